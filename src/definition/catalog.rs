@@ -1,0 +1,129 @@
+//! All the definitions of one run, found by kind.
+
+use super::compile::{compile_logic, declare};
+use super::{Crds, Definition, Draft};
+use crate::diagnostic::{Diagnostic, Diagnostics, Problem, suggest};
+use crate::object::{Object, Scope, builtin_scope, group_of};
+use crate::value::FieldPath;
+
+#[derive(Debug, Default)]
+pub struct Catalog {
+    definitions: Vec<Definition>,
+    pub crds: Crds,
+    /// Kinds whose definitions did not load. That is reported once, not for each parent.
+    unloadable: Vec<String>,
+    cluster_scoped: Vec<String>,
+}
+
+pub enum Match<'a> {
+    Defined(&'a Definition),
+    /// Not defined, but so near a defined kind that it must be a mistake.
+    Mistake(Problem),
+    /// Not defined, though its group or a near one has definitions.
+    Doubtful(Problem),
+    Other,
+}
+
+impl Catalog {
+    /// `objects` are searched for CRDs. `cluster_scoped` holds `Kind.group` entries.
+    pub fn compile<'a>(
+        drafts: Vec<Draft>,
+        objects: impl Iterator<Item = &'a Object>,
+        cluster_scoped: &[String],
+        diagnostics: &mut Diagnostics,
+    ) -> Catalog {
+        let mut catalog = Catalog { cluster_scoped: cluster_scoped.to_vec(), ..Catalog::default() };
+        objects.for_each(|object| catalog.crds.add(object));
+        let mut seen: Vec<Draft> = Vec::new();
+        for draft in drafts {
+            if seen.iter().any(|earlier| earlier.spec() == draft.spec()) {
+                continue;
+            }
+            seen.push(draft.clone());
+            let kind = draft.spec()["schema"]["kind"].text().to_owned();
+            match declare(draft, &catalog, diagnostics) {
+                Some(definition) => catalog.add(definition, diagnostics),
+                None => catalog.unloadable.push(kind),
+            }
+        }
+        for index in 0..catalog.definitions.len() {
+            catalog.definitions[index].engine = compile_logic(&catalog.definitions[index], &catalog, diagnostics);
+        }
+        catalog.definitions.sort_by(|a, b| (a.kind(), &a.api_version).cmp(&(b.kind(), &b.api_version)));
+        catalog
+    }
+
+    fn add(&mut self, definition: Definition, diagnostics: &mut Diagnostics) {
+        let Some(first) = self.get(&definition.api_version, definition.kind()) else {
+            return self.definitions.push(definition);
+        };
+        let message = format!("{} of {} has two different definitions", definition.kind(), definition.api_version);
+        let error =
+            Diagnostic::error(message).about(&definition.draft.object).at(definition.draft.site(&["schema", "kind"]));
+        let error = error.also("the other one", first.draft.site(&["schema", "kind"]));
+        diagnostics.push(error.hint("remove one, or give it another version"));
+    }
+
+    pub fn definitions(&self) -> &[Definition] {
+        &self.definitions
+    }
+
+    pub fn get(&self, api_version: &str, kind: &str) -> Option<&Definition> {
+        self.definitions.iter().find(|definition| definition.kind() == kind && definition.api_version == api_version)
+    }
+
+    pub fn find(&self, api_version: &str, kind: &str) -> Match<'_> {
+        if let Some(definition) = self.get(api_version, kind) {
+            return Match::Defined(definition);
+        }
+        let group = group_of(api_version);
+        if builtin_scope(group, kind).is_some() && !group.is_empty()
+            || api_version == "v1"
+            || self.unloadable.iter().any(|name| name == kind)
+        {
+            return Match::Other;
+        }
+        let in_group = || self.definitions.iter().filter(|definition| definition.group() == group);
+        let at = |key: &str, message: String| Problem::new(FieldPath::of(&[key]), message);
+        let versions: Vec<&str> =
+            in_group().filter(|own| own.kind() == kind).map(|own| own.api_version.as_str()).collect();
+        if !versions.is_empty() {
+            let problem = at("apiVersion", format!("{kind} is not defined at {api_version}"));
+            return Match::Mistake(problem.hint(format!("use {}", versions.join(" or "))));
+        }
+        if let Some(meant) = in_group().find(|own| own.kind().eq_ignore_ascii_case(kind)) {
+            return Match::Mistake(
+                at("kind", format!("kinds are case-sensitive, and `{kind}` is not defined"))
+                    .hint(format!("write `{}`", meant.kind())),
+            );
+        }
+        let unexpanded = format!("{kind} of {api_version} has no definition, so it passes through unexpanded");
+        let is_near = |own: &&Definition| {
+            own.kind() == kind
+                && [group, api_version].iter().any(|name| strsim::damerau_levenshtein(own.group(), name) <= 2)
+        };
+        if let Some(meant) = self.definitions.iter().find(is_near) {
+            return Match::Doubtful(
+                at("apiVersion", unexpanded).hint(format!("did you mean `{}`?", meant.api_version)),
+            );
+        }
+        if in_group().next().is_some() && self.crds.get(group, kind).is_none() {
+            return Match::Doubtful(at("kind", unexpanded).maybe_hint(suggest(
+                kind,
+                "kinds of this group",
+                in_group().map(Definition::kind),
+            )));
+        }
+        Match::Other
+    }
+
+    /// `None` if nothing in the input says. Such a kind is taken to be namespaced.
+    pub fn scope(&self, group: &str, kind: &str) -> Option<Scope> {
+        if self.cluster_scoped.iter().any(|entry| entry.split_once('.').unwrap_or((entry, "")) == (kind, group)) {
+            return Some(Scope::Cluster);
+        }
+        let defined =
+            || self.definitions.iter().find(|own| own.kind() == kind && own.group() == group).map(|own| own.scope);
+        builtin_scope(group, kind).or_else(defined).or_else(|| self.crds.scope(group, kind))
+    }
+}

@@ -1,0 +1,111 @@
+//! Checks a definition and compiles its schema and its logic.
+
+use std::sync::Arc;
+
+use super::api::{KindSpec, Spec};
+use super::{Catalog, Definition, Draft, Engine};
+use crate::diagnostic::{Diagnostics, Problem};
+use crate::schema::{self, Schema};
+use crate::template::Graph;
+use crate::value::{FieldPath, Value, literal};
+
+const EXPANDER_ONLY: [&str; 5] = ["variables", "starlark", "mode", "update", "childKinds"];
+
+/// The definition with its schema, but no logic yet: that needs the scopes of all kinds.
+pub fn declare(draft: Draft, catalog: &Catalog, diagnostics: &mut Diagnostics) -> Option<Definition> {
+    let spec = match schema::parse_typed::<Spec>(draft.spec()) {
+        Ok(spec) => spec,
+        Err(problems) => {
+            diagnostics.extend(problems.into_iter().map(|problem| problem.under(&draft.base).in_object(&draft.object)));
+            return None;
+        }
+    };
+    let (errors, kind) = (diagnostics.errors(), &spec.schema);
+    diagnostics.add_problems(check_shape(&draft, &spec), &draft.object);
+    let (openapi, schema) = compile_schema(&draft, kind, catalog, diagnostics);
+    (diagnostics.errors() == errors).then_some(Definition {
+        api_version: format!("{}/{}", kind.group, kind.api_version),
+        scope: kind.scope.or_else(|| catalog.crds.scope(&kind.group, &kind.kind)).unwrap_or_default(),
+        schema: Arc::new(schema),
+        engine: Engine::Broken,
+        openapi,
+        draft,
+        spec,
+    })
+}
+
+pub fn compile_logic(definition: &Definition, catalog: &Catalog, diagnostics: &mut Diagnostics) -> Engine {
+    match Graph::compile(definition, &|group, kind| catalog.scope(group, kind)) {
+        Ok(graph) => Engine::Templates(graph),
+        Err(problems) => {
+            diagnostics.add_problems(problems, &definition.draft.object);
+            Engine::Broken
+        }
+    }
+}
+
+fn check_shape(draft: &Draft, spec: &Spec) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    let mut fail = |keys: &[&str], message: &str, hint: &str| {
+        problems.push(Problem::new(draft.base.join(&FieldPath::of(keys)), message).hint(hint));
+    };
+    let KindSpec { kind, api_version, .. } = &spec.schema;
+    if !kind.starts_with(|c: char| c.is_ascii_uppercase())
+        || kind.len() > 63
+        || !kind.bytes().all(|b| b.is_ascii_alphanumeric())
+    {
+        fail(&["schema", "kind"], "is not a valid kind", "write it in UpperCamelCase, such as `WebService`");
+    }
+    if !is_version(api_version) {
+        fail(
+            &["schema", "apiVersion"],
+            "is not a valid version",
+            "give the version alone, such as `v1` or `v1alpha1`; the group goes in `group`",
+        );
+    }
+    for key in EXPANDER_ONLY.into_iter().filter(|key| draft.is_kro && !draft.spec()[*key].is_null()) {
+        fail(
+            &[key],
+            "a ResourceGraphDefinition has no such field",
+            "make it an `Expander` of `krm-expand.dev/v1alpha1`",
+        );
+    }
+    if spec.schema.open_api_v3_schema.is_some() && (spec.schema.spec.is_some() || spec.schema.types.is_some()) {
+        fail(&["schema", "openAPIV3Schema"], "cannot be given beside `spec` or `types`", "keep one of the two schemas");
+    }
+    problems
+}
+
+fn is_version(version: &str) -> bool {
+    let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    version.strip_prefix('v').is_some_and(|rest| match rest.split_once("alpha").or_else(|| rest.split_once("beta")) {
+        Some((major, minor)) => is_number(major) && is_number(minor),
+        None => is_number(rest),
+    })
+}
+
+fn compile_schema(draft: &Draft, kind: &KindSpec, catalog: &Catalog, diagnostics: &mut Diagnostics) -> (Value, Schema) {
+    let (base, mut problems) = (draft.base.key("schema"), Vec::new());
+    let written = &draft.spec()["schema"];
+    let crd = catalog.crds.schema(&kind.group, &kind.api_version, &kind.kind);
+    let (owner, openapi, path) = match (&kind.open_api_v3_schema, crd) {
+        (Some(openapi), _) => (&draft.object, openapi.clone(), base.key("openAPIV3Schema")),
+        (None, Some((crd, openapi, path))) if written.get("spec").is_none() => (crd, openapi.clone(), path),
+        (None, _) if written.get("spec").is_none() && !draft.is_kro => {
+            let hint =
+                "give `spec` or `openAPIV3Schema` here, or add the kind's CRD to the input; `spec: {}` means no fields";
+            problems.push(
+                Problem::new(base.clone(), format!("{} {} has no schema", kind.kind, kind.api_version)).hint(hint),
+            );
+            (&draft.object, literal!({"type": "object"}), base)
+        }
+        (None, _) => {
+            let spec = schema::simple_to_openapi(&written["spec"], &written["types"], &base, &mut problems);
+            (&draft.object, literal!({"type": "object", "properties": {"spec": spec}}), base)
+        }
+    };
+    let schema =
+        if problems.is_empty() { schema::for_resource(&openapi, &path, &mut problems) } else { Schema::default() };
+    diagnostics.add_problems(problems, owner);
+    (openapi, schema)
+}

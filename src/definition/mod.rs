@@ -1,0 +1,105 @@
+//! Definitions: what each kind means, compiled once.
+
+pub mod api;
+mod catalog;
+mod compile;
+mod crds;
+
+use std::sync::Arc;
+
+pub use catalog::{Catalog, Match};
+pub use crds::Crds;
+
+use crate::diagnostic::Site;
+use crate::engine::{Outcome, Request, Source};
+use crate::object::{GROUP, Object, Scope};
+use crate::schema::Schema;
+use crate::template::Graph;
+use crate::value::{FieldPath, Value};
+
+pub const KIND: &str = "Expander";
+
+pub fn is_definition(object: &Object) -> bool {
+    object.is(GROUP, KIND) || object.is("kro.run", "ResourceGraphDefinition")
+}
+
+/// A definition as it was written.
+#[derive(Clone, Debug)]
+pub struct Draft {
+    /// The object that holds it: itself, or a config.
+    pub object: Object,
+    /// Where in that object its `spec` is.
+    pub base: FieldPath,
+    /// kro's own rules apply, without the additions of an `Expander`.
+    pub is_kro: bool,
+}
+
+impl Draft {
+    pub fn of(object: &Object) -> Draft {
+        Draft { object: object.clone(), base: FieldPath::of(&["spec"]), is_kro: object.kind() != KIND }
+    }
+
+    /// The definitions written inside a config.
+    pub fn inline(config: &Object) -> impl Iterator<Item = Draft> {
+        config.value["spec"]["definitions"].items().iter().enumerate().map(|(index, entry)| {
+            let base = FieldPath::of(&["spec", "definitions"]).index(index);
+            let base = if entry.get("schema").is_some() { base } else { base.key("spec") };
+            Draft { object: config.clone(), base, is_kro: entry["kind"].text() == "ResourceGraphDefinition" }
+        })
+    }
+
+    pub fn spec(&self) -> &Value {
+        self.object.value.at(&self.base).unwrap_or(&Value::Null)
+    }
+
+    pub fn site(&self, keys: &[&str]) -> Site {
+        Site::field(&self.object, self.base.join(&FieldPath::of(keys)))
+    }
+}
+
+#[derive(Debug)]
+pub struct Definition {
+    pub draft: Draft,
+    pub spec: api::Spec,
+    /// `group/version`.
+    pub api_version: String,
+    pub scope: Scope,
+    /// The schema of a whole parent, as a CRD would hold it, and compiled.
+    pub openapi: Value,
+    pub schema: Arc<Schema>,
+    pub engine: Engine,
+}
+
+#[derive(Debug)]
+pub enum Engine {
+    Templates(Graph),
+    /// It did not compile. Parents are still validated, so that their errors come in the same run.
+    Broken,
+}
+
+impl Definition {
+    pub fn group(&self) -> &str {
+        &self.spec.schema.group
+    }
+
+    pub fn kind(&self) -> &str {
+        &self.spec.schema.kind
+    }
+
+    pub fn run(&self, request: &Request<'_>) -> Outcome {
+        match &self.engine {
+            Engine::Templates(graph) => graph.run(self, request),
+            Engine::Broken => Outcome::default(),
+        }
+    }
+
+    /// The part of the definition that made `field` of a child.
+    pub fn site_of(&self, source: Source, field: &FieldPath) -> Site {
+        match source {
+            Source::Resource { index, .. } => {
+                let template = self.draft.base.key("resources").index(index).key("template");
+                Site::field(&self.draft.object, template.join(field))
+            }
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! What an engine is given for one parent, and what it gives back.
+
+use crate::cel::Budget;
+use crate::config::Limits;
+use crate::diagnostic::{Diagnostic, Diagnostics, Problem};
+use crate::object::{Identity, Object, Scope, Selector, group_of};
+use crate::value::{FieldPath, Value};
+
+/// What is known of the cluster: at build time, only what the input says.
+pub trait Cluster: Sync {
+    fn scope(&self, group: &str, kind: &str) -> Option<Scope>;
+
+    /// The objects that match, in order of namespace and name.
+    fn find(&self, query: &Query<'_>) -> Vec<Value>;
+
+    /// A child as the cluster has it.
+    fn observed(&self, child: &Identity) -> Option<Value>;
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Query<'a> {
+    pub api_version: &'a str,
+    pub kind: &'a str,
+    /// `None` searches all namespaces.
+    pub namespace: Option<&'a str>,
+    pub name: Option<&'a str>,
+    pub selector: Option<&'a Selector>,
+}
+
+pub struct Request<'a> {
+    /// Defaulted and valid, with the text that the user wrote.
+    pub parent: &'a Object,
+    pub values: &'a Value,
+    pub cluster: &'a dyn Cluster,
+    pub limits: &'a Limits,
+    /// Shared by a parent and the parents nested under it.
+    pub budget: &'a Budget,
+}
+
+/// The part of a definition that made a child.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Source {
+    /// An entry of `resources`; in a collection, with the child's position and the collection's size.
+    Resource { index: usize, member: Option<(usize, usize)> },
+}
+
+#[derive(Default)]
+pub struct Outcome {
+    pub children: Vec<(Value, Source)>,
+    pub diagnostics: Diagnostics,
+    /// One for each field that needs what only a cluster knows. Its child is not among `children`.
+    pub blocked: Vec<Diagnostic>,
+}
+
+impl Request<'_> {
+    pub fn namespace(&self) -> &str {
+        self.parent.value["metadata"]["namespace"].text()
+    }
+
+    /// Gives a namespaced child its parent's namespace, unless it names its own.
+    pub fn place(&self, child: &mut Value) -> Result<(), Problem> {
+        let scope = self.cluster.scope(group_of(child["apiVersion"].text()), child["kind"].text());
+        let Some(metadata) = child.get_mut("metadata").and_then(Value::as_map_mut) else { return Ok(()) };
+        if metadata.get("namespace").is_some_and(|own| own.is_null() || own.as_str() == Some("")) {
+            metadata.remove("namespace");
+        }
+        let fail = |message| Problem::new(FieldPath::of(&["metadata", "namespace"]), message);
+        let parent_is_cluster_scoped =
+            || self.cluster.scope(self.parent.group(), self.parent.kind()) == Some(Scope::Cluster);
+        match (scope, metadata.get("namespace").is_some(), self.namespace()) {
+            (Some(Scope::Cluster), true, _) => {
+                return Err(fail("must not be set, since the kind is cluster-scoped").hint("remove it"));
+            }
+            (Some(Scope::Namespaced), false, "") if parent_is_cluster_scoped() => {
+                return Err(fail("must be set, since the parent is cluster-scoped and has no namespace to give"));
+            }
+            (Some(Scope::Cluster), ..) | (_, true, _) | (_, _, "") => {}
+            (_, false, inherited) => {
+                let after_name = metadata.position("name").map_or(0, |at| at + 1);
+                metadata.entries_mut().insert(after_name, ("namespace".into(), inherited.into()));
+            }
+        }
+        Ok(())
+    }
+}

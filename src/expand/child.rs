@@ -1,0 +1,152 @@
+//! A child: where it came from, what it must satisfy, and the marks that it gets.
+
+use std::sync::Arc;
+
+use crate::definition::{Definition, Engine};
+use crate::diagnostic::{Diagnostic, Problem, Site};
+use crate::engine::Source;
+use crate::object::{Identity, Object, annotations};
+use crate::value::{FieldPath, MAX_DEPTH, Value};
+
+pub struct Child<'a> {
+    pub value: Value,
+    pub source: Source,
+    pub lineage: Arc<Lineage<'a>>,
+}
+
+/// A parent, as its definition saw it.
+pub struct Lineage<'a> {
+    pub parent: Object,
+    pub definition: &'a Definition,
+    /// For a nested parent, what made it.
+    pub above: Option<(Source, Arc<Lineage<'a>>)>,
+}
+
+impl<'a> Lineage<'a> {
+    /// This parent, then each one above it.
+    pub fn chain(&self) -> impl Iterator<Item = &Lineage<'a>> {
+        std::iter::successors(Some(self), |lineage| lineage.above.as_ref().map(|(_, above)| &**above))
+    }
+
+    /// The parent that the user wrote.
+    pub fn root(&self) -> &Object {
+        &self.chain().last().unwrap_or(self).parent
+    }
+}
+
+impl Child<'_> {
+    /// A fault in this child, as an error of the parent that the user wrote.
+    pub fn blame(&self, problem: Problem) -> Diagnostic {
+        let (root, identity) = (self.lineage.root(), Identity::of(&self.value));
+        let subject = if problem.field.is_root() { String::new() } else { format!(" {}:", problem.field) };
+        Diagnostic::error(format!("child {identity}:{subject} {}", problem.message))
+            .about(root)
+            .at(Site::name_of(root))
+            .also("made here", self.lineage.definition.site_of(self.source, &problem.field))
+            .maybe_hint(problem.hint)
+    }
+
+    /// What no host or cluster would accept. Takes the child's size from `room`.
+    pub(super) fn check(&mut self, room: &mut usize) -> Vec<Problem> {
+        if let Err(message) = measure(&self.value, 0, room) {
+            return vec![Problem::new(FieldPath::root(), message)];
+        }
+        let mut problems = Vec::new();
+        let (value, metadata) = (&self.value, &self.value["metadata"]);
+        let required: [(&Value, &[&str]); 3] = [
+            (&value["apiVersion"], &["apiVersion"]),
+            (&value["kind"], &["kind"]),
+            (&metadata["name"], &["metadata", "name"]),
+        ];
+        for (found, keys) in
+            required.into_iter().chain(metadata.get("namespace").map(|found| (found, &["metadata", "namespace"][..])))
+        {
+            if found.text().is_empty() {
+                problems.push(Problem::new(
+                    FieldPath::of(keys),
+                    format!("must be a string that is not empty, but is {found}"),
+                ));
+            }
+        }
+        if matches!(metadata["name"].text(), "." | "..") || metadata["name"].text().contains(['/', '%']) {
+            problems.push(Problem::new(
+                FieldPath::of(&["metadata", "name"]),
+                "no object's name can be `.` or `..`, or hold `/` or `%`",
+            ));
+        }
+        ["labels", "annotations"]
+            .into_iter()
+            .for_each(|section| check_strings(&mut self.value, section, &mut problems));
+        problems
+    }
+
+    pub(super) fn mark(&mut self, parent: &Value, kro_labels: bool) {
+        self.value.map_at(&["metadata", "annotations"]).insert(annotations::PARENT, parent.clone());
+        if kro_labels && self.lineage.definition.draft.is_kro {
+            self.add_kro_labels();
+        }
+    }
+
+    fn add_kro_labels(&mut self) {
+        let Lineage { parent, definition, .. } = &*self.lineage;
+        let (Engine::Templates(graph), Source::Resource { index, member }) = (&definition.engine, self.source) else {
+            return;
+        };
+        let (identity, labels) = (parent.identity(), self.value.map_at(&["metadata", "labels"]));
+        labels.insert("app.kubernetes.io/managed-by", "kro");
+        let (position, size) =
+            member.map(|(position, size)| (position.to_string(), size.to_string())).unwrap_or_default();
+        let entries = [
+            ("owned", "true"),
+            ("node-id", graph.id(index)),
+            ("instance-name", &identity.name),
+            ("instance-namespace", &identity.namespace),
+            ("instance-group", &identity.group),
+            ("instance-version", &definition.spec.schema.api_version),
+            ("instance-kind", &identity.kind),
+            ("collection-index", &position),
+            ("collection-size", &size),
+        ];
+        for (key, value) in entries.into_iter().filter(|(_, value)| !value.is_empty()) {
+            labels.insert(&format!("kro.run/{key}"), value);
+        }
+    }
+}
+
+/// A null value becomes `""`, as in kro and the API server.
+fn check_strings(child: &mut Value, section: &str, problems: &mut Vec<Problem>) {
+    let (entries, at) = (child["metadata"][section].clone(), || FieldPath::of(&["metadata", section]));
+    if !matches!(entries, Value::Map(_) | Value::Null) {
+        problems.push(Problem::new(at(), format!("must be a map, but is {}", entries.type_name())));
+    }
+    for (key, value) in entries.entries() {
+        match value {
+            Value::String(_) => {}
+            Value::Null => child.map_at(&["metadata", section]).insert(key, ""),
+            other => {
+                let problem = Problem::new(at().key(key), format!("must be a string, but is {}", other.type_name()));
+                problems.push(problem.hint("put a constant in quotes, and convert anything else to a string"));
+            }
+        }
+    }
+}
+
+fn measure(value: &Value, depth: usize, room: &mut usize) -> Result<(), String> {
+    let mut take = |bytes: usize| {
+        *room = room.saturating_sub(bytes);
+        if *room == 0 { Err("the children are larger than `limits.outputMib` allows".to_owned()) } else { Ok(()) }
+    };
+    match value {
+        // Two levels are left for a ResourceList around the child.
+        _ if depth > MAX_DEPTH - 2 => Err(format!("lists and maps nest deeper than the limit of {MAX_DEPTH}")),
+        Value::Float(number) if !number.is_finite() => Err(format!("holds {number}, which JSON cannot")),
+        Value::List(items) => {
+            take(8 + depth).and_then(|()| items.iter().try_for_each(|item| measure(item, depth + 1, room)))
+        }
+        Value::Map(map) => {
+            take(8 + depth + map.entries().iter().map(|(key, _)| key.len()).sum::<usize>())?;
+            map.entries().iter().try_for_each(|(_, value)| measure(value, depth + 1, room))
+        }
+        scalar => take(8 + depth + scalar.text().len()),
+    }
+}

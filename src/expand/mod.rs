@@ -1,0 +1,97 @@
+//! Expands every parent among a set of objects: the one path that all hosts share.
+
+mod child;
+mod identities;
+mod input;
+mod parallel;
+mod parent;
+mod roles;
+mod substitute;
+
+pub use child::Child;
+pub use parallel::STACK_BYTES;
+pub use roles::{Role, assign_roles, is_support, replace_earlier_children};
+
+use crate::config::Config;
+use crate::definition::Catalog;
+use crate::diagnostic::Diagnostics;
+use crate::object::Object;
+use identities::Record;
+use input::Input;
+use parallel::map_in_parallel;
+use parent::Expander;
+
+/// What one input object came to.
+pub enum Fate<T> {
+    /// Not ours, or a parent that expands in the cluster.
+    Untouched,
+    /// A definition, module or config: input to the run, and never applied.
+    Support,
+    /// It tells what a cluster holds for one of the children.
+    Observed,
+    /// A child of an earlier run.
+    Removed,
+    Expanded(T),
+}
+
+impl<T> Fate<T> {
+    pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Fate<U> {
+        match self {
+            Fate::Untouched => Fate::Untouched,
+            Fate::Support => Fate::Support,
+            Fate::Observed => Fate::Observed,
+            Fate::Removed => Fate::Removed,
+            Fate::Expanded(children) => Fate::Expanded(change(children)),
+        }
+    }
+}
+
+pub struct Expansion<'a, 'r> {
+    pub objects: &'a [Object],
+    pub roles: &'r [Role<'a>],
+    pub catalog: &'a Catalog,
+    pub config: &'a Config,
+    pub threads: usize,
+    /// Whether two objects that are not ours may share an identity, as they may in a kpt package.
+    pub allows_twins: bool,
+}
+
+impl<'a> Expansion<'a, '_> {
+    /// One fate for each object. `finish` gets the children of each parent as soon as they exist, so
+    /// that a caller can keep text rather than trees. After an error the fates are incomplete.
+    pub fn run<T: Send>(
+        &self,
+        finish: impl Fn(&Object, Vec<Child<'a>>) -> T + Sync,
+        diagnostics: &mut Diagnostics,
+    ) -> Vec<Fate<T>> {
+        let input = Input::new(self.objects, self.roles, self.catalog);
+        let expander =
+            Expander { catalog: self.catalog, config: self.config, values: self.config.values(), cluster: &input };
+        let results = map_in_parallel(self.objects.len(), self.threads, |index| {
+            let (object, mut diagnostics) = (&self.objects[index], Diagnostics::default());
+            let (fate, records) = match self.roles[index] {
+                Role::Other => (Fate::Untouched, Vec::new()),
+                Role::Support => (Fate::Support, Vec::new()),
+                Role::Replaced => (Fate::Removed, Vec::new()),
+                Role::Parent(definition) => match expander.expand(object, definition, &mut diagnostics) {
+                    Some(children) => {
+                        let records = children.iter().map(Record::of).collect();
+                        (Fate::Expanded(finish(object, children)), records)
+                    }
+                    None => (Fate::Untouched, Vec::new()),
+                },
+            };
+            (fate, records, diagnostics)
+        });
+        let (mut fates, mut records) = (Vec::with_capacity(results.len()), Vec::with_capacity(results.len()));
+        for (fate, own_records, own_diagnostics) in results {
+            fates.push(fate);
+            records.push(own_records);
+            diagnostics.append(own_diagnostics);
+        }
+        for observation in identities::check(self, &records, diagnostics) {
+            fates[observation] = Fate::Observed;
+        }
+        fates
+    }
+}

@@ -1,0 +1,192 @@
+//! Expands one parent, and in turn those of its children that are parents themselves.
+
+use std::sync::Arc;
+
+use super::child::{Child, Lineage};
+use super::substitute::substitute;
+use crate::cel::Budget;
+use crate::config::{Config, Unknowns};
+use crate::definition::api::Mode;
+use crate::definition::{Catalog, Definition, Match};
+use crate::diagnostic::{Diagnostic, Diagnostics, Problem, Site};
+use crate::engine::{Cluster, Request};
+use crate::object::annotations::without_host_annotations;
+use crate::object::{Identity, Object, Scope};
+use crate::schema;
+use crate::value::{FieldPath, Value};
+
+pub struct Expander<'a, 'c> {
+    pub catalog: &'a Catalog,
+    pub config: &'a Config,
+    pub values: Value,
+    pub cluster: &'c dyn Cluster,
+}
+
+/// The work for one parent that the user wrote.
+struct Family<'a, 'd> {
+    children: Vec<Child<'a>>,
+    diagnostics: &'d mut Diagnostics,
+    annotation: Value,
+    budget: Budget,
+    /// Bytes and children that the limits still allow.
+    room: usize,
+    places: usize,
+}
+
+impl<'a> Expander<'a, '_> {
+    /// `None` if the parent is to stay as it is, or has errors.
+    pub fn expand(
+        &self,
+        object: &Object,
+        definition: &'a Definition,
+        diagnostics: &mut Diagnostics,
+    ) -> Option<Vec<Child<'a>>> {
+        let mut value = without_host_annotations(&object.value);
+        let problems = substitute(&mut value, &definition.schema, &self.config.substitute);
+        let problems = if problems.is_empty() { self.admit(&mut value, definition) } else { problems };
+        // A name that breaks the rules hides no other error, so the definition still runs.
+        let is_usable = problems
+            .iter()
+            .all(|problem| problem.field == FieldPath::of(&["metadata", "name"]) && !object.name().is_empty());
+        diagnostics.add_problems(problems, object);
+        if !is_usable || definition.spec.mode == Mode::Live {
+            return None;
+        }
+        let limits = &self.config.limits;
+        let mut family = Family {
+            children: Vec::new(),
+            diagnostics,
+            annotation: object.identity().as_parent().into(),
+            budget: Budget::new(limits.cel_cost),
+            room: limits.output_mib << 20,
+            places: limits.children,
+        };
+        let parent = Object { value, written: object.written.clone() };
+        let is_expanded = self.descend(&Arc::new(Lineage { parent, definition, above: None }), &mut family);
+        (is_expanded && !family.diagnostics.has_errors()).then_some(family.children)
+    }
+
+    fn admit(&self, parent: &mut Value, definition: &Definition) -> Vec<Problem> {
+        let has_namespace = !parent["metadata"]["namespace"].text().is_empty();
+        match (definition.scope, self.config.default_namespace.as_str()) {
+            (Scope::Namespaced, _) if has_namespace => {}
+            // kustomize puts a namespace on every kind that it does not know; the API server ignores it.
+            (Scope::Cluster, _) | (_, "") => _ = parent.map_at(&["metadata"]).remove("namespace"),
+            (_, namespace) => parent.map_at(&["metadata"]).insert("namespace", namespace),
+        }
+        schema::admit(&definition.schema, parent)
+    }
+
+    /// Returns false if the parent needs a cluster and is left for one.
+    fn descend(&self, lineage: &Arc<Lineage<'a>>, family: &mut Family<'a, '_>) -> bool {
+        let limits = &self.config.limits;
+        let request = Request {
+            parent: &lineage.parent,
+            values: &self.values,
+            cluster: self.cluster,
+            limits,
+            budget: &family.budget,
+        };
+        let outcome = lineage.definition.run(&request);
+        let is_blocked = !outcome.blocked.is_empty();
+        let blocked = outcome
+            .blocked
+            .into_iter()
+            .map(|error| if self.config.unknowns == Unknowns::Fail { error } else { error.into_warning() });
+        family
+            .diagnostics
+            .extend(outcome.diagnostics.into_iter().chain(blocked).map(|diagnostic| attribute(diagnostic, lineage)));
+        if is_blocked && self.config.unknowns == Unknowns::PassThrough {
+            return false;
+        }
+        for (value, source) in outcome.children {
+            let mut child = Child { value, source, lineage: lineage.clone() };
+            if family.room == 0 || family.budget.is_spent() {
+                break;
+            }
+            let mut problems = child.check(&mut family.room);
+            if family.places == 0 {
+                let problem = Problem::new(
+                    FieldPath::root(),
+                    format!("the parent has more than the limit of {} children", limits.children),
+                );
+                problems.push(problem.hint("split the parent, or raise `limits.children` in the ExpandConfig"));
+                family.room = 0;
+            }
+            family.places = family.places.saturating_sub(1);
+            if !problems.is_empty() {
+                family.diagnostics.extend(problems.into_iter().map(|problem| child.blame(problem)));
+            } else if !self.expand_nested(&child, family) {
+                child.mark(&family.annotation, self.config.kro_labels);
+                family.children.push(child);
+            }
+        }
+        true
+    }
+
+    /// Returns whether the child is dealt with, so that it is not to be output itself.
+    fn expand_nested(&self, child: &Child<'a>, family: &mut Family<'a, '_>) -> bool {
+        let definition = match self.catalog.find(child.value["apiVersion"].text(), child.value["kind"].text()) {
+            Match::Defined(definition) => definition,
+            Match::Other => return false,
+            Match::Doubtful(problem) => {
+                family.diagnostics.push(child.blame(problem).into_warning());
+                return false;
+            }
+            Match::Mistake(problem) => {
+                family.diagnostics.push(child.blame(problem));
+                return true;
+            }
+        };
+        let mut value = child.value.clone();
+        let mut problems = self.admit(&mut value, definition);
+        if problems.is_empty() && definition.spec.mode == Mode::Live {
+            return false;
+        }
+        if let Some(problem) = self.check_nesting(child) {
+            problems.push(problem);
+            family.room = 0;
+        }
+        if !problems.is_empty() {
+            family.diagnostics.extend(problems.into_iter().map(|problem| child.blame(problem)));
+            return true;
+        }
+        let above = Some((child.source, child.lineage.clone()));
+        self.descend(&Arc::new(Lineage { parent: Object::made(value), definition, above }), family)
+    }
+
+    /// A kind may expand into itself, as long as that ends.
+    fn check_nesting(&self, child: &Child<'a>) -> Option<Problem> {
+        let identity = Identity::of(&child.value);
+        let mut chain: Vec<Identity> = child.lineage.chain().map(|lineage| lineage.parent.identity()).collect();
+        let (message, hint) = if chain.contains(&identity) {
+            ("expands into itself in a cycle".to_owned(), "break the cycle in one of these definitions")
+        } else if chain.len() >= self.config.limits.depth {
+            (
+                format!("nests deeper than the limit of {}", self.config.limits.depth),
+                "look for a cycle, or raise `limits.depth` in the ExpandConfig",
+            )
+        } else {
+            return None;
+        };
+        chain.reverse();
+        let trail: Vec<String> = chain.iter().chain([&identity]).map(Identity::to_string).collect();
+        Some(Problem::new(FieldPath::of(&["kind"]), format!("{message}: {}", trail.join(" -> "))).hint(hint))
+    }
+}
+
+/// The user knows only the parent that they wrote, so a nested parent's error becomes that one's.
+fn attribute(mut diagnostic: Diagnostic, lineage: &Lineage<'_>) -> Diagnostic {
+    let Some((source, above)) = &lineage.above else { return diagnostic };
+    let field = match &diagnostic.site {
+        Some(Site::Field { field, .. }) => field.clone(),
+        _ => FieldPath::root(),
+    };
+    diagnostic.message = format!("child {}", diagnostic.headline());
+    let root = lineage.root();
+    diagnostic
+        .about(root)
+        .field(&FieldPath::root())
+        .at(Site::name_of(root))
+        .also("made here", above.definition.site_of(*source, &field))
+}

@@ -1,0 +1,130 @@
+//! Decides what each input object is to the run.
+
+use std::collections::HashSet;
+
+use crate::definition::api::Mode;
+use crate::definition::{Catalog, Definition, Match};
+use crate::diagnostic::{Diagnostic, Diagnostics, Problem, Site, suggest};
+use crate::kinds;
+use crate::object::{API_VERSION, GROUP, Object, annotations};
+use crate::value::FieldPath;
+
+#[derive(Clone, Copy)]
+pub enum Role<'a> {
+    Other,
+    Support,
+    Parent(&'a Definition),
+    /// A child of an earlier run, which this run makes again or prunes.
+    Replaced,
+}
+
+pub fn is_support(object: &Object) -> bool {
+    crate::definition::is_definition(object) || object.group() == GROUP
+}
+
+/// Objects that are flagged as `foreign` are left alone, whatever they are.
+pub fn assign_roles<'a>(
+    objects: &[Object],
+    foreign: &[bool],
+    catalog: &'a Catalog,
+    diagnostics: &mut Diagnostics,
+) -> Vec<Role<'a>> {
+    let mut doubted = HashSet::new();
+    let mut role_of = |object: &Object| {
+        diagnostics.extend(check_own_kind(object).map(|problem| problem.in_object(object)));
+        let role = match catalog.find(object.api_version(), object.kind()) {
+            _ if is_support(object) => Role::Support,
+            Match::Defined(definition) => Role::Parent(definition),
+            Match::Mistake(problem) => {
+                diagnostics.push(problem.in_object(object));
+                Role::Other
+            }
+            Match::Doubtful(problem) if doubted.insert(problem.message.clone()) => {
+                diagnostics.push(problem.in_object(object).into_warning());
+                Role::Other
+            }
+            Match::Doubtful(_) | Match::Other => Role::Other,
+        };
+        if matches!(role, Role::Parent(definition) if definition.spec.mode == Mode::Live)
+            && object.is_local_config()
+            && object.annotation(annotations::FUNCTION).is_none()
+        {
+            let problem = Problem::new(
+                FieldPath::of(&["metadata", "annotations", annotations::LOCAL_CONFIG]),
+                "keeps this live parent from reaching the cluster",
+            );
+            diagnostics.push(
+                problem
+                    .hint("remove the annotation, and any children of earlier renders")
+                    .in_object(object)
+                    .into_warning(),
+            );
+        }
+        if !matches!(role, Role::Other) {
+            diagnostics.extend(old_booleans(object));
+        }
+        role
+    };
+    objects
+        .iter()
+        .enumerate()
+        .map(|(index, object)| if foreign.get(index) == Some(&true) { Role::Other } else { role_of(object) })
+        .collect()
+}
+
+fn check_own_kind(object: &Object) -> Option<Problem> {
+    if object.group() != GROUP {
+        None
+    } else if kinds::ALL.iter().all(|kind| kind.name != object.kind()) {
+        let problem = Problem::new(FieldPath::of(&["kind"]), format!("{GROUP} has no such kind"));
+        Some(problem.maybe_hint(suggest(object.kind(), "kinds", kinds::ALL.iter().map(|kind| kind.name))))
+    } else {
+        let problem = || Problem::new(FieldPath::of(&["apiVersion"]), "this release does not know that version");
+        (object.api_version() != API_VERSION)
+            .then(|| problem().hint(format!("use {API_VERSION}, or a newer krm-expand")))
+    }
+}
+
+/// A word such as `on` would give different children on different hosts.
+fn old_booleans(object: &Object) -> impl Iterator<Item = Diagnostic> {
+    object.written.iter().flat_map(move |written| {
+        written.old_booleans.iter().map(move |&offset| {
+            let word: String = written.source.text[offset..].chars().take_while(char::is_ascii_alphabetic).collect();
+            let text = Site::Text { source: written.source.clone(), span: offset..offset + word.len() };
+            Diagnostic::warning(format!(
+                "unquoted `{word}` is a boolean here and to kubectl, but a string to kustomize"
+            ))
+            .about(object)
+            .at(if written.on_wire { Site::field(object, FieldPath::root()) } else { text })
+            .hint(format!("write true or false, or \"{word}\" in quotes"))
+        })
+    })
+}
+
+/// Marks for replacement the children that an earlier run left beside a parent that expands again.
+/// `is_pruned` decides for a child whose parent is gone.
+pub fn replace_earlier_children(objects: &[Object], roles: &mut [Role<'_>], is_pruned: impl Fn(&Object) -> bool) {
+    let earlier: Vec<_> = objects
+        .iter()
+        .enumerate()
+        .filter_map(|(index, object)| Some((index, object.annotation(annotations::PARENT)?)))
+        .collect();
+    if earlier.is_empty() {
+        return;
+    }
+    let (mut expanding, mut present) = (HashSet::new(), HashSet::new());
+    for (object, role) in objects.iter().zip(roles.iter()) {
+        match role {
+            Role::Parent(definition) if definition.spec.mode == Mode::Build => {
+                expanding.insert(object.identity().as_parent())
+            }
+            _ => present.insert(object.identity().as_parent()),
+        };
+    }
+    for (index, parent) in earlier {
+        let is_own_parent = objects[index].identity().as_parent() == parent;
+        if !is_own_parent && (expanding.contains(parent) || !present.contains(parent) && is_pruned(&objects[index])) {
+            roles[index] = Role::Replaced;
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! Expands your own Kubernetes kinds into ordinary objects.
+//!
+//! The product is the `krm-expand` command, which this crate exposes as [`main`].
+
+#![deny(unsafe_code)]
+
+// The core: no files, network, clock, environment or async.
+mod cel;
+mod config;
+mod definition;
+mod diagnostic;
+mod engine;
+mod envsubst;
+mod expand;
+mod kinds;
+mod object;
+mod schema;
+mod template;
+mod value;
+mod yaml;
+
+// The edges.
+mod build;
+mod cli;
+mod files;
+mod function;
+mod render;
+
+pub use cli::main;

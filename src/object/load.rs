@@ -1,0 +1,59 @@
+//! Turns a source into objects.
+
+use std::sync::Arc;
+
+use super::Object;
+use crate::diagnostic::{Diagnostic, Diagnostics, Site};
+use crate::value::{FieldPath, Value};
+use crate::yaml::{self, Document, Source};
+
+/// Every object in `source`, with `List` wrappers removed.
+pub fn load(source: &Arc<Source>, diagnostics: &mut Diagnostics) -> Vec<Object> {
+    match yaml::read(&source.text) {
+        Ok(documents) => {
+            documents.into_iter().flat_map(|document| load_document(document, source, diagnostics)).collect()
+        }
+        Err(error) => {
+            diagnostics.push(Diagnostic::syntax(source, error));
+            Vec::new()
+        }
+    }
+}
+
+fn load_document(document: Document, source: &Arc<Source>, diagnostics: &mut Diagnostics) -> Vec<Object> {
+    let Document { root, items, .. } = document;
+    let mut objects = Vec::new();
+    if is_list(&root.value) && items.len() == root.value["items"].items().len() {
+        items.into_iter().for_each(|item| unwrap(Object::read(item, source, false), &mut objects, diagnostics));
+    } else {
+        unwrap(Object::read(root, source, false), &mut objects, diagnostics);
+    }
+    objects
+}
+
+/// A named object whose kind merely ends in `List`, such as an `AllowList`, is no wrapper.
+fn is_list(value: &Value) -> bool {
+    let (kind, items) = (value["kind"].text(), value.get("items"));
+    let is_named = kind != "List" && kind != "ResourceList" && !value["metadata"]["name"].text().is_empty();
+    kind.ends_with("List") && !is_named && matches!(items, Some(Value::List(_) | Value::Null))
+}
+
+fn unwrap(object: Object, objects: &mut Vec<Object>, diagnostics: &mut Diagnostics) {
+    if is_list(&object.value) {
+        object.value["items"].items().iter().for_each(|item| unwrap(Object::made(item.clone()), objects, diagnostics));
+    } else if let Some(field) = ["apiVersion", "kind"].into_iter().find(|key| object.value[key].text().is_empty()) {
+        let message = match &object.value {
+            Value::Map(_) => format!("this is not a Kubernetes object: it has no `{field}`"),
+            other => format!("this is not a Kubernetes object: it is {}", other.type_name()),
+        };
+        let hint = match (&object.value, object.value.entries().iter().find(|(key, _)| key.eq_ignore_ascii_case(field)))
+        {
+            (_, Some((key, _))) if key != field => format!("write `{field}`, not `{key}`"),
+            (Value::List(_), _) => "separate objects with `---`, or wrap them in a `List`".into(),
+            _ => "give it an apiVersion and a kind, or name the file in `.krmignore`".into(),
+        };
+        diagnostics.push(Diagnostic::error(message).at(Site::field(&object, FieldPath::root())).hint(hint));
+    } else {
+        objects.push(object);
+    }
+}

@@ -1,0 +1,55 @@
+//! An object of the output, and the file that it goes to in a tree.
+
+use sha2::{Digest, Sha256};
+
+use crate::object::{Identity, Object};
+use crate::value::Value;
+use crate::yaml::{self, Layout};
+
+/// For objects without a namespace. No namespace can have this name.
+const NO_NAMESPACE: &str = "_cluster";
+const MAX_PART: usize = 100;
+
+#[derive(Clone, Debug)]
+pub struct Rendered {
+    pub value: Value,
+    /// One YAML document.
+    pub text: String,
+}
+
+impl Rendered {
+    pub fn made(value: Value) -> Rendered {
+        Rendered { text: yaml::to_string(&value), value }
+    }
+
+    pub fn untouched(object: &Object) -> Rendered {
+        let mut text = String::new();
+        object.write(Layout::Document, &mut text);
+        Rendered { value: object.value.clone(), text }
+    }
+
+    /// `NAMESPACE/KIND.GROUP_NAME.yaml`. It depends on nothing but the object's identity, and
+    /// differs for different objects even where file names ignore case.
+    pub fn path(&self) -> String {
+        let Identity { namespace, group, kind, name } = Identity::of(&self.value);
+        let directory = if namespace.is_empty() { NO_NAMESPACE.to_owned() } else { safe(&namespace) };
+        let kind = format!("{}.{group}", kind.to_lowercase());
+        let name = if name.is_empty() { format!("unnamed_{}", short_hash(&self.text)) } else { safe(&name) };
+        format!("{directory}/{}_{name}.yaml", safe(kind.trim_end_matches('.')))
+    }
+}
+
+/// Ordinary names stay as they are. Any other loses its odd characters and gains a hash.
+fn safe(part: &str) -> String {
+    let is_plain =
+        |character: char| character.is_ascii_lowercase() || character.is_ascii_digit() || "-.".contains(character);
+    if part.len() <= MAX_PART && part.chars().all(is_plain) && !part.starts_with('.') && !part.ends_with('.') {
+        return part.to_owned();
+    }
+    let cleaned = part.to_lowercase().replace(|character: char| !is_plain(character) || character == '.', "-");
+    format!("{}_{}", &cleaned[..cleaned.len().min(MAX_PART)], short_hash(part))
+}
+
+fn short_hash(text: &str) -> String {
+    format!("{:x}", Sha256::digest(text))[..12].to_owned()
+}

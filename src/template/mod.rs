@@ -1,0 +1,67 @@
+//! The template engine: kro's resource graph, with `${CEL}` in YAML.
+
+mod compile;
+mod names;
+mod node;
+mod order;
+mod run;
+mod scan;
+
+use crate::cel::Expression;
+use crate::definition::api::KindRef;
+use crate::value::{FieldPath, Str};
+use node::Node;
+
+/// Slots of the CEL environment: these two, then the variables, the resources, and any iterators.
+pub const PARENT: usize = 0;
+pub const VALUES: usize = 1;
+const FIRST_VARIABLE: usize = 2;
+
+#[derive(Debug)]
+pub struct Graph {
+    variables: Vec<(Str, Node)>,
+    /// As declared.
+    resources: Vec<Resource>,
+    /// Indices of `resources`, each after those that it reads.
+    order: Vec<usize>,
+}
+
+#[derive(Debug)]
+struct Resource {
+    id: Str,
+    /// Where its template or `externalRef` is in the definition's object.
+    path: FieldPath,
+    body: Node,
+    kind: KindRef,
+    role: Role,
+    include_when: Vec<Leaf>,
+    for_each: Vec<Leaf>,
+    dependencies: Vec<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Role {
+    Child,
+    /// An `externalRef` by name.
+    External,
+    /// An `externalRef` by selector.
+    ExternalList,
+}
+
+/// One expression, and where it is in the definition's object.
+#[derive(Debug)]
+pub struct Leaf {
+    pub expression: Expression,
+    pub path: FieldPath,
+}
+
+impl Graph {
+    fn first_resource(&self) -> usize {
+        FIRST_VARIABLE + self.variables.len()
+    }
+
+    /// The id of the resource that was declared at `index`.
+    pub fn id(&self, index: usize) -> &str {
+        &self.resources[index].id
+    }
+}

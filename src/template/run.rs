@@ -1,0 +1,348 @@
+//! Expands one parent through a compiled graph.
+
+use std::sync::{Arc, LazyLock};
+
+use super::node::{Filler, Node};
+use super::{FIRST_VARIABLE, Graph, Leaf, PARENT, Resource, Role, VALUES};
+use crate::cel::{Error, ErrorKind, Knowledge, Slot, Val};
+use crate::definition::Definition;
+use crate::diagnostic::{Diagnostic, Site};
+use crate::engine::{Outcome, Query, Request, Source};
+use crate::object::{Identity, Selector};
+use crate::schema::Schema;
+use crate::value::{FieldPath, Value, literal};
+
+/// As in kro, the `data` of a Secret reads as bytes.
+static SECRET: LazyLock<Schema> = LazyLock::new(|| {
+    let openapi = literal!({"properties": {"data": {"additionalProperties": {"format": "byte"}}}});
+    Schema::from_openapi(&openapi, &FieldPath::root(), &mut Vec::new())
+});
+
+/// How a resource ended. A worse state spreads to whatever depends on it.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+enum State {
+    Done,
+    Blocked,
+    Failed,
+    Skipped,
+}
+
+type Failures<'g> = Vec<(&'g Leaf, Error)>;
+
+struct Run<'g, 'r> {
+    graph: &'g Graph,
+    definition: &'g Definition,
+    request: &'r Request<'r>,
+    slots: Vec<Slot<'g>>,
+    /// Why each variable has no value. That is reported only if something reads it.
+    variable_failures: Vec<Failures<'g>>,
+    states: Vec<State>,
+    outcome: Outcome,
+}
+
+impl Graph {
+    pub fn run(&self, definition: &Definition, request: &Request<'_>) -> Outcome {
+        let mut slots = Vec::with_capacity(self.first_resource() + self.resources.len());
+        slots.push(Ok(Val::read(&request.parent.value, Some(&definition.schema), Knowledge::Written)));
+        slots.push(Ok(Val::read(request.values, None, Knowledge::Whole)));
+        let states = vec![State::Done; self.resources.len()];
+        let mut run = Run {
+            graph: self,
+            definition,
+            request,
+            slots,
+            variable_failures: Vec::new(),
+            states,
+            outcome: Outcome::default(),
+        };
+        self.variables.iter().for_each(|(_, node)| run.variable(node));
+        run.slots.resize(self.first_resource() + self.resources.len(), Ok(Val::Null));
+        for &index in &self.order {
+            run.resource(index);
+            if request.budget.is_spent() && run.outcome.diagnostics.has_errors() {
+                break;
+            }
+        }
+        run.outcome
+    }
+}
+
+fn reported<'a>() -> Slot<'a> {
+    Err(Error::of(ErrorKind::Reported, ""))
+}
+
+impl<'g> Run<'g, '_> {
+    /// Runs `work` over the slots as they are now.
+    fn filling<T>(&self, work: impl FnOnce(&mut Filler<'_, 'g, 'g>) -> T) -> (T, Failures<'g>, Vec<&'g Leaf>) {
+        let mut filler = Filler::new(&self.slots, self.request.budget, self.definition.draft.is_kro);
+        (work(&mut filler), filler.failures, filler.empty)
+    }
+
+    fn variable(&mut self, node: &'g Node) {
+        let (value, failures, _) = self.filling(|filler| match node {
+            Node::Expression(leaf) => filler.evaluate(leaf, Ok),
+            _ => filler.fill(node).map(|value| Val::read(&value, None, Knowledge::Whole)),
+        });
+        self.slots.push(value.filter(|_| failures.is_empty()).map_or_else(reported, Ok));
+        self.variable_failures.push(failures);
+    }
+
+    fn resource(&mut self, index: usize) {
+        let resource = &self.graph.resources[index];
+        let inherited = resource.dependencies.iter().map(|other| self.states[*other]).fold(State::Done, worse);
+        self.states[index] = if inherited == State::Skipped { inherited } else { State::Done };
+        let value = if inherited != State::Skipped && self.is_included(index) { self.make(index) } else { None };
+        self.states[index] = worse(self.states[index], inherited);
+        if self.states[index] != State::Done {
+            self.outcome
+                .children
+                .retain(|(_, source)| !matches!(source, Source::Resource { index: own, .. } if *own == index));
+        }
+        let value = value.filter(|_| self.states[index] <= State::Blocked);
+        self.slots[self.graph.first_resource() + index] = value.map_or_else(|| self.unavailable(index), Ok);
+    }
+
+    fn unavailable(&self, index: usize) -> Slot<'g> {
+        match self.states[index] {
+            State::Blocked => {
+                Err(Error::of(ErrorKind::Unknown, format!("`{}` is known only to a cluster", self.graph.id(index))))
+            }
+            _ => reported(),
+        }
+    }
+
+    fn is_included(&mut self, index: usize) -> bool {
+        for leaf in &self.graph.resources[index].include_when {
+            let (holds, failures, _) = self.filling(|filler| filler.evaluate(leaf, truth));
+            self.report(index, failures);
+            if holds == Some(false) {
+                self.states[index] = State::Skipped;
+            }
+            if holds != Some(true) {
+                return false;
+            }
+        }
+        true
+    }
+
+    /// Returns what other resources see under this one's id.
+    fn make(&mut self, index: usize) -> Option<Val<'g>> {
+        let resource = &self.graph.resources[index];
+        if resource.role != Role::Child {
+            return self.external(index);
+        }
+        if resource.for_each.is_empty() {
+            return self.child(index, None);
+        }
+        let dimensions = self.dimensions(index)?;
+        let (size, outer) = (dimensions.iter().map(|items| items.len()).product(), self.slots.len());
+        let mut members = Vec::new();
+        for position in 0..size {
+            let mut stride = size;
+            for items in &dimensions {
+                stride /= items.len();
+                self.slots.push(Ok(items[position / stride % items.len()].clone()));
+            }
+            members.extend(self.child(index, Some((position, size))));
+            self.slots.truncate(outer);
+            if self.request.budget.is_spent() {
+                break;
+            }
+        }
+        Some(Val::list(members))
+    }
+
+    fn dimensions(&mut self, index: usize) -> Option<Vec<Arc<Vec<Val<'g>>>>> {
+        let (lists, budget) = (&self.graph.resources[index].for_each, self.request.budget);
+        let as_list = |value: Val<'g>| match value.force(budget)? {
+            Val::List(items) => Ok(items),
+            other => Err(Error::new(format!("forEach needs a list, but this is {}", other.type_name()))),
+        };
+        let (dimensions, mut failures, _) =
+            self.filling(|filler| lists.iter().filter_map(|list| filler.evaluate(list, as_list)).collect::<Vec<_>>());
+        let size = dimensions.iter().fold(1_usize, |size, items| size.saturating_mul(items.len()));
+        if size > self.request.limits.children {
+            let error = Error::new(format!(
+                "forEach gives {size} children, past the limit of {}",
+                self.request.limits.children
+            ));
+            failures.push((
+                &lists[0],
+                error.with_hint("split the parent, or raise `limits.children` in the ExpandConfig".to_owned()),
+            ));
+        }
+        let is_whole = failures.is_empty();
+        self.report(index, failures);
+        is_whole.then_some(dimensions)
+    }
+
+    fn fill_body(&mut self, index: usize) -> Option<Value> {
+        let resource = &self.graph.resources[index];
+        let (value, failures, empty) = self.filling(|filler| filler.fill(&resource.body));
+        self.report(index, failures);
+        for leaf in empty {
+            let error = Error::new(format!("`{}` is empty, so the field is null", leaf.expression.source()));
+            let warning = self.diagnostic(resource, leaf, &error).into_warning();
+            self.outcome
+                .diagnostics
+                .push(warning.hint("add `.orValue(…)`, or `.orValue(omit())` to leave the field out"));
+        }
+        value
+    }
+
+    fn child(&mut self, index: usize, member: Option<(usize, usize)>) -> Option<Val<'g>> {
+        let (resource, mut child) = (&self.graph.resources[index], self.fill_body(index)?);
+        if let (Err(problem), State::Done) = (self.request.place(&mut child), self.states[index]) {
+            let error = Error::new(format!("{} {}", problem.field, problem.message)).with_hint(problem.hint);
+            self.fail(index, &resource.path.join(&problem.field), &error);
+        }
+        let is_read = self.graph.resources.iter().any(|other| other.dependencies.contains(&index));
+        let seen = is_read.then(|| match self.request.cluster.observed(&Identity::of(&child)) {
+            Some(mut observed) => {
+                observed.deep_merge(&child);
+                read(resource, &observed, Knowledge::Written)
+            }
+            None => read(resource, &child, Knowledge::Rendered),
+        });
+        self.outcome.children.push((child, Source::Resource { index, member }));
+        Some(seen.unwrap_or(Val::Null))
+    }
+
+    fn external(&mut self, index: usize) -> Option<Val<'g>> {
+        let resource = &self.graph.resources[index];
+        let reference = self.fill_body(index).filter(|_| self.states[index] == State::Done)?;
+        let (metadata, path) = (&reference["metadata"], resource.path.key("metadata"));
+        let namespace = metadata["namespace"].as_str().filter(|namespace| !namespace.is_empty());
+        let query = Query {
+            api_version: &resource.kind.api_version,
+            kind: &resource.kind.kind,
+            namespace,
+            name: None,
+            selector: None,
+        };
+        if resource.role == Role::External {
+            let query = Query {
+                namespace: namespace.or(Some(self.request.namespace())),
+                name: Some(metadata["name"].text()),
+                ..query
+            };
+            let found = self.request.cluster.find(&query).pop();
+            if found.is_none() {
+                let wanted =
+                    Identity { namespace: query.namespace.unwrap_or_default().into(), ..Identity::of(&reference) };
+                let error = Error::of(
+                    ErrorKind::Unknown,
+                    format!("`{}` refers to {wanted}, which is not in the input", resource.id),
+                );
+                self.fail(
+                    index,
+                    &path.key("name"),
+                    &error.with_hint(
+                        "add that object to the input; mark it local-config if it is not to be applied".to_owned(),
+                    ),
+                );
+            }
+            return found.map(|object| read(resource, &object, Knowledge::Written));
+        }
+        let selector = Selector::parse(&metadata["selector"])
+            .map_err(|message| self.fail(index, &path.key("selector"), &Error::new(message)))
+            .ok()?;
+        let found = self.request.cluster.find(&Query { selector: Some(&selector), ..query });
+        if found.is_empty() {
+            let error = Error::new(format!(
+                "the selector of `{}` matches nothing in the input, though a cluster may hold more",
+                resource.id
+            ));
+            self.outcome.diagnostics.push(self.about(resource, &path.key("selector"), &error).into_warning());
+        }
+        Some(Val::list(found.iter().map(|object| read(resource, object, Knowledge::Written))))
+    }
+
+    fn report(&mut self, index: usize, failures: Failures<'g>) {
+        for (leaf, error) in failures {
+            if error.kind != ErrorKind::Reported {
+                let diagnostic = self.diagnostic(&self.graph.resources[index], leaf, &error);
+                self.record(index, error.kind, diagnostic);
+                continue;
+            }
+            // A variable's failure is reported at the variable. A resource's has been already.
+            for (slot, _) in &leaf.expression.inputs {
+                let causes =
+                    slot.checked_sub(FIRST_VARIABLE).and_then(|variable| self.variable_failures.get(variable)).cloned();
+                self.report(index, causes.unwrap_or_default());
+            }
+            if self.states[index] == State::Done {
+                self.states[index] = State::Failed;
+            }
+        }
+    }
+
+    fn fail(&mut self, index: usize, path: &FieldPath, error: &Error) {
+        let diagnostic = self.about(&self.graph.resources[index], path, error);
+        self.record(index, error.kind, diagnostic);
+    }
+
+    fn record(&mut self, index: usize, kind: ErrorKind, diagnostic: Diagnostic) {
+        let is_new = |mut earlier: std::slice::Iter<'_, Diagnostic>| {
+            !earlier.any(|other| other.message == diagnostic.message && other.related[0].0 == diagnostic.related[0].0)
+        };
+        self.states[index] =
+            worse(self.states[index], if kind == ErrorKind::Unknown { State::Blocked } else { State::Failed });
+        match kind {
+            ErrorKind::Unknown if is_new(self.outcome.blocked.iter()) => self.outcome.blocked.push(diagnostic),
+            ErrorKind::Unknown => {}
+            _ if is_new(self.outcome.diagnostics.iter()) => self.outcome.diagnostics.push(diagnostic),
+            _ => {}
+        }
+    }
+
+    fn diagnostic(&self, resource: &Resource, leaf: &Leaf, error: &Error) -> Diagnostic {
+        let diagnostic = self.about(resource, &leaf.path, error);
+        match (&error.input, error.kind) {
+            (Some((PARENT, field)), kind) => {
+                let diagnostic = diagnostic.field(field).at(Site::field(self.request.parent, field.clone()));
+                match (kind, field.to_string().as_str()) {
+                    (ErrorKind::Unknown, "metadata.namespace") => diagnostic.hint("give the parent a namespace, or set `defaultNamespace` in the ExpandConfig"),
+                    (ErrorKind::Unknown, _) => diagnostic.hint("write it in the parent, or derive the value from the name"),
+                    _ => diagnostic,
+                }
+            }
+            (Some((VALUES, field)), _) => diagnostic.hint(format!("set `{field}` under `values` in the ExpandConfig, or pass `--set {field}=…`")),
+            (_, ErrorKind::Unknown) => diagnostic.hint("compute it from the parent, supply the object with its status in the input, or make the kind `mode: Live`"),
+            _ => diagnostic,
+        }
+    }
+
+    /// An error of the parent's that points at `path` in the definition.
+    fn about(&self, resource: &Resource, path: &FieldPath, error: &Error) -> Diagnostic {
+        let (draft, parent) = (&self.definition.draft, self.request.parent);
+        let within = path.below(&draft.base).unwrap_or_default();
+        let entry: FieldPath = within.steps().iter().skip(2).cloned().collect();
+        let place = match (path.below(&resource.path), within.steps().first()) {
+            (Some(field), _) => format!("in `{}`, at {field}", resource.id),
+            (None, Some(crate::value::Step::Key(section))) if section == "variables" => format!("in {within}"),
+            (None, _) => format!("in `{}`, at {entry}", resource.id),
+        };
+        let diagnostic =
+            Diagnostic::error(&error.message).about(parent).at(Site::name_of(parent)).maybe_hint(error.hint.clone());
+        diagnostic.also(place, Site::field(&draft.object, path.clone()))
+    }
+}
+
+fn worse(a: State, b: State) -> State {
+    if b > a { b } else { a }
+}
+
+/// An empty optional is false.
+fn truth(value: Val<'_>) -> crate::cel::Result<bool> {
+    match value {
+        Val::Bool(flag) => Ok(flag),
+        Val::Optional(inner) => inner.map_or(Ok(false), |inner| truth(Val::clone(&inner))),
+        other => Err(Error::new(format!("a condition must be bool, but is {}", other.type_name()))),
+    }
+}
+
+fn read<'a>(resource: &Resource, object: &Value, knowledge: Knowledge) -> Val<'a> {
+    let is_secret = resource.kind.kind == "Secret" && resource.kind.api_version == "v1";
+    Val::read(object, is_secret.then(|| &*SECRET), knowledge)
+}

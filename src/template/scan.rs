@@ -1,0 +1,68 @@
+//! Finds the `${…}` in a string.
+
+#[derive(Debug, PartialEq)]
+pub enum Piece<'a> {
+    Text(&'a str),
+    Code(&'a str),
+}
+
+/// An unterminated `${` is text. kro knows only double quotes, so with `as_kro` a brace in single
+/// quotes counts.
+pub fn scan(text: &str, as_kro: bool) -> Result<Vec<Piece<'_>>, &'static str> {
+    let (mut pieces, mut done, mut from) = (Vec::new(), 0, 0);
+    while let Some(start) = text[from..].find("${").map(|at| from + at) {
+        from = start + 2;
+        if let Some(length) = code_length(&text.as_bytes()[from..], as_kro)? {
+            pieces.extend((done < start).then(|| Piece::Text(&text[done..start])));
+            pieces.push(Piece::Code(&text[from..from + length]));
+            from += length + 1;
+            done = from;
+        }
+    }
+    pieces.extend((done < text.len()).then(|| Piece::Text(&text[done..])));
+    Ok(pieces)
+}
+
+fn code_length(code: &[u8], as_kro: bool) -> Result<Option<usize>, &'static str> {
+    let (mut depth, mut quote, mut escaped) = (1, None, false);
+    for (at, &byte) in code.iter().enumerate() {
+        match (byte, quote) {
+            _ if escaped => escaped = false,
+            (b'\\', Some(_)) => escaped = true,
+            (_, Some(open)) => quote = (byte != open).then_some(open),
+            (b'"', None) => quote = Some(byte),
+            (b'\'', None) if !as_kro => quote = Some(byte),
+            (b'{', None) => depth += 1,
+            (b'}', None) if depth == 1 => return Ok(Some(at)),
+            (b'}', None) => depth -= 1,
+            (b'$', None) if code.get(at + 1) == Some(&b'{') && !code[..at].ends_with(b"\"") => {
+                return Err("`${` cannot be used inside another expression");
+            }
+            _ => {}
+        }
+    }
+    Ok(None)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Piece::{Code, Text};
+    use super::*;
+
+    #[test]
+    fn follows_kro() {
+        assert_eq!(
+            scan("a${{1: 2}[1]}$b $(c) ${d", true).unwrap(),
+            [Text("a"), Code("{1: 2}[1]"), Text("$b $(c) ${d")]
+        );
+        assert_eq!(scan(r#"${"${VAR}\"}"}"#, true).unwrap(), [Code(r#""${VAR}\"}""#)]);
+        assert_eq!(scan("$${a}", true).unwrap(), [Text("$"), Code("a")]);
+        assert_eq!(scan("${'}'}", true).unwrap(), [Code("'"), Text("'}")]);
+        assert!(scan("${a + ${b}}", true).is_err());
+    }
+
+    #[test]
+    fn an_expander_knows_single_quotes() {
+        assert_eq!(scan(r#"${'${A}"'}"#, false).unwrap(), [Code(r#"'${A}"'"#)]);
+    }
+}

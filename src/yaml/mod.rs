@@ -1,0 +1,15 @@
+//! YAML as the Go tools mean it: reading with positions, writing, and copying text verbatim.
+
+mod emit;
+mod events;
+mod locate;
+mod read;
+mod scalar;
+mod source;
+mod verbatim;
+
+pub use emit::{Layout, SEPARATOR, emit, emit_all, to_string};
+pub use locate::Outline;
+pub use read::{Document, Node, SyntaxError, read, read_value};
+pub use source::{MAX_INPUT_BYTES, Source};
+pub use verbatim::Region;
