@@ -1,0 +1,25 @@
+# docker build -t localhost/krm-expand:0.1.0 .                                  compiles from source
+# docker build -t localhost/krm-expand:0.1.0 --build-arg BINARY=dist/krm-expand .   uses a static binary
+ARG BINARY
+ARG BUILDER=rust:1.95-bookworm
+
+FROM ${BUILDER} AS binary
+WORKDIR /src
+COPY Cargo.toml Cargo.lock ./
+COPY src src
+COPY scripts/build-static.sh scripts/
+RUN scripts/build-static.sh /krm-expand
+
+FROM scratch AS binary-prebuilt
+ARG BINARY
+COPY ${BINARY} /krm-expand
+
+FROM binary${BINARY:+-prebuilt} AS chosen
+
+FROM scratch
+LABEL org.opencontainers.image.title="krm-expand" org.opencontainers.image.licenses="Apache-2.0"
+# kustomize and kpt ask for the user `nobody` by name.
+COPY docker/passwd /etc/passwd
+COPY --from=chosen /krm-expand /krm-expand
+USER 65534:65534
+ENTRYPOINT ["/krm-expand"]

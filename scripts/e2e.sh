@@ -1,0 +1,107 @@
+#!/usr/bin/env bash
+# The end-to-end suite, against real programs. Needs Linux, and root for the Docker engine.
+#
+#   e2e.sh [TEST_ARGS]   install, start, test and stop
+#   e2e.sh install       fetch the tools that are missing, at pinned versions
+#   e2e.sh start | stop  run or end the servers; all listen on loopback or a socket only
+#   e2e.sh env           print the settings that `cargo test --test e2e` needs
+set -euo pipefail
+root=$(cd -- "$(dirname -- "$0")/.." && pwd)
+tools=${KRM_EXPAND_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/krm-expand/tools}
+state=${KRM_EXPAND_E2E_STATE:-${TMPDIR:-/tmp}/krm-expand-e2e}
+conda_packages=(kustomize=5.8.1 kubernetes-server=1.34 kubernetes-client=1.34 etcd)
+debian_packages=(docker.io shellcheck iproute2 python3-venv)
+python_packages=(pyyaml==6.0.3 types-PyYAML==6.0.12.20261223 ruff==0.17.8 mypy==2.5.0)
+
+die() { echo "e2e.sh: $*" >&2; exit 1; }
+
+# Whether the stamp file $1 records exactly the remaining arguments.
+is_current() { [[ $(cat "$1" 2>/dev/null) == "${*:2}" ]]; }
+
+install_tools() {
+  command -v micromamba >/dev/null || die "micromamba is needed to install the tools"
+  command -v kpt >/dev/null || die "kpt is not on PATH; install it from its own releases"
+  mkdir -p "$tools/bin"
+  if ! dpkg -s "${debian_packages[@]}" >/dev/null 2>&1; then
+    apt-get update -q
+    DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends "${debian_packages[@]}"
+  fi
+  # Debian's own client can skip unused build stages without buildx.
+  ln -sf /usr/bin/docker "$tools/bin/docker"
+  if ! is_current "$tools/conda.stamp" "${conda_packages[@]}"; then
+    rm -rf "$tools/conda"
+    micromamba create -qy -p "$tools/conda" -c conda-forge "${conda_packages[@]}"
+    echo "${conda_packages[*]}" >"$tools/conda.stamp"
+  fi
+  if ! is_current "$tools/python.stamp" "${python_packages[@]}"; then
+    python3 -m venv --clear "$tools/python"
+    "$tools/python/bin/pip" install -q "${python_packages[@]}"
+    echo "${python_packages[*]}" >"$tools/python.stamp"
+  fi
+}
+
+settings() {
+  printf 'export %s=%q\n' \
+    PATH "$tools/bin:$tools/python/bin:$tools/conda/bin:$PATH" \
+    DOCKER_HOST "unix://$state/docker/sock" \
+    DOCKER_BUILDKIT 1 \
+    KUBECONFIG "$state/apiserver/kubeconfig" \
+    KRM_EXPAND_BINARY "$root/dist/krm-expand" \
+    CLOUDSDK_CORE_CHECK_GCE_METADATA false \
+    AWS_EC2_METADATA_DISABLED true
+}
+
+start_docker() {
+  local dir=$state/docker i
+  mkdir -p "$dir"
+  nohup dockerd --bridge=none --iptables=false --ip-forward=false --ip-masq=false --data-root "$dir/data" \
+    --exec-root "$dir/exec" --pidfile "$dir/pid" -H "unix://$dir/sock" </dev/null >"$dir/log" 2>&1 &
+  for ((i = 0; i < 300; i++)); do
+    if docker version >/dev/null 2>&1; then return; fi
+    sleep 0.2
+  done
+  tail "$dir/log" >&2
+  die "Docker did not start"
+}
+
+# Ends the process in the pid file $1, if it is still the one that we started.
+stop_process() {
+  local pid i
+  pid=$(cat "$1" 2>/dev/null) || return 0
+  [[ $(ps -ww -o args= -p "$pid") == *"$state/"* ]] || return 0
+  kill "$pid"
+  for ((i = 0; i < 100; i++)); do
+    kill -0 "$pid" 2>/dev/null || return 0
+    sleep 0.1
+  done
+}
+
+stop() {
+  "$root/scripts/apiserver.sh" stop "$state/apiserver"
+  stop_process "$state/docker/pid"
+}
+
+start() {
+  stop
+  rm -f "$state/docker/pid"
+  start_docker
+  "$root/scripts/apiserver.sh" start "$state/apiserver" --gc >/dev/null
+}
+
+if [[ ${1:-} == env ]]; then
+  settings
+  exit
+fi
+eval "$(settings)"
+case ${1:-} in
+  install) install_tools ;;
+  start) start ;;
+  stop) stop ;;
+  *)
+    install_tools
+    "$root/scripts/build-static.sh" "$KRM_EXPAND_BINARY"
+    trap stop EXIT
+    start
+    cargo test --locked --manifest-path "$root/Cargo.toml" --test e2e -- "$@"
+    ;;
+esac

@@ -1,0 +1,64 @@
+//! `render -o`.
+
+use crate::support::Sandbox;
+
+const RENDER: &str = "krm-expand render . -o out";
+
+fn rendered() -> Sandbox {
+    let sandbox = Sandbox::from("kustomization-examples/quickstart/resources");
+    sandbox.ok(RENDER);
+    sandbox
+}
+
+fn names(sandbox: &Sandbox) -> String {
+    sandbox.ok("cd out && find . -type f -printf '%P\\n' | sort | xargs")
+}
+
+#[test]
+fn stale_files_go_and_other_files_stay() {
+    let sandbox = rendered();
+    sandbox.write("out/_cluster/mine.yaml", "mine").edit("hello.yaml", "name: hello", "name: hi\n  namespace: web");
+    sandbox.ok(RENDER);
+    assert_eq!(
+        names(&sandbox),
+        ".krm-expand-index _cluster/mine.yaml web/deployment.apps_hi.yaml web/service_hi.yaml\n"
+    );
+    assert!(sandbox.run(RENDER).stderr.contains("0 written, 0 removed"));
+}
+
+#[test]
+fn a_failure_changes_nothing() {
+    let sandbox = rendered();
+    sandbox.write("out/_cluster/service_other.yaml", "mine");
+    let before = sandbox.snapshot("out");
+    sandbox.edit("hello.yaml", "name: hello", "name: other").fails(RENDER, "service_other.yaml is in the way");
+    sandbox.edit("hello.yaml", "image:", "imag:").fails(RENDER, "did you mean `image`?");
+    assert_eq!(sandbox.snapshot("out"), before);
+    sandbox.fails("krm-expand render . -o fresh", "unknown field");
+    assert!(!sandbox.path("fresh").exists());
+}
+
+#[test]
+fn no_name_link_or_index_reaches_outside() {
+    let sandbox = rendered();
+    let object = |name: &str, namespace: &str| {
+        format!("---\n{{apiVersion: v1, kind: ../K, metadata: {{name: '{name}', namespace: '{namespace}'}}}}\n")
+    };
+    let odd = [("../../a", ".."), ("/etc/a", "/tmp"), ("A", ".git"), ("a", ".git"), (&"n".repeat(300), "é")];
+    sandbox.write("odd.yaml", odd.map(|(name, namespace)| object(name, namespace)).concat()).ok(RENDER);
+    assert_eq!(sandbox.ok("find out -mindepth 2 -maxdepth 2 -name '*.yaml' -not -path '*/.*' | wc -l"), "7\n");
+
+    sandbox.ok("mkdir .elsewhere && rm -r out/_cluster && ln -s ../.elsewhere out/_cluster");
+    sandbox.fails(RENDER, "_cluster is a symbolic link");
+    sandbox.ok("rm out/_cluster && echo ../hello.yaml >> out/.krm-expand-index");
+    sandbox.fails(RENDER, "lists `../hello.yaml`");
+    assert!(sandbox.path("hello.yaml").exists());
+}
+
+#[test]
+fn a_tree_of_format_1_still_opens() {
+    let sandbox = Sandbox::from("kustomization-examples/quickstart/resources");
+    sandbox.ok("cp -r $REPO/tests/fixtures/tree-1 out");
+    assert!(sandbox.run(RENDER).stderr.contains("2 objects, 0 written, 1 removed"));
+    sandbox.edit("out/.krm-expand-index", "format 1", "format 2").fails(RENDER, "newer format");
+}

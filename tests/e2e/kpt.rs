@@ -1,0 +1,74 @@
+//! kpt rewrites the user's files, so these check what is left on disk.
+
+use crate::hosts::*;
+use crate::support::{find, labels};
+
+#[test]
+fn a_parent_gains_one_mark_and_is_otherwise_untouched() {
+    let sandbox = package();
+    sandbox.ok(RENDER);
+    assert_eq!(
+        sandbox.read("web.yaml"),
+        WEB.replace("spec:", "  annotations:\n    config.kubernetes.io/local-config: \"true\"\nspec:")
+    );
+}
+
+#[test]
+fn a_failed_render_touches_nothing_and_names_the_line() {
+    let sandbox = package();
+    sandbox.ok(RENDER);
+    sandbox.edit("web.yaml", "  config: 'settings'", "  replicas: -1\n  confg: 'settings'");
+    let before = sandbox.snapshot(".");
+    let stderr = sandbox.fails(RENDER, "spec.replicas: must be at least 0, but is -1 [web.yaml:9:13]");
+    assert!(stderr.contains("did you mean `config`?"), "{stderr}");
+    assert_eq!(sandbox.snapshot("."), before);
+}
+
+#[test]
+fn subpackages_keep_their_own_children_and_values() {
+    let sandbox = package();
+    sandbox.write("plain/Kptfile", "apiVersion: kpt.dev/v1\nkind: Kptfile\nmetadata:\n  name: plain\n");
+    sandbox.write("plain/deep/a.yaml", WEB.replace("name: web", "name: plain"));
+    sandbox.write("own/Kptfile", kptfile("    configMap: {image: special}\n"));
+    sandbox
+        .write("own/app.yaml", APP.replace("default=1", "default=7"))
+        .write("own/b.yaml", WEB.replace("name: web", "name: own"));
+    sandbox.ok(RENDER);
+    assert_eq!(find(&sandbox.read("plain/deep/a.expanded.yaml"), "Deployment/plain")["spec"]["replicas"], 1);
+    assert!(
+        sandbox.read("own/b.expanded.yaml").contains("replicas: 7")
+            && sandbox.read("own/b.expanded.yaml").contains("image: special")
+    );
+    let first = sandbox.snapshot(".");
+    sandbox.ok(RENDER);
+    assert_eq!(sandbox.snapshot("."), first);
+    sandbox.ok(&format!("rm plain/deep/a.yaml own/b.yaml && {RENDER}"));
+    assert_eq!(sandbox.ok("find . -name '*.expanded.yaml'"), "./web.expanded.yaml\n");
+}
+
+#[test]
+fn children_survive_a_missing_definition_and_a_selector() {
+    let sandbox = package();
+    sandbox.ok(RENDER);
+    let children = sandbox.read("web.expanded.yaml");
+    sandbox.ok(&format!("mv app.yaml app.txt && {RENDER} && mv app.txt app.yaml"));
+    assert_eq!(sandbox.read("web.expanded.yaml"), children);
+    sandbox.write("Kptfile", kptfile("    exclude:\n    - kind: App\n"));
+    assert!(sandbox.run(RENDER).stderr.contains("selectors can hide earlier children"));
+    assert_eq!(sandbox.read("web.expanded.yaml"), children);
+    sandbox.write("Kptfile", kptfile("    selectors:\n    - kind: App\n    - kind: Expander\n"));
+    sandbox.fails(RENDER, "selectors can hide earlier children");
+    assert_eq!(sandbox.read("web.expanded.yaml"), children);
+}
+
+#[test]
+fn eval_takes_values_and_reads_json() {
+    let sandbox = package();
+    sandbox.write("other.json", r#"{"apiVersion": "example.com/v1", "kind": "App", "metadata": {"name": "other"}}"#);
+    for _ in 0..2 {
+        sandbox.ok("kpt fn eval --exec krm-expand -- image=chosen");
+    }
+    assert!(sandbox.read("web.expanded.yaml").contains("image: chosen"));
+    assert_eq!(labels(&sandbox.read("other.expanded.yaml")), ["ConfigMap/other-own", "Deployment/other"]);
+    assert_eq!(labels(&sandbox.read("other.json")), ["App/other"]);
+}
