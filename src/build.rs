@@ -8,6 +8,7 @@ use crate::diagnostic::{Diagnostic, Diagnostics, Problem, Site};
 use crate::expand::{Expansion, Role};
 use crate::files;
 use crate::object::{GROUP, Object, annotations};
+use crate::starlark::Modules;
 use crate::value::{FieldPath, Value};
 
 const DEFINITIONS_VARIABLE: &str = "KRM_EXPAND_DEFINITIONS";
@@ -51,7 +52,12 @@ impl Build {
         let everything = || objects.iter().copied().chain(&library);
         let mut drafts: Vec<Draft> = everything().filter(|object| is_definition(object)).map(Draft::of).collect();
         drafts.extend(holder.into_iter().flat_map(Draft::inline));
-        let catalog = Catalog::compile(drafts, everything(), &config.cluster_scoped_kinds, diagnostics);
+        // Where one definition comes twice, the first is used, and one that is on disk can find its modules.
+        drafts.sort_by_key(|draft| draft.object.file().is_none());
+        let config_maps = everything().filter(|object| Modules::is_module(object)).collect();
+        let modules =
+            Modules { file_of: &file_of, read: &|file| file.is_file().then(|| files::read(file)), config_maps };
+        let catalog = Catalog::compile(drafts, everything(), &config, &modules, diagnostics);
 
         let is_input = |object: &Object| objects.iter().any(|input| input.identity() == object.identity());
         if let Some(stray) = library
@@ -72,6 +78,7 @@ impl Build {
             config: &self.config,
             threads: threads(),
             allows_twins: false,
+            replaces_copies: true,
         }
     }
 }

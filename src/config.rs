@@ -76,11 +76,24 @@ pub struct Limits {
     /// CEL work: steps, list items and eight-byte pieces of text. Default: 5,000,000.
     #[schemars(range(min = 1))]
     pub cel_cost: u64,
+    /// Starlark calls and loop turns. Default: 10,000,000.
+    #[schemars(range(min = 1))]
+    pub starlark_steps: u64,
+    /// Memory of one Starlark call, in MiB. Default: 64.
+    #[schemars(range(min = 1, max = 65536))]
+    pub starlark_mib: usize,
 }
 
 impl Default for Limits {
     fn default() -> Limits {
-        Limits { children: 10_000, depth: 16, output_mib: 64, cel_cost: 5_000_000 }
+        Limits {
+            children: 10_000,
+            depth: 16,
+            output_mib: 64,
+            cel_cost: 5_000_000,
+            starlark_steps: 10_000_000,
+            starlark_mib: 64,
+        }
     }
 }
 

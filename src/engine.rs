@@ -2,9 +2,10 @@
 
 use crate::cel::Budget;
 use crate::config::Limits;
+use crate::definition::api::KindRef;
 use crate::diagnostic::{Diagnostic, Diagnostics, Problem};
 use crate::object::{Identity, Object, Scope, Selector, group_of};
-use crate::value::{FieldPath, Value};
+use crate::value::{FieldPath, Map, Value};
 
 /// What is known of the cluster: at build time, only what the input says.
 pub trait Cluster: Sync {
@@ -41,7 +42,11 @@ pub struct Request<'a> {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Source {
     /// An entry of `resources`; in a collection, with the child's position and the collection's size.
-    Resource { index: usize, member: Option<(usize, usize)> },
+    Resource {
+        index: usize,
+        member: Option<(usize, usize)>,
+    },
+    Script,
 }
 
 #[derive(Default)]
@@ -50,11 +55,17 @@ pub struct Outcome {
     pub diagnostics: Diagnostics,
     /// One for each field that needs what only a cluster knows. Its child is not among `children`.
     pub blocked: Vec<Diagnostic>,
+    /// List items of a template that `omit()` removed, each as its path in the definition.
+    pub omitted: Vec<(Source, FieldPath)>,
 }
 
 impl Request<'_> {
     pub fn namespace(&self) -> &str {
         self.parent.value["metadata"]["namespace"].text()
+    }
+
+    pub fn is_cluster_scoped(&self) -> bool {
+        self.cluster.scope(self.parent.group(), self.parent.kind()) == Some(Scope::Cluster)
     }
 
     /// Gives a namespaced child its parent's namespace, unless it names its own.
@@ -65,13 +76,12 @@ impl Request<'_> {
             metadata.remove("namespace");
         }
         let fail = |message| Problem::new(FieldPath::of(&["metadata", "namespace"]), message);
-        let parent_is_cluster_scoped =
-            || self.cluster.scope(self.parent.group(), self.parent.kind()) == Some(Scope::Cluster);
+
         match (scope, metadata.get("namespace").is_some(), self.namespace()) {
             (Some(Scope::Cluster), true, _) => {
                 return Err(fail("must not be set, since the kind is cluster-scoped").hint("remove it"));
             }
-            (Some(Scope::Namespaced), false, "") if parent_is_cluster_scoped() => {
+            (Some(Scope::Namespaced), false, "") if self.is_cluster_scoped() => {
                 return Err(fail("must be set, since the parent is cluster-scoped and has no namespace to give"));
             }
             (Some(Scope::Cluster), ..) | (_, true, _) | (_, _, "") => {}
@@ -82,4 +92,17 @@ impl Request<'_> {
         }
         Ok(())
     }
+}
+
+/// Objects as Metacontroller sends them: by `Kind.apiVersion`, with every one of `kinds` present,
+/// then by name, or under a cluster-scoped parent by `namespace/name`.
+pub fn by_kind_and_name(kinds: &[KindRef], objects: &[Value], with_namespace: bool) -> Value {
+    let mut grouped = Value::from(Map::new());
+    kinds.iter().for_each(|kind| _ = grouped.map_at(&[&format!("{}.{}", kind.kind, kind.api_version)]));
+    for object in objects {
+        let Identity { namespace, kind, name, .. } = Identity::of(object);
+        let key = if with_namespace && !namespace.is_empty() { format!("{namespace}/{name}") } else { name.into() };
+        grouped.map_at(&[&format!("{kind}.{}", object["apiVersion"].text())]).insert(&key, object.clone());
+    }
+    grouped
 }

@@ -13,13 +13,16 @@ mod engine;
 mod envsubst;
 mod expand;
 mod kinds;
+mod meter;
 mod object;
 mod schema;
+mod starlark;
 mod template;
 mod value;
 mod yaml;
 
 // The edges.
+mod allocator;
 mod build;
 mod cli;
 mod files;

@@ -154,11 +154,6 @@ impl Error {
         self
     }
 
-    pub fn with_message(mut self, message: String) -> Error {
-        self.0.message = message;
-        self
-    }
-
     fn reading(mut self, input: Option<(usize, FieldPath)>) -> Error {
         self.0.input = input;
         self

@@ -75,7 +75,9 @@ fn formatted<'a>(format: &str, text: &str) -> Option<Val<'a>> {
         "byte" => base64::engine::general_purpose::STANDARD.decode(text).ok().map(|bytes| Val::Bytes(bytes.into())),
         "date-time" => chrono::DateTime::parse_from_rfc3339(text).ok().map(Val::Timestamp),
         "date" => formatted("date-time", &format!("{text}T00:00:00Z")),
-        "duration" => stock::call("duration", false, &[Val::string(text)], &Budget::new(u64::MAX)).ok(),
+        "duration" => stock::call("duration", false, &[Val::string(text)], &Budget::new(u64::MAX))
+            .ok()
+            .or_else(|| crate::schema::spelt_duration(text).map(Val::Duration)),
         _ => None,
     }
 }

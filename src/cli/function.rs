@@ -25,3 +25,10 @@ pub fn run() -> Result<ExitCode> {
     output::print(&reply.output)?;
     Ok(if reply.diagnostics.has_errors() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
+
+pub fn give_up(message: String) -> ! {
+    // The lock keeps a second thread that runs out of memory from writing a second reply.
+    let _only = std::io::stdout().lock();
+    _ = output::print(function::failure(&super::exhaustion(message.clone())));
+    super::give_up(message)
+}

@@ -39,6 +39,7 @@ pub fn main() -> ExitCode {
 
 fn run() -> ExitCode {
     let command = if std::env::args_os().len() > 1 { Cli::parse().command } else { None };
+    crate::allocator::on_exhaustion(if command.is_none() { function::give_up } else { give_up });
     let result = match command {
         None => function::run(),
         Some(Command::Render(args)) => render::run(args),
@@ -49,4 +50,16 @@ fn run() -> ExitCode {
         );
         ExitCode::FAILURE
     })
+}
+
+fn exhaustion(message: String) -> Diagnostics {
+    Diagnostic::error(message)
+        .hint("look for a value that keeps doubling, or raise `limits.starlarkMib` in the ExpandConfig")
+        .into()
+}
+
+/// Output is written only after all parents have expanded, so there is none yet.
+fn give_up(message: String) -> ! {
+    output::report(&exhaustion(message));
+    std::process::exit(1)
 }

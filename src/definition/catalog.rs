@@ -2,8 +2,10 @@
 
 use super::compile::{compile_logic, declare};
 use super::{Crds, Definition, Draft};
+use crate::config::Config;
 use crate::diagnostic::{Diagnostic, Diagnostics, Problem, suggest};
 use crate::object::{Object, Scope, builtin_scope, group_of};
+use crate::starlark::{Modules, gather};
 use crate::value::FieldPath;
 
 #[derive(Debug, Default)]
@@ -25,18 +27,19 @@ pub enum Match<'a> {
 }
 
 impl Catalog {
-    /// `objects` are searched for CRDs. `cluster_scoped` holds `Kind.group` entries.
+    /// `objects` are searched for CRDs.
     pub fn compile<'a>(
         drafts: Vec<Draft>,
         objects: impl Iterator<Item = &'a Object>,
-        cluster_scoped: &[String],
+        config: &Config,
+        modules: &Modules<'_>,
         diagnostics: &mut Diagnostics,
     ) -> Catalog {
-        let mut catalog = Catalog { cluster_scoped: cluster_scoped.to_vec(), ..Catalog::default() };
+        let mut catalog = Catalog { cluster_scoped: config.cluster_scoped_kinds.clone(), ..Catalog::default() };
         objects.for_each(|object| catalog.crds.add(object));
         let mut seen: Vec<Draft> = Vec::new();
         for draft in drafts {
-            if seen.iter().any(|earlier| earlier.spec() == draft.spec()) {
+            if seen.iter().any(|earlier| earlier.spec() == draft.spec() && !modules_differ(earlier, &draft, modules)) {
                 continue;
             }
             seen.push(draft.clone());
@@ -47,7 +50,8 @@ impl Catalog {
             }
         }
         for index in 0..catalog.definitions.len() {
-            catalog.definitions[index].engine = compile_logic(&catalog.definitions[index], &catalog, diagnostics);
+            catalog.definitions[index].engine =
+                compile_logic(&catalog.definitions[index], &catalog, modules, &config.limits, diagnostics);
         }
         catalog.definitions.sort_by(|a, b| (a.kind(), &a.api_version).cmp(&(b.kind(), &b.api_version)));
         catalog
@@ -126,4 +130,13 @@ impl Catalog {
             || self.definitions.iter().find(|own| own.kind() == kind && own.group() == group).map(|own| own.scope);
         builtin_scope(group, kind).or_else(defined).or_else(|| self.crds.scope(group, kind))
     }
+}
+
+/// Two copies of one definition may sit beside different files.
+fn modules_differ(first: &Draft, second: &Draft, modules: &Modules<'_>) -> bool {
+    let texts = |draft: &Draft| {
+        let units = gather(&draft.object, &draft.base.key("starlark"), modules).ok()?;
+        Some(units.iter().map(|unit| unit.text.source.text.clone()).collect::<Vec<_>>())
+    };
+    texts(first).zip(texts(second)).is_some_and(|(first, second)| first != second)
 }

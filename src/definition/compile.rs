@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use super::api::{KindSpec, Spec};
 use super::{Catalog, Definition, Draft, Engine};
+use crate::config::Limits;
 use crate::diagnostic::{Diagnostics, Problem};
 use crate::schema::{self, Schema};
+use crate::starlark::{Modules, Program, gather};
 use crate::template::Graph;
 use crate::value::{FieldPath, Value, literal};
 
@@ -34,7 +36,20 @@ pub fn declare(draft: Draft, catalog: &Catalog, diagnostics: &mut Diagnostics) -
     })
 }
 
-pub fn compile_logic(definition: &Definition, catalog: &Catalog, diagnostics: &mut Diagnostics) -> Engine {
+pub fn compile_logic(
+    definition: &Definition,
+    catalog: &Catalog,
+    modules: &Modules<'_>,
+    limits: &Limits,
+    diagnostics: &mut Diagnostics,
+) -> Engine {
+    if definition.spec.starlark.is_some() {
+        let owner = &definition.draft.object;
+        let compiled = gather(owner, &definition.draft.base.key("starlark"), modules)
+            .and_then(|units| Program::compile(units, &owner.identity(), limits))
+            .and_then(|program| program.check_entry().map(|()| Engine::Starlark(program)));
+        return compiled.map_err(|error| diagnostics.push(error.about(owner))).unwrap_or(Engine::Broken);
+    }
     match Graph::compile(definition, &|group, kind| catalog.scope(group, kind)) {
         Ok(graph) => Engine::Templates(graph),
         Err(problems) => {
@@ -70,6 +85,15 @@ fn check_shape(draft: &Draft, spec: &Spec) -> Vec<Problem> {
             "make it an `Expander` of `krm-expand.dev/v1alpha1`",
         );
     }
+    if spec.starlark.is_some()
+        && !(spec.resources.is_empty() && spec.variables.is_empty() && spec.schema.status.is_none())
+    {
+        fail(
+            &["starlark"],
+            "cannot be given beside `resources`, `variables` or `schema.status`",
+            "a definition uses one engine",
+        );
+    }
     if spec.schema.open_api_v3_schema.is_some() && (spec.schema.spec.is_some() || spec.schema.types.is_some()) {
         fail(&["schema", "openAPIV3Schema"], "cannot be given beside `spec` or `types`", "keep one of the two schemas");
     }
@@ -101,7 +125,12 @@ fn compile_schema(draft: &Draft, kind: &KindSpec, catalog: &Catalog, diagnostics
         }
         (None, _) => {
             let spec = schema::simple_to_openapi(&written["spec"], &written["types"], &base, &mut problems);
-            (&draft.object, literal!({"type": "object", "properties": {"spec": spec}}), base)
+            let mut openapi = literal!({"type": "object", "properties": {"spec": spec}});
+            // kro lets an instance leave out `spec`, and with it the fields that are required there.
+            if spec.get("required").is_some() && !draft.is_kro {
+                openapi.map_at(&[]).insert("required", vec![Value::from("spec")]);
+            }
+            (&draft.object, openapi, base)
         }
     };
     let schema =

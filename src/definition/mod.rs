@@ -14,6 +14,7 @@ use crate::diagnostic::Site;
 use crate::engine::{Outcome, Request, Source};
 use crate::object::{GROUP, Object, Scope};
 use crate::schema::Schema;
+use crate::starlark::Program;
 use crate::template::Graph;
 use crate::value::{FieldPath, Value};
 
@@ -73,6 +74,7 @@ pub struct Definition {
 #[derive(Debug)]
 pub enum Engine {
     Templates(Graph),
+    Starlark(Program),
     /// It did not compile. Parents are still validated, so that their errors come in the same run.
     Broken,
 }
@@ -89,17 +91,24 @@ impl Definition {
     pub fn run(&self, request: &Request<'_>) -> Outcome {
         match &self.engine {
             Engine::Templates(graph) => graph.run(self, request),
+            Engine::Starlark(program) => program.run(self, request),
             Engine::Broken => Outcome::default(),
         }
+    }
+
+    pub fn template_path(&self, index: usize) -> FieldPath {
+        self.draft.base.key("resources").index(index).key("template")
     }
 
     /// The part of the definition that made `field` of a child.
     pub fn site_of(&self, source: Source, field: &FieldPath) -> Site {
         match source {
-            Source::Resource { index, .. } => {
-                let template = self.draft.base.key("resources").index(index).key("template");
-                Site::field(&self.draft.object, template.join(field))
+            Source::Resource { index, .. } => Site::field(&self.draft.object, self.template_path(index).join(field)),
+            Source::Script => match &self.engine {
+                Engine::Starlark(program) => program.site_of(program.entry()),
+                _ => None,
             }
+            .unwrap_or_else(|| self.draft.site(&["starlark"])),
         }
     }
 }

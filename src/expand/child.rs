@@ -2,15 +2,18 @@
 
 use std::sync::Arc;
 
+use super::sops;
 use crate::definition::{Definition, Engine};
 use crate::diagnostic::{Diagnostic, Problem, Site};
 use crate::engine::Source;
-use crate::object::{Identity, Object, annotations};
-use crate::value::{FieldPath, MAX_DEPTH, Value};
+use crate::object::{Identity, Object, annotations, names};
+use crate::value::{FieldPath, MAX_DEPTH, Step, Value};
 
 pub struct Child<'a> {
     pub value: Value,
     pub source: Source,
+    /// List items of its template that were left out, each as its path in the definition.
+    pub omitted: Vec<FieldPath>,
     pub lineage: Arc<Lineage<'a>>,
 }
 
@@ -42,16 +45,33 @@ impl Child<'_> {
         Diagnostic::error(format!("child {identity}:{subject} {}", problem.message))
             .about(root)
             .at(Site::name_of(root))
-            .also("made here", self.lineage.definition.site_of(self.source, &problem.field))
+            .also("made here", self.lineage.definition.site_of(self.source, &self.in_template(&problem.field)))
             .maybe_hint(problem.hint)
     }
 
-    /// What no host or cluster would accept. Takes the child's size from `room`.
-    pub(super) fn check(&mut self, room: &mut usize) -> Vec<Problem> {
-        if let Err(message) = measure(&self.value, 0, room) {
-            return vec![Problem::new(FieldPath::root(), message)];
+    /// Where `field` is in the template, whose lists may be longer than the child's.
+    pub fn in_template(&self, field: &FieldPath) -> FieldPath {
+        let Source::Resource { index, .. } = self.source else { return field.clone() };
+        let template = self.lineage.definition.template_path(index);
+        let mut path = template.clone();
+        for step in field.steps() {
+            path.push(match step {
+                Step::Index(wanted) => Step::Index(
+                    (0..).filter(|index| !self.omitted.contains(&path.index(*index))).nth(*wanted).unwrap_or(*wanted),
+                ),
+                key => key.clone(),
+            });
         }
-        let mut problems = Vec::new();
+        path.below(&template).unwrap_or_default()
+    }
+
+    /// What no host or cluster would accept. Takes the child's size from `room`.
+    pub(super) fn check(&mut self, room: &mut usize, written_parent: &Value) -> Vec<Problem> {
+        let mut problems = match measure(&self.value, 0, room) {
+            Err(message) => return vec![Problem::new(FieldPath::root(), message)],
+            Ok(true) => sops::carry_over(&mut self.value, written_parent),
+            Ok(false) => Vec::new(),
+        };
         let (value, metadata) = (&self.value, &self.value["metadata"]);
         let required: [(&Value, &[&str]); 3] = [
             (&value["apiVersion"], &["apiVersion"]),
@@ -74,10 +94,40 @@ impl Child<'_> {
                 "no object's name can be `.` or `..`, or hold `/` or `%`",
             ));
         }
+        if value["kind"].text().ends_with("List") && value.get("items").is_some() {
+            problems.push(
+                Problem::new(
+                    FieldPath::of(&["items"]),
+                    "would be unwrapped by kustomize, since the kind ends in `List`",
+                )
+                .hint("make each item a child"),
+            );
+        }
+        for (key, _) in metadata["annotations"]
+            .entries()
+            .iter()
+            .filter(|(key, _)| annotations::belongs_to_host(key) && !self.is_meant_as_local_config(key))
+        {
+            problems.push(
+                Problem::new(
+                    FieldPath::of(&["metadata", "annotations", key]),
+                    "would steer kustomize or kpt, and cannot be set from data",
+                )
+                .hint("remove it"),
+            );
+        }
+        names::check_metadata(metadata, &mut problems);
         ["labels", "annotations"]
             .into_iter()
             .for_each(|section| check_strings(&mut self.value, section, &mut problems));
         problems
+    }
+
+    /// A definition may hide a child from the cluster, but a parent's data may not.
+    fn is_meant_as_local_config(&self, key: &str) -> bool {
+        let definition = self.lineage.definition;
+        let in_modules = matches!(&definition.engine, Engine::Starlark(program) if program.sources().any(|source| source.text.contains(key)));
+        key == annotations::LOCAL_CONFIG && (in_modules || definition.draft.spec().to_string().contains(key))
     }
 
     pub(super) fn mark(&mut self, parent: &Value, kro_labels: bool) {
@@ -131,22 +181,21 @@ fn check_strings(child: &mut Value, section: &str, problems: &mut Vec<Problem>) 
     }
 }
 
-fn measure(value: &Value, depth: usize, room: &mut usize) -> Result<(), String> {
-    let mut take = |bytes: usize| {
-        *room = room.saturating_sub(bytes);
-        if *room == 0 { Err("the children are larger than `limits.outputMib` allows".to_owned()) } else { Ok(()) }
-    };
+/// Takes the value's size from `room`, and returns whether there is ciphertext in it.
+fn measure(value: &Value, depth: usize, room: &mut usize) -> Result<bool, String> {
+    *room = room.saturating_sub(
+        8 + depth + value.text().len() + value.entries().iter().map(|(key, _)| key.len()).sum::<usize>(),
+    );
+    if *room == 0 {
+        return Err("the children are larger than `limits.outputMib` allows".to_owned());
+    }
+    let mut within = |found: bool, value| Ok(measure(value, depth + 1, room)? || found);
     match value {
         // Two levels are left for a ResourceList around the child.
         _ if depth > MAX_DEPTH - 2 => Err(format!("lists and maps nest deeper than the limit of {MAX_DEPTH}")),
         Value::Float(number) if !number.is_finite() => Err(format!("holds {number}, which JSON cannot")),
-        Value::List(items) => {
-            take(8 + depth).and_then(|()| items.iter().try_for_each(|item| measure(item, depth + 1, room)))
-        }
-        Value::Map(map) => {
-            take(8 + depth + map.entries().iter().map(|(key, _)| key.len()).sum::<usize>())?;
-            map.entries().iter().try_for_each(|(_, value)| measure(value, depth + 1, room))
-        }
-        scalar => take(8 + depth + scalar.text().len()),
+        Value::List(items) => items.iter().try_fold(false, within),
+        Value::Map(map) => map.entries().iter().try_fold(false, |found, (_, value)| within(found, value)),
+        scalar => Ok(scalar.text().len() > sops::MARK.len() && scalar.text().contains(sops::MARK)),
     }
 }

@@ -9,6 +9,7 @@ use crate::definition::Definition;
 use crate::diagnostic::{Diagnostic, Diagnostics, Site};
 use crate::engine::Source;
 use crate::object::Identity;
+use crate::object::annotations::PARENT;
 use crate::value::FieldPath;
 
 /// What is kept of a child once it has been written out.
@@ -28,7 +29,7 @@ impl<'a> Record<'a> {
 type Claim<'r> = (usize, Option<&'r Record<'r>>);
 
 /// `records` holds the children of each input object. Returns the objects that turned out to be
-/// observations of a child.
+/// observations or earlier copies of a child.
 pub fn check(run: &Expansion<'_, '_>, records: &[Vec<Record<'_>>], diagnostics: &mut Diagnostics) -> Vec<usize> {
     let is_named = |index: &usize| {
         matches!(run.roles[*index], Role::Other | Role::Parent(_)) && !run.objects[*index].name().is_empty()
@@ -52,7 +53,14 @@ pub fn check(run: &Expansion<'_, '_>, records: &[Vec<Record<'_>>], diagnostics: 
         };
         let is_foreign = |(index, record): Claim<'_>| record.is_none() && matches!(run.roles[index], Role::Other);
         let is_local = |(index, _): Claim<'_>| run.objects[index].is_local_config();
-        if first.1.is_some() && is_foreign(claim) && is_observation(&run.objects[claim.0]) {
+        let is_copy = || {
+            run.replaces_copies
+                && run.objects[claim.0].annotation(PARENT) == Some(&run.objects[first.0].identity().as_parent())
+        };
+        if first.1.is_some()
+            && claim.1.is_none()
+            && (is_copy() || is_foreign(claim) && is_observation(&run.objects[claim.0]))
+        {
             observations.push(claim.0);
         } else if !(is_foreign(first) && is_foreign(claim) && (run.allows_twins || is_local(first) || is_local(claim)))
         {
@@ -80,7 +88,7 @@ fn clash(run: &Expansion<'_, '_>, identity: &Identity, first: Claim<'_>, second:
         error =
             error.also("named here", record.definition.site_of(record.source, &FieldPath::of(&["metadata", "name"])));
     }
-    error.hint(match subject.annotation(crate::object::annotations::PARENT) {
+    error.hint(match subject.annotation(PARENT) {
         Some(_) if second.1.is_none() => {
             "an earlier run made this child and kept its parent; expand once, or drop parents in the earlier run"
         }

@@ -3,11 +3,15 @@
 use std::collections::HashMap;
 use std::sync::OnceLock;
 
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
+
 use super::Role;
 use crate::definition::Catalog;
 use crate::engine::{Cluster, Query};
 use crate::object::annotations::without_host_annotations;
 use crate::object::{Identity, Object, Scope, group_of};
+use crate::schema;
 use crate::value::Value;
 
 /// Each kind's objects, in order of name and namespace.
@@ -42,6 +46,23 @@ fn or_default(namespace: &str) -> &str {
 impl<'a> Input<'a> {
     pub fn new(objects: &'a [Object], roles: &'a [Role<'a>], catalog: &'a Catalog) -> Input<'a> {
         Input { objects, roles, catalog, index: OnceLock::new() }
+    }
+
+    /// With the changes that the API server is known to make on the way in.
+    fn as_stored(&self, object: &Object) -> Value {
+        let mut value = without_host_annotations(&object.value);
+        if let Some(definition) = self.catalog.get(object.api_version(), object.kind()) {
+            schema::apply_defaults(&definition.schema, &mut value);
+        }
+        if let Some(plain) = object.is("", "Secret").then(|| value.map_at(&[]).remove("stringData")).flatten() {
+            for (key, text) in plain.entries() {
+                let is_encrypted = text.text().starts_with(super::sops::MARK);
+                value
+                    .map_at(&["data"])
+                    .insert(key, if is_encrypted { text.text().to_owned() } else { STANDARD.encode(text.text()) });
+            }
+        }
+        value
     }
 
     fn candidates(&self, group: &str, kind: &str, name: Option<&str>) -> impl Iterator<Item = &'a Object> {
@@ -80,13 +101,13 @@ impl Cluster for Input<'_> {
         let mut found: Vec<&Object> =
             found.filter(|object| query.selector.is_none_or(|selector| selector.matches(&object.value))).collect();
         found.sort_by_key(|object| namespace_of(object));
-        found.into_iter().map(|object| without_host_annotations(&object.value)).collect()
+        found.into_iter().map(|object| self.as_stored(object)).collect()
     }
 
     fn observed(&self, child: &Identity) -> Option<Value> {
         let mut same = self.candidates(&child.group, &child.kind, Some(&child.name));
         let found = same
             .find(|object| or_default(namespace_of(object)) == or_default(&child.namespace) && is_observation(object));
-        found.map(|object| without_host_annotations(&object.value))
+        found.map(|object| self.as_stored(object))
     }
 }

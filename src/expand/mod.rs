@@ -6,11 +6,12 @@ mod input;
 mod parallel;
 mod parent;
 mod roles;
+mod sops;
 mod substitute;
 
 pub use child::Child;
 pub use parallel::STACK_BYTES;
-pub use roles::{Role, assign_roles, is_support, replace_earlier_children};
+pub use roles::{CHILDREN_SUFFIX, Role, assign_roles, is_support, replace_earlier_children};
 
 use crate::config::Config;
 use crate::definition::Catalog;
@@ -54,6 +55,9 @@ pub struct Expansion<'a, 'r> {
     pub threads: usize,
     /// Whether two objects that are not ours may share an identity, as they may in a kpt package.
     pub allows_twins: bool,
+    /// Whether a child takes the place of its own copy from an earlier run. Under kustomize that copy
+    /// may have been patched since, so there the two clash.
+    pub replaces_copies: bool,
 }
 
 impl<'a> Expansion<'a, '_> {
@@ -89,8 +93,8 @@ impl<'a> Expansion<'a, '_> {
             records.push(own_records);
             diagnostics.append(own_diagnostics);
         }
-        for observation in identities::check(self, &records, diagnostics) {
-            fates[observation] = Fate::Observed;
+        for index in identities::check(self, &records, diagnostics) {
+            fates[index] = if input::is_observation(&self.objects[index]) { Fate::Observed } else { Fate::Removed };
         }
         fates
     }

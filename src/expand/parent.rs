@@ -27,6 +27,8 @@ struct Family<'a, 'd> {
     children: Vec<Child<'a>>,
     diagnostics: &'d mut Diagnostics,
     annotation: Value,
+    /// The parent as it came, with its `sops` block.
+    written: Value,
     budget: Budget,
     /// Bytes and children that the limits still allow.
     room: usize,
@@ -57,6 +59,7 @@ impl<'a> Expander<'a, '_> {
             children: Vec::new(),
             diagnostics,
             annotation: object.identity().as_parent().into(),
+            written: object.value.clone(),
             budget: Budget::new(limits.cel_cost),
             room: limits.output_mib << 20,
             places: limits.children,
@@ -67,6 +70,7 @@ impl<'a> Expander<'a, '_> {
     }
 
     fn admit(&self, parent: &mut Value, definition: &Definition) -> Vec<Problem> {
+        parent.map_at(&[]).remove("sops");
         let has_namespace = !parent["metadata"]["namespace"].text().is_empty();
         match (definition.scope, self.config.default_namespace.as_str()) {
             (Scope::Namespaced, _) if has_namespace => {}
@@ -100,11 +104,13 @@ impl<'a> Expander<'a, '_> {
             return false;
         }
         for (value, source) in outcome.children {
-            let mut child = Child { value, source, lineage: lineage.clone() };
+            let omitted =
+                outcome.omitted.iter().filter(|(own, _)| *own == source).map(|(_, path)| path.clone()).collect();
+            let mut child = Child { value, source, omitted, lineage: lineage.clone() };
             if family.room == 0 || family.budget.is_spent() {
                 break;
             }
-            let mut problems = child.check(&mut family.room);
+            let mut problems = child.check(&mut family.room, &family.written);
             if family.places == 0 {
                 let problem = Problem::new(
                     FieldPath::root(),

@@ -9,6 +9,9 @@ use crate::kinds;
 use crate::object::{API_VERSION, GROUP, Object, annotations};
 use crate::value::FieldPath;
 
+/// Under kpt, the children of the parents in `app.yaml` go to `app.expanded.yaml`.
+pub const CHILDREN_SUFFIX: &str = ".expanded.yaml";
+
 #[derive(Clone, Copy)]
 pub enum Role<'a> {
     Other,
@@ -19,7 +22,7 @@ pub enum Role<'a> {
 }
 
 pub fn is_support(object: &Object) -> bool {
-    crate::definition::is_definition(object) || object.group() == GROUP
+    crate::definition::is_definition(object) || object.group() == GROUP || crate::starlark::Modules::is_module(object)
 }
 
 /// Objects that are flagged as `foreign` are left alone, whatever they are.
@@ -101,14 +104,12 @@ fn old_booleans(object: &Object) -> impl Iterator<Item = Diagnostic> {
     })
 }
 
-/// Marks for replacement the children that an earlier run left beside a parent that expands again.
-/// `is_pruned` decides for a child whose parent is gone.
-pub fn replace_earlier_children(objects: &[Object], roles: &mut [Role<'_>], is_pruned: impl Fn(&Object) -> bool) {
-    let earlier: Vec<_> = objects
-        .iter()
-        .enumerate()
-        .filter_map(|(index, object)| Some((index, object.annotation(annotations::PARENT)?)))
-        .collect();
+/// Marks for replacement the children that an earlier run of kpt left in files of ours, if their
+/// parent expands again, or with `prune`, if it is gone.
+pub fn replace_earlier_children(objects: &[Object], roles: &mut [Role<'_>], prune: bool) {
+    let earlier = objects.iter().enumerate().filter(|(_, object)| is_in_children_file(object));
+    let earlier: Vec<_> =
+        earlier.filter_map(|(index, object)| Some((index, object.annotation(annotations::PARENT)?))).collect();
     if earlier.is_empty() {
         return;
     }
@@ -122,9 +123,13 @@ pub fn replace_earlier_children(objects: &[Object], roles: &mut [Role<'_>], is_p
         };
     }
     for (index, parent) in earlier {
-        let is_own_parent = objects[index].identity().as_parent() == parent;
-        if !is_own_parent && (expanding.contains(parent) || !present.contains(parent) && is_pruned(&objects[index])) {
+        if expanding.contains(parent) || prune && !present.contains(parent) {
             roles[index] = Role::Replaced;
         }
     }
+}
+
+fn is_in_children_file(object: &Object) -> bool {
+    let file = object.annotation(annotations::PATH).or_else(|| object.file()?.to_str());
+    file.is_some_and(|file| file.ends_with(CHILDREN_SUFFIX))
 }

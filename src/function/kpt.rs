@@ -3,16 +3,15 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use super::emit_items;
+use super::{Call, emit_items};
+use crate::config::Unknowns;
+use crate::definition::api::Mode;
 use crate::definition::{Draft, is_definition};
-use crate::diagnostic::{Diagnostic, Diagnostics};
-use crate::expand::{Fate, Role, is_support, replace_earlier_children};
+use crate::diagnostic::{Diagnostic, Diagnostics, Site};
+use crate::expand::{CHILDREN_SUFFIX as SUFFIX, Fate, Role, is_support, replace_earlier_children};
 use crate::object::annotations::{INDEX, KPT_SELECTED, PACKAGE_PATH, PARENT, PATH};
 use crate::object::{GROUP, Object};
 use crate::value::Value;
-
-/// The children of the parents in `app.yaml` go to `app.expanded.yaml`.
-const SUFFIX: &str = ".expanded.yaml";
 
 /// A subpackage that runs the function has done so already, with its own definitions and values.
 pub fn foreign_objects(objects: &[Object]) -> Vec<bool> {
@@ -64,9 +63,54 @@ pub fn visible_objects<'a>(objects: &'a [Object], foreign: &[bool]) -> Vec<&'a O
 pub fn replace_children(objects: &[Object], foreign: &[bool], roles: &mut [Role<'_>], diagnostics: &mut Diagnostics) {
     let has_selectors = objects.iter().any(|object| object.annotation(KPT_SELECTED).is_some());
     diagnostics.extend(has_selectors.then(|| selector_risk(objects, roles)));
-    let is_in_our_file = |object: &Object| object.annotation(PATH).is_some_and(|path| path.ends_with(SUFFIX));
-    replace_earlier_children(objects, roles, |child| !has_selectors && is_in_our_file(child));
+    replace_earlier_children(objects, roles, !has_selectors);
     roles.iter_mut().zip(foreign).filter(|(_, foreign)| **foreign).for_each(|(role, _)| *role = Role::Other);
+}
+
+/// Parents that would be left with no children, while the run succeeds.
+pub fn stranded_parents<T>(call: &Call, fates: &[Fate<T>]) -> Vec<Diagnostic> {
+    let pruned = call.objects.iter().zip(fates).filter(|(_, fate)| matches!(fate, Fate::Removed));
+    let pruned: HashSet<_> = pruned
+        .filter_map(|(child, _)| {
+            Some((child.annotation(PACKAGE_PATH), child.annotation(PATH)?, child.annotation(PARENT)?))
+        })
+        .collect();
+    let present: HashSet<_> = call.objects.iter().map(|object| object.identity().as_parent()).collect();
+    let orphaned: HashSet<_> = pruned
+        .iter()
+        .filter(|(.., parent)| !present.contains(*parent))
+        .filter_map(|(package, file, parent)| Some((*package, *file, parent.split_once('/')?.1)))
+        .collect();
+    let mut errors = Vec::new();
+    for (index, object) in call.objects.iter().enumerate().filter(|(index, _)| matches!(fates[*index], Fate::Untouched))
+    {
+        let is_built = call
+            .build
+            .catalog
+            .get(object.api_version(), object.kind())
+            .is_some_and(|definition| definition.spec.mode == Mode::Build);
+        let (message, hint) = match (call.foreign[index], object.is_local_config()) {
+            (true, false) if is_built && call.build.config.unknowns == Unknowns::Fail => (
+                "was not expanded by its subpackage's own pipeline",
+                "give the subpackage the definition, or remove the function from its Kptfile",
+            ),
+            (false, true) if is_built => (
+                "passes through, but as local configuration it would never be applied",
+                "remove its local-config annotation",
+            ),
+            (false, true)
+                if orphaned.contains(&(object.annotation(PACKAGE_PATH), &file_for_children(object), object.name())) =>
+            {
+                (
+                    "has no definition, and the children of a parent with its name would be pruned",
+                    "mend its kind and apiVersion, or delete the children yourself",
+                )
+            }
+            _ => continue,
+        };
+        errors.push(Diagnostic::error(message).about(object).at(Site::name_of(object)).hint(hint));
+    }
+    errors
 }
 
 /// An error if a parent was rendered before and none of its children is in sight: they would double.

@@ -34,6 +34,10 @@ pub fn run(source: Result<Arc<Source>, Diagnostic>) -> Reply {
     Reply { host, output: resource_list::write(items, &diagnostics), diagnostics }
 }
 
+pub fn failure(diagnostics: &Diagnostics) -> Vec<String> {
+    resource_list::write(Vec::new(), diagnostics)
+}
+
 /// A ResourceList with its config applied and its definitions compiled.
 pub struct Call {
     /// The items, then the function config if that is no item itself.
@@ -52,7 +56,8 @@ impl Call {
         match &function_config {
             Some(config) if config.is("", "ConfigMap") => settings.add_values_of(config),
             Some(config) => {
-                if config.is(GROUP, config::KIND) {
+                // An empty config, as a package's Component has, leaves the word to one among the items.
+                if config.is(GROUP, config::KIND) && !config.value["spec"].entries().is_empty() {
                     settings.config.get_or_insert_with(|| config.clone());
                 }
                 let is_item = |item: &Object| {
@@ -73,9 +78,8 @@ impl Call {
         let mut roles = assign_roles(&self.objects, &self.foreign, &self.build.catalog, diagnostics);
         match host {
             Host::Kpt => kpt::replace_children(&self.objects, &self.foreign, &mut roles, diagnostics),
-            // What an inner build made may have been patched since, so a second expansion is a clash.
             Host::Kustomize => {}
-            Host::None => replace_earlier_children(&self.objects, &mut roles, |_| false),
+            Host::None => replace_earlier_children(&self.objects, &mut roles, false),
         }
         diagnostics.extend(self.check_function_config(diagnostics.has_errors()));
         roles
@@ -111,11 +115,14 @@ fn transform(list: ResourceList, host: Host, diagnostics: &mut Diagnostics) -> V
     let call = Call::prepare(list, host, Settings::default(), diagnostics);
     let roles = call.roles(host, diagnostics);
     let mut expansion = call.build.expansion(&call.objects, &roles);
-    expansion.allows_twins = true;
+    (expansion.allows_twins, expansion.replaces_copies) = (true, host != Host::Kustomize);
     let fates = match host {
         Host::Kpt => kpt::place_children(&call.objects, expansion.run(|_, children| values(children), diagnostics)),
         _ => expansion.run(|parent, children| emit_items(kustomize::hand_over(parent, values(children))), diagnostics),
     };
+    if host == Host::Kpt && !diagnostics.has_errors() {
+        diagnostics.extend(kpt::stranded_parents(&call, &fates));
+    }
     if diagnostics.has_errors() {
         return Vec::new();
     }

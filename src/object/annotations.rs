@@ -19,7 +19,7 @@ pub const KUSTOMIZE_ID: &str = "kustomize.config.k8s.io/id";
 
 /// Whether an annotation is a host's bookkeeping. A child that inherited one would vanish, or take
 /// over its parent's place in a file.
-fn belongs_to_host(key: &str) -> bool {
+pub fn belongs_to_host(key: &str) -> bool {
     key.starts_with("internal.config.k")
         || matches!(key, LOCAL_CONFIG | FUNCTION | ORIGIN | KUSTOMIZE_ID)
         || matches!(key, "config.kubernetes.io/path" | "config.kubernetes.io/index" | "config.k8s.io/id")

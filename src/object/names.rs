@@ -1,5 +1,7 @@
 //! The API server's rules for names, labels and annotations.
 
+use sha2::{Digest, Sha256};
+
 use crate::diagnostic::Problem;
 use crate::value::{FieldPath, Value};
 
@@ -31,6 +33,23 @@ pub fn is_label_value(text: &str) -> bool {
 pub fn is_qualified_name(text: &str) -> bool {
     let (prefix, name) = text.split_once('/').unwrap_or(("x", text));
     is_dns_subdomain(prefix) && !name.is_empty() && is_label_value(name)
+}
+
+/// A DNS label of at most `max` characters. Text that must be changed for that ends in a hash of
+/// itself, so that different texts stay different.
+pub fn shorten(text: &str, max: usize) -> String {
+    if text.len() <= max && is_lower_word(text) {
+        return text.to_owned();
+    }
+    let cleaned = text.to_lowercase().replace(|character: char| !character.is_ascii_alphanumeric(), "-");
+    let start = cleaned.trim_start_matches('-');
+    let start = start[..start.len().min(max.saturating_sub(9))].trim_end_matches('-');
+    format!("{start}-{}", &sha256(text)[..8]).trim_start_matches('-').to_owned()
+}
+
+/// In hex.
+pub fn sha256(data: impl AsRef<[u8]>) -> String {
+    format!("{:x}", Sha256::digest(data))
 }
 
 /// Checks a namespace, labels and annotations. What a name may be depends on the kind.

@@ -1,8 +1,6 @@
 //! An object of the output, and the file that it goes to in a tree.
 
-use sha2::{Digest, Sha256};
-
-use crate::object::{Identity, Object};
+use crate::object::{Identity, Object, names};
 use crate::value::Value;
 use crate::yaml::{self, Layout};
 
@@ -51,5 +49,5 @@ fn safe(part: &str) -> String {
 }
 
 fn short_hash(text: &str) -> String {
-    format!("{:x}", Sha256::digest(text))[..12].to_owned()
+    names::sha256(text)[..12].to_owned()
 }

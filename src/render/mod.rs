@@ -44,7 +44,7 @@ impl Project {
         diagnostics: &mut Diagnostics,
     ) -> Vec<Output<'a, T>> {
         let mut roles = assign_roles(&self.objects, &[], &self.build.catalog, diagnostics);
-        replace_earlier_children(&self.objects, &mut roles, |_| false);
+        replace_earlier_children(&self.objects, &mut roles, false);
         let applied = |_: &Object, mut children: Vec<Child<'a>>| {
             children.retain(|child| !crate::object::is_local_config(&child.value));
             finish(children)

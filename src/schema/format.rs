@@ -1,23 +1,23 @@
 //! The string formats that the API server checks in custom resources.
 
-use std::net::{IpAddr, Ipv4Addr};
-
-use base64::Engine as _;
+use std::net::IpAddr;
 
 use crate::object::names::{is_dns_label, is_dns_subdomain};
 
 /// A format that is not known here accepts anything, as it does in the API server.
 pub fn accepts(format: &str, text: &str) -> bool {
     match format {
-        "byte" => base64::engine::general_purpose::STANDARD.decode(text.replace(['\r', '\n'], "")).is_ok(),
+        "byte" => is_base64(text),
         "date" => text.len() == 10 && text.parse::<chrono::NaiveDate>().is_ok(),
-        "date-time" | "datetime" => !text.contains(' ') && chrono::DateTime::parse_from_rfc3339(text).is_ok(),
-        "duration" => is_duration(text),
-        "ipv4" => text.parse::<Ipv4Addr>().is_ok(),
+        "date-time" | "datetime" => {
+            !text.contains(' ') && text.get(17..19) != Some("60") && chrono::DateTime::parse_from_rfc3339(text).is_ok()
+        }
+        "duration" => text == "0" || spelt_duration(text).is_some(),
+        "ipv4" => text.contains('.') && without_leading_zeroes(text).parse::<IpAddr>().is_ok(),
         "ipv6" => text.contains(':') && text.parse::<IpAddr>().is_ok(),
-        "cidr" => text.parse::<ipnet::IpNet>().is_ok(),
+        "cidr" => without_leading_zeroes(text).parse::<ipnet::IpNet>().is_ok(),
         "mac" => is_mac(text),
-        "hostname" => text.len() <= 255 && text.split('.').all(is_host_label),
+        "hostname" => text.len() <= 255 && text.split('.').all(is_host_label) && has_host_ending(text),
         "uri" => is_uri(text),
         "email" => is_email(text),
         "uuid" => is_uuid(text, None),
@@ -32,17 +32,60 @@ pub fn accepts(format: &str, text: &str) -> bool {
     }
 }
 
+fn is_base64(text: &str) -> bool {
+    let body = text.strip_suffix("==").or_else(|| text.strip_suffix('=')).unwrap_or(text);
+    !text.is_empty()
+        && text.len().is_multiple_of(4)
+        && body.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/'))
+}
+
+/// The API server still takes `010.0.0.1` for `10.0.0.1`.
+fn without_leading_zeroes(address: &str) -> String {
+    let parts = address.split_inclusive(['.', '/']).map(|part| {
+        let zeroes = part.as_bytes().windows(2).take_while(|pair| pair[0] == b'0' && pair[1].is_ascii_digit()).count();
+        &part[zeroes..]
+    });
+    parts.collect()
+}
+
+/// The API server's pattern wants letters after the last dot, and in a single label allows a dash
+/// only in second place.
+fn has_host_ending(text: &str) -> bool {
+    match text.rsplit_once('.') {
+        Some((_, last)) => last.chars().count() > 1 && last.chars().all(char::is_alphabetic),
+        None => !text.chars().skip(2).any(|character| character == '-'),
+    }
+}
+
 fn is_hex(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
-/// Go's `1h30m`, or a count with a spelt-out unit such as `3 days`.
-fn is_duration(text: &str) -> bool {
-    const SHORT: &[&str] = &["ns", "us", "µs", "ms", "s", "m", "h", "hr", "d", "w", "wk"];
-    const LONG: &[&str] = &["nano", "micro", "milli", "sec", "min", "hour", "day", "week"];
+/// Sums counts with units, such as `1h30m`, `2d` or `3 days`.
+pub fn spelt_duration(text: &str) -> Option<chrono::TimeDelta> {
+    const SECOND: i64 = 1_000_000_000;
+    const UNITS: [(&[&str], &str, i64); 8] = [
+        (&["ns"], "nano", 1),
+        (&["us", "µs"], "micro", 1000),
+        (&["ms"], "milli", 1_000_000),
+        (&["s"], "sec", SECOND),
+        (&["m"], "min", 60 * SECOND),
+        (&["h", "hr"], "hour", 3600 * SECOND),
+        (&["d"], "day", 86_400 * SECOND),
+        (&["w", "wk"], "week", 604_800 * SECOND),
+    ];
     let lower = text.to_lowercase();
-    let mut units = lower.split(|c: char| c.is_ascii_digit()).skip(1).filter_map(|rest| rest.split_whitespace().next());
-    text == "0" || units.any(|unit| SHORT.contains(&unit) || LONG.iter().any(|word| unit.starts_with(word)))
+    let counts = lower.split(|c: char| !c.is_ascii_digit()).filter(|count| !count.is_empty());
+    let units = lower
+        .trim_start_matches(|c: char| !c.is_ascii_digit())
+        .split(|c: char| c.is_ascii_digit())
+        .filter(|unit| !unit.is_empty());
+    let parts = counts.zip(units).filter_map(|(count, unit)| {
+        let unit = unit.split_whitespace().next()?;
+        let (.., nanos) = UNITS.iter().find(|(short, long, _)| short.contains(&unit) || unit.starts_with(long))?;
+        count.parse::<i64>().ok()?.checked_mul(*nanos)
+    });
+    parts.reduce(i64::saturating_add).map(chrono::TimeDelta::nanoseconds)
 }
 
 fn is_mac(text: &str) -> bool {
@@ -73,5 +116,10 @@ fn is_email(text: &str) -> bool {
 
 fn is_uuid(text: &str, version: Option<char>) -> bool {
     let digits = text.replace('-', "");
-    digits.len() == 32 && is_hex(&digits) && version.is_none_or(|version| digits[12..].starts_with(version))
+    digits.len() == 32
+        && is_hex(&digits)
+        && version.is_none_or(|version| {
+            digits[12..].starts_with(version)
+                && (version == '3' || digits[16..].starts_with(['8', '9', 'a', 'b', 'A', 'B']))
+        })
 }

@@ -13,7 +13,8 @@ mod validate;
 
 use std::sync::Arc;
 
-pub use format::accepts as format_accepts;
+pub use default::apply as apply_defaults;
+pub use format::{accepts as format_accepts, spelt_duration};
 pub use pattern::compile_pattern;
 pub use resource::{admit, for_resource};
 pub use simple::simple_to_openapi;

@@ -98,7 +98,7 @@ impl<'a> Reader<'a> {
             required: self.names("required"),
             items: self.nested("items").map(Arc::new),
             additional: match self.openapi["additionalProperties"] {
-                Value::Bool(allowed) => allowed.then(Arc::default),
+                Value::Bool(allowed) => allowed.then(|| Arc::new(Schema { nullable: true, ..Schema::default() })),
                 _ => self.nested("additionalProperties").map(Arc::new),
             },
             ..Schema::default()

@@ -28,7 +28,7 @@ impl Check {
 
     fn value(&mut self, schema: &Schema, value: &Value) {
         if value.is_null() && (schema.nullable || schema.kind == Kind::Any) {
-            return;
+            return if schema.choices.is_empty() { () } else { self.choice(schema, value) };
         }
         if let Some(expected) = mismatch(schema.kind, value) {
             self.malformed += 1;
@@ -131,7 +131,7 @@ impl Check {
                 bound.limit
             ));
         }
-        if let Some(step) = schema.multiple_of.filter(|step| (number / step - (number / step).round()).abs() > 1e-9) {
+        if let Some(step) = schema.multiple_of.filter(|step| !is_multiple(value, number, *step)) {
             self.fail(format!("must be a multiple of {step}, but is {value}"));
         }
         if schema.format == "int32" && !(f64::from(i32::MIN)..=f64::from(i32::MAX)).contains(&number) {
@@ -179,6 +179,13 @@ impl Check {
         if schema.not.as_ref().is_some_and(|forbidden| validate(forbidden, value).is_empty()) {
             self.fail("must not match the schema under `not`".into());
         }
+    }
+}
+
+fn is_multiple(value: &Value, number: f64, step: f64) -> bool {
+    match (value, Value::number(step)) {
+        (Value::Int(whole), Value::Int(step)) => whole % step == 0,
+        _ => (number / step - (number / step).round()).abs() <= 1e-9,
     }
 }
 

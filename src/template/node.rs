@@ -174,11 +174,13 @@ pub struct Filler<'s, 'a, 'n> {
     pub failures: Vec<(&'n Leaf, Error)>,
     /// Expressions that gave an empty optional, which becomes null.
     pub empty: Vec<&'n Leaf>,
+    /// List items that `omit()` removed.
+    pub omitted: Vec<&'n Leaf>,
 }
 
 impl<'s, 'a, 'n> Filler<'s, 'a, 'n> {
     pub fn new(slots: &'s [Slot<'a>], budget: &'s Budget, is_kro: bool) -> Self {
-        Filler { slots, budget, is_kro, failures: Vec::new(), empty: Vec::new() }
+        Filler { slots, budget, is_kro, failures: Vec::new(), empty: Vec::new(), omitted: Vec::new() }
     }
 
     pub fn evaluate<T>(&mut self, leaf: &'n Leaf, convert: impl FnOnce(Val<'a>) -> cel::Result<T>) -> Option<T> {
@@ -201,7 +203,7 @@ impl<'s, 'a, 'n> Filler<'s, 'a, 'n> {
                 value
             }
             Node::Text(parts) => self.text(parts),
-            Node::List(items) => Some(items.iter().filter_map(|item| self.fill(item)).collect()),
+            Node::List(items) => Some(items.iter().filter_map(|item| self.item(item)).collect()),
             Node::Map { entries, has_computed_keys } => {
                 // With room to spare, since a child's metadata is about to gain keys.
                 let mut filled = Vec::with_capacity(entries.len() + 2);
@@ -223,6 +225,14 @@ impl<'s, 'a, 'n> Filler<'s, 'a, 'n> {
                 Some(Map::from_unique(filled).into())
             }
         }
+    }
+
+    fn item(&mut self, node: &'n Node) -> Option<Value> {
+        let value = self.fill(node);
+        if let (None, Node::Expression(leaf)) = (&value, node) {
+            self.omitted.push(leaf);
+        }
+        value
     }
 
     fn text(&mut self, parts: &'n [Part]) -> Option<Value> {

@@ -176,9 +176,13 @@ impl<'g> Run<'g, '_> {
         is_whole.then_some(dimensions)
     }
 
-    fn fill_body(&mut self, index: usize) -> Option<Value> {
+    fn fill_body(&mut self, index: usize, member: Option<(usize, usize)>) -> Option<Value> {
         let resource = &self.graph.resources[index];
-        let (value, failures, empty) = self.filling(|filler| filler.fill(&resource.body));
+        let ((value, omitted), failures, empty) =
+            self.filling(|filler| (filler.fill(&resource.body), std::mem::take(&mut filler.omitted)));
+        self.outcome
+            .omitted
+            .extend(omitted.into_iter().map(|leaf| (Source::Resource { index, member }, leaf.path.clone())));
         self.report(index, failures);
         for leaf in empty {
             let error = Error::new(format!("`{}` is empty, so the field is null", leaf.expression.source()));
@@ -191,7 +195,7 @@ impl<'g> Run<'g, '_> {
     }
 
     fn child(&mut self, index: usize, member: Option<(usize, usize)>) -> Option<Val<'g>> {
-        let (resource, mut child) = (&self.graph.resources[index], self.fill_body(index)?);
+        let (resource, mut child) = (&self.graph.resources[index], self.fill_body(index, member)?);
         if let (Err(problem), State::Done) = (self.request.place(&mut child), self.states[index]) {
             let error = Error::new(format!("{} {}", problem.field, problem.message)).with_hint(problem.hint);
             self.fail(index, &resource.path.join(&problem.field), &error);
@@ -210,7 +214,7 @@ impl<'g> Run<'g, '_> {
 
     fn external(&mut self, index: usize) -> Option<Val<'g>> {
         let resource = &self.graph.resources[index];
-        let reference = self.fill_body(index).filter(|_| self.states[index] == State::Done)?;
+        let reference = self.fill_body(index, None).filter(|_| self.states[index] == State::Done)?;
         let (metadata, path) = (&reference["metadata"], resource.path.key("metadata"));
         let namespace = metadata["namespace"].as_str().filter(|namespace| !namespace.is_empty());
         let query = Query {

@@ -1,6 +1,5 @@
 //! The text of one input, however it was saved.
 
-use std::borrow::Cow;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
@@ -44,8 +43,8 @@ impl Source {
             // Files joined with `cat` keep their marks, each at the start of a line.
             text = text.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n");
         }
-        if let Cow::Owned(joined) = join_surrogates(&text) {
-            text = joined;
+        if let Some(yaml) = json_as_yaml(&text) {
+            text = yaml;
         }
         Ok(Arc::new(Source { name: name.into(), text, path, line_starts: OnceLock::new() }))
     }
@@ -66,12 +65,33 @@ fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, String> {
     text.ok().filter(|_| rest.is_empty()).ok_or_else(|| "the text is not valid UTF-16; save the file as UTF-8".into())
 }
 
-/// JSON writes an emoji as two `\u` escapes, which YAML forbids; one `\U` escape means the same.
-fn join_surrogates(text: &str) -> Cow<'_, str> {
-    let is_json = || serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok();
-    if !text.trim_start().starts_with(['{', '[']) || !(text.contains("\\ud") || text.contains("\\uD")) || !is_json() {
-        return Cow::Borrowed(text);
+/// Mends the two things that JSON may have and YAML may not: several objects in a row, as `jq`
+/// writes them, and surrogate pairs. `None` if the text is not JSON, or has neither.
+fn json_as_yaml(text: &str) -> Option<String> {
+    let has_pairs = || text.contains("\\ud") || text.contains("\\uD");
+    if !text.trim_start().starts_with('{') || !(text.contains("}\n{") || has_pairs()) {
+        return None;
     }
+    let mut values = serde_json::Deserializer::from_str(text).into_iter::<serde::de::IgnoredAny>();
+    let (mut yaml, mut done) = (String::with_capacity(text.len()), 0);
+    while values.next().transpose().ok()?.is_some() {
+        let value = &text[done..values.byte_offset()];
+        let (gap, body) = value.split_at(value.len() - value.trim_start().len());
+        let separator = if done == 0 {
+            ""
+        } else if gap.ends_with('\n') {
+            "--- "
+        } else {
+            "\n--- "
+        };
+        yaml += &format!("{gap}{separator}{}", join_surrogates(body));
+        done = values.byte_offset();
+    }
+    Some(yaml + "\n")
+}
+
+/// JSON writes an emoji as two `\u` escapes; one `\U` escape means the same.
+fn join_surrogates(text: &str) -> String {
     let unit = |escape: &str| u16::from_str_radix(escape.strip_prefix("\\u")?.get(..4)?, 16).ok();
     let pair = |escapes: &str| {
         let units = [unit(escapes).filter(|high| (0xD800..0xDC00).contains(high))?, unit(escapes.get(6..)?)?];
@@ -88,5 +108,5 @@ fn join_surrogates(text: &str) -> Cow<'_, str> {
         }
         rest = &rest[used..];
     }
-    Cow::Owned(joined + rest)
+    joined + rest
 }

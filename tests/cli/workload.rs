@@ -91,3 +91,8 @@ fn gives_the_digests(definition: &str) {
 fn the_template_gives_the_digests() {
     gives_the_digests("template.yaml");
 }
+
+#[test]
+fn starlark_gives_the_digests() {
+    gives_the_digests("starlark.yaml");
+}

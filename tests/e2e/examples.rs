@@ -88,7 +88,7 @@ fn the_binary_is_static_and_position_independent() {
 fn the_workload_gives_its_digest_through_the_function() {
     image();
     let sandbox = Sandbox::new();
-    for definition in ["template"] {
+    for definition in ["template", "starlark"] {
         let input = format!(
             "{{ python3 $REPO/bench/gen.py 1000 --list; sed '1s/^/- /; 2,$s/^/  /' $REPO/bench/krm-expand/{definition}.yaml; }}"
         );

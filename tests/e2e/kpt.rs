@@ -62,6 +62,30 @@ fn children_survive_a_missing_definition_and_a_selector() {
 }
 
 #[test]
+fn no_mistake_leaves_a_parent_without_children() {
+    let sandbox = package();
+    sandbox.ok(RENDER);
+    sandbox.ok("sed 's/name: web/name: mine/' web.expanded.yaml > mine.yaml");
+    sandbox.ok(RENDER);
+    assert_eq!(labels(&sandbox.read("mine.yaml")), ["ConfigMap/mine-own", "Deployment/mine"]);
+
+    sandbox
+        .edit("web.yaml", "kind: App", "kind: Ap")
+        .fails(RENDER, "children of a parent with its name would be pruned");
+    sandbox.edit("web.yaml", "kind: Ap", "kind: App");
+    sandbox.write("sub/Kptfile", kptfile("")).write("sub/a.yaml", WEB.replace("name: web", "name: a"));
+    sandbox.fails(RENDER, "was not expanded by its subpackage's own pipeline");
+    sandbox.ok("rm -r sub");
+    sandbox.write(
+        "config.yaml",
+        "apiVersion: krm-expand.dev/v1alpha1\nkind: ExpandConfig\nmetadata: {name: c}\nspec: {unknowns: PassThrough}",
+    );
+    sandbox
+        .edit("app.yaml", "${schema.spec.config}", "${schema.metadata.uid}")
+        .fails(RENDER, "it would never be applied");
+}
+
+#[test]
 fn eval_takes_values_and_reads_json() {
     let sandbox = package();
     sandbox.write("other.json", r#"{"apiVersion": "example.com/v1", "kind": "App", "metadata": {"name": "other"}}"#);

@@ -38,8 +38,8 @@ impl Quantity {
         Quantity { nanos: i128::from(number) * NANO }
     }
 
-    pub fn from_float(number: f64) -> Option<Quantity> {
-        Quantity::parse(&format!("{number:.9}"))
+    pub fn times(self, factor: Quantity) -> Option<Quantity> {
+        Some(Quantity { nanos: self.nanos.checked_mul(factor.nanos)? / NANO })
     }
 
     pub fn as_integer(self) -> Option<i64> {
