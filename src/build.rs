@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::config::{self, Config};
-use crate::definition::{Catalog, Draft, is_definition};
+use crate::definition::{Catalog, Definition, Draft, is_definition};
 use crate::diagnostic::{Diagnostic, Diagnostics, Problem, Site};
 use crate::expand::{Expansion, Role};
 use crate::files;
@@ -11,8 +11,8 @@ use crate::object::{GROUP, Object, annotations};
 use crate::starlark::Modules;
 use crate::value::{FieldPath, Value};
 
-const DEFINITIONS_VARIABLE: &str = "KRM_EXPAND_DEFINITIONS";
-const DEFINITIONS_DIRECTORY: &str = "/definitions";
+pub const DEFINITIONS_VARIABLE: &str = "KRM_EXPAND_DEFINITIONS";
+pub const DEFINITIONS_DIRECTORY: &str = "/definitions";
 const THREADS_VARIABLE: &str = "KRM_EXPAND_THREADS";
 
 /// What the caller adds to the objects.
@@ -23,6 +23,12 @@ pub struct Settings {
     /// Dotted keys and their values, laid over those of the config.
     pub values: Vec<(String, String)>,
     pub default_namespace: Option<String>,
+    /// More files to take definitions from.
+    pub library: Vec<PathBuf>,
+    /// In place of `/definitions` and the variable that replaces it.
+    pub installed: Option<Vec<PathBuf>>,
+    /// What `paths` are relative to, where the config's own file is not known.
+    pub directory: PathBuf,
 }
 
 impl Settings {
@@ -34,8 +40,13 @@ impl Settings {
     }
 }
 
+#[derive(Default)]
 pub struct Build {
     pub config: Config,
+    /// The object that the config came from.
+    pub holder: Option<Object>,
+    /// The paths that definitions and modules were read from, besides the objects.
+    pub library: Vec<PathBuf>,
     pub catalog: Catalog,
 }
 
@@ -46,8 +57,11 @@ impl Build {
         settings.values.iter().for_each(|(key, value)| config.set(key, value));
         config.default_namespace = settings.default_namespace.clone().unwrap_or(config.default_namespace);
 
-        let mut paths = installed_definitions();
-        paths.extend(holder.into_iter().flat_map(|holder| configured_paths(holder, &config, diagnostics)));
+        let mut paths = settings.installed.clone().unwrap_or_else(installed_definitions);
+        paths.extend(
+            holder.into_iter().flat_map(|holder| configured_paths(holder, &config, &settings.directory, diagnostics)),
+        );
+        paths.extend(settings.library.iter().cloned());
         let library = files::load_all(&paths, diagnostics);
         let everything = || objects.iter().copied().chain(&library);
         let mut drafts: Vec<Draft> = everything().filter(|object| is_definition(object)).map(Draft::of).collect();
@@ -59,7 +73,9 @@ impl Build {
             Modules { file_of: &file_of, read: &|file| file.is_file().then(|| files::read(file)), config_maps };
         let catalog = Catalog::compile(drafts, everything(), &config, &modules, diagnostics);
 
-        let is_input = |object: &Object| objects.iter().any(|input| input.identity() == object.identity());
+        let is_lent = |object: &Object| settings.library.iter().any(|file| object.file() == Some(file));
+        let is_input =
+            |object: &Object| is_lent(object) || objects.iter().any(|input| input.identity() == object.identity());
         if let Some(stray) = library
             .iter()
             .find(|object| catalog.get(object.api_version(), object.kind()).is_some() && !is_input(object))
@@ -67,7 +83,8 @@ impl Build {
             let warning = Diagnostic::warning("is among the definitions, where parents are not expanded").about(stray);
             diagnostics.push(warning.at(Site::name_of(stray)).hint("list it as a resource instead"));
         }
-        Build { config, catalog }
+        paths.extend(catalog.definitions().iter().flat_map(Definition::module_files));
+        Build { config, holder: holder.cloned(), library: paths, catalog }
     }
 
     pub fn expansion<'a, 'r>(&'a self, objects: &'a [Object], roles: &'r [Role<'a>]) -> Expansion<'a, 'r> {
@@ -106,7 +123,7 @@ fn sole_config<'a>(objects: &[&'a Object], diagnostics: &mut Diagnostics) -> Opt
     Some(first)
 }
 
-fn installed_definitions() -> Vec<PathBuf> {
+pub fn installed_definitions() -> Vec<PathBuf> {
     match std::env::var_os(DEFINITIONS_VARIABLE) {
         Some(list) => std::env::split_paths(&list).filter(|path| !path.as_os_str().is_empty()).collect(),
         None => Path::new(DEFINITIONS_DIRECTORY).is_dir().then(|| DEFINITIONS_DIRECTORY.into()).into_iter().collect(),
@@ -121,8 +138,9 @@ pub fn file_of(object: &Object) -> Option<PathBuf> {
 }
 
 /// kustomize runs the function in the directory of the kustomization that lists it.
-fn configured_paths(holder: &Object, config: &Config, diagnostics: &mut Diagnostics) -> Vec<PathBuf> {
-    let base = file_of(holder).and_then(|file| file.parent().map(Path::to_owned)).unwrap_or_default();
+fn configured_paths(holder: &Object, config: &Config, directory: &Path, diagnostics: &mut Diagnostics) -> Vec<PathBuf> {
+    let base =
+        file_of(holder).and_then(|file| file.parent().map(Path::to_owned)).unwrap_or_else(|| directory.to_owned());
     let mut paths = Vec::new();
     for (index, path) in config.paths.iter().map(|path| base.join(path)).enumerate() {
         if path.exists() {

@@ -8,6 +8,8 @@ use std::sync::Arc;
 
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::object::{self, Object};
+use crate::package::{EXPECTED, EXPECTED_ERROR, MANIFEST, TESTS};
+pub use crate::yaml::tidy;
 use crate::yaml::{MAX_INPUT_BYTES, Source};
 
 /// Holds gitignore patterns. kpt reads the same file.
@@ -26,7 +28,7 @@ pub fn read(path: &Path) -> Result<Arc<Source>, Diagnostic> {
     if path == Path::new("-") {
         return read_stream("<stdin>", None, std::io::stdin().lock());
     }
-    let name = path.strip_prefix(".").unwrap_or(path).display().to_string();
+    let name = tidy(path).display().to_string();
     let file = File::open(path).map_err(|error| Diagnostic::error(format!("cannot read {name}: {error}")))?;
     read_stream(&name, Some(path.to_owned()), file)
 }
@@ -49,16 +51,13 @@ pub fn kustomization_file(directory: &Path) -> Option<PathBuf> {
 }
 
 /// `path` itself if it is no directory; else the YAML and JSON files under it, in order of name.
-/// Hidden and ignored files are left out, and so is what `render -o` wrote.
+/// Hidden and ignored files are left out, and so are a package's tests and what `render -o` wrote.
 pub fn manifests(path: &Path, diagnostics: &mut Diagnostics) -> Vec<PathBuf> {
     if !path.is_dir() {
         return vec![path.to_owned()];
     }
-    let mut walk = ignore::WalkBuilder::new(path);
-    walk.standard_filters(false).hidden(true).follow_links(true).add_custom_ignore_filename(IGNORE_FILE);
-    walk.sort_by_file_name(Ord::cmp).filter_entry(|entry| !crate::render::is_rendered_tree(entry.path()));
     let mut files = Vec::new();
-    for entry in walk.build() {
+    for entry in walk(path) {
         match entry {
             Ok(entry) if is_manifest(entry.path()) => files.push(entry.into_path()),
             Ok(_) => {}
@@ -71,9 +70,36 @@ pub fn manifests(path: &Path, diagnostics: &mut Diagnostics) -> Vec<PathBuf> {
     files
 }
 
-fn is_manifest(path: &Path) -> bool {
+pub fn is_manifest(path: &Path) -> bool {
     let has_extension = |wanted| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted));
-    ["yaml", "yml", "json"].into_iter().any(has_extension)
-        && path.is_file()
-        && !KUSTOMIZATION_FILES.iter().any(|name| path.ends_with(name))
+    ["yaml", "yml", "json"].into_iter().any(has_extension) && path.is_file() && !is_kustomization_file(path)
+}
+
+pub fn is_kustomization_file(path: &Path) -> bool {
+    KUSTOMIZATION_FILES.iter().any(|name| path.ends_with(name))
+}
+
+/// The folders that [`manifests`] would look in.
+pub fn folders(path: &Path) -> Vec<PathBuf> {
+    let entries = path.is_dir().then(|| walk(path)).into_iter().flatten().flatten();
+    entries
+        .filter(|entry| entry.file_type().is_some_and(|kind| kind.is_dir()))
+        .map(ignore::DirEntry::into_path)
+        .collect()
+}
+
+fn walk(path: &Path) -> ignore::Walk {
+    let mut walk = ignore::WalkBuilder::new(path);
+    walk.standard_filters(false).hidden(true).follow_links(true).add_custom_ignore_filename(IGNORE_FILE);
+    let is_wanted = |entry: &ignore::DirEntry| {
+        !entry.path().is_dir() || !crate::render::is_rendered_tree(entry.path()) && !holds_tests(entry.path())
+    };
+    walk.sort_by_file_name(Ord::cmp).filter_entry(is_wanted).build()
+}
+
+fn holds_tests(folder: &Path) -> bool {
+    let is_case =
+        |case: std::fs::DirEntry| [EXPECTED, EXPECTED_ERROR].iter().any(|name| case.path().join(name).exists());
+    folder.ends_with(TESTS)
+        && (folder.with_file_name(MANIFEST).exists() || folder.read_dir().into_iter().flatten().flatten().any(is_case))
 }

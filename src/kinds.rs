@@ -1,9 +1,23 @@
 //! krm-expand's own kinds, and the JSON Schemas that editors use for them.
 
+use schemars::JsonSchema;
+use serde::Deserialize;
+
 use crate::object::API_VERSION;
 use crate::schema::{Envelope, json_schema};
 use crate::value::{Value, literal};
 use crate::{config, definition};
+
+pub const PACKAGE: &str = "Package";
+
+/// Names a folder of definitions and gives it a version.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Package {
+    /// A semantic version, such as `1.4.0` or `2.0.0-rc.1`.
+    pub version: String,
+    pub description: Option<String>,
+}
 
 pub struct Kind {
     pub name: &'static str,
@@ -13,6 +27,7 @@ pub struct Kind {
 pub const ALL: &[Kind] = &[
     Kind { name: definition::KIND, generate: json_schema::<Envelope<definition::api::Spec>> },
     Kind { name: config::KIND, generate: json_schema::<Envelope<config::Config>> },
+    Kind { name: PACKAGE, generate: json_schema::<Envelope<Package>> },
 ];
 
 impl Kind {

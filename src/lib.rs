@@ -8,7 +8,9 @@
 mod cel;
 mod config;
 mod definition;
+mod describe;
 mod diagnostic;
+mod diff;
 mod engine;
 mod envsubst;
 mod expand;
@@ -24,9 +26,14 @@ mod yaml;
 // The edges.
 mod allocator;
 mod build;
+mod check;
 mod cli;
+mod explain;
 mod files;
 mod function;
+mod git;
+mod kustomize;
+mod package;
 mod render;
 
 pub use cli::main;

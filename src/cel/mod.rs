@@ -88,6 +88,12 @@ impl Expression {
         &self.source
     }
 
+    /// Whether it only selects fields from one variable.
+    pub fn is_path(&self) -> bool {
+        matches!(&self.root, expr::Expr::Slot(_))
+            || matches!(&self.root, expr::Expr::Select(select) if select.input.is_some())
+    }
+
     pub fn reads(&self, slot: usize) -> bool {
         self.inputs.iter().any(|(read, _)| *read == slot)
     }

@@ -10,14 +10,19 @@ use clap::CommandFactory;
 use super::output;
 use crate::files;
 use crate::function::{self, Host};
+use crate::kustomize::stand_in::Called;
 
-pub fn run() -> Result<ExitCode> {
+/// When `render` has called, it reports the diagnostics itself.
+pub fn run(called: Option<Called>) -> Result<ExitCode> {
     if std::io::stdin().is_terminal() {
         output::remark(super::Cli::command().render_help().to_string());
         return Ok(ExitCode::from(2));
     }
-    let reply = function::run(files::read(Path::new("-")));
+    let source = files::read(Path::new("-"));
+    called.iter().zip(&source).try_for_each(|(called, source)| called.record(source))?;
+    let reply = function::run(source, called.as_ref().map(|called| called.settings.clone()).unwrap_or_default());
     match reply.host {
+        _ if called.is_some() => {}
         // kpt shows four lines of stderr, so each should be a whole diagnostic.
         Host::Kpt => output::remark(reply.diagnostics.in_lines()),
         _ => output::report(&reply.diagnostics),

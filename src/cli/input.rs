@@ -2,24 +2,42 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
+use super::output;
 use crate::build::Settings;
 use crate::diagnostic::Diagnostics;
 use crate::object::GROUP;
-use crate::{config, files};
+use crate::render::Project;
+use crate::{config, files, kustomize};
 
 #[derive(clap::Args)]
+pub struct Paths {
+    /// Files, directories, kustomizations, or - for stdin
+    #[arg(required = true, value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    #[command(flatten)]
+    pub options: Options,
+}
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Input")]
 pub struct Options {
     /// An ExpandConfig to use in place of any in the input
     #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
+    pub config: Option<PathBuf>,
     /// A value for the definitions; dots in the key nest
     #[arg(long, value_name = "KEY=VALUE", value_parser = assignment)]
     set: Vec<(String, String)>,
     /// The namespace of parents that have none
     #[arg(short, long)]
     namespace: Option<String>,
+    /// Let a kustomization run functions other than krm-expand
+    #[arg(long)]
+    allow_functions: bool,
+    /// A flag for kustomize, such as --kustomize-flag=--enable-helm
+    #[arg(long, value_name = "FLAG", allow_hyphen_values = true)]
+    kustomize_flag: Vec<String>,
 }
 
 fn assignment(text: &str) -> Result<(String, String), &'static str> {
@@ -28,14 +46,34 @@ fn assignment(text: &str) -> Result<(String, String), &'static str> {
     Ok((key.to_owned(), value.to_owned()))
 }
 
+impl Paths {
+    pub fn load(&self, diagnostics: &mut Diagnostics) -> Result<Project> {
+        self.options.load(&self.paths, diagnostics)
+    }
+
+    /// For commands that need definitions, and no parents.
+    pub fn load_definitions(&self) -> Result<Project> {
+        let mut diagnostics = Diagnostics::default();
+        let project = self.load(&mut diagnostics)?;
+        output::settle(diagnostics)?;
+        ensure!(!project.definitions().is_empty(), "the input holds no definition");
+        Ok(project)
+    }
+}
+
 impl Options {
+    pub fn load(&self, paths: &[PathBuf], diagnostics: &mut Diagnostics) -> Result<Project> {
+        let options = kustomize::Options { allow_functions: self.allow_functions, flags: self.kustomize_flag.clone() };
+        Ok(Project::load(paths, &self.settings()?, &options, diagnostics))
+    }
+
     pub fn settings(&self) -> Result<Settings> {
         let mut settings =
-            Settings { config: None, values: self.set.clone(), default_namespace: self.namespace.clone() };
+            Settings { values: self.set.clone(), default_namespace: self.namespace.clone(), ..Settings::default() };
         if let Some(file) = &self.config {
             let mut diagnostics = Diagnostics::default();
             let mut objects = files::load(file, &mut diagnostics);
-            super::output::settle(diagnostics)?;
+            output::settle(diagnostics)?;
             match objects.pop().filter(|_| objects.is_empty()) {
                 Some(object) if object.is(GROUP, config::KIND) => settings.config = Some(object),
                 Some(object) if object.is("", "ConfigMap") => settings.add_values_of(&object),

@@ -1,9 +1,18 @@
 //! The command line. Exit 0 is success, 1 bad input and 2 bad usage.
 
+mod check;
+mod completions;
+mod crd;
+mod diff;
+mod docs;
+mod explain;
 mod function;
+mod init;
 mod input;
 mod output;
 mod render;
+mod schema;
+mod test;
 
 use std::process::ExitCode;
 
@@ -25,6 +34,15 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Render(render::Args),
+    Check(check::Args),
+    Test(test::Args),
+    Diff(diff::Args),
+    Explain(explain::Args),
+    Init(init::Args),
+    Crd(crd::Args),
+    Schema(schema::Args),
+    Docs(docs::Args),
+    Completions(completions::Args),
 }
 
 /// Runs the `krm-expand` command with this process's arguments and streams.
@@ -38,11 +56,21 @@ pub fn main() -> ExitCode {
 }
 
 fn run() -> ExitCode {
-    let command = if std::env::args_os().len() > 1 { Cli::parse().command } else { None };
+    let called = crate::kustomize::stand_in::Called::detect();
+    let command = if called.is_none() && std::env::args_os().len() > 1 { Cli::parse().command } else { None };
     crate::allocator::on_exhaustion(if command.is_none() { function::give_up } else { give_up });
     let result = match command {
-        None => function::run(),
+        None => called.transpose().and_then(function::run),
         Some(Command::Render(args)) => render::run(args),
+        Some(Command::Check(args)) => check::run(args),
+        Some(Command::Test(args)) => test::run(args),
+        Some(Command::Diff(args)) => diff::run(args),
+        Some(Command::Explain(args)) => explain::run(args),
+        Some(Command::Init(args)) => init::run(args),
+        Some(Command::Crd(args)) => crd::run(args),
+        Some(Command::Schema(args)) => schema::run(args),
+        Some(Command::Docs(args)) => docs::run(args),
+        Some(Command::Completions(args)) => completions::run(args),
     };
     result.unwrap_or_else(|error| {
         output::report(

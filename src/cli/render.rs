@@ -1,5 +1,6 @@
 //! `render`.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -7,7 +8,7 @@ use anyhow::Result;
 
 use super::{input, output};
 use crate::diagnostic::Diagnostics;
-use crate::render::{Project, write_tree};
+use crate::render::write_tree;
 
 /// Expands parents and prints plain YAML, or writes a tree of files
 #[derive(clap::Args)]
@@ -15,37 +16,43 @@ use crate::render::{Project, write_tree};
     after_help = "Examples:\n  krm-expand render definitions/ apps/ --set domain=example.com\n  krm-expand render overlays/prod -o rendered/prod"
 )]
 pub struct Args {
-    /// Files, directories, kustomizations, or - for stdin
-    #[arg(required = true, value_name = "PATH")]
-    paths: Vec<PathBuf>,
     /// Write one file for each object, and remove those of earlier renders that are stale
     #[arg(short, long, value_name = "DIR")]
     output: Option<PathBuf>,
+    /// Print only the files and folders that the output depends on, even if they hold errors
+    #[arg(long, conflicts_with = "output")]
+    list_inputs: bool,
     #[command(flatten)]
-    options: input::Options,
+    input: input::Paths,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let mut diagnostics = Diagnostics::default();
-    let project = Project::load(&args.paths, &args.options.settings()?, &mut diagnostics);
-    match &args.output {
-        None => {
-            let stream = project.stream(&mut diagnostics);
-            output::settle(diagnostics)?;
-            output::print(&stream)?;
-        }
-        Some(directory) => {
-            let objects = project.rendered(&mut diagnostics);
-            output::settle(diagnostics)?;
-            let changes = write_tree(directory, &objects)?;
-            output::remark(format!(
-                "{}: {} objects, {} written, {} removed\n",
-                directory.display(),
-                objects.len(),
-                changes.written,
-                changes.removed
-            ));
-        }
+    let project = args.input.load(&mut diagnostics)?;
+    if args.list_inputs {
+        let inputs = project
+            .inputs
+            .iter()
+            .chain(&args.input.paths)
+            .map(|path| path.canonicalize().or_else(|_| std::path::absolute(path)));
+        output::print(
+            inputs.collect::<Result<BTreeSet<PathBuf>, _>>()?.iter().map(|path| format!("{}\n", path.display())),
+        )?;
+    } else if let Some(directory) = &args.output {
+        let objects = project.rendered(&mut diagnostics);
+        output::settle(diagnostics)?;
+        let changes = write_tree(directory, &objects)?;
+        output::remark(format!(
+            "{}: {} objects, {} written, {} removed\n",
+            directory.display(),
+            objects.len(),
+            changes.written,
+            changes.removed
+        ));
+    } else {
+        let stream = project.stream(&mut diagnostics);
+        output::settle(diagnostics)?;
+        output::print(&stream)?;
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -42,6 +42,11 @@ pub struct KindSpec {
     pub api_version: String,
     pub kind: String,
     pub scope: Option<Scope>,
+    /// What the kind is for, for its CRD and its reference page.
+    pub description: Option<String>,
+    /// The name of the resource, if it is not the kind's English plural.
+    #[schemars(regex(pattern = r"^[a-z]([-a-z0-9]*[a-z0-9])?$"))]
+    pub plural: Option<String>,
     /// The fields of the parent's `spec`, in SimpleSchema.
     pub spec: Option<Value>,
     /// Named SimpleSchema types.
@@ -100,6 +105,7 @@ pub struct Resource {
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[allow(dead_code, reason = "it is compiled from the written value; the fields are for the schema")]
 pub struct ExternalRef {
     pub api_version: String,
     pub kind: String,
@@ -108,6 +114,7 @@ pub struct ExternalRef {
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[allow(dead_code, reason = "as for `ExternalRef`")]
 pub struct ExternalMetadata {
     /// One object, by default in the parent's namespace.
     pub name: Option<String>,
@@ -119,6 +126,7 @@ pub struct ExternalMetadata {
 /// Give one of the two.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[allow(dead_code, reason = "as for `ExternalRef`")]
 pub struct Script {
     /// Beside this file, or else a key of a ConfigMap labelled `krm-expand.dev/modules`.
     pub file: Option<String>,

@@ -6,6 +6,7 @@ use super::api::{KindSpec, Spec};
 use super::{Catalog, Definition, Draft, Engine};
 use crate::config::Limits;
 use crate::diagnostic::{Diagnostics, Problem};
+use crate::object::names;
 use crate::schema::{self, Schema};
 use crate::starlark::{Modules, Program, gather};
 use crate::template::Graph;
@@ -24,10 +25,12 @@ pub fn declare(draft: Draft, catalog: &Catalog, diagnostics: &mut Diagnostics) -
     };
     let (errors, kind) = (diagnostics.errors(), &spec.schema);
     diagnostics.add_problems(check_shape(&draft, &spec), &draft.object);
-    let (openapi, schema) = compile_schema(&draft, kind, catalog, diagnostics);
+    let (mut openapi, schema) = compile_schema(&draft, kind, catalog, diagnostics);
+    kind.description.iter().for_each(|text| openapi.map_at(&[]).insert("description", text.as_str()));
     (diagnostics.errors() == errors).then_some(Definition {
         api_version: format!("{}/{}", kind.group, kind.api_version),
         scope: kind.scope.or_else(|| catalog.crds.scope(&kind.group, &kind.kind)).unwrap_or_default(),
+        plural: kind.plural.clone().unwrap_or_else(|| catalog.crds.plural(&kind.group, &kind.kind)),
         schema: Arc::new(schema),
         engine: Engine::Broken,
         openapi,
@@ -65,10 +68,7 @@ fn check_shape(draft: &Draft, spec: &Spec) -> Vec<Problem> {
         problems.push(Problem::new(draft.base.join(&FieldPath::of(keys)), message).hint(hint));
     };
     let KindSpec { kind, api_version, .. } = &spec.schema;
-    if !kind.starts_with(|c: char| c.is_ascii_uppercase())
-        || kind.len() > 63
-        || !kind.bytes().all(|b| b.is_ascii_alphanumeric())
-    {
+    if !names::is_kind(kind) {
         fail(&["schema", "kind"], "is not a valid kind", "write it in UpperCamelCase, such as `WebService`");
     }
     if !is_version(api_version) {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::object::{Object, Scope};
+use crate::object::{Object, Scope, names};
 use crate::value::{FieldPath, Value};
 
 #[derive(Debug, Default)]
@@ -22,6 +22,12 @@ impl Crds {
     pub fn scope(&self, group: &str, kind: &str) -> Option<Scope> {
         let is_cluster = self.get(group, kind)?.value["spec"]["scope"].text() == "Cluster";
         Some(if is_cluster { Scope::Cluster } else { Scope::Namespaced })
+    }
+
+    /// The name of a kind's resource: what its CRD says, or else its English plural.
+    pub fn plural(&self, group: &str, kind: &str) -> String {
+        let declared = self.get(group, kind).and_then(|crd| crd.value["spec"]["names"]["plural"].as_str());
+        declared.map_or_else(|| names::plural(kind).to_lowercase(), str::to_owned)
     }
 
     /// The CRD, its schema for one version, and where in the CRD that is.

@@ -16,7 +16,7 @@ use crate::object::{GROUP, Object, Scope};
 use crate::schema::Schema;
 use crate::starlark::Program;
 use crate::template::Graph;
-use crate::value::{FieldPath, Value};
+use crate::value::{FieldPath, Step, Value};
 
 pub const KIND: &str = "Expander";
 
@@ -65,6 +65,8 @@ pub struct Definition {
     /// `group/version`.
     pub api_version: String,
     pub scope: Scope,
+    /// The name of the resource in the API.
+    pub plural: String,
     /// The schema of a whole parent, as a CRD would hold it, and compiled.
     pub openapi: Value,
     pub schema: Arc<Schema>,
@@ -94,6 +96,39 @@ impl Definition {
             Engine::Starlark(program) => program.run(self, request),
             Engine::Broken => Outcome::default(),
         }
+    }
+
+    /// The kinds that it may make, in order.
+    pub fn child_kinds(&self) -> Vec<api::KindRef> {
+        let mut kinds = self.spec.child_kinds.clone();
+        if let Engine::Templates(graph) = &self.engine {
+            kinds.extend(graph.child_kinds().cloned());
+        }
+        kinds.sort();
+        kinds.dedup();
+        kinds
+    }
+
+    pub fn module_files(&self) -> Vec<std::path::PathBuf> {
+        match &self.engine {
+            Engine::Starlark(program) => program.sources().filter_map(|source| source.path.clone()).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Where the schema declares a field of the parent.
+    pub fn site_of_field(&self, field: &FieldPath) -> Site {
+        let base = self.draft.base.key("schema");
+        let in_openapi = field.steps().iter().flat_map(|step| match step {
+            Step::Key(_) => vec![Step::Key("properties".into()), step.clone()],
+            Step::Index(_) => vec![Step::Key("items".into())],
+        });
+        let path = if self.spec.schema.spec.is_some() {
+            base.join(field)
+        } else {
+            base.key("openAPIV3Schema").join(&in_openapi.collect())
+        };
+        Site::field(&self.draft.object, path)
     }
 
     pub fn template_path(&self, index: usize) -> FieldPath {

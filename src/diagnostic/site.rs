@@ -66,7 +66,16 @@ impl Site {
         if let Site::Field { object, .. } | Site::Embedded { object, .. } = self
             && let Some(found) = find(object)
         {
-            *object = found;
+            let written = std::mem::replace(object, found);
+            // A patch changed the field, so the line in the file would mislead.
+            if let Site::Field { object, field, .. } = self
+                && object
+                    .value
+                    .at(field)
+                    .is_some_and(|own| own.as_map().is_none() && Some(own) != written.value.at(field))
+            {
+                *field = FieldPath::of(&["metadata", "name"]);
+            }
         }
     }
 }

@@ -9,6 +9,7 @@ use crate::engine::Source;
 use crate::object::{Identity, Object, annotations, names};
 use crate::value::{FieldPath, MAX_DEPTH, Step, Value};
 
+#[derive(Clone)]
 pub struct Child<'a> {
     pub value: Value,
     pub source: Source,
@@ -20,6 +21,8 @@ pub struct Child<'a> {
 /// A parent, as its definition saw it.
 pub struct Lineage<'a> {
     pub parent: Object,
+    /// The same before defaulting, as it came.
+    pub given: Value,
     pub definition: &'a Definition,
     /// For a nested parent, what made it.
     pub above: Option<(Source, Arc<Lineage<'a>>)>,
@@ -66,10 +69,10 @@ impl Child<'_> {
     }
 
     /// What no host or cluster would accept. Takes the child's size from `room`.
-    pub(super) fn check(&mut self, room: &mut usize, written_parent: &Value) -> Vec<Problem> {
+    pub(super) fn check(&mut self, room: &mut usize) -> Vec<Problem> {
         let mut problems = match measure(&self.value, 0, room) {
             Err(message) => return vec![Problem::new(FieldPath::root(), message)],
-            Ok(true) => sops::carry_over(&mut self.value, written_parent),
+            Ok(true) => sops::carry_over(&mut self.value, &self.lineage.chain().last().unwrap_or(&self.lineage).given),
             Ok(false) => Vec::new(),
         };
         let (value, metadata) = (&self.value, &self.value["metadata"]);

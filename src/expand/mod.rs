@@ -9,8 +9,9 @@ mod roles;
 mod sops;
 mod substitute;
 
-pub use child::Child;
-pub use parallel::STACK_BYTES;
+pub use child::{Child, Lineage};
+pub use parallel::{STACK_BYTES, map_in_parallel};
+pub use parent::prepare;
 pub use roles::{CHILDREN_SUFFIX, Role, assign_roles, is_support, replace_earlier_children};
 
 use crate::config::Config;
@@ -19,7 +20,6 @@ use crate::diagnostic::Diagnostics;
 use crate::object::Object;
 use identities::Record;
 use input::Input;
-use parallel::map_in_parallel;
 use parent::Expander;
 
 /// What one input object came to.
@@ -71,7 +71,7 @@ impl<'a> Expansion<'a, '_> {
         let input = Input::new(self.objects, self.roles, self.catalog);
         let expander =
             Expander { catalog: self.catalog, config: self.config, values: self.config.values(), cluster: &input };
-        let results = map_in_parallel(self.objects.len(), self.threads, |index| {
+        let results = map_in_parallel(self.objects.len(), 64, self.threads, |index| {
             let (object, mut diagnostics) = (&self.objects[index], Diagnostics::default());
             let (fate, records) = match self.roles[index] {
                 Role::Other => (Fate::Untouched, Vec::new()),

@@ -27,8 +27,6 @@ struct Family<'a, 'd> {
     children: Vec<Child<'a>>,
     diagnostics: &'d mut Diagnostics,
     annotation: Value,
-    /// The parent as it came, with its `sops` block.
-    written: Value,
     budget: Budget,
     /// Bytes and children that the limits still allow.
     room: usize,
@@ -43,9 +41,7 @@ impl<'a> Expander<'a, '_> {
         definition: &'a Definition,
         diagnostics: &mut Diagnostics,
     ) -> Option<Vec<Child<'a>>> {
-        let mut value = without_host_annotations(&object.value);
-        let problems = substitute(&mut value, &definition.schema, &self.config.substitute);
-        let problems = if problems.is_empty() { self.admit(&mut value, definition) } else { problems };
+        let (value, problems) = prepare(&object.value, definition, self.config);
         // A name that breaks the rules hides no other error, so the definition still runs.
         let is_usable = problems
             .iter()
@@ -59,26 +55,14 @@ impl<'a> Expander<'a, '_> {
             children: Vec::new(),
             diagnostics,
             annotation: object.identity().as_parent().into(),
-            written: object.value.clone(),
             budget: Budget::new(limits.cel_cost),
             room: limits.output_mib << 20,
             places: limits.children,
         };
         let parent = Object { value, written: object.written.clone() };
-        let is_expanded = self.descend(&Arc::new(Lineage { parent, definition, above: None }), &mut family);
+        let is_expanded = self
+            .descend(&Arc::new(Lineage { parent, given: object.value.clone(), definition, above: None }), &mut family);
         (is_expanded && !family.diagnostics.has_errors()).then_some(family.children)
-    }
-
-    fn admit(&self, parent: &mut Value, definition: &Definition) -> Vec<Problem> {
-        parent.map_at(&[]).remove("sops");
-        let has_namespace = !parent["metadata"]["namespace"].text().is_empty();
-        match (definition.scope, self.config.default_namespace.as_str()) {
-            (Scope::Namespaced, _) if has_namespace => {}
-            // kustomize puts a namespace on every kind that it does not know; the API server ignores it.
-            (Scope::Cluster, _) | (_, "") => _ = parent.map_at(&["metadata"]).remove("namespace"),
-            (_, namespace) => parent.map_at(&["metadata"]).insert("namespace", namespace),
-        }
-        schema::admit(&definition.schema, parent)
     }
 
     /// Returns false if the parent needs a cluster and is left for one.
@@ -110,7 +94,7 @@ impl<'a> Expander<'a, '_> {
             if family.room == 0 || family.budget.is_spent() {
                 break;
             }
-            let mut problems = child.check(&mut family.room, &family.written);
+            let mut problems = child.check(&mut family.room);
             if family.places == 0 {
                 let problem = Problem::new(
                     FieldPath::root(),
@@ -145,7 +129,7 @@ impl<'a> Expander<'a, '_> {
             }
         };
         let mut value = child.value.clone();
-        let mut problems = self.admit(&mut value, definition);
+        let mut problems = admit(&mut value, definition, self.config);
         if problems.is_empty() && definition.spec.mode == Mode::Live {
             return false;
         }
@@ -158,7 +142,10 @@ impl<'a> Expander<'a, '_> {
             return true;
         }
         let above = Some((child.source, child.lineage.clone()));
-        self.descend(&Arc::new(Lineage { parent: Object::made(value), definition, above }), family)
+        self.descend(
+            &Arc::new(Lineage { parent: Object::made(value), given: child.value.clone(), definition, above }),
+            family,
+        )
     }
 
     /// A kind may expand into itself, as long as that ends.
@@ -195,4 +182,24 @@ fn attribute(mut diagnostic: Diagnostic, lineage: &Lineage<'_>) -> Diagnostic {
         .field(&FieldPath::root())
         .at(Site::name_of(root))
         .also("made here", above.definition.site_of(*source, &field))
+}
+
+/// A parent as its definition sees it, and what is wrong with it.
+pub fn prepare(written: &Value, definition: &Definition, config: &Config) -> (Value, Vec<Problem>) {
+    let mut value = without_host_annotations(written);
+    let problems = substitute(&mut value, &definition.schema, &config.substitute);
+    let problems = if problems.is_empty() { admit(&mut value, definition, config) } else { problems };
+    (value, problems)
+}
+
+fn admit(parent: &mut Value, definition: &Definition, config: &Config) -> Vec<Problem> {
+    parent.map_at(&[]).remove("sops");
+    let has_namespace = !parent["metadata"]["namespace"].text().is_empty();
+    match (definition.scope, config.default_namespace.as_str()) {
+        (Scope::Namespaced, _) if has_namespace => {}
+        // kustomize puts a namespace on every kind that it does not know; the API server ignores it.
+        (Scope::Cluster, _) | (_, "") => _ = parent.map_at(&["metadata"]).remove("namespace"),
+        (_, namespace) => parent.map_at(&["metadata"]).insert("namespace", namespace),
+    }
+    schema::admit(&definition.schema, parent)
 }

@@ -9,9 +9,18 @@ use crate::yaml::{self, Document, Source};
 
 /// Every object in `source`, with `List` wrappers removed.
 pub fn load(source: &Arc<Source>, diagnostics: &mut Diagnostics) -> Vec<Object> {
+    load_all(source, false, diagnostics)
+}
+
+/// For text that a host made, whose lines mean nothing to the user.
+pub fn load_from_host(source: &Arc<Source>, diagnostics: &mut Diagnostics) -> Vec<Object> {
+    load_all(source, true, diagnostics)
+}
+
+fn load_all(source: &Arc<Source>, on_wire: bool, diagnostics: &mut Diagnostics) -> Vec<Object> {
     match yaml::read(&source.text) {
         Ok(documents) => {
-            documents.into_iter().flat_map(|document| load_document(document, source, diagnostics)).collect()
+            documents.into_iter().flat_map(|document| load_document(document, source, on_wire, diagnostics)).collect()
         }
         Err(error) => {
             diagnostics.push(Diagnostic::syntax(source, error));
@@ -20,13 +29,18 @@ pub fn load(source: &Arc<Source>, diagnostics: &mut Diagnostics) -> Vec<Object> 
     }
 }
 
-fn load_document(document: Document, source: &Arc<Source>, diagnostics: &mut Diagnostics) -> Vec<Object> {
+fn load_document(
+    document: Document,
+    source: &Arc<Source>,
+    on_wire: bool,
+    diagnostics: &mut Diagnostics,
+) -> Vec<Object> {
     let Document { root, items, .. } = document;
     let mut objects = Vec::new();
     if is_list(&root.value) && items.len() == root.value["items"].items().len() {
-        items.into_iter().for_each(|item| unwrap(Object::read(item, source, false), &mut objects, diagnostics));
+        items.into_iter().for_each(|item| unwrap(Object::read(item, source, on_wire), &mut objects, diagnostics));
     } else {
-        unwrap(Object::read(root, source, false), &mut objects, diagnostics);
+        unwrap(Object::read(root, source, on_wire), &mut objects, diagnostics);
     }
     objects
 }

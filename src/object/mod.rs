@@ -12,7 +12,7 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 pub use identity::{Identity, group_of};
-pub use load::load;
+pub use load::{load, load_from_host};
 pub use scope::{Scope, builtin_scope};
 pub use selector::Selector;
 

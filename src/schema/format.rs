@@ -8,6 +8,9 @@ use crate::object::names::{is_dns_label, is_dns_subdomain};
 pub fn accepts(format: &str, text: &str) -> bool {
     match format {
         "byte" => is_base64(text),
+        // These two come only from the table of built-in kinds.
+        "byte-or-empty" => text.is_empty() || is_base64(&text.replace(['\r', '\n'], "")),
+        "quantity" => crate::cel::Quantity::parse(text.trim()).is_some(),
         "date" => text.len() == 10 && text.parse::<chrono::NaiveDate>().is_ok(),
         "date-time" | "datetime" => {
             !text.contains(' ') && text.get(17..19) != Some("60") && chrono::DateTime::parse_from_rfc3339(text).is_ok()

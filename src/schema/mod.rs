@@ -16,7 +16,7 @@ use std::sync::Arc;
 pub use default::apply as apply_defaults;
 pub use format::{accepts as format_accepts, spelt_duration};
 pub use pattern::compile_pattern;
-pub use resource::{admit, for_resource};
+pub use resource::{admit, check_resource, for_resource};
 pub use simple::simple_to_openapi;
 pub use typed::{Envelope, json_schema, parse_typed};
 pub use validate::validate;

@@ -52,14 +52,21 @@ pub fn for_resource(openapi: &Value, path: &FieldPath, problems: &mut Vec<Proble
     Schema::from_openapi(&openapi, path, problems)
 }
 
-/// Defaults `object` and returns its faults. Its status is dropped first, as it is on creation.
-pub fn admit(schema: &Schema, object: &mut Value) -> Vec<Problem> {
+/// Defaults `object` and returns its faults, leaving its name aside. Its status is dropped, as on creation.
+pub fn check_resource(schema: &Schema, object: &mut Value) -> Vec<Problem> {
     object.map_at(&[]).remove("status");
     default::apply(schema, object);
     if let Some(entries) = object.as_map_mut().filter(|map| map.get("status").is_some()) {
         entries.remove("status");
     }
     let mut problems = validate(schema, object);
+    names::check_metadata(&object["metadata"], &mut problems);
+    problems
+}
+
+/// [`check_resource`] for a parent.
+pub fn admit(schema: &Schema, object: &mut Value) -> Vec<Problem> {
+    let mut problems = check_resource(schema, object);
     let name_path = || FieldPath::of(&["metadata", "name"]);
     match &object["metadata"]["name"] {
         Value::Null => problems.push(
@@ -73,6 +80,5 @@ pub fn admit(schema: &Schema, object: &mut Value) -> Vec<Problem> {
         }
         _ => {}
     }
-    names::check_metadata(&object["metadata"], &mut problems);
     problems
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Schema;
 use crate::cel::{self, Budget, Dialect, Environment, Expression, Type, Val};
 use crate::diagnostic::Problem;
-use crate::value::{FieldPath, Step, Value};
+use crate::value::{FieldPath, Value};
 
 /// What all the rules of one object may cost together: the API server's own figure.
 const BUDGET: u64 = 10_000_000;
@@ -46,19 +46,15 @@ pub fn compile(schema: &Schema, openapi: &Value, path: &FieldPath, problems: &mu
                 "validation failed" => format!("validation failed: `{}`", test.source()),
                 message => message.to_owned(),
             };
-            rules.push(Rule { test, message, message_expression, field: relative_path(rule["fieldPath"].text()) });
+            rules.push(Rule {
+                test,
+                message,
+                message_expression,
+                field: FieldPath::parse(rule["fieldPath"].text()).unwrap_or_default(),
+            });
         }
     }
     rules
-}
-
-/// Reads `.a.b` and `['a.b']`.
-fn relative_path(text: &str) -> FieldPath {
-    let parts = text.split('\'').enumerate().flat_map(|(index, part)| match index % 2 {
-        0 => part.split(['.', '[', ']']).filter(|key| !key.is_empty()).collect(),
-        _ => vec![part],
-    });
-    parts.map(|key| Step::Key(key.into())).collect()
 }
 
 pub fn check(schema: &Schema, value: &Value, path: &FieldPath, budget: &Budget) -> Vec<Problem> {

@@ -105,7 +105,7 @@ impl Check {
         }
         if !format::accepts(&schema.format, text) {
             self.malformed += 1;
-            self.fail(format!("must be in the format `{}`", schema.format));
+            self.fail(format!("must be in the format `{}`", schema.format.trim_end_matches("-or-empty")));
         }
     }
 

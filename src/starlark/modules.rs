@@ -1,7 +1,7 @@
 //! Finds a script's source, and that of everything it loads.
 
 use std::ops::Range;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use starlark::syntax::{AstModule, Dialect, DialectTypes};
@@ -10,7 +10,7 @@ use super::nesting::too_deep;
 use crate::diagnostic::{Diagnostic, Site, did_you_mean};
 use crate::object::{Object, annotations};
 use crate::value::{FieldPath, Value};
-use crate::yaml::Source;
+use crate::yaml::{Source, tidy};
 
 const MAX_LOAD_DEPTH: usize = 64;
 
@@ -149,17 +149,4 @@ fn parse(text: &Text) -> Result<AstModule, Diagnostic> {
         let hint = "Starlark is Python without import, class, while, try, `is` and generators";
         Diagnostic::error(error.without_diagnostic().to_string()).at(site).hint(hint)
     })
-}
-
-/// Resolves `.` and `..`, so that one file has one name.
-fn tidy(path: &Path) -> PathBuf {
-    let mut tidy = PathBuf::new();
-    for part in path.components().filter(|part| *part != Component::CurDir) {
-        if part == Component::ParentDir && tidy.file_name().is_some() {
-            tidy.pop();
-        } else {
-            tidy.push(part);
-        }
-    }
-    tidy
 }

@@ -3,16 +3,16 @@
 use std::sync::Arc;
 
 use super::names::check_name;
-use super::node::{Compiler, Node};
+use super::node::Compiler;
 use super::order::order;
-use super::{FIRST_VARIABLE, Graph, Leaf, Resource, Role};
+use super::{FIRST_VARIABLE, Graph, Leaf, Resource, Role, Variable};
 use crate::cel::{Dialect, Environment, Type};
 use crate::definition::Definition;
 use crate::definition::api::{self, KindRef};
 use crate::diagnostic::Problem;
 use crate::object::{Scope, group_of};
 use crate::schema::Schema;
-use crate::value::{FieldPath, Str, Value};
+use crate::value::{FieldPath, Value};
 
 type Scopes<'a> = &'a dyn Fn(&str, &str) -> Option<Scope>;
 
@@ -88,19 +88,19 @@ impl<'a> Builder<'a> {
         Compiler { environment, is_kro: self.definition.draft.is_kro, problems: &mut self.problems }
     }
 
-    fn variables(&mut self) -> Vec<(Str, Node)> {
-        let mut variables: Vec<(Str, Node)> = Vec::new();
+    fn variables(&mut self) -> Vec<Variable> {
+        let mut variables: Vec<Variable> = Vec::new();
         for (index, variable) in self.definition.spec.variables.iter().enumerate() {
             let (path, environment) =
                 (self.definition.draft.base.key("variables").index(index), self.environment.clone());
-            if variables.iter().any(|(name, _)| *name == variable.name) {
+            if variables.iter().any(|earlier| earlier.name == variable.name) {
                 self.fail(path.key("name"), format!("`{}` is already in use", variable.name));
             }
             let faults = self.problems.len();
             let node = self.compiler(&environment).node(&variable.value, &path.key("value"));
             let of = if self.problems.len() == faults { node.result() } else { Type::Dyn };
             self.environment.declare(&format!("vars.{}", variable.name), of);
-            variables.push((variable.name.as_str().into(), node));
+            variables.push(Variable { name: variable.name.as_str().into(), path: path.key("value"), value: node });
         }
         variables
     }

@@ -1,6 +1,7 @@
 //! The template engine: kro's resource graph, with `${CEL}` in YAML.
 
 mod compile;
+mod explain;
 mod names;
 mod node;
 mod order;
@@ -10,6 +11,7 @@ mod scan;
 use crate::cel::Expression;
 use crate::definition::api::KindRef;
 use crate::value::{FieldPath, Str};
+pub use explain::{Input, Reading};
 use node::Node;
 
 /// Slots of the CEL environment: these two, then the variables, the resources, and any iterators.
@@ -19,11 +21,19 @@ const FIRST_VARIABLE: usize = 2;
 
 #[derive(Debug)]
 pub struct Graph {
-    variables: Vec<(Str, Node)>,
+    variables: Vec<Variable>,
     /// As declared.
     resources: Vec<Resource>,
     /// Indices of `resources`, each after those that it reads.
     order: Vec<usize>,
+}
+
+#[derive(Debug)]
+struct Variable {
+    name: Str,
+    /// Where its value is in the definition's object.
+    path: FieldPath,
+    value: Node,
 }
 
 #[derive(Debug)]
@@ -58,6 +68,10 @@ pub struct Leaf {
 impl Graph {
     fn first_resource(&self) -> usize {
         FIRST_VARIABLE + self.variables.len()
+    }
+
+    pub fn child_kinds(&self) -> impl Iterator<Item = &KindRef> {
+        self.resources.iter().filter(|resource| resource.role == Role::Child).map(|resource| &resource.kind)
     }
 
     /// The id of the resource that was declared at `index`.

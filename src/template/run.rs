@@ -55,7 +55,7 @@ impl Graph {
             states,
             outcome: Outcome::default(),
         };
-        self.variables.iter().for_each(|(_, node)| run.variable(node));
+        self.variables.iter().for_each(|variable| run.variable(&variable.value));
         run.slots.resize(self.first_resource() + self.resources.len(), Ok(Val::Null));
         for &index in &self.order {
             run.resource(index);

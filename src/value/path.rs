@@ -23,6 +23,25 @@ impl FieldPath {
         keys.iter().map(|key| Step::Key((*key).into())).collect()
     }
 
+    /// Reads a path as it is printed.
+    pub fn parse(text: &str) -> Result<FieldPath, String> {
+        let (mut path, mut rest) = (FieldPath::root(), text);
+        let fault = || "write it like spec.ports[0].name or metadata.labels[\"a.b/c\"]".to_owned();
+        while !rest.is_empty() {
+            let (step, after) = if let Some(inside) = rest.strip_prefix('[') {
+                let (inside, after) = inside.split_once(']').ok_or_else(fault)?;
+                (inside.parse().map_or_else(|_| Step::Key(inside.trim_matches(['"', '\'']).into()), Step::Index), after)
+            } else {
+                let name = rest.strip_prefix('.').unwrap_or(rest);
+                let (key, after) = name.split_at(name.find(['.', '[']).unwrap_or(name.len()));
+                (Some(key).filter(|key| !key.is_empty()).map(|key| Step::Key(key.into())).ok_or_else(fault)?, after)
+            };
+            path.push(step);
+            rest = after;
+        }
+        Ok(path)
+    }
+
     pub fn steps(&self) -> &[Step] {
         &self.0
     }

@@ -35,6 +35,11 @@ pub fn emit_all(values: impl Iterator<Item = Value>, layout: Layout) -> String {
     out.as_str().to_owned()
 }
 
+pub fn to_stream(documents: impl Iterator<Item = Value>) -> String {
+    let text = emit_all(documents, Layout::Document);
+    text.strip_prefix(SEPARATOR).unwrap_or(&text).to_owned()
+}
+
 pub fn to_string(value: &Value) -> String {
     let mut out = String::new();
     emit(value, Layout::Document, &mut out);

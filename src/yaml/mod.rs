@@ -8,8 +8,8 @@ mod scalar;
 mod source;
 mod verbatim;
 
-pub use emit::{Layout, SEPARATOR, emit, emit_all, to_string};
+pub use emit::{Layout, SEPARATOR, emit, emit_all, to_stream, to_string};
 pub use locate::Outline;
 pub use read::{Document, Node, SyntaxError, read, read_value};
-pub use source::{MAX_INPUT_BYTES, Source};
+pub use source::{MAX_INPUT_BYTES, Source, tidy};
 pub use verbatim::Region;

@@ -1,6 +1,6 @@
 //! The text of one input, however it was saved.
 
-use std::path::PathBuf;
+use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 /// The largest single input that is read.
@@ -109,4 +109,17 @@ fn join_surrogates(text: &str) -> String {
         rest = &rest[used..];
     }
     joined + rest
+}
+
+/// Resolves `.` and `..`, so that one file has one name.
+pub fn tidy(path: &Path) -> PathBuf {
+    let mut tidy = PathBuf::new();
+    for part in path.components().filter(|part| *part != Component::CurDir) {
+        if part == Component::ParentDir && tidy.file_name().is_some() {
+            tidy.pop();
+        } else {
+            tidy.push(part);
+        }
+    }
+    tidy
 }

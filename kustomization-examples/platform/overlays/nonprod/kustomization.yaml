@@ -1,0 +1,11 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - ../../projects
+  - values.yaml
+components:
+  - ../../package
+# Patches come last, and see the children.
+replicas:
+  - name: storefront
+    count: 1

@@ -1,0 +1,17 @@
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+transformers:
+  - expand.yaml
+resources:
+  - bucket.yaml
+  - project.yaml
+  - web-service.yaml
+# A function in a container sees no files, so Starlark modules travel in a ConfigMap.
+configMapGenerator:
+  - name: platform-modules
+    files:
+      - project.star
+      - lib/objects.star
+    options:
+      labels:
+        krm-expand.dev/modules: "true"

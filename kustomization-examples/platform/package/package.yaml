@@ -1,0 +1,7 @@
+apiVersion: krm-expand.dev/v1alpha1
+kind: Package
+metadata:
+  name: platform
+spec:
+  version: 1.0.0
+  description: The kinds that projects on this platform may use.

@@ -1,0 +1,21 @@
+apiVersion: krm-expand.dev/v1alpha1
+kind: Expander
+metadata:
+  name: project
+spec:
+  schema:
+    group: platform.example.com
+    apiVersion: v1
+    kind: Project
+    scope: Cluster
+    description: A team's namespace, with its quota, access and network policy.
+    spec:
+      owners: '[]string | required=true minItems=1 uniqueItems=true description="Groups that may edit."'
+      viewers: '[]string | default=[] uniqueItems=true description="Groups that may look."'
+      quota:
+        cpu: string | default=4 validation="isQuantity(self)" maxLength=16
+        memory: string | default=8Gi validation="isQuantity(self)" maxLength=16
+      allowFrom: '[]string | default=[] description="Other projects whose pods may connect."'
+      buckets: '[]string | default=[] uniqueItems=true description="Each becomes a Bucket."'
+  starlark:
+    file: project.star

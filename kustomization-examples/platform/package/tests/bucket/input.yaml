@@ -1,0 +1,8 @@
+apiVersion: platform.example.com/v1
+kind: Bucket
+metadata:
+  name: images
+  namespace: shop
+spec:
+  versioned: true
+  expireAfterDays: 30

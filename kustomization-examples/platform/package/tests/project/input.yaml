@@ -1,0 +1,9 @@
+apiVersion: platform.example.com/v1
+kind: Project
+metadata:
+  name: shop
+spec:
+  owners: [shop-team]
+  viewers: [support]
+  allowFrom: [search]
+  buckets: [logs]

@@ -1,0 +1,9 @@
+apiVersion: krm-expand.dev/v1alpha1
+kind: ExpandConfig
+metadata:
+  name: values
+spec:
+  values:
+    company: acme
+    environment: test
+    domain: test.example.com

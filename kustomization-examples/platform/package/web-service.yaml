@@ -1,0 +1,104 @@
+apiVersion: krm-expand.dev/v1alpha1
+kind: Expander
+metadata:
+  name: web-service
+spec:
+  schema:
+    group: platform.example.com
+    apiVersion: v1
+    kind: WebService
+    description: An HTTP service, with an address if it is public.
+    types:
+      Range:
+        min: integer | required=true minimum=1
+        max: integer | required=true minimum=1
+    spec:
+      image: string | required=true
+      port: integer | default=8080 minimum=1 maximum=65535
+      replicas: integer | default=2 minimum=0 description="Ignored under autoscale."
+      autoscale: Range | validation="self.min <= self.max"
+      memory: string | default=256Mi
+      env: map[string]string | default={}
+      public: boolean | default=false description="Serve it at NAME-PROJECT under the platform's domain."
+  variables:
+    - name: name
+      value: ${schema.metadata.name}
+    - name: labels
+      value:
+        app.kubernetes.io/name: ${vars.name}
+  resources:
+    - id: account
+      template:
+        apiVersion: v1
+        kind: ServiceAccount
+        metadata: &metadata
+          name: ${vars.name}
+          labels: ${vars.labels}
+    - id: deployment
+      template:
+        apiVersion: apps/v1
+        kind: Deployment
+        metadata: *metadata
+        spec:
+          replicas: "${has(schema.spec.autoscale) ? omit() : schema.spec.replicas}"
+          selector:
+            matchLabels: ${vars.labels}
+          template:
+            metadata:
+              labels: ${vars.labels}
+            spec:
+              serviceAccountName: ${account.metadata.name}
+              containers:
+                - name: app
+                  image: ${schema.spec.image}
+                  env: "${schema.spec.env.transformList(key, value, {'name': key, 'value': value})}"
+                  ports:
+                    - name: http
+                      containerPort: ${schema.spec.port}
+                  readinessProbe:
+                    httpGet: {path: /readyz, port: http}
+                  resources:
+                    requests: {cpu: 100m, memory: 128Mi}
+                    limits:
+                      memory: ${schema.spec.memory}
+    - id: service
+      template:
+        apiVersion: v1
+        kind: Service
+        metadata: *metadata
+        spec:
+          selector: ${vars.labels}
+          ports:
+            - {name: http, port: 80, targetPort: http}
+    - id: ingress
+      includeWhen:
+        - ${schema.spec.public}
+      template:
+        apiVersion: networking.k8s.io/v1
+        kind: Ingress
+        metadata: *metadata
+        spec:
+          rules:
+            - host: ${vars.name}-${schema.metadata.namespace}.${values.domain}
+              http:
+                paths:
+                  - path: /
+                    pathType: Prefix
+                    backend:
+                      service:
+                        name: ${service.metadata.name}
+                        port: {name: http}
+    - id: autoscaler
+      includeWhen:
+        - ${has(schema.spec.autoscale)}
+      template:
+        apiVersion: autoscaling/v2
+        kind: HorizontalPodAutoscaler
+        metadata: *metadata
+        spec:
+          scaleTargetRef:
+            apiVersion: apps/v1
+            kind: Deployment
+            name: ${deployment.metadata.name}
+          minReplicas: ${schema.spec.autoscale.min}
+          maxReplicas: ${schema.spec.autoscale.max}

@@ -1,0 +1,35 @@
+//! `check`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::{input, output};
+use crate::diagnostic::Diagnostics;
+
+/// Validates definitions, parents and children, offline
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  krm-expand check crds/ overlays/nonprod overlays/prod")]
+pub struct Args {
+    /// Print each parent with its defaults filled in
+    #[arg(long)]
+    defaults: bool,
+    #[command(flatten)]
+    input: input::Paths,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let mut diagnostics = Diagnostics::default();
+    let mut project = args.input.load(&mut diagnostics)?;
+    project.allows_twins = project.has_several_builds();
+    let summary = crate::check::check(&project, &mut diagnostics);
+    output::settle(diagnostics)?;
+    if args.defaults {
+        output::print([crate::yaml::to_stream(project.defaulted_parents().into_iter())])?;
+    }
+    output::remark(format!("{} definitions and {} objects are valid\n", project.definitions().len(), summary.objects));
+    if !summary.unchecked.is_empty() {
+        output::remark(format!("not checked, for want of a CRD: {}\n", Vec::from_iter(summary.unchecked).join(", ")));
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,93 @@
+//! `diff`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::error::ErrorKind;
+
+use super::{input, output};
+use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::diff::Diff;
+use crate::git::Snapshot;
+use crate::render::Project;
+use crate::value::Value;
+
+/// Told apart from 1, which is an error.
+const DIFFERENCES_FOUND: u8 = 3;
+
+/// Shows what a change does to the output, with identical changes grouped
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  krm-expand diff --base origin/main overlays/prod\n  krm-expand diff rendered/prod overlays/prod --format markdown"
+)]
+pub struct Args {
+    /// OLD and NEW; or with --base, the paths to compare with their earlier selves
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// The git revision to compare with
+    #[arg(long, value_name = "REF")]
+    base: Option<String>,
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    format: Format,
+    /// Name every object of a group
+    #[arg(long)]
+    names: bool,
+    /// Exit with 3 if there are differences
+    #[arg(long)]
+    exit_code: bool,
+    #[command(flatten)]
+    options: input::Options,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Markdown,
+    Json,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let (old, (project, new)) = match (&args.base, &args.paths[..]) {
+        (Some(revision), paths) => (at_revision(revision, paths, &args.options)?, render(paths, &args.options, None)?),
+        (None, [old, _]) => (
+            render(&args.paths[..1], &args.options, Some(&old.display().to_string()))?.1,
+            render(&args.paths[1..], &args.options, None)?,
+        ),
+        _ => clap::Error::raw(ErrorKind::WrongNumberOfValues, "give two paths, OLD and NEW, or use --base\n").exit(),
+    };
+    let diff = Diff::between(&old, &new, &|object| project.openapi_of(object));
+    output::print([match args.format {
+        Format::Text => diff.text(args.names),
+        Format::Markdown => diff.markdown(),
+        Format::Json => output::pretty(&diff.json()),
+    }])?;
+    Ok(if args.exit_code && !diff.is_empty() { ExitCode::from(DIFFERENCES_FOUND) } else { ExitCode::SUCCESS })
+}
+
+/// The old side has a name, for its errors. Its warnings are of no interest.
+fn render(paths: &[PathBuf], options: &input::Options, old_side: Option<&str>) -> Result<(Project, Vec<Value>)> {
+    let mut diagnostics = Diagnostics::default();
+    let project = options.load(paths, &mut diagnostics)?;
+    let objects = project.values(&mut diagnostics);
+    if let Some(name) = old_side.filter(|_| diagnostics.has_errors()) {
+        diagnostics.push(Diagnostic::error(format!("the old side, {name}, does not render")));
+    }
+    if old_side.is_none() || diagnostics.has_errors() {
+        output::settle(diagnostics)?;
+    }
+    Ok((project, objects))
+}
+
+/// A path that did not exist then gave no objects.
+fn at_revision(revision: &str, paths: &[PathBuf], options: &input::Options) -> Result<Vec<Value>> {
+    let snapshot = Snapshot::take(&paths[0], revision)?;
+    let mut options = options.clone();
+    options.config = options
+        .config
+        .map(|file| snapshot.locate(&file).map(|old| if old.exists() { old } else { file }))
+        .transpose()?;
+    let mut paths: Vec<PathBuf> = paths.iter().map(|path| snapshot.locate(path)).collect::<Result<_>>()?;
+    paths.retain(|path| path.exists());
+    Ok(render(&paths, &options, Some(revision))?.1)
+}

@@ -1,0 +1,9 @@
+//! What is generated from definitions: CRDs, editor schemas and reference pages.
+
+mod crd;
+mod editor;
+mod page;
+
+pub use crd::crds;
+pub use editor::{combined_schema, editor_schema};
+pub use page::page;

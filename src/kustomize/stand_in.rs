@@ -1,0 +1,170 @@
+//! This program under the names that kustomize calls: `krm-expand` for an exec function, and
+//! `docker` for a container. It records each call, so that the caller can replay it for errors
+//! with file lines, and to learn where each child came from.
+
+use std::ffi::OsString;
+use std::fs;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use serde::{Deserialize, Serialize};
+
+use crate::build::{self, DEFINITIONS_DIRECTORY, DEFINITIONS_VARIABLE, Settings};
+use crate::diagnostic::Diagnostics;
+use crate::files;
+use crate::yaml::Source;
+
+const FOLDER_VARIABLE: &str = "KRM_EXPAND_STAND_IN";
+const ORDERS: &str = "orders.json";
+
+/// What the caller tells the stand-in.
+#[derive(Deserialize, Serialize)]
+struct Orders {
+    config: Option<PathBuf>,
+    values: Vec<(String, String)>,
+    default_namespace: Option<String>,
+    library: Vec<PathBuf>,
+    allow_functions: bool,
+    /// PATH as it was, on which the real `docker` is.
+    search_path: OsString,
+}
+
+/// One call of the function.
+#[derive(Deserialize, Serialize)]
+pub struct Trace {
+    pub directory: PathBuf,
+    pub installed: Vec<PathBuf>,
+    pub input: String,
+}
+
+pub struct StandIn {
+    folder: tempfile::TempDir,
+    allow_functions: bool,
+}
+
+/// Any registry and tag, as long as the image itself is called `krm-expand`.
+pub fn is_stock_image(image: &str) -> bool {
+    image.rsplit('/').next().and_then(|name| name.split([':', '@']).next()) == Some("krm-expand")
+}
+
+fn search_path() -> OsString {
+    std::env::var_os("PATH").unwrap_or_default()
+}
+
+impl StandIn {
+    pub fn install(settings: &Settings, allow_functions: bool) -> Result<StandIn> {
+        let folder =
+            tempfile::Builder::new().prefix("krm-expand").tempdir().context("cannot make a temporary folder")?;
+        let orders = Orders {
+            config: settings.config.as_ref().and_then(|config| config.file()).map(std::path::absolute).transpose()?,
+            values: settings.values.clone(),
+            default_namespace: settings.default_namespace.clone(),
+            library: settings.library.iter().map(std::path::absolute).collect::<Result<_, _>>()?,
+            allow_functions,
+            search_path: search_path(),
+        };
+        fs::write(folder.path().join(ORDERS), serde_json::to_vec(&orders)?)?;
+        ["bin", "calls"].iter().try_for_each(|name| fs::create_dir(folder.path().join(name)))?;
+        for name in ["docker", "krm-expand"] {
+            std::os::unix::fs::symlink(std::env::current_exe()?, folder.path().join("bin").join(name))?;
+        }
+        Ok(StandIn { folder, allow_functions })
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn apply_to(&self, kustomize: &mut Command) -> Result<()> {
+        let path =
+            std::env::join_paths([self.folder().join("bin")].into_iter().chain(std::env::split_paths(&search_path())))?;
+        kustomize.env("PATH", path).env(FOLDER_VARIABLE, self.folder());
+        kustomize.env(DEFINITIONS_VARIABLE, std::env::join_paths(absolute(build::installed_definitions())?)?);
+        if !self.allow_functions {
+            kustomize.env("KUSTOMIZE_PLUGIN_HOME", self.folder().join("calls"));
+        }
+        Ok(())
+    }
+
+    pub fn traces(&self) -> Result<Vec<Trace>> {
+        let files = (0..)
+            .map(|number: usize| self.folder().join("calls").join(number.to_string()))
+            .take_while(|file| file.exists());
+        files.map(|file| Ok(serde_json::from_slice(&fs::read(file)?)?)).collect()
+    }
+}
+
+fn absolute(paths: Vec<PathBuf>) -> std::io::Result<Vec<PathBuf>> {
+    paths.iter().map(std::path::absolute).collect()
+}
+
+/// This process, started by kustomize on behalf of `render`.
+pub struct Called {
+    folder: PathBuf,
+    pub settings: Settings,
+}
+
+impl Called {
+    /// `None` if it was started in any other way. For another image it becomes the real `docker`.
+    pub fn detect() -> Option<Result<Called>> {
+        let folder = PathBuf::from(std::env::var_os(FOLDER_VARIABLE)?);
+        let arguments: Vec<String> =
+            std::env::args_os().map(|argument| argument.to_string_lossy().into_owned()).collect();
+        let is_docker = Path::new(arguments.first()?).ends_with("docker");
+        (is_docker || arguments.len() == 1).then(|| Called::new(folder, &arguments[1..]))
+    }
+
+    fn new(folder: PathBuf, docker_arguments: &[String]) -> Result<Called> {
+        let orders: Orders = serde_json::from_slice(&fs::read(folder.join(ORDERS))?)?;
+        let mut installed = build::installed_definitions();
+        match docker_arguments.last() {
+            None => {}
+            Some(image) if is_stock_image(image) => installed.extend(mounted_definitions(docker_arguments)),
+            Some(_) if orders.allow_functions => {
+                let error = Command::new("docker")
+                    .args(docker_arguments)
+                    .env("PATH", orders.search_path)
+                    .env_remove(FOLDER_VARIABLE)
+                    .exec();
+                bail!("cannot run docker: {error}")
+            }
+            Some(image) => {
+                bail!("`{image}` is not the stock krm-expand function; pass --allow-functions to let it run")
+            }
+        }
+        let config = orders.config.and_then(|file| files::load(&file, &mut Diagnostics::default()).pop());
+        let Orders { values, default_namespace, library, .. } = orders;
+        let settings = Settings {
+            config,
+            values,
+            default_namespace,
+            library,
+            installed: Some(absolute(installed)?),
+            directory: PathBuf::new(),
+        };
+        Ok(Called { folder, settings })
+    }
+
+    pub fn record(&self, input: &Arc<Source>) -> Result<()> {
+        let calls = self.folder.join("calls");
+        let trace = Trace {
+            directory: std::env::current_dir()?,
+            installed: self.settings.installed.clone().unwrap_or_default(),
+            input: input.text.clone(),
+        };
+        Ok(fs::write(calls.join(fs::read_dir(&calls)?.count().to_string()), serde_json::to_vec(&trace)?)?)
+    }
+}
+
+/// The folders that the container would have seen under `/definitions`.
+fn mounted_definitions(arguments: &[String]) -> impl Iterator<Item = PathBuf> {
+    arguments.windows(2).filter(|pair| pair[0] == "--mount").filter_map(|pair| {
+        let option = |name: &str| pair[1].split(',').find_map(|part| part.strip_prefix(name));
+        Path::new(option("target=")?)
+            .starts_with(DEFINITIONS_DIRECTORY)
+            .then(|| option("source=").map(PathBuf::from))?
+    })
+}

@@ -1,0 +1,14 @@
+//! Packages: versioned folders of definitions, modules and tests.
+
+mod cases;
+mod junit;
+mod scaffold;
+
+pub use cases::{Verdict, run_cases};
+pub use junit::junit;
+pub use scaffold::{Scaffold, scaffold};
+
+pub const MANIFEST: &str = "package.yaml";
+pub const TESTS: &str = "tests";
+pub const EXPECTED: &str = "expected.yaml";
+pub const EXPECTED_ERROR: &str = "expected-error.txt";

@@ -1,0 +1,121 @@
+//! Commands on kustomizations, with this binary standing in for the function.
+
+use crate::hosts::*;
+use crate::support::{Sandbox, find, labels, objects};
+
+const TRANSFORMER: &str = "resources: [app.yaml, web.yaml]\ntransformers: [expand.yaml]\n";
+const CHILDREN: [&str; 2] = ["ConfigMap/web-own", "Deployment/web"];
+
+#[test]
+fn the_platform_is_the_same_by_exec_in_a_container_and_rendered() {
+    let sandbox = Sandbox::from("kustomization-examples/platform");
+    let by_exec = ["nonprod", "prod"].map(|overlay| sandbox.ok(&format!("{BUILD} overlays/{overlay}")));
+    assert_eq!(sandbox.ok("krm-expand render overlays/prod"), by_exec[1]);
+    use_container(&sandbox);
+    for (overlay, expected) in ["nonprod", "prod"].iter().zip(&by_exec) {
+        assert_eq!(&sandbox.ok(&format!("{BUILD_IN_CONTAINER} overlays/{overlay}")), expected);
+        assert_eq!(&sandbox.ok(&format!("DOCKER_HOST=unix:///nowhere krm-expand render overlays/{overlay}")), expected);
+    }
+    let built_in =
+        objects(&by_exec[1]).into_iter().filter(|object| !object["apiVersion"].as_str().unwrap().contains(".aws/"));
+    server_accepts(
+        &sandbox,
+        &built_in.map(|object| format!("---\n{}", serde_yaml::to_string(&object).unwrap())).collect::<String>(),
+    );
+}
+
+#[test]
+fn an_overlay_without_a_function_is_expanded() {
+    let sandbox = kustomization("resources: [app.yaml, web.yaml]\nconfigMapGenerator: [{name: settings}]\n");
+    sandbox.edit(
+        "app.yaml",
+        "  name: app\nspec",
+        "  name: app\n  annotations: {config.kubernetes.io/local-config: 'true'}\nspec",
+    );
+    let output = sandbox.ok("krm-expand render . --set image=mine");
+    assert!(output.contains("image: mine") && output.matches("name: settings-").count() == 2, "{output}");
+    sandbox.write("kustomization.yaml", "resources: [web.yaml]");
+    assert_eq!(labels(&sandbox.ok("krm-expand render kustomization.yaml app.yaml")), CHILDREN);
+}
+
+#[test]
+fn other_functions_run_only_if_allowed() {
+    let sandbox = kustomization("resources: [app.yaml, web.yaml]\ntransformers: [expand.yaml, other.yaml]");
+    sandbox.write("other.sh", "#!/bin/sh\ntouch ran; cat").ok("chmod +x other.sh; sed 's|path: krm-expand|path: ./other.sh|; s/name: expand/name: other/' expand.yaml > other.yaml");
+    sandbox.fails("krm-expand render .", "`./other.sh` in other.yaml is not the stock");
+    sandbox
+        .write("patched/kustomization.yaml", "resources: [expand.yaml]\nnamePrefix: a-")
+        .ok("cp expand.yaml patched");
+    sandbox.edit("kustomization.yaml", "other.yaml", "patched").fails("krm-expand render .", "could name any program");
+    assert!(!sandbox.path("ran").exists());
+    sandbox.edit("kustomization.yaml", "patched", "other.yaml");
+    assert_eq!(labels(&sandbox.ok("krm-expand render . --allow-functions")), CHILDREN);
+    assert!(sandbox.path("ran").exists());
+
+    image();
+    sandbox.ok(&format!("docker tag {IMAGE} localhost/other-function:1"));
+    sandbox.edit(
+        "other.yaml",
+        "exec:\n        path: ./other.sh",
+        "container:\n        image: localhost/other-function:1",
+    );
+    sandbox.fails("krm-expand render .", "pass --allow-functions");
+    assert_eq!(labels(&sandbox.ok("krm-expand render . --allow-functions")), CHILDREN);
+}
+
+#[test]
+fn a_parent_that_kustomize_leaves_unexpanded_is_an_error() {
+    let sandbox = kustomization(TRANSFORMER);
+    sandbox
+        .write(".late/kustomization.yaml", "resources: [../.base, late.yaml]")
+        .write(".late/late.yaml", WEB.replace("name: web", "name: late"));
+    sandbox.ok("mkdir .base && cp *.yaml .base");
+    assert!(
+        sandbox.fails("krm-expand render .late", "App late: came out of kustomize unexpanded").contains("late.yaml:5")
+    );
+}
+
+#[test]
+fn errors_have_lines_and_come_from_every_path() {
+    let sandbox = Sandbox::new();
+    for (folder, fault) in [("a", "replicas: -1"), ("b", "confg: x")] {
+        sandbox
+            .write(&format!("{folder}/app.yaml"), APP)
+            .write(&format!("{folder}/web.yaml"), format!("{WEB}  {fault}\n"));
+        sandbox.write(
+            &format!("{folder}/kustomization.yaml"),
+            format!("resources: [app.yaml, web.yaml]\nnamePrefix: {folder}-"),
+        );
+    }
+    assert!(sandbox.fails("krm-expand render a b", "a/web.yaml:8:13").contains("b/web.yaml:8:3"));
+    sandbox.fails("krm-expand render .", "a is a kustomization inside a plain folder");
+    sandbox.ok("sed -i '$d' */web.yaml");
+    assert_eq!(labels(&sandbox.ok("krm-expand render a b")).len(), 4);
+    assert!(
+        sandbox.ok("TERM=xterm script -qec 'krm-expand render a b -o .out' /dev/null").contains("/2"),
+        "no progress bar"
+    );
+    sandbox.fails("rm a/app.yaml; krm-expand render a", "kustomize failed on a");
+}
+
+#[test]
+fn check_and_explain_see_through_patches() {
+    let sandbox = Sandbox::from("kustomization-examples/overlays");
+    assert_eq!(find(&sandbox.ok("krm-expand check prod --defaults"), "Site/shop")["spec"]["replicas"], 4);
+    let explained = sandbox.ok("krm-expand explain prod deployment/shop spec.replicas; krm-expand explain prod Deployment/shop spec.minReadySeconds");
+    assert!(
+        explained.contains("= 4, set by kustomize before the expansion") && explained.contains("changed by kustomize"),
+        "{explained}"
+    );
+    assert!(
+        sandbox
+            .ok("krm-expand explain prod Ingress/shop spec.rules[0].host")
+            .contains("a value at prod/expand/expand.yaml:11")
+    );
+    sandbox
+        .edit("base/definition.yaml", "pathType: Prefix", "pathType: prefix")
+        .fails("krm-expand check prod", "base/definition.yaml:62:31");
+    sandbox
+        .edit("prod/kustomization.yaml", "Seconds: 30", "Seconds: soon")
+        .fails("krm-expand check prod", "kustomize changed this field");
+}
