@@ -9,6 +9,8 @@ Schema = dict[str, Any]
 
 # Recursive, or of any shape.
 FREE_FORM = ("JSONSchemaProps", "JSON", "RawExtension", "FieldsV1")
+# Listed as required, though the API server fills them in.
+DEFAULTED = {"rbac.v1.RoleRef": "apiGroup", "scheduling.v1.PriorityClass": "value"}
 
 
 def fetch(path: str) -> Schema:
@@ -31,7 +33,7 @@ def compact(schema: Schema) -> Schema:
             "IntOrString": {"x-kubernetes-int-or-string": True},
         }
         return special.get(name, {"ref": short(reference)})
-    kept = {key: schema[key] for key in ("type", "required") if key in schema}
+    kept: Schema = {key: schema[key] for key in ("type", "required") if key in schema}
     if schema.get("format") in ("int32", "date-time"):
         kept["format"] = schema["format"]
     if schema.get("format") == "byte":
@@ -51,6 +53,8 @@ def main() -> None:
         document = fetch(entry["serverRelativeURL"]) if path.startswith("api") else {}
         for name, schema in (document.get("components") or {}).get("schemas", {}).items():
             schemas[short(name)] = schema
+            if short(name) in DEFAULTED:
+                schema["required"].remove(DEFAULTED[short(name)])
             kinds = schema.get("x-kubernetes-group-version-kind", [])
             if name.startswith("io.k8s.") and len(kinds) == 1 and not kinds[0]["kind"].endswith("List"):
                 api_version = "/".join(filter(None, [kinds[0]["group"], kinds[0]["version"]]))

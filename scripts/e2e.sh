@@ -9,7 +9,7 @@ set -euo pipefail
 root=$(cd -- "$(dirname -- "$0")/.." && pwd)
 tools=${KRM_EXPAND_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/krm-expand/tools}
 state=${KRM_EXPAND_E2E_STATE:-${TMPDIR:-/tmp}/krm-expand-e2e}
-conda_packages=(kustomize=5.8.1 kubernetes-server=1.34 kubernetes-client=1.34 etcd)
+conda_packages=(kustomize=5.8.1 kubernetes-server=1.34 kubernetes-client=1.34 etcd flux=2.8.8 tilt=0.36 actionlint)
 debian_packages=(docker.io shellcheck iproute2 python3-venv)
 python_packages=(pyyaml==6.0.3 types-PyYAML==6.0.12.20261223 ruff==0.17.8 mypy==2.5.0)
 
@@ -28,6 +28,11 @@ install_tools() {
   fi
   # Debian's own client can skip unused build stages without buildx.
   ln -sf /usr/bin/docker "$tools/bin/docker"
+  # Unpacked rather than installed, since the package would start a registry on every address.
+  if [[ ! -x $tools/bin/docker-registry ]]; then
+    (cd "$(mktemp -d)" && apt-get update -q && apt-get download -q docker-registry && dpkg -x ./*.deb . &&
+      cp usr/bin/docker-registry "$tools/bin/")
+  fi
   if ! is_current "$tools/conda.stamp" "${conda_packages[@]}"; then
     rm -rf "$tools/conda"
     micromamba create -qy -p "$tools/conda" -c conda-forge "${conda_packages[@]}"

@@ -107,10 +107,12 @@ pub fn threads() -> usize {
 }
 
 fn sole_config<'a>(objects: &[&'a Object], diagnostics: &mut Diagnostics) -> Option<&'a Object> {
-    let mut configs = objects
+    let configs = objects
         .iter()
         .copied()
         .filter(|object| object.is(GROUP, config::KIND) && !object.value["spec"].entries().is_empty());
+    let has_fresh = configs.clone().any(|config| config.annotation(annotations::USED).is_none());
+    let mut configs = configs.filter(|config| !has_fresh || config.annotation(annotations::USED).is_none());
     let first = configs.next()?;
     if let Some(other) = configs.find(|other| other.value["spec"] != first.value["spec"]) {
         let error = Diagnostic::error("the input holds two different configs").about(other).at(Site::name_of(other));

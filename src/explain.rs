@@ -16,6 +16,8 @@ pub struct Explanation<'a> {
 
 impl<'a> Explanation<'a> {
     pub fn of(project: &'a Project, item: &Traced<'_>, field: Option<&FieldPath>) -> String {
+        let field = field.map(|field| item.object.value.resolve_names(field));
+        let field = field.as_ref();
         let mut this = Explanation { project, text: String::new() };
         this.line(0, item.object.identity().to_string());
         let Some(child) = &item.child else {

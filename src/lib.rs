@@ -25,6 +25,7 @@ mod yaml;
 
 // The edges.
 mod allocator;
+mod archive;
 mod build;
 mod check;
 mod cli;
@@ -33,7 +34,10 @@ mod files;
 mod function;
 mod git;
 mod kustomize;
+mod net;
 mod package;
+mod publish;
+mod registry;
 mod render;
 
 pub use cli::main;

@@ -1,6 +1,7 @@
 //! Validates the output of a render against the schemas that a cluster would apply.
 
 mod builtin;
+mod flux;
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -14,14 +15,23 @@ pub struct Summary {
     pub objects: usize,
     /// Kinds for which no schema is known.
     pub unchecked: BTreeSet<String>,
+    /// What postBuild would need.
+    pub variables: BTreeSet<String>,
 }
 
-pub fn check(project: &Project, diagnostics: &mut Diagnostics) -> Summary {
+pub fn check(project: &Project, for_flux: bool, diagnostics: &mut Diagnostics) -> Summary {
     let traced = project.traced(diagnostics);
-    let mut summary = Summary { objects: traced.len(), unchecked: BTreeSet::new() };
+    let mut summary = Summary { objects: traced.len(), unchecked: BTreeSet::new(), variables: BTreeSet::new() };
     let mut schemas: HashMap<(&str, &str), Option<Schema>> = HashMap::new();
     for item in &traced {
         let (api_version, kind) = (item.object.api_version(), item.object.kind());
+        if for_flux {
+            diagnostics.extend(
+                flux::hazards(&item.object.value, &mut summary.variables)
+                    .into_iter()
+                    .map(|problem| blame(item, problem).into_warning()),
+            );
+        }
         // A parent that passes through has been validated already.
         if project.catalogs().any(|catalog| catalog.get(api_version, kind).is_some()) {
             continue;
@@ -62,7 +72,7 @@ fn unserved(project: &Project, api_version: &str, kind: &str) -> Option<Problem>
         return (!versions.iter().any(|version| api_version.ends_with(&format!("/{version}"))))
             .then(|| problem.hint(format!("it has {}", versions.join(", "))));
     }
-    let is_builtin_group = group == "extensions" || builtin_scope(group, "").is_some();
+    let is_builtin_group = !group.contains('.') || builtin_scope(group, "").is_some();
     let served = builtin::kinds().filter(|(_, known)| *known == kind).map(|(version, _)| version).max();
     let in_version = || builtin::kinds().filter(|(version, _)| *version == api_version).map(|(_, kind)| kind);
     match (served, did_you_mean(kind, in_version())) {
@@ -99,6 +109,11 @@ fn problems(schema: &Schema, object: &Value) -> Vec<Problem> {
     }
     // What Flux fills in or decrypts later cannot be judged yet.
     let is_pending = |text: &str| text.contains("${") || is_encrypted && text.starts_with("ENC[");
+    // To a built-in kind, an empty choice is no choice.
+    let is_unset = |problem: &Problem| {
+        problem.message.starts_with("must be one of") && object.at(&problem.field) == Some(&"".into())
+    };
+    problems.retain(|problem| !is_unset(problem) || builtin_scope(group_of(object["apiVersion"].text()), "").is_none());
     problems
         .retain(|problem| problem.in_key || !object.at(&problem.field).is_some_and(|value| is_pending(value.text())));
     problems

@@ -14,6 +14,9 @@ pub struct Args {
     /// Print each parent with its defaults filled in
     #[arg(long)]
     defaults: bool,
+    /// Also warn of text that Flux's postBuild would change or refuse
+    #[arg(long)]
+    flux: bool,
     #[command(flatten)]
     input: input::Paths,
 }
@@ -22,7 +25,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let mut diagnostics = Diagnostics::default();
     let mut project = args.input.load(&mut diagnostics)?;
     project.allows_twins = project.has_several_builds();
-    let summary = crate::check::check(&project, &mut diagnostics);
+    let summary = crate::check::check(&project, args.flux, &mut diagnostics);
     output::settle(diagnostics)?;
     if args.defaults {
         output::print([crate::yaml::to_stream(project.defaulted_parents().into_iter())])?;
@@ -30,6 +33,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     output::remark(format!("{} definitions and {} objects are valid\n", project.definitions().len(), summary.objects));
     if !summary.unchecked.is_empty() {
         output::remark(format!("not checked, for want of a CRD: {}\n", Vec::from_iter(summary.unchecked).join(", ")));
+    }
+    if !summary.variables.is_empty() {
+        output::remark(format!("postBuild reads: {}\n", Vec::from_iter(summary.variables).join(", ")));
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -49,7 +49,7 @@ enum Format {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let (old, (project, new)) = match (&args.base, &args.paths[..]) {
-        (Some(revision), paths) => (at_revision(revision, paths, &args.options)?, render(paths, &args.options, None)?),
+        (Some(revision), paths) => against(revision, paths, &args.options)?,
         (None, [old, _]) => (
             render(&args.paths[..1], &args.options, Some(&old.display().to_string()))?.1,
             render(&args.paths[1..], &args.options, None)?,
@@ -79,15 +79,20 @@ fn render(paths: &[PathBuf], options: &input::Options, old_side: Option<&str>) -
     Ok((project, objects))
 }
 
-/// A path that did not exist then gave no objects.
-fn at_revision(revision: &str, paths: &[PathBuf], options: &input::Options) -> Result<Vec<Value>> {
+/// A path that exists on only one side gives no objects on the other.
+fn against(revision: &str, paths: &[PathBuf], options: &input::Options) -> Result<(Vec<Value>, (Project, Vec<Value>))> {
     let snapshot = Snapshot::take(&paths[0], revision)?;
-    let mut options = options.clone();
-    options.config = options
-        .config
-        .map(|file| snapshot.locate(&file).map(|old| if old.exists() { old } else { file }))
-        .transpose()?;
-    let mut paths: Vec<PathBuf> = paths.iter().map(|path| snapshot.locate(path)).collect::<Result<_>>()?;
-    paths.retain(|path| path.exists());
-    Ok(render(&paths, &options, Some(revision))?.1)
+    let as_it_was = |path: PathBuf| snapshot.locate(&path).map(|old| if old.exists() { old } else { path });
+    let mut old_options = options.clone();
+    old_options.config = options.config.clone().map(as_it_was).transpose()?;
+    old_options.installed =
+        Some(crate::build::installed_definitions().into_iter().map(as_it_was).collect::<Result<_>>()?);
+    let (mut old, mut new) = (Vec::new(), Vec::new());
+    for path in paths {
+        let earlier = Some(snapshot.locate(path)?).filter(|earlier| earlier.exists());
+        new.extend((path.exists() || earlier.is_none()).then(|| path.clone()));
+        old.extend(earlier);
+    }
+    let new = render(&new, options, None)?;
+    Ok((render(&old, &old_options, Some(revision))?.1, new))
 }

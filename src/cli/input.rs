@@ -38,6 +38,8 @@ pub struct Options {
     /// A flag for kustomize, such as --kustomize-flag=--enable-helm
     #[arg(long, value_name = "FLAG", allow_hyphen_values = true)]
     kustomize_flag: Vec<String>,
+    #[arg(skip)]
+    pub installed: Option<Vec<PathBuf>>,
 }
 
 fn assignment(text: &str) -> Result<(String, String), &'static str> {
@@ -68,8 +70,12 @@ impl Options {
     }
 
     pub fn settings(&self) -> Result<Settings> {
-        let mut settings =
-            Settings { values: self.set.clone(), default_namespace: self.namespace.clone(), ..Settings::default() };
+        let mut settings = Settings {
+            values: self.set.clone(),
+            default_namespace: self.namespace.clone(),
+            installed: self.installed.clone(),
+            ..Settings::default()
+        };
         if let Some(file) = &self.config {
             let mut diagnostics = Diagnostics::default();
             let mut objects = files::load(file, &mut diagnostics);

@@ -6,17 +6,20 @@ mod crd;
 mod diff;
 mod docs;
 mod explain;
+mod flux_plugin;
 mod function;
 mod init;
 mod input;
 mod output;
+mod package;
+mod publish;
 mod render;
 mod schema;
 mod test;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::diagnostic::{Diagnostic, Diagnostics};
 
@@ -43,6 +46,8 @@ enum Command {
     Schema(schema::Args),
     Docs(docs::Args),
     Completions(completions::Args),
+    Package(package::Args),
+    Publish(publish::Args),
 }
 
 /// Runs the `krm-expand` command with this process's arguments and streams.
@@ -55,9 +60,22 @@ pub fn main() -> ExitCode {
     }
 }
 
+/// `None` for the function, which is called often enough to be spared the parser's start-up.
+fn parse() -> Option<Command> {
+    if !flux_plugin::is_active() {
+        return (std::env::args_os().len() > 1).then(Cli::parse)?.command;
+    }
+    let words: Vec<String> = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
+    if words.first().is_some_and(|word| word.starts_with("__complete")) {
+        std::process::exit(output::print([flux_plugin::complete(Cli::command(), &words[1..])]).is_err().into());
+    }
+    let matches = Cli::command().bin_name("flux expand").arg_required_else_help(true).get_matches();
+    Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command
+}
+
 fn run() -> ExitCode {
     let called = crate::kustomize::stand_in::Called::detect();
-    let command = if called.is_none() && std::env::args_os().len() > 1 { Cli::parse().command } else { None };
+    let command = if called.is_none() { parse() } else { None };
     crate::allocator::on_exhaustion(if command.is_none() { function::give_up } else { give_up });
     let result = match command {
         None => called.transpose().and_then(function::run),
@@ -69,6 +87,8 @@ fn run() -> ExitCode {
         Some(Command::Init(args)) => init::run(args),
         Some(Command::Crd(args)) => crd::run(args),
         Some(Command::Schema(args)) => schema::run(args),
+        Some(Command::Package(args)) => package::run(args),
+        Some(Command::Publish(args)) => publish::run(args),
         Some(Command::Docs(args)) => docs::run(args),
         Some(Command::Completions(args)) => completions::run(args),
     };

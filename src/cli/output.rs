@@ -38,7 +38,7 @@ pub fn pretty(value: &Value) -> String {
     serde_json::to_string_pretty(value).unwrap_or_default() + "\n"
 }
 
-pub fn write_file(file: &Path, text: &str) -> Result<()> {
+pub fn write_file(file: &Path, text: impl AsRef<[u8]>) -> Result<()> {
     let written = file.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(file, text));
     written.with_context(|| format!("cannot write {}", file.display()))
 }
@@ -53,6 +53,6 @@ pub fn write_for_each(
     definitions.iter().try_for_each(|definition| {
         let name = format!("{}_{}.{extension}", definition.kind().to_lowercase(), definition.spec.schema.api_version);
         let file = folder.join(definition.group()).join(name);
-        write_file(&file, &text(definition)).map(|()| remark(format!("wrote {}\n", file.display())))
+        write_file(&file, text(definition)).map(|()| remark(format!("wrote {}\n", file.display())))
     })
 }

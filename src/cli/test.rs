@@ -37,7 +37,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         }
     }
     if let Some(file) = &args.junit {
-        output::write_file(file, &junit(&results))?;
+        output::write_file(file, junit(&results))?;
     }
     let failed = results.iter().filter(|(_, verdict)| matches!(verdict, Verdict::Failed(_))).count();
     let lines = results.iter().map(|(name, verdict)| match verdict {

@@ -36,7 +36,7 @@ pub struct Spec {
 pub struct KindSpec {
     /// The API group. Default: `kro.run`.
     #[serde(default = "kro_group")]
-    #[schemars(regex(pattern = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"))]
+    #[schemars(regex(pattern = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)+$"))]
     pub group: String,
     /// The version alone, such as `v1` or `v1alpha1`.
     pub api_version: String,
@@ -61,6 +61,7 @@ pub struct KindSpec {
     pub additional_printer_columns: Vec<Value>,
     /// For the generated CRD.
     #[serde(default)]
+    #[schemars(inner(regex(pattern = r"^[a-z]([-a-z0-9]*[a-z0-9])?$")))]
     pub short_names: Vec<String>,
     /// For the generated CRD.
     #[serde(default)]

@@ -39,7 +39,7 @@ impl Catalog {
         objects.for_each(|object| catalog.crds.add(object));
         let mut seen: Vec<Draft> = Vec::new();
         for draft in drafts {
-            if seen.iter().any(|earlier| earlier.spec() == draft.spec() && !modules_differ(earlier, &draft, modules)) {
+            if seen.iter().any(|earlier| is_same(earlier, &draft) && !modules_differ(earlier, &draft, modules)) {
                 continue;
             }
             seen.push(draft.clone());
@@ -130,6 +130,13 @@ impl Catalog {
             || self.definitions.iter().find(|own| own.kind() == kind && own.group() == group).map(|own| own.scope);
         builtin_scope(group, kind).or_else(defined).or_else(|| self.crds.scope(group, kind))
     }
+}
+
+/// kustomize adds blank lines to some folded scalars, so a copy that came through it may differ in those.
+fn is_same(first: &Draft, second: &Draft) -> bool {
+    let on_wire = |draft: &Draft| draft.object.written.as_ref().is_some_and(|written| written.on_wire);
+    let unspaced = |draft: &Draft| draft.spec().sorted().to_string().replace("\\n", "");
+    first.spec() == second.spec() || on_wire(first) != on_wire(second) && unspaced(first) == unspaced(second)
 }
 
 /// Two copies of one definition may sit beside different files.

@@ -45,8 +45,12 @@ pub(super) fn describe(difference: &Difference, before: &Value, after: &Value, o
     let group = group_of(after["apiVersion"].text());
     let is_builtin = crate::object::builtin_scope(group, "").is_some();
     let is_payload = ["data", "stringData", "binaryData"].iter().any(|field| is_under(label, field));
-    let is_secret = kind == "Secret" && is_builtin && (is_payload || label.contains("last-applied-configuration"));
-    let shown = |value: &Option<Value>| value.as_ref().map(|value| if is_secret { MASK.into() } else { value.clone() });
+    // Several tools keep a JSON copy of a whole Secret in an annotation.
+    let is_secret = |value: &Value| {
+        kind == "Secret" && is_builtin && (is_payload || is_under(label, "metadata") && value.to_string().contains('{'))
+    };
+    let shown =
+        |value: &Option<Value>| value.as_ref().map(|value| if is_secret(value) { MASK.into() } else { value.clone() });
     let is_listed =
         IMMUTABLE.iter().any(|(own, fields)| *own == kind && fields.iter().any(|field| is_under(label, field)));
     let is_frozen = before["immutable"] == Value::Bool(true) && (is_payload || label == "immutable");

@@ -63,6 +63,14 @@ fn walk(path: FieldPath, label: String, old: Option<&Value>, new: Option<&Value>
                     .enumerate()
                     .for_each(|(at, (a, b))| walk(path.index(at), format!("{label}[{at}]"), Some(a), Some(b), found));
             }
+            _ if a.iter().chain(b.iter()).all(|item| item.as_map().is_some()) => {
+                let gone =
+                    a.iter().enumerate().filter(|(_, item)| !b.contains(item)).map(|(at, item)| (at, Some(item), None));
+                let come =
+                    b.iter().enumerate().filter(|(_, item)| !a.contains(item)).map(|(at, item)| (at, None, Some(item)));
+                gone.chain(come)
+                    .for_each(|(at, old, new)| walk(path.index(at), format!("{label}[{at}]"), old, new, found));
+            }
             _ => {}
         },
         _ => {}

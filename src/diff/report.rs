@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use similar::{ChangeTag, TextDiff};
+
 use super::{Change, Diff, Group};
 use crate::object::{Identity, names};
 use crate::value::{Value, literal};
 
-const MAX_VALUE: usize = 60;
+const MAX_VALUE: usize = 1000;
 /// Markdown goes into comments, whose size is limited.
-const MAX_MARKDOWN_ROWS: usize = 100;
+const MAX_MARKDOWN_BYTES: usize = 30_000;
 const MAX_NAMES: usize = 20;
 
 /// `3 Deployments`, or for one, its name.
@@ -38,29 +40,37 @@ fn name_list<'a>(objects: impl ExactSizeIterator<Item = &'a Identity>, most: usi
 impl Change {
     /// A string goes without quotes where it cannot be taken for anything else.
     fn values(&self) -> [String; 2] {
-        let [old, new] = [&self.old, &self.new].map(|value| match value {
+        if let (Some(Value::String(old)), Some(Value::String(new))) = (&self.old, &self.new)
+            && old.contains('\n')
+            && new.contains('\n')
+        {
+            // Of a file, only the lines that go and the lines that come.
+            let lines = TextDiff::from_lines(old.as_str(), new.as_str());
+            let with = |tag| {
+                lines
+                    .iter_all_changes()
+                    .filter(|line| line.tag() == tag)
+                    .map(|line| Value::from(line.value().trim_end_matches('\n')))
+                    .collect::<Value>()
+            };
+            return [ChangeTag::Delete, ChangeTag::Insert].map(|tag| cut(format!("lines {}", with(tag))));
+        }
+        [&self.old, &self.new].map(|value| match value {
             None => "(none)".to_owned(),
             Some(Value::String(text)) if crate::yaml::to_string(&text.clone().into()).trim_end() == text.as_str() => {
-                text.to_string()
+                cut(text.to_string())
             }
-            Some(other) => other.to_string(),
-        });
-        // Long values are shown from just before the first place where they differ.
-        let same = old.bytes().zip(new.bytes()).take_while(|(a, b)| a == b).count();
-        let start = if old.len().max(new.len()) > MAX_VALUE && same > MAX_VALUE / 2 {
-            old.floor_char_boundary(same - MAX_VALUE / 3)
-        } else {
-            0
-        };
-        [old, new].map(|text| {
-            let end = text.floor_char_boundary(start + MAX_VALUE);
-            format!(
-                "{}{}{}",
-                if start > 0 { "…" } else { "" },
-                &text[start..end],
-                if end < text.len() { "…" } else { "" }
-            )
+            Some(other) => cut(other.to_string()),
         })
+    }
+}
+
+fn cut(text: String) -> String {
+    let end = text.floor_char_boundary(MAX_VALUE);
+    if end == text.len() {
+        text
+    } else {
+        format!("{}… ({} more bytes in the JSON format)", &text[..end], text.len() - end)
     }
 }
 
@@ -153,15 +163,15 @@ impl Diff {
             .chain(changes)
             .chain(whole(&self.added, &|who| format!("{who} added")))
             .collect();
+        let sizes = rows.iter().scan(0, |size, row| Some(*size + row.len()).inspect(|total| *size = *total));
+        let shown = sizes.take_while(|size| *size <= MAX_MARKDOWN_BYTES).count();
         let mut page = format!("{}\n", self.summary());
         if !rows.is_empty() {
-            page += &format!(
-                "\n| What | Field | Old | New | Objects |\n|---|---|---|---|---|\n{}",
-                rows[..rows.len().min(MAX_MARKDOWN_ROWS)].concat()
-            );
+            page +=
+                &format!("\n| What | Field | Old | New | Objects |\n|---|---|---|---|---|\n{}", rows[..shown].concat());
         }
-        if rows.len() > MAX_MARKDOWN_ROWS {
-            page += &format!("\nAnd {} more rows.\n", rows.len() - MAX_MARKDOWN_ROWS);
+        if rows.len() > shown {
+            page += &format!("\nAnd {} more rows.\n", rows.len() - shown);
         }
         page
     }

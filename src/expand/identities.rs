@@ -89,6 +89,7 @@ fn clash(run: &Expansion<'_, '_>, identity: &Identity, first: Claim<'_>, second:
             error.also("named here", record.definition.site_of(record.source, &FieldPath::of(&["metadata", "name"])));
     }
     error.hint(match subject.annotation(PARENT) {
+        _ if first.1.is_none() => "rename or remove one of them; if two overlays both give it, take them one at a time",
         Some(_) if second.1.is_none() => {
             "an earlier run made this child and kept its parent; expand once, or drop parents in the earlier run"
         }

@@ -1,7 +1,7 @@
 //! What a child needs for the rest of a kustomize build to treat it properly.
 
-use crate::object::{Object, annotations};
-use crate::value::Value;
+use crate::object::{Object, annotations, names};
+use crate::value::{Value, literal};
 
 const NEEDS_HASH: &str = "kustomize.config.k8s.io/needs-hash";
 const NEEDS_HASH_INTERNAL: &str = "internal.config.kubernetes.io/needsHashSuffix";
@@ -25,4 +25,18 @@ pub fn hand_over(parent: &Object, children: impl Iterator<Item = Value>) -> impl
         }
         child
     })
+}
+
+/// A config among the resources must also reach a second package's Component. It stays as local
+/// configuration, under a name that no sibling base will have.
+pub fn left_for_the_next_call(config: &Object, company: &[Object]) -> Value {
+    let fingerprint: String =
+        company.iter().map(|object| object.identity().to_string()).chain([config.value["spec"].to_string()]).collect();
+    let mut kept = config.value.clone();
+    let notes = literal!({annotations::LOCAL_CONFIG: "true", annotations::USED: "true"});
+    kept.map_at(&[]).insert(
+        "metadata",
+        literal!({"name": format!("used-{}", &names::sha256(fingerprint)[..16]), "annotations": notes}),
+    );
+    kept
 }

@@ -75,6 +75,12 @@ fn transform(call: &Call, diagnostics: &mut Diagnostics) -> Vec<String> {
             Fate::Support | Fate::Observed | Fate::Expanded(_) if keeps => {
                 object.write_as_local_config(Layout::ListItem, &mut own)
             }
+            Fate::Support
+                if host == Host::Kustomize
+                    && call.build.holder.as_ref().is_some_and(|holder| holder.value == object.value) =>
+            {
+                yaml::emit(&kustomize::left_for_the_next_call(object, &call.objects), Layout::ListItem, &mut own);
+            }
             _ => {}
         }
         pieces.extend((!own.is_empty()).then_some(own));

@@ -47,11 +47,7 @@ pub fn build(directory: &Path, settings: &Settings, options: &Options) -> Result
         );
     }
     let stand_in = StandIn::install(settings, options.allow_functions)?;
-    let target = if scan.names_stock || !scan.others.is_empty() {
-        directory.to_owned()
-    } else {
-        wrap(directory, &scan.top, stand_in.folder())?
-    };
+    let target = if scan.names_stock { directory.to_owned() } else { wrap(directory, &scan.top, stand_in.folder())? };
     let program = std::env::var_os(PROGRAM_VARIABLE).unwrap_or_else(|| OsString::from("kustomize"));
     let mut command = Command::new(&program);
     command

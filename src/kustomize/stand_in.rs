@@ -43,6 +43,7 @@ pub struct Trace {
 pub struct StandIn {
     folder: tempfile::TempDir,
     allow_functions: bool,
+    installed: Vec<PathBuf>,
 }
 
 /// Any registry and tag, as long as the image itself is called `krm-expand`.
@@ -71,7 +72,8 @@ impl StandIn {
         for name in ["docker", "krm-expand"] {
             std::os::unix::fs::symlink(std::env::current_exe()?, folder.path().join("bin").join(name))?;
         }
-        Ok(StandIn { folder, allow_functions })
+        let installed = absolute(settings.installed.clone().unwrap_or_else(build::installed_definitions))?;
+        Ok(StandIn { folder, allow_functions, installed })
     }
 
     pub fn folder(&self) -> &Path {
@@ -82,7 +84,7 @@ impl StandIn {
         let path =
             std::env::join_paths([self.folder().join("bin")].into_iter().chain(std::env::split_paths(&search_path())))?;
         kustomize.env("PATH", path).env(FOLDER_VARIABLE, self.folder());
-        kustomize.env(DEFINITIONS_VARIABLE, std::env::join_paths(absolute(build::installed_definitions())?)?);
+        kustomize.env(DEFINITIONS_VARIABLE, std::env::join_paths(&self.installed)?);
         if !self.allow_functions {
             kustomize.env("KUSTOMIZE_PLUGIN_HOME", self.folder().join("calls"));
         }

@@ -6,6 +6,10 @@ use crate::value::Value;
 pub const PARENT: &str = "krm-expand.dev/parent";
 /// The label of a ConfigMap whose keys are Starlark modules.
 pub const MODULES_LABEL: &str = "krm-expand.dev/modules";
+/// On such a ConfigMap: the kinds that its modules are for, where two packages use one module name.
+pub const MODULES_FOR: &str = "krm-expand.dev/modules-for";
+/// On a config that one call under kustomize has used, and left for the next.
+pub const USED: &str = "krm-expand.dev/used";
 
 pub const LOCAL_CONFIG: &str = "config.kubernetes.io/local-config";
 pub const FUNCTION: &str = "config.kubernetes.io/function";

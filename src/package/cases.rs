@@ -63,13 +63,20 @@ fn run_case(case: &Path, library: &[Object], settings: &Settings, update: bool) 
     let inputs: Vec<PathBuf> =
         files::manifests(case, &mut diagnostics).into_iter().filter(|file| !file.ends_with(EXPECTED)).collect();
     let own = files::load_all(&inputs, &mut diagnostics);
-    if own.is_empty() && !diagnostics.has_errors() || inputs.is_empty() {
-        return Ok(Verdict::Failed("the case has no input\n".into()));
+    if own.is_empty() || diagnostics.has_errors() {
+        return Ok(Verdict::Failed(format!("the case has no readable input\n{diagnostics}")));
     }
+    let kinds: Vec<(String, String)> =
+        own.iter().map(|object| (object.api_version().to_owned(), object.kind().to_owned())).collect();
     let has_config = own.iter().any(|object| object.kind() == crate::config::KIND);
     let lent = library.iter().filter(|object| !has_config || object.kind() != crate::config::KIND);
-    let mut output =
-        Project::of(lent.cloned().chain(own).collect(), settings, &mut diagnostics).values(&mut diagnostics);
+    let project = Project::of(lent.cloned().chain(own).collect(), settings, &mut diagnostics);
+    let mut output = project.values(&mut diagnostics);
+    if !diagnostics.has_errors()
+        && kinds.iter().all(|(api_version, kind)| project.build.catalog.get(api_version, kind).is_none())
+    {
+        return Ok(Verdict::Failed(format!("the case has no parent of a defined kind\n{diagnostics}")));
+    }
     output.retain(|object| library.iter().all(|lent| lent.value != *object));
     let (file, now, failure) = match (case.join(EXPECTED_ERROR).exists(), diagnostics.has_errors()) {
         (true, false) => return Ok(Verdict::Failed("the case must fail, but it expands\n".into())),

@@ -1,11 +1,17 @@
 //! Packages: versioned folders of definitions, modules and tests.
 
+mod bundle;
 mod cases;
 mod junit;
+mod lock;
+mod remote;
 mod scaffold;
 
+pub use bundle::Bundle;
 pub use cases::{Verdict, run_cases};
 pub use junit::junit;
+pub use lock::Lock;
+pub use remote::{fetch, push, vendor};
 pub use scaffold::{Scaffold, scaffold};
 
 pub const MANIFEST: &str = "package.yaml";

@@ -7,7 +7,7 @@ mod tree;
 
 pub use layout::Rendered;
 pub use project::Project;
-pub use tree::{is_rendered_tree, write_tree};
+pub use tree::{INDEX, files_of, index_text, is_rendered_tree, parse_index, write_tree};
 
 use crate::diagnostic::Diagnostics;
 use crate::expand::{Child, Fate, assign_roles, replace_earlier_children};

@@ -1,5 +1,6 @@
 //! Loads what some paths stand for: files as they are, and kustomizations as kustomize builds them.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use indicatif::{ProgressBar, ProgressStyle};
@@ -13,6 +14,7 @@ use crate::expand::{is_support, map_in_parallel, prepare};
 use crate::function::{Call, Host, ResourceList, same_object};
 use crate::kustomize::{self, Built};
 use crate::object::{self, Object};
+use crate::package::Lock;
 use crate::value::Value;
 use crate::yaml::Source;
 use crate::{config, files};
@@ -28,6 +30,8 @@ pub struct Project {
     sources: Vec<Object>,
     /// The folders and files whose change could change the output.
     pub inputs: Vec<PathBuf>,
+    /// Those of the vendored packages among the inputs.
+    pub locks: Vec<Lock>,
     /// Whether two paths may give the same object, as two overlays do that are only being checked.
     pub allows_twins: bool,
 }
@@ -78,8 +82,31 @@ impl Project {
                     Err(error) => diagnostics.push(Diagnostic::error(format!("{error:#}"))),
                 }
             }
+            diagnostics.extend(project.unexpanded());
         }
+        project.verify_locks(diagnostics);
         project
+    }
+
+    fn verify_locks(&mut self, diagnostics: &mut Diagnostics) {
+        let objects = self
+            .objects
+            .iter()
+            .chain(&self.sources)
+            .chain(self.definitions().into_iter().map(|definition| &definition.draft.object));
+        let files = objects.filter(|object| is_support(object)).filter_map(|object| object.file()?.parent());
+        let folders: BTreeSet<PathBuf> = files.map(|folder| files::tidy(&Path::new(".").join(folder))).collect();
+        for folder in folders.iter().map(|folder| Path::new(".").join(folder)) {
+            match Lock::read(&folder).and_then(|lock| lock.map(|lock| lock.verify(&folder).map(|()| lock)).transpose())
+            {
+                Ok(lock) => self.locks.extend(lock),
+                Err(error) => diagnostics.push(Diagnostic::error(format!("{error:#}"))),
+            }
+        }
+    }
+
+    pub fn may_be_partial(&self) -> bool {
+        self.runs().any(|(build, _)| build.config.unknowns == Unknowns::Partial)
     }
 
     /// Definitions and a config among the plain paths serve the kustomizations too.
@@ -98,7 +125,7 @@ impl Project {
     }
 
     fn add(&mut self, built: Built, settings: &Settings, diagnostics: &mut Diagnostics) {
-        let (mut found, first_call) = (Diagnostics::default(), self.calls.len());
+        let mut found = Diagnostics::default();
         for trace in built.traces {
             let settings =
                 Settings { directory: trace.directory, installed: Some(trace.installed), ..settings.clone() };
@@ -116,7 +143,6 @@ impl Project {
         match built.output.and_then(|output| Source::decode("kustomize", None, output)) {
             Ok(output) => {
                 let mut objects = object::load_from_host(&output, &mut found);
-                found.extend(self.unexpanded(&objects, &built.scan.sources, first_call));
                 objects.retain(|object| !is_support(object));
                 self.is_built.resize(self.objects.len() + objects.len(), true);
                 self.objects.extend(objects);
@@ -137,8 +163,8 @@ impl Project {
     }
 
     /// kustomize may skip a function in silence, or run it before a parent has joined the build.
-    fn unexpanded(&self, output: &[Object], sources: &[Object], first_call: usize) -> Vec<Diagnostic> {
-        let builds = || self.calls[first_call..].iter().map(|call| &call.build).chain([&self.build]);
+    fn unexpanded(&self) -> Vec<Diagnostic> {
+        let builds = || self.calls.iter().map(|call| &call.build).chain([&self.build]);
         if builds().any(|build| build.config.unknowns == Unknowns::PassThrough) {
             return Vec::new();
         }
@@ -147,11 +173,8 @@ impl Project {
             .filter(|definition| definition.spec.mode == Mode::Build);
         let mut kinds: Vec<(String, String)> =
             compiled.map(|definition| (definition.group().to_owned(), definition.kind().to_owned())).collect();
-        for spec in sources
-            .iter()
-            .chain(output)
-            .filter(|object| is_definition(object))
-            .map(|object| Draft::of(object).spec().clone())
+        for spec in
+            self.sources.iter().filter(|object| is_definition(object)).map(|object| Draft::of(object).spec().clone())
         {
             let (group, kind) = (spec["schema"]["group"].as_str().unwrap_or("kro.run"), spec["schema"]["kind"].text());
             let is_compiled = builds()
@@ -159,12 +182,19 @@ impl Project {
                 .any(|known| known.group() == group && known.kind() == kind);
             kinds.extend((!is_compiled && spec["mode"].text() != "Live").then(|| (group.to_owned(), kind.to_owned())));
         }
-        let left = output.iter().filter(|object| kinds.iter().any(|(group, kind)| object.is(group, kind)));
-        let hint = "the function must run after this parent and its definition have joined the build: list it in the overlay, not only in a base";
-        left.map(|object| {
-            Diagnostic::error("came out of kustomize unexpanded").about(object).at(Site::name_of(object)).hint(hint)
-        })
-        .collect()
+        let is_ours_to_expand = |object: &Object| self.build.catalog.get(object.api_version(), object.kind()).is_some();
+        let output = self
+            .objects
+            .iter()
+            .zip(&self.is_built)
+            .filter(|(object, is_built)| **is_built || !is_ours_to_expand(object))
+            .map(|(object, _)| object);
+        let left = output
+            .filter(|object| kinds.iter().any(|(group, kind)| object.is(group, kind)))
+            .map(|object| self.source_of(object).unwrap_or_else(|| object.clone()));
+        let hint = "a parent, its definition and the function must meet in one build: list the function in the overlay, not only in a base";
+        left.map(|object| Diagnostic::error("is left unexpanded").about(&object).at(Site::name_of(&object)).hint(hint))
+            .collect()
     }
 
     pub fn catalogs(&self) -> impl Iterator<Item = &Catalog> {

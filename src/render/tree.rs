@@ -43,12 +43,17 @@ pub fn index_text<'a>(paths: impl IntoIterator<Item = &'a String>) -> String {
 }
 
 /// The files of ours in `directory`.
-pub fn read_index(directory: &Path) -> Result<BTreeSet<String>> {
+fn read_index(directory: &Path) -> Result<BTreeSet<String>> {
     let file = directory.join(INDEX);
     let text = match fs::read_to_string(&file) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(BTreeSet::new()),
         read => read.with_context(|| format!("cannot read {}", file.display()))?,
     };
+    parse_index(&text, &file)
+}
+
+/// `file` is for messages.
+pub fn parse_index(text: &str, file: &Path) -> Result<BTreeSet<String>> {
     let mut lines = text.lines();
     ensure!(
         lines.next() == Some(INDEX_HEADER),

@@ -121,6 +121,12 @@ fn set_list_type(schema: &mut Map, list_type: &str) -> Result<(), Problem> {
         }
         _ => {
             schema.insert(LIST_TYPE, list_type);
+            // The API server wants the members of a set to be replaced whole.
+            if let Some(items) =
+                schema.get_mut("items").filter(|items| list_type == "set" && items["type"].text() == "object")
+            {
+                items.map_at(&[]).insert("x-kubernetes-map-type", "atomic");
+            }
             Ok(())
         }
     }

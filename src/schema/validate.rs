@@ -28,7 +28,10 @@ impl Check {
 
     fn value(&mut self, schema: &Schema, value: &Value) {
         if value.is_null() && (schema.nullable || schema.kind == Kind::Any) {
-            return if schema.choices.is_empty() { () } else { self.choice(schema, value) };
+            if !schema.choices.is_empty() {
+                self.choice(schema, value);
+            }
+            return;
         }
         if let Some(expected) = mismatch(schema.kind, value) {
             self.malformed += 1;

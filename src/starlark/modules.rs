@@ -14,12 +14,14 @@ use crate::yaml::{Source, tidy};
 
 const MAX_LOAD_DEPTH: usize = 64;
 
+type Read = Result<Arc<Source>, Diagnostic>;
+
 /// Where modules may come from. Files are read by the caller, so that this code stays pure.
 pub struct Modules<'a> {
     /// The file that an object is in.
     pub file_of: &'a dyn Fn(&Object) -> Option<PathBuf>,
     /// `None` if there is no such file.
-    pub read: &'a dyn Fn(&Path) -> Option<Result<Arc<Source>, Diagnostic>>,
+    pub read: &'a dyn Fn(&Path) -> Option<Read>,
     /// Those labelled as holding modules.
     pub config_maps: Vec<&'a Object>,
 }
@@ -47,6 +49,12 @@ impl Text {
         }
     }
 
+    /// Its key in a ConfigMap. Source that is written inline has none.
+    pub fn key(&self) -> Option<&str> {
+        let is_inline = self.holder.as_ref().is_some_and(|(holder, _)| !Modules::is_module(holder));
+        self.source.name.rsplit('/').next().filter(|_| !is_inline)
+    }
+
     pub fn site_of(&self, span: starlark::codemap::Span) -> Site {
         self.site(span.begin().get() as usize..span.end().get() as usize)
     }
@@ -54,6 +62,13 @@ impl Text {
 
 /// The modules of the `{file}` or `{source}` at `path` in `owner`, each after those that it loads.
 pub fn gather(owner: &Object, path: &FieldPath, modules: &Modules<'_>) -> Result<Vec<Unit>, Diagnostic> {
+    let schema = &owner.value["spec"]["schema"];
+    let kind = format!("{}.{}", schema["kind"].text(), schema["group"].as_str().unwrap_or("kro.run"));
+    let is_own = |holder: &&Object| {
+        holder.annotation(annotations::MODULES_FOR).is_some_and(|kinds| kinds.split(' ').any(|listed| listed == kind))
+    };
+    let own: Vec<&Object> = modules.config_maps.iter().copied().filter(is_own).collect();
+    let modules = &Modules { config_maps: if own.is_empty() { modules.config_maps.clone() } else { own }, ..*modules };
     let script = owner.value.at(path).unwrap_or(&Value::Null);
     let directory = (modules.file_of)(owner).and_then(|file| file.parent().map(Path::to_owned));
     let text = match (script["file"].as_str(), script["source"].as_str()) {
@@ -78,13 +93,15 @@ impl Modules<'_> {
         object.is("", "ConfigMap") && object.value["metadata"]["labels"].get(annotations::MODULES_LABEL).is_some()
     }
 
-    /// A ConfigMap's keys have no folders, so there only the last part of the name counts.
+    /// A ConfigMap's keys have no folders, so there `lib/a.star` is `lib-a.star`, or else `a.star`.
     fn find(&self, name: &str, directory: Option<&Path>) -> Result<Text, Diagnostic> {
         let file = directory.map(|directory| tidy(&directory.join(name)));
         if let Some((file, read)) = file.as_ref().and_then(|file| Some((file, (self.read)(file)?))) {
             return Ok(Text { source: read?, holder: None, directory: file.parent().map(Path::to_owned) });
         }
-        let key = name.rsplit('/').next().unwrap_or(name);
+        let flattened = name.replace('/', "-");
+        let is_held = self.config_maps.iter().any(|holder| holder.value["data"].get(&flattened).is_some());
+        let key = if is_held { &flattened } else { name.rsplit('/').next().unwrap_or(name) };
         let mut holders =
             self.config_maps.iter().filter_map(|holder| Some((*holder, holder.value["data"][key].as_str()?)));
         let Some((holder, text)) = holders.next() else {

@@ -76,6 +76,11 @@ impl Program {
         Some(text.site(start.map_or(0..0, |start| start..start + function.len())))
     }
 
+    /// The modules that are not written inline, each with its key in a ConfigMap.
+    pub fn shared_modules(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.texts.iter().filter_map(|text| Some((text.key()?, text.source.text.as_str())))
+    }
+
     pub fn sources(&self) -> impl Iterator<Item = &crate::yaml::Source> {
         self.texts.iter().map(|text| &*text.source)
     }

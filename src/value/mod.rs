@@ -121,6 +121,17 @@ impl Value {
         })
     }
 
+    /// `path` with each key that falls on a list replaced by the index of the item of that name.
+    pub fn resolve_names(&self, path: &FieldPath) -> FieldPath {
+        path.steps().iter().fold(FieldPath::root(), |mut resolved, step| {
+            let items = self.at(&resolved).map_or(&[][..], Value::items);
+            let named =
+                items.iter().position(|item| item["name"].as_str().is_some_and(|name| *step == Step::Key(name.into())));
+            resolved.push(named.map_or_else(|| step.clone(), Step::Index));
+            resolved
+        })
+    }
+
     /// The map at the end of `keys`. Whatever is missing or no map on the way becomes one.
     pub fn map_at(&mut self, keys: &[&str]) -> &mut Map {
         match self {

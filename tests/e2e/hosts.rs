@@ -90,11 +90,13 @@ pub fn package() -> Sandbox {
 
 /// Points every exec function under the sandbox at the image instead.
 pub fn use_container(sandbox: &Sandbox) {
+    sandbox.ok("grep -rlE '(path|exec): krm-expand$' .").lines().for_each(|file| use_container_for(sandbox, file));
+}
+
+pub fn use_container_for(sandbox: &Sandbox, file: &str) {
     image();
-    for file in sandbox.ok("grep -rlE '(path|exec): krm-expand$' .").lines() {
-        let text = sandbox.read(file).replace(EXEC, &format!("container:\n        image: {IMAGE}"));
-        sandbox.write(file, text.replace("- exec: krm-expand", &format!("- image: {IMAGE}")));
-    }
+    let text = sandbox.read(file).replace(EXEC, &format!("container:\n        image: {IMAGE}"));
+    sandbox.write(file, text.replace("- exec: krm-expand", &format!("- image: {IMAGE}")));
 }
 
 pub fn server_accepts(sandbox: &Sandbox, manifests: &str) {

@@ -1,11 +1,16 @@
 //! Tests against real kustomize, kpt, Docker and kube-apiserver. `scripts/e2e.sh` provides them.
 
 mod api_server;
+mod delivery;
+mod delivery_faults;
 mod examples;
+mod flux_text;
 mod hosts;
 mod kpt;
 mod manual;
 mod render;
 mod reports;
+mod servers;
 #[path = "../support/mod.rs"]
 mod support;
+mod tilt;

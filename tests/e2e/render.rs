@@ -12,6 +12,7 @@ fn the_platform_is_the_same_by_exec_in_a_container_and_rendered() {
     let by_exec = ["nonprod", "prod"].map(|overlay| sandbox.ok(&format!("{BUILD} overlays/{overlay}")));
     assert_eq!(sandbox.ok("krm-expand render overlays/prod"), by_exec[1]);
     use_container(&sandbox);
+    sandbox.ok("rm overlays/*/vendor/platform/krm-expand.lock");
     for (overlay, expected) in ["nonprod", "prod"].iter().zip(&by_exec) {
         assert_eq!(&sandbox.ok(&format!("{BUILD_IN_CONTAINER} overlays/{overlay}")), expected);
         assert_eq!(&sandbox.ok(&format!("DOCKER_HOST=unix:///nowhere krm-expand render overlays/{overlay}")), expected);
@@ -70,8 +71,32 @@ fn a_parent_that_kustomize_leaves_unexpanded_is_an_error() {
         .write(".late/kustomization.yaml", "resources: [../.base, late.yaml]")
         .write(".late/late.yaml", WEB.replace("name: web", "name: late"));
     sandbox.ok("mkdir .base && cp *.yaml .base");
-    assert!(
-        sandbox.fails("krm-expand render .late", "App late: came out of kustomize unexpanded").contains("late.yaml:5")
+    assert!(sandbox.fails("krm-expand render .late", "App late: is left unexpanded").contains("late.yaml:5"));
+}
+
+#[test]
+fn two_packages_see_the_same_values() {
+    let sandbox = Sandbox::new();
+    for kind in ["One", "Two"] {
+        sandbox.ok(&format!("krm-expand init {kind} --kind {kind} --group {}.example.com", kind.to_lowercase()));
+        sandbox.edit(
+            &format!("{kind}/{}.yaml", kind.to_lowercase()),
+            "${schema.spec.image}",
+            "${values.?registry.orValue('lost')}",
+        );
+        sandbox.ok(&format!(
+            "mkdir -p app; sed 's/hello/{}/' {kind}/tests/basic/input.yaml > app/{kind}.yaml",
+            kind.to_lowercase()
+        ));
+    }
+    sandbox.write("app/values.yaml", "{apiVersion: krm-expand.dev/v1alpha1, kind: ExpandConfig, metadata: {name: v}, spec: {values: {registry: kept}}}");
+    sandbox
+        .write("app/kustomization.yaml", "resources: [One.yaml, Two.yaml, values.yaml]\ncomponents: [../One, ../Two]");
+    let output = sandbox.ok(&format!("{BUILD} app"));
+    assert!(output.matches("image: kept").count() == 2 && !output.contains("ExpandConfig"), "{output}");
+    sandbox.fails(
+        "sed s/hello/stray/ One/tests/basic/input.yaml | krm-expand render app -",
+        "One stray: is left unexpanded",
     );
 }
 

@@ -32,7 +32,7 @@ spec:
             ignorePublicACLs: true
             restrictPublicBuckets: true
           versioning: "${schema.spec.versioned ? {'status': 'Enabled'} : omit()}"
-          lifecycle: >-
+          lifecycle: |-
             ${schema.spec.?expireAfterDays.optMap(days, {'rules': [
               {'id': 'expire', 'status': 'Enabled', 'filter': {'prefix': ''}, 'expiration': {'days': days}}
             ]}).orValue(omit())}

@@ -39,7 +39,9 @@ impl Quantity {
     }
 
     pub fn times(self, factor: Quantity) -> Option<Quantity> {
-        Some(Quantity { nanos: self.nanos.checked_mul(factor.nanos)? / NANO })
+        let nanos = self.nanos.checked_mul(factor.nanos)? / NANO;
+        // A large amount is bytes, of which there are no fractions.
+        Some(Quantity { nanos: if nanos > 1024 * NANO { (nanos + NANO - 1) / NANO * NANO } else { nanos } })
     }
 
     pub fn as_integer(self) -> Option<i64> {

@@ -4,7 +4,7 @@ resources:
   - ../../projects
   - values.yaml
 components:
-  - ../../package
+  - vendor/platform
 # Patches come last, and see the children.
 patches:
   - target:

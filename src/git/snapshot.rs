@@ -1,35 +1,10 @@
-//! Runs the user's own `git`, so that its credentials and settings apply.
+//! A repository as it was at some revision.
 
-use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 
-pub fn command(directory: &Path) -> Command {
-    let mut command = Command::new("git");
-    command.current_dir(directory).stdin(Stdio::null());
-    command
-}
-
-/// What the command printed, without its last newline.
-pub fn output(command: &mut Command) -> Result<String> {
-    let run = command.output().context("cannot run git")?;
-    if !run.status.success() {
-        let verb = command.get_args().next().unwrap_or_default().display();
-        bail!("git {verb} failed: {}", String::from_utf8_lossy(&run.stderr).trim());
-    }
-    Ok(String::from_utf8_lossy(&run.stdout).trim_end_matches('\n').to_owned())
-}
-
-pub fn run(directory: &Path, arguments: &[impl AsRef<OsStr>]) -> Result<String> {
-    output(command(directory).args(arguments))
-}
-
-/// The folder that `path` is in, or is.
-pub fn folder_of(path: &Path) -> &Path {
-    path.ancestors().find(|folder| folder.is_dir()).unwrap_or(Path::new("."))
-}
+use super::{command, folder_of, output, run};
 
 /// The files of a repository at one commit, in a temporary folder.
 pub struct Snapshot {
@@ -56,14 +31,12 @@ impl Snapshot {
         Ok(Snapshot { repository, folder })
     }
 
-    pub fn root(&self) -> PathBuf {
-        self.folder.path().join("tree")
-    }
-
     /// Where `path` is in the snapshot. A path outside the repository stays as it is.
     pub fn locate(&self, path: &Path) -> Result<PathBuf> {
         let folder = folder_of(path);
         let absolute = folder.canonicalize()?.join(path.strip_prefix(folder).unwrap_or(path));
-        Ok(absolute.strip_prefix(&self.repository).map_or_else(|_| path.to_owned(), |inner| self.root().join(inner)))
+        Ok(absolute
+            .strip_prefix(&self.repository)
+            .map_or_else(|_| path.to_owned(), |inner| self.folder.path().join("tree").join(inner)))
     }
 }

@@ -1,0 +1,31 @@
+apiVersion: source.toolkit.fluxcd.io/v1
+kind: OCIRepository
+metadata:
+  name: platform
+  namespace: flux-system
+spec:
+  interval: 1m
+  url: oci://registry.example.com/acme/rendered
+  ref:
+    tag: nonprod
+---
+apiVersion: kustomize.toolkit.fluxcd.io/v1
+kind: Kustomization
+metadata:
+  name: platform
+  namespace: flux-system
+spec:
+  interval: 10m
+  sourceRef:
+    kind: OCIRepository
+    name: platform
+  path: ./
+  prune: true
+  patches:
+    - target:
+        kind: Ingress
+      patch: |
+        - {op: add, path: /spec/ingressClassName, value: nonprod-1}
+  postBuild:
+    substitute:
+      cluster_name: nonprod-1

@@ -1,0 +1,59 @@
+//! Hands a render to Flux, as a Git branch or an OCI artifact. Either moves in one last step, so a
+//! reader sees the old output or the new.
+
+pub mod git;
+mod guards;
+pub mod oci;
+mod provenance;
+
+use anyhow::Result;
+
+pub use guards::Permissions;
+pub use provenance::Provenance;
+
+use crate::archive::Files;
+use crate::diagnostic::Diagnostics;
+use crate::diff::Diff;
+use crate::object;
+use crate::render::{self, Project, Rendered};
+use crate::value::Value;
+use crate::yaml::Source;
+
+/// A complete render that is ready to go.
+pub struct Release<'a> {
+    pub project: &'a Project,
+    pub objects: &'a [Rendered],
+    pub provenance: Provenance,
+    pub permissions: &'a Permissions,
+    pub dry_run: bool,
+}
+
+pub struct Published {
+    pub diff: Diff,
+    /// The commit or digest that now holds the output. `None` in a dry run.
+    pub id: Option<String>,
+    pub moved: bool,
+}
+
+impl Release<'_> {
+    /// The tree, with its index.
+    fn files(&self) -> Result<Files> {
+        let objects = render::files_of(self.objects)?;
+        let index = (render::INDEX.to_owned(), render::index_text(objects.keys()).into_bytes());
+        Ok(objects.into_iter().map(|(path, text)| (path, text.as_bytes().to_vec())).chain([index]).collect())
+    }
+
+    /// What the release changes in `old`. Fails if a guard objects.
+    fn review(&self, old: &Files, goes_to_git: bool) -> Result<Diff> {
+        let manifests = old.iter().filter(|(name, _)| name.ends_with(".yaml") || name.ends_with(".yml"));
+        let sources = manifests.filter_map(|(name, content)| Source::decode(name, None, content.clone()).ok());
+        let old: Vec<Value> = sources
+            .flat_map(|source| object::load(&source, &mut Diagnostics::default()))
+            .map(|object| object.value)
+            .collect();
+        let new: Vec<Value> = self.objects.iter().map(|object| object.value.clone()).collect();
+        let diff = Diff::between(&old, &new, &|object| self.project.openapi_of(object));
+        let objections = guards::objections(self, &diff, goes_to_git);
+        if objections.has_errors() { Err(objections.into()) } else { Ok(diff) }
+    }
+}
