@@ -3,7 +3,7 @@
 #![allow(unsafe_code)]
 
 use std::alloc::{GlobalAlloc, Layout};
-use std::sync::OnceLock;
+use std::sync::Mutex;
 
 use mimalloc::MiMalloc;
 
@@ -11,12 +11,14 @@ use crate::meter;
 
 #[global_allocator]
 static ALLOCATOR: Metered = Metered;
-static ON_EXHAUSTION: OnceLock<fn(String) -> !> = OnceLock::new();
+static ON_EXHAUSTION: Mutex<Option<Handler>> = Mutex::new(None);
+
+type Handler = fn(String) -> !;
 
 /// An allocator may neither unwind nor, without an abort, fail. So a script that is far over its
 /// limit is never returned to: `handler` gets its thread, and the message to report.
-pub fn on_exhaustion(handler: fn(String) -> !) {
-    _ = ON_EXHAUSTION.set(handler);
+pub fn on_exhaustion(handler: Handler) {
+    _ = ON_EXHAUSTION.lock().map(|mut current| *current = Some(handler));
 }
 
 #[inline]
@@ -29,7 +31,7 @@ fn account(bytes: isize) {
 #[cold]
 fn exhausted() {
     let verdict = meter::verdict();
-    if let Some(handler) = ON_EXHAUSTION.get() {
+    if let Some(handler) = ON_EXHAUSTION.lock().ok().and_then(|handler| *handler) {
         handler(verdict);
     }
 }

@@ -23,6 +23,7 @@ pub struct Settings {
     /// Dotted keys and their values, laid over those of the config.
     pub values: Vec<(String, String)>,
     pub default_namespace: Option<String>,
+    pub expand_live: bool,
     /// More files to take definitions from.
     pub library: Vec<PathBuf>,
     /// In place of `/definitions` and the variable that replaces it.
@@ -55,6 +56,7 @@ impl Build {
         let holder = settings.config.as_ref().or_else(|| sole_config(objects, diagnostics));
         let mut config = holder.map(|holder| Config::parse(holder, diagnostics)).unwrap_or_default();
         settings.values.iter().for_each(|(key, value)| config.set(key, value));
+        config.expand_live |= settings.expand_live;
         config.default_namespace = settings.default_namespace.clone().unwrap_or(config.default_namespace);
 
         let mut paths = settings.installed.clone().unwrap_or_else(installed_definitions);

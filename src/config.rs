@@ -11,6 +11,8 @@ use crate::schema::{Envelope, parse_typed};
 use crate::value::{Map, Value};
 
 pub const KIND: &str = "ExpandConfig";
+/// What the Dockerfile is built as, in the manual.
+pub const STOCK_IMAGE: &str = concat!("localhost/krm-expand:", env!("CARGO_PKG_VERSION"));
 
 /// Settings for one run of krm-expand.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -34,6 +36,8 @@ pub struct Config {
     pub unknowns: Unknowns,
     /// Gives children of a ResourceGraphDefinition those of kro's labels that need no cluster.
     pub kro_labels: bool,
+    /// Expands live kinds at build time too, to see what a cluster would first get.
+    pub expand_live: bool,
 }
 
 /// What becomes of parents, definitions and modules.

@@ -5,14 +5,14 @@ use crate::config::Limits;
 use crate::definition::api::KindRef;
 use crate::diagnostic::{Diagnostic, Diagnostics, Problem};
 use crate::object::{Identity, Object, Scope, Selector, group_of};
-use crate::value::{FieldPath, Map, Value};
+use crate::value::{FieldPath, Map, Str, Value};
 
 /// What is known of the cluster: at build time, only what the input says.
 pub trait Cluster: Sync {
     fn scope(&self, group: &str, kind: &str) -> Option<Scope>;
 
-    /// The objects that match, in order of namespace and name.
-    fn find(&self, query: &Query<'_>) -> Vec<Value>;
+    /// The objects that match, in order of namespace and name. `None` if that is not known.
+    fn find(&self, query: &Query<'_>) -> Option<Vec<Value>>;
 
     /// A child as the cluster has it.
     fn observed(&self, child: &Identity) -> Option<Value>;
@@ -28,11 +28,22 @@ pub struct Query<'a> {
     pub selector: Option<&'a Selector>,
 }
 
+/// What only a request from Metacontroller has.
+#[derive(Clone, Copy)]
+pub struct Live<'a> {
+    pub children: &'a [Value],
+    pub related: &'a [Value],
+    /// For a parent that keeps its expansion, its children with their resource ids. Then only the status is wanted.
+    pub kept: Option<&'a [(Str, Identity)]>,
+    pub finalizing: bool,
+}
+
 pub struct Request<'a> {
     /// Defaulted and valid, with the text that the user wrote.
     pub parent: &'a Object,
     pub values: &'a Value,
     pub cluster: &'a dyn Cluster,
+    pub live: Option<Live<'a>>,
     pub limits: &'a Limits,
     /// Shared by a parent and the parents nested under it.
     pub budget: &'a Budget,
@@ -57,6 +68,13 @@ pub struct Outcome {
     pub blocked: Vec<Diagnostic>,
     /// List items of a template that `omit()` removed, each as its path in the definition.
     pub omitted: Vec<(Source, FieldPath)>,
+    /// The rest is filled in only for a live request.
+    pub status: Value,
+    /// What does not yet meet its `readyWhen`.
+    pub unready: Vec<String>,
+    pub resync_after: Option<f64>,
+    /// The parent is being finalized, and is not done.
+    pub holds_finalizer: bool,
 }
 
 impl Request<'_> {

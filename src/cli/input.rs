@@ -32,6 +32,9 @@ pub struct Options {
     /// The namespace of parents that have none
     #[arg(short, long)]
     namespace: Option<String>,
+    /// Expand live kinds too, rather than pass them through
+    #[arg(long)]
+    expand_live: bool,
     /// Let a kustomization run functions other than krm-expand
     #[arg(long)]
     allow_functions: bool,
@@ -74,6 +77,7 @@ impl Options {
             values: self.set.clone(),
             default_namespace: self.namespace.clone(),
             installed: self.installed.clone(),
+            expand_live: self.expand_live,
             ..Settings::default()
         };
         if let Some(file) = &self.config {

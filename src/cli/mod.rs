@@ -10,11 +10,13 @@ mod flux_plugin;
 mod function;
 mod init;
 mod input;
+mod install;
 mod output;
 mod package;
 mod publish;
 mod render;
 mod schema;
+mod serve;
 mod test;
 
 use std::process::ExitCode;
@@ -48,6 +50,8 @@ enum Command {
     Completions(completions::Args),
     Package(package::Args),
     Publish(publish::Args),
+    Serve(serve::Args),
+    Install(install::Args),
 }
 
 /// Runs the `krm-expand` command with this process's arguments and streams.
@@ -89,6 +93,8 @@ fn run() -> ExitCode {
         Some(Command::Schema(args)) => schema::run(args),
         Some(Command::Package(args)) => package::run(args),
         Some(Command::Publish(args)) => publish::run(args),
+        Some(Command::Serve(args)) => serve::run(args),
+        Some(Command::Install(args)) => install::run(args),
         Some(Command::Docs(args)) => docs::run(args),
         Some(Command::Completions(args)) => completions::run(args),
     };

@@ -121,6 +121,11 @@ impl Catalog {
         Match::Other
     }
 
+    pub fn plural(&self, group: &str, kind: &str) -> String {
+        let defined = self.definitions.iter().find(|own| own.kind() == kind && own.group() == group);
+        defined.map_or_else(|| self.crds.plural(group, kind), |own| own.plural.clone())
+    }
+
     /// `None` if nothing in the input says. Such a kind is taken to be namespaced.
     pub fn scope(&self, group: &str, kind: &str) -> Option<Scope> {
         if self.cluster_scoped.iter().any(|entry| entry.split_once('.').unwrap_or((entry, "")) == (kind, group)) {

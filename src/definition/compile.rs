@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::api::{KindSpec, Spec};
+use super::api::{KindSpec, Mode, Spec};
 use super::{Catalog, Definition, Draft, Engine};
 use crate::config::Limits;
 use crate::diagnostic::{Diagnostics, Problem};
@@ -33,6 +33,7 @@ pub fn declare(draft: Draft, catalog: &Catalog, diagnostics: &mut Diagnostics) -
         plural: kind.plural.clone().unwrap_or_else(|| catalog.crds.plural(&kind.group, &kind.kind)),
         schema: Arc::new(schema),
         engine: Engine::Broken,
+        summary: Default::default(),
         openapi,
         draft,
         spec,
@@ -92,6 +93,13 @@ fn check_shape(draft: &Draft, spec: &Spec) -> Vec<Problem> {
             &["starlark"],
             "cannot be given beside `resources`, `variables` or `schema.status`",
             "a definition uses one engine",
+        );
+    }
+    if spec.starlark.is_some() && spec.mode == Mode::Live && spec.child_kinds.is_empty() {
+        fail(
+            &["mode"],
+            "a live Starlark kind must list its `childKinds`",
+            "Metacontroller must know them before any parent expands",
         );
     }
     if spec.schema.open_api_v3_schema.is_some() && (spec.schema.spec.is_some() || spec.schema.types.is_some()) {

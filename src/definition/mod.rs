@@ -4,6 +4,7 @@ pub mod api;
 mod catalog;
 mod compile;
 mod crds;
+mod family;
 
 use std::sync::Arc;
 
@@ -71,6 +72,7 @@ pub struct Definition {
     pub openapi: Value,
     pub schema: Arc<Schema>,
     pub engine: Engine,
+    summary: std::sync::OnceLock<family::Summary>,
 }
 
 #[derive(Debug)]
@@ -107,6 +109,24 @@ impl Definition {
         kinds.sort();
         kinds.dedup();
         kinds
+    }
+
+    /// The kinds that it reads, once for each place that does. In Starlark, those that are spelt out in a call.
+    pub fn read_kinds(&self) -> Vec<api::KindRef> {
+        match &self.engine {
+            Engine::Templates(graph) => graph.read_kinds().cloned().collect(),
+            Engine::Starlark(program) => program.read_kinds(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Whether its Starlark holds `text`.
+    pub fn mentions(&self, text: &str) -> bool {
+        matches!(&self.engine, Engine::Starlark(program) if program.sources().any(|source| source.text.contains(text)))
+    }
+
+    pub fn is_built_in(&self) -> bool {
+        self.group() == GROUP
     }
 
     pub fn module_files(&self) -> Vec<std::path::PathBuf> {

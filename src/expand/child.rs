@@ -15,6 +15,8 @@ pub struct Child<'a> {
     pub source: Source,
     /// List items of its template that were left out, each as its path in the definition.
     pub omitted: Vec<FieldPath>,
+    /// Roughly, in bytes.
+    pub size: usize,
     pub lineage: Arc<Lineage<'a>>,
 }
 
@@ -52,6 +54,14 @@ impl Child<'_> {
             .maybe_hint(problem.hint)
     }
 
+    /// The id of the resource that made it, if that is one of the written parent's own.
+    pub fn resource_id(&self) -> Option<&str> {
+        match (&self.lineage.definition.engine, self.source, &self.lineage.above) {
+            (Engine::Templates(graph), Source::Resource { index, .. }, None) => Some(graph.id(index)),
+            _ => None,
+        }
+    }
+
     /// Where `field` is in the template, whose lists may be longer than the child's.
     pub fn in_template(&self, field: &FieldPath) -> FieldPath {
         let Source::Resource { index, .. } = self.source else { return field.clone() };
@@ -70,7 +80,10 @@ impl Child<'_> {
 
     /// What no host or cluster would accept. Takes the child's size from `room`.
     pub(super) fn check(&mut self, room: &mut usize) -> Vec<Problem> {
-        let mut problems = match measure(&self.value, 0, room) {
+        let before = *room;
+        let measured = measure(&self.value, 0, room);
+        self.size = before - *room;
+        let mut problems = match measured {
             Err(message) => return vec![Problem::new(FieldPath::root(), message)],
             Ok(true) => sops::carry_over(&mut self.value, &self.lineage.chain().last().unwrap_or(&self.lineage).given),
             Ok(false) => Vec::new(),
@@ -129,8 +142,8 @@ impl Child<'_> {
     /// A definition may hide a child from the cluster, but a parent's data may not.
     fn is_meant_as_local_config(&self, key: &str) -> bool {
         let definition = self.lineage.definition;
-        let in_modules = matches!(&definition.engine, Engine::Starlark(program) if program.sources().any(|source| source.text.contains(key)));
-        key == annotations::LOCAL_CONFIG && (in_modules || definition.draft.spec().to_string().contains(key))
+        key == annotations::LOCAL_CONFIG
+            && (definition.mentions(key) || definition.draft.spec().to_string().contains(key))
     }
 
     pub(super) fn mark(&mut self, parent: &Value, kro_labels: bool) {

@@ -90,7 +90,7 @@ impl Cluster for Input<'_> {
         self.catalog.scope(group, kind)
     }
 
-    fn find(&self, query: &Query<'_>) -> Vec<Value> {
+    fn find(&self, query: &Query<'_>) -> Option<Vec<Value>> {
         let group = group_of(query.api_version);
         let scope = self.scope(group, query.kind);
         let is_in_place = |object: &&Object| match (query.namespace, scope, namespace_of(object)) {
@@ -101,7 +101,7 @@ impl Cluster for Input<'_> {
         let mut found: Vec<&Object> =
             found.filter(|object| query.selector.is_none_or(|selector| selector.matches(&object.value))).collect();
         found.sort_by_key(|object| namespace_of(object));
-        found.into_iter().map(|object| self.as_stored(object)).collect()
+        Some(found.into_iter().map(|object| self.as_stored(object)).collect())
     }
 
     fn observed(&self, child: &Identity) -> Option<Value> {

@@ -11,7 +11,7 @@ mod substitute;
 
 pub use child::{Child, Lineage};
 pub use parallel::{STACK_BYTES, map_in_parallel};
-pub use parent::prepare;
+pub use parent::{Expander, Family, prepare};
 pub use roles::{CHILDREN_SUFFIX, Role, assign_roles, is_support, replace_earlier_children};
 
 use crate::config::Config;
@@ -20,7 +20,6 @@ use crate::diagnostic::Diagnostics;
 use crate::object::Object;
 use identities::Record;
 use input::Input;
-use parent::Expander;
 
 /// What one input object came to.
 pub enum Fate<T> {
@@ -69,8 +68,14 @@ impl<'a> Expansion<'a, '_> {
         diagnostics: &mut Diagnostics,
     ) -> Vec<Fate<T>> {
         let input = Input::new(self.objects, self.roles, self.catalog);
-        let expander =
-            Expander { catalog: self.catalog, config: self.config, values: self.config.values(), cluster: &input };
+        let expander = Expander {
+            catalog: self.catalog,
+            config: self.config,
+            values: self.config.values(),
+            cluster: &input,
+            live: None,
+            in_cluster: false,
+        };
         let results = map_in_parallel(self.objects.len(), 64, self.threads, |index| {
             let (object, mut diagnostics) = (&self.objects[index], Diagnostics::default());
             let (fate, records) = match self.roles[index] {

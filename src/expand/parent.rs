@@ -6,10 +6,10 @@ use super::child::{Child, Lineage};
 use super::substitute::substitute;
 use crate::cel::Budget;
 use crate::config::{Config, Unknowns};
-use crate::definition::api::Mode;
+use crate::definition::api::{Mode, Update};
 use crate::definition::{Catalog, Definition, Match};
 use crate::diagnostic::{Diagnostic, Diagnostics, Problem, Site};
-use crate::engine::{Cluster, Request};
+use crate::engine::{Cluster, Live, Request};
 use crate::object::annotations::without_host_annotations;
 use crate::object::{Identity, Object, Scope};
 use crate::schema;
@@ -20,12 +20,22 @@ pub struct Expander<'a, 'c> {
     pub config: &'a Config,
     pub values: Value,
     pub cluster: &'c dyn Cluster,
+    pub live: Option<Live<'c>>,
+    /// The hook is asking, so a parent of any mode expands, and what is unknown is waited for.
+    pub in_cluster: bool,
 }
 
-/// The work for one parent that the user wrote.
-struct Family<'a, 'd> {
-    children: Vec<Child<'a>>,
-    diagnostics: &'d mut Diagnostics,
+/// All that came of one parent that the user wrote, its nested parents included.
+pub struct Family<'a> {
+    pub children: Vec<Child<'a>>,
+    pub diagnostics: Diagnostics,
+    /// In a cluster, what is being waited for. At build time these are among the diagnostics.
+    pub blocked: Vec<Diagnostic>,
+    pub status: Value,
+    pub unready: Vec<String>,
+    pub resync_after: Option<f64>,
+    pub holds_finalizer: bool,
+    is_expanded: bool,
     annotation: Value,
     budget: Budget,
     /// Bytes and children that the limits still allow.
@@ -41,41 +51,72 @@ impl<'a> Expander<'a, '_> {
         definition: &'a Definition,
         diagnostics: &mut Diagnostics,
     ) -> Option<Vec<Child<'a>>> {
-        let (value, problems) = prepare(&object.value, definition, self.config);
-        // A name that breaks the rules hides no other error, so the definition still runs.
-        let is_usable = problems
-            .iter()
-            .all(|problem| problem.field == FieldPath::of(&["metadata", "name"]) && !object.name().is_empty());
-        diagnostics.add_problems(problems, object);
-        if !is_usable || definition.spec.mode == Mode::Live {
-            return None;
-        }
+        let family = self.family(object, definition);
+        let is_whole = family.is_expanded && !family.diagnostics.has_errors();
+        diagnostics.append(family.diagnostics);
+        is_whole.then_some(family.children)
+    }
+
+    pub fn family(&self, object: &Object, definition: &'a Definition) -> Family<'a> {
         let limits = &self.config.limits;
         let mut family = Family {
             children: Vec::new(),
-            diagnostics,
+            diagnostics: Diagnostics::default(),
+            blocked: Vec::new(),
+            status: Value::Null,
+            unready: Vec::new(),
+            resync_after: None,
+            holds_finalizer: false,
+            is_expanded: false,
             annotation: object.identity().as_parent().into(),
             budget: Budget::new(limits.cel_cost),
             room: limits.output_mib << 20,
             places: limits.children,
         };
-        let parent = Object { value, written: object.written.clone() };
-        let is_expanded = self
-            .descend(&Arc::new(Lineage { parent, given: object.value.clone(), definition, above: None }), &mut family);
-        (is_expanded && !family.diagnostics.has_errors()).then_some(family.children)
+        let (mut value, problems) = prepare(&object.value, definition, self.config);
+        // A name that breaks the rules hides no other error, and a kept expansion outlives its schema.
+        let is_usable = problems
+            .iter()
+            .all(|problem| problem.field == FieldPath::of(&["metadata", "name"]) && !object.name().is_empty())
+            || self.live.is_some_and(|live| live.kept.is_some());
+        family.diagnostics.add_problems(problems, object);
+        if is_usable && (self.in_cluster || !self.is_left_for_the_cluster(definition)) {
+            if let Some(status) = object.value.get("status").filter(|_| self.live.is_some()) {
+                value.map_at(&[]).insert("status", status.clone());
+            }
+            let parent = Object { value, written: object.written.clone() };
+            family.is_expanded = self.descend(
+                &Arc::new(Lineage { parent, given: object.value.clone(), definition, above: None }),
+                &mut family,
+            );
+        }
+        family
+    }
+
+    fn is_left_for_the_cluster(&self, definition: &Definition) -> bool {
+        definition.spec.mode == Mode::Live && (self.in_cluster || !self.config.expand_live)
     }
 
     /// Returns false if the parent needs a cluster and is left for one.
-    fn descend(&self, lineage: &Arc<Lineage<'a>>, family: &mut Family<'a, '_>) -> bool {
+    fn descend(&self, lineage: &Arc<Lineage<'a>>, family: &mut Family<'a>) -> bool {
         let limits = &self.config.limits;
         let request = Request {
             parent: &lineage.parent,
             values: &self.values,
             cluster: self.cluster,
+            live: self.live,
             limits,
             budget: &family.budget,
         };
-        let outcome = lineage.definition.run(&request);
+        let mut outcome = lineage.definition.run(&request);
+        if self.in_cluster {
+            family.blocked.extend(outcome.blocked.drain(..).map(|blocked| attribute(blocked, lineage)));
+            family.unready.append(&mut outcome.unready);
+            family.holds_finalizer |= outcome.holds_finalizer;
+            if lineage.above.is_none() {
+                (family.status, family.resync_after) = (outcome.status, outcome.resync_after);
+            }
+        }
         let is_blocked = !outcome.blocked.is_empty();
         let blocked = outcome
             .blocked
@@ -90,7 +131,7 @@ impl<'a> Expander<'a, '_> {
         for (value, source) in outcome.children {
             let omitted =
                 outcome.omitted.iter().filter(|(own, _)| *own == source).map(|(_, path)| path.clone()).collect();
-            let mut child = Child { value, source, omitted, lineage: lineage.clone() };
+            let mut child = Child { value, source, omitted, size: 0, lineage: lineage.clone() };
             if family.room == 0 || family.budget.is_spent() {
                 break;
             }
@@ -108,6 +149,15 @@ impl<'a> Expander<'a, '_> {
                 family.diagnostics.extend(problems.into_iter().map(|problem| child.blame(problem)));
             } else if !self.expand_nested(&child, family) {
                 child.mark(&family.annotation, self.config.kro_labels);
+                let is_made_once = |above: &Lineage<'_>| {
+                    above.definition.spec.update == Update::Never && above.definition.spec.mode == Mode::Build
+                };
+                if !self.in_cluster && lineage.chain().any(is_made_once) {
+                    child
+                        .value
+                        .map_at(&["metadata", "annotations"])
+                        .insert("kustomize.toolkit.fluxcd.io/ssa", "IfNotPresent");
+                }
                 family.children.push(child);
             }
         }
@@ -115,7 +165,7 @@ impl<'a> Expander<'a, '_> {
     }
 
     /// Returns whether the child is dealt with, so that it is not to be output itself.
-    fn expand_nested(&self, child: &Child<'a>, family: &mut Family<'a, '_>) -> bool {
+    fn expand_nested(&self, child: &Child<'a>, family: &mut Family<'a>) -> bool {
         let definition = match self.catalog.find(child.value["apiVersion"].text(), child.value["kind"].text()) {
             Match::Defined(definition) => definition,
             Match::Other => return false,
@@ -130,7 +180,7 @@ impl<'a> Expander<'a, '_> {
         };
         let mut value = child.value.clone();
         let mut problems = admit(&mut value, definition, self.config);
-        if problems.is_empty() && definition.spec.mode == Mode::Live {
+        if problems.is_empty() && self.is_left_for_the_cluster(definition) {
             return false;
         }
         if let Some(problem) = self.check_nesting(child) {

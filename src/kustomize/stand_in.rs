@@ -27,6 +27,7 @@ struct Orders {
     values: Vec<(String, String)>,
     default_namespace: Option<String>,
     library: Vec<PathBuf>,
+    expand_live: bool,
     allow_functions: bool,
     /// PATH as it was, on which the real `docker` is.
     search_path: OsString,
@@ -62,6 +63,7 @@ impl StandIn {
         let orders = Orders {
             config: settings.config.as_ref().and_then(|config| config.file()).map(std::path::absolute).transpose()?,
             values: settings.values.clone(),
+            expand_live: settings.expand_live,
             default_namespace: settings.default_namespace.clone(),
             library: settings.library.iter().map(std::path::absolute).collect::<Result<_, _>>()?,
             allow_functions,
@@ -138,12 +140,13 @@ impl Called {
             }
         }
         let config = orders.config.and_then(|file| files::load(&file, &mut Diagnostics::default()).pop());
-        let Orders { values, default_namespace, library, .. } = orders;
+        let Orders { values, default_namespace, library, expand_live, .. } = orders;
         let settings = Settings {
             config,
             values,
             default_namespace,
             library,
+            expand_live,
             installed: Some(absolute(installed)?),
             directory: PathBuf::new(),
         };

@@ -4,6 +4,7 @@ pub mod annotations;
 mod identity;
 mod load;
 pub mod names;
+mod pod;
 mod scope;
 mod selector;
 
@@ -13,6 +14,7 @@ use std::sync::{Arc, OnceLock};
 
 pub use identity::{Identity, group_of};
 pub use load::{load, load_from_host};
+pub use pod::locked_down_pod;
 pub use scope::{Scope, builtin_scope};
 pub use selector::Selector;
 

@@ -152,7 +152,8 @@ fn default_function() -> Result<Object> {
     object::load(&source, &mut Diagnostics::default()).pop().context("the default function config does not load")
 }
 
-fn modules(package: &str, definitions: &[&Definition]) -> Result<Option<Value>> {
+/// A ConfigMap with the modules of `definitions`, if they have any.
+pub fn modules(package: &str, definitions: &[&Definition]) -> Result<Option<Value>> {
     let (mut data, mut kinds) = (BTreeMap::<&str, &str>::new(), Vec::new());
     for definition in definitions {
         let Engine::Starlark(program) = &definition.engine else { continue };

@@ -47,7 +47,7 @@ pub fn run_cases(package: &Path, settings: &Settings, update: bool) -> Result<Ve
         &shared.collect::<std::collections::BTreeSet<_>>().into_iter().collect::<Vec<_>>(),
         &mut diagnostics,
     ));
-    let settings = Settings { installed: Some(Vec::new()), ..settings.clone() };
+    let settings = Settings { installed: Some(Vec::new()), expand_live: true, ..settings.clone() };
     Project::of(library.clone(), &settings, &mut diagnostics);
     if diagnostics.has_errors() {
         return Err(diagnostics.into());

@@ -7,7 +7,7 @@ mod lock;
 mod remote;
 mod scaffold;
 
-pub use bundle::Bundle;
+pub use bundle::{Bundle, modules};
 pub use cases::{Verdict, run_cases};
 pub use junit::junit;
 pub use lock::Lock;

@@ -30,6 +30,9 @@ pub struct State<'a> {
     pub is_blocked: Cell<bool>,
 }
 
+#[derive(ProvidesStaticType)]
+pub struct NoState;
+
 #[derive(Debug, ProvidesStaticType, NoSerialize, Allocative)]
 pub struct Context {
     #[allocative(skip)]
@@ -96,10 +99,13 @@ fn methods(builder: &mut MethodsBuilder) {
         let namespace = namespace.into_option().unwrap_or(state.request.namespace());
         let query =
             Query { api_version: apiVersion, kind, namespace: Some(namespace), name: Some(name), selector: None };
-        let found = state.request.cluster.find(&query).pop().ok_or_else(|| {
+        let found = state.request.cluster.find(&query).and_then(|mut found| found.pop()).ok_or_else(|| {
             state.is_blocked.set(true);
             let place = if namespace.is_empty() { String::new() } else { format!("{namespace}/") };
-            anyhow!("{kind} {place}{name} is not in the input, so it is {UNKNOWN}")
+            match state.request.live {
+                Some(_) => anyhow!("{kind} {place}{name} is not there yet"),
+                None => anyhow!("{kind} {place}{name} is not in the input, so it is {UNKNOWN}"),
+            }
         })?;
         Ok(to_starlark(&found, eval.heap()))
     }
@@ -126,6 +132,10 @@ fn methods(builder: &mut MethodsBuilder) {
             name: None,
             selector: Some(&selector),
         });
+        let found = found.ok_or_else(|| {
+            state.is_blocked.set(true);
+            anyhow!("the list of {kind} objects is {UNKNOWN}")
+        })?;
         if found.is_empty() {
             state.warn(format!("ctx.list() found no {kind} in the input, though a cluster may hold some"));
         }

@@ -4,11 +4,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::Program;
-use super::context::{Context, State};
+use super::context::{Context, NoState, State};
 use super::convert::{from_starlark, to_starlark};
+use crate::config::Limits;
 use crate::definition::Definition;
+use crate::definition::api::KindRef;
 use crate::diagnostic::{Diagnostic, Site};
 use crate::engine::{Outcome, Request, Source, by_kind_and_name};
+use crate::object::Identity;
 use crate::value::{Value, literal};
 
 const RESPONSE_FIELDS: [&str; 4] = ["children", "status", "resyncAfterSeconds", "finalized"];
@@ -31,22 +34,40 @@ impl Program {
 
     pub fn run(&self, definition: &Definition, request: &Request<'_>) -> Outcome {
         let mut outcome = Outcome::default();
-        let children = match self.entry() {
-            "expand" => self.invoke("expand", &request.parent.value, request, &mut outcome),
-            _ => self.sync_once_for_all(definition, request, &mut outcome),
+        let is_kept = request.live.is_some_and(|live| live.kept.is_some());
+        let children = match (self.entry(), request.live) {
+            ("expand", _) if is_kept => None,
+            ("expand", _) => self.invoke("expand", &request.parent.value, definition, request, &mut outcome),
+            (_, None) => self.sync_once_for_all(definition, request, &mut outcome),
+            (_, Some(live)) => self.sync(definition, live.children, request, &mut outcome).map(|response| {
+                (outcome.status, outcome.resync_after) =
+                    (response["status"].clone(), response["resyncAfterSeconds"].as_f64());
+                outcome.holds_finalizer =
+                    live.finalizing && definition.mentions("finalized") && response["finalized"] != Value::Bool(true);
+                response["children"].clone()
+            }),
         };
-        match children {
+        if request.live.is_some() && self.defines("status") {
+            // A status that cannot be worked out yet must not keep the children from being made.
+            let mut aside = Outcome::default();
+            outcome.status =
+                self.invoke("status", &request.parent.value, definition, request, &mut aside).unwrap_or_default();
+            outcome.unready.extend(
+                aside
+                    .diagnostics
+                    .iter()
+                    .filter(|_| outcome.status.is_null())
+                    .map(|error| format!("status(): {}", error.message)),
+            );
+        }
+        match children.filter(|_| !is_kept) {
             Some(Value::List(children)) => {
                 for mut child in Arc::unwrap_or_clone(children) {
                     match request.place(&mut child) {
                         Ok(()) => outcome.children.push((child, Source::Script)),
                         Err(problem) => {
-                            let message = format!(
-                                "child {}: {} {}",
-                                crate::object::Identity::of(&child),
-                                problem.field,
-                                problem.message
-                            );
+                            let message =
+                                format!("child {}: {} {}", Identity::of(&child), problem.field, problem.message);
                             outcome.diagnostics.push(self.fault(message, request).maybe_hint(problem.hint));
                         }
                     }
@@ -64,18 +85,51 @@ impl Program {
         outcome
     }
 
+    /// The kinds in calls such as `.lookup("v1", "ConfigMap", …)`.
+    pub fn read_kinds(&self) -> Vec<KindRef> {
+        let calls = self
+            .sources()
+            .flat_map(|source| [".lookup(", ".list("].into_iter().flat_map(|call| source.text.split(call).skip(1)));
+        let kind = |arguments: &str| match arguments.splitn(5, ['"', '\'']).collect::<Vec<_>>()[..] {
+            [before, api_version, between, kind, _] if before.trim().is_empty() && between.trim() == "," => {
+                Some(KindRef { api_version: api_version.into(), kind: kind.into() })
+            }
+            _ => None,
+        };
+        calls.filter_map(kind).collect()
+    }
+
+    /// A ported hook's own `customize(request)`.
+    pub fn customize(&self, parent: &Value, limits: &Limits) -> Result<Value, String> {
+        let response = self.call("customize", &Identity::of(parent), limits, &NoState, |callee, evaluator| {
+            let request = to_starlark(&literal!({"controller": {}, "parent": parent}), evaluator.heap());
+            Ok(from_starlark(evaluator.eval_function(callee, &[request], &[])?)?)
+        });
+        response.map_err(|failure| failure.into_diagnostic("").one_line())
+    }
+
     fn fault(&self, message: String, request: &Request<'_>) -> Diagnostic {
         let error = Diagnostic::error(message).about(request.parent).at(Site::name_of(request.parent));
         self.site_of(self.entry()).into_iter().fold(error, |error, site| error.also("in this function", site))
     }
 
     /// Calls `function` with `argument` and, unless it is `sync`, a context. `None` if that failed.
-    fn invoke(&self, function: &str, argument: &Value, request: &Request<'_>, outcome: &mut Outcome) -> Option<Value> {
+    fn invoke(
+        &self,
+        function: &str,
+        argument: &Value,
+        definition: &Definition,
+        request: &Request<'_>,
+        outcome: &mut Outcome,
+    ) -> Option<Value> {
         let state = State { request, warnings: Default::default(), is_blocked: false.into() };
         let read_observed = Arc::new(AtomicBool::new(false));
         let result = self.call(function, &request.parent.identity(), request.limits, &state, |callee, evaluator| {
-            let context =
-                Context { values: request.values.clone(), observed: None, read_observed: read_observed.clone() };
+            let observed = request
+                .live
+                .filter(|_| definition.mentions(".observed"))
+                .map(|live| by_kind_and_name(&definition.spec.child_kinds, live.children, request.is_cluster_scoped()));
+            let context = Context { values: request.values.clone(), observed, read_observed: read_observed.clone() };
             let arguments = [to_starlark(argument, evaluator.heap()), evaluator.heap().alloc(context)];
             let result = evaluator.eval_function(callee, &arguments[..if function == "sync" { 1 } else { 2 }], &[])?;
             Ok(from_starlark(result)
@@ -89,7 +143,7 @@ impl Program {
             Ok(value) => return Some(value),
             Err(failure) => of_parent(failure.into_diagnostic("in Starlark")),
         };
-        if state.is_blocked.get() || read_observed.load(Ordering::Relaxed) {
+        if state.is_blocked.get() || read_observed.load(Ordering::Relaxed) && request.live.is_none() {
             outcome.blocked.push(
                 error.hint("add the object to the input and read it with ctx.lookup(), or make the kind `mode: Live`"),
             );
@@ -130,11 +184,17 @@ impl Program {
         outcome: &mut Outcome,
     ) -> Option<Value> {
         let children = by_kind_and_name(&definition.spec.child_kinds, observed, request.is_cluster_scoped());
-        let mut argument = literal!({"controller": {}, "related": {}, "finalizing": false});
-        for (key, value) in [("parent", &request.parent.value), ("children", &children), ("values", request.values)] {
+        let mut argument = literal!({"controller": {}, "finalizing": request.live.is_some_and(|live| live.finalizing)});
+        let related = by_kind_and_name(&[], request.live.map_or(&[], |live| live.related), request.is_cluster_scoped());
+        for (key, value) in [
+            ("parent", &request.parent.value),
+            ("children", &children),
+            ("related", &related),
+            ("values", request.values),
+        ] {
             argument.map_at(&[]).insert(key, value.clone());
         }
-        let response = self.invoke("sync", &argument, request, outcome)?;
+        let response = self.invoke("sync", &argument, definition, request, outcome)?;
         let stray = response.entries().iter().find(|(key, _)| !RESPONSE_FIELDS.contains(&key.as_str()));
         if stray.is_none() && response.get("children").is_some() {
             return Some(response);

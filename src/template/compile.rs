@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::names::check_name;
-use super::node::Compiler;
+use super::node::{Compiler, Node};
 use super::order::order;
 use super::{FIRST_VARIABLE, Graph, Leaf, Resource, Role, Variable};
 use crate::cel::{Dialect, Environment, Type};
@@ -28,7 +28,7 @@ impl Graph {
         builder.declare_resources();
         let resources: Vec<Resource> =
             declared.iter().enumerate().map(|(index, resource)| builder.resource(index, resource)).collect();
-        builder.status();
+        let (status, conditions) = builder.status();
         let order = order(&resources.iter().map(|resource| &resource.dependencies[..]).collect::<Vec<_>>())
             .unwrap_or_else(|cycle| {
                 let ids: Vec<&str> = cycle.iter().map(|index| resources[*index].id.as_str()).collect();
@@ -39,7 +39,11 @@ impl Graph {
                 builder.problems.push(problem.hint("compute the shared value from `schema` instead"));
                 Vec::new()
             });
-        if builder.problems.is_empty() { Ok(Graph { variables, resources, order }) } else { Err(builder.problems) }
+        if builder.problems.is_empty() {
+            Ok(Graph { variables, resources, order, status, conditions })
+        } else {
+            Err(builder.problems)
+        }
     }
 }
 
@@ -131,7 +135,7 @@ impl<'a> Builder<'a> {
         let outer = self.environment.with_dialect(Dialect::Kro);
         let include_when = self.conditions(&declared.include_when, &entry.key("includeWhen"), &outer);
         let (for_each, inner) = self.iterators(declared, &entry);
-        self.ready_when(index, declared);
+        let ready_when = self.ready_when(index, declared);
         let body = self.compiler(&inner).node(&written, &path);
         let read =
             body.leaves().into_iter().chain(&include_when).chain(&for_each).flat_map(|leaf| &leaf.expression.inputs);
@@ -139,8 +143,17 @@ impl<'a> Builder<'a> {
         dependencies.sort_unstable();
         dependencies.dedup();
         let kind = KindRef { api_version: written["apiVersion"].text().into(), kind: written["kind"].text().into() };
-        let resource =
-            Resource { id: declared.id.as_str().into(), path, body, kind, role, include_when, for_each, dependencies };
+        let resource = Resource {
+            id: declared.id.as_str().into(),
+            path,
+            body,
+            kind,
+            role,
+            include_when,
+            ready_when,
+            for_each,
+            dependencies,
+        };
         if !written.is_null() {
             self.check_object(&resource, &written);
             self.check_identity(&resource, declared, &inner);
@@ -287,14 +300,14 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn status(&mut self) {
+    fn status(&mut self) -> (Node, Node) {
         let path = self.definition.draft.base.key("schema").key("status");
         let mut fields = self.definition.draft.spec()["schema"]["status"].clone();
         let conditions = fields.as_map_mut().and_then(|fields| fields.remove("conditions")).unwrap_or_default();
         let environment = self.environment.with_dialect(Dialect::Kro);
-        self.compiler(&environment).node(&fields, &path);
+        let fields = self.compiler(&environment).node(&fields, &path);
         let mut environment = self.environment.with_dialect(Dialect::Conditions);
         environment.declare("schema", parent_type(self.definition, true));
-        self.compiler(&environment).node(&conditions, &path.key("conditions"));
+        (fields, self.compiler(&environment).node(&conditions, &path.key("conditions")))
     }
 }

@@ -7,6 +7,7 @@ mod node;
 mod order;
 mod run;
 mod scan;
+mod status;
 
 use crate::cel::Expression;
 use crate::definition::api::KindRef;
@@ -26,6 +27,9 @@ pub struct Graph {
     resources: Vec<Resource>,
     /// Indices of `resources`, each after those that it reads.
     order: Vec<usize>,
+    /// Without the conditions, which also see the parent in one more slot.
+    status: Node,
+    conditions: Node,
 }
 
 #[derive(Debug)]
@@ -45,6 +49,7 @@ struct Resource {
     kind: KindRef,
     role: Role,
     include_when: Vec<Leaf>,
+    ready_when: Vec<Leaf>,
     for_each: Vec<Leaf>,
     dependencies: Vec<usize>,
 }
@@ -72,6 +77,10 @@ impl Graph {
 
     pub fn child_kinds(&self) -> impl Iterator<Item = &KindRef> {
         self.resources.iter().filter(|resource| resource.role == Role::Child).map(|resource| &resource.kind)
+    }
+
+    pub fn read_kinds(&self) -> impl Iterator<Item = &KindRef> {
+        self.resources.iter().filter(|resource| resource.role != Role::Child).map(|resource| &resource.kind)
     }
 
     /// The id of the resource that was declared at `index`.

@@ -37,6 +37,8 @@ struct Run<'g, 'r> {
     /// Why each variable has no value. That is reported only if something reads it.
     variable_failures: Vec<Failures<'g>>,
     states: Vec<State>,
+    /// In a cluster, the resources that do not yet meet their `readyWhen`.
+    unready: Vec<usize>,
     outcome: Outcome,
 }
 
@@ -53,6 +55,7 @@ impl Graph {
             slots,
             variable_failures: Vec::new(),
             states,
+            unready: Vec::new(),
             outcome: Outcome::default(),
         };
         self.variables.iter().for_each(|variable| run.variable(&variable.value));
@@ -62,6 +65,10 @@ impl Graph {
             if request.budget.is_spent() && run.outcome.diagnostics.has_errors() {
                 break;
             }
+        }
+        if request.live.is_some() {
+            run.outcome.status = self.status(&run.slots, request, definition.draft.is_kro);
+            run.outcome.unready = run.unready.iter().map(|index| self.id(*index).to_owned()).collect();
         }
         run.outcome
     }
@@ -88,10 +95,36 @@ impl<'g> Run<'g, '_> {
     }
 
     fn resource(&mut self, index: usize) {
+        let (resource, slot) = (&self.graph.resources[index], self.graph.first_resource() + index);
+        match self.request.live.and_then(|live| live.kept).filter(|_| resource.role == Role::Child) {
+            Some(members) if members.iter().all(|(id, _)| *id != resource.id) && resource.for_each.is_empty() => {
+                (self.slots[slot], self.states[index]) = (reported(), State::Skipped);
+            }
+            Some(members) => self.slots[slot] = resource.kept(members, self.request).map_or_else(reported, Ok),
+            None => self.render(index),
+        }
+        let is_gated =
+            self.request.live.is_some() && !resource.ready_when.is_empty() && self.states[index] != State::Skipped;
+        if is_gated && !resource.is_ready(&self.slots[slot], self.request.budget) {
+            self.unready.push(index);
+        }
+    }
+
+    fn render(&mut self, index: usize) {
         let resource = &self.graph.resources[index];
-        let inherited = resource.dependencies.iter().map(|other| self.states[*other]).fold(State::Done, worse);
+        let mut inherited = resource.dependencies.iter().map(|other| self.states[*other]).fold(State::Done, worse);
+        let awaited = resource
+            .dependencies
+            .iter()
+            .find(|other| self.unready.contains(other))
+            .filter(|_| inherited != State::Skipped);
+        inherited = worse(inherited, if awaited.is_some() { State::Blocked } else { State::Done });
         self.states[index] = if inherited == State::Skipped { inherited } else { State::Done };
         let value = if inherited != State::Skipped && self.is_included(index) { self.make(index) } else { None };
+        if let Some(awaited) = awaited.filter(|_| self.states[index] != State::Skipped) {
+            let message = format!("`{}` waits for `{}` to be ready", resource.id, self.graph.id(*awaited));
+            self.fail(index, &resource.path, &Error::of(ErrorKind::Unknown, message));
+        }
         self.states[index] = worse(self.states[index], inherited);
         if self.states[index] != State::Done {
             self.outcome
@@ -200,11 +233,12 @@ impl<'g> Run<'g, '_> {
             let error = Error::new(format!("{} {}", problem.field, problem.message)).with_hint(problem.hint);
             self.fail(index, &resource.path.join(&problem.field), &error);
         }
-        let is_read = self.graph.resources.iter().any(|other| other.dependencies.contains(&index));
+        let is_read =
+            self.request.live.is_some() || self.graph.resources.iter().any(|other| other.dependencies.contains(&index));
         let seen = is_read.then(|| match self.request.cluster.observed(&Identity::of(&child)) {
             Some(mut observed) => {
-                observed.deep_merge(&child);
-                read(resource, &observed, Knowledge::Written)
+                super::status::overlay(&mut observed, &child);
+                read(resource, &observed, self.knowledge())
             }
             None => read(resource, &child, Knowledge::Rendered),
         });
@@ -230,13 +264,17 @@ impl<'g> Run<'g, '_> {
                 name: Some(metadata["name"].text()),
                 ..query
             };
-            let found = self.request.cluster.find(&query).pop();
+            let found = self.request.cluster.find(&query).and_then(|mut found| found.pop());
             if found.is_none() {
                 let wanted =
                     Identity { namespace: query.namespace.unwrap_or_default().into(), ..Identity::of(&reference) };
                 let error = Error::of(
                     ErrorKind::Unknown,
-                    format!("`{}` refers to {wanted}, which is not in the input", resource.id),
+                    format!(
+                        "`{}` refers to {wanted}, which is not {}",
+                        resource.id,
+                        if self.request.live.is_some() { "there yet" } else { "in the input" }
+                    ),
                 );
                 self.fail(
                     index,
@@ -246,12 +284,19 @@ impl<'g> Run<'g, '_> {
                     ),
                 );
             }
-            return found.map(|object| read(resource, &object, Knowledge::Written));
+            return found.map(|object| read(resource, &object, self.knowledge()));
         }
         let selector = Selector::parse(&metadata["selector"])
             .map_err(|message| self.fail(index, &path.key("selector"), &Error::new(message)))
             .ok()?;
-        let found = self.request.cluster.find(&Query { selector: Some(&selector), ..query });
+        let Some(found) = self.request.cluster.find(&Query { selector: Some(&selector), ..query }) else {
+            self.fail(
+                index,
+                &path.key("selector"),
+                &Error::of(ErrorKind::Unknown, format!("`{}` is known only to a cluster", resource.id)),
+            );
+            return None;
+        };
         if found.is_empty() {
             let error = Error::new(format!(
                 "the selector of `{}` matches nothing in the input, though a cluster may hold more",
@@ -259,14 +304,26 @@ impl<'g> Run<'g, '_> {
             ));
             self.outcome.diagnostics.push(self.about(resource, &path.key("selector"), &error).into_warning());
         }
-        Some(Val::list(found.iter().map(|object| read(resource, object, Knowledge::Written))))
+        Some(Val::list(found.iter().map(|object| read(resource, object, self.knowledge()))))
+    }
+
+    /// What a cluster sends is the whole object.
+    fn knowledge(&self) -> Knowledge {
+        if self.request.live.is_some() { Knowledge::Whole } else { Knowledge::Written }
     }
 
     fn report(&mut self, index: usize, failures: Failures<'g>) {
         for (leaf, error) in failures {
             if error.kind != ErrorKind::Reported {
                 let diagnostic = self.diagnostic(&self.graph.resources[index], leaf, &error);
-                self.record(index, error.kind, diagnostic);
+                // As in kro, what another object lacks it may yet get.
+                let reads_objects =
+                    || leaf.expression.inputs.iter().any(|(slot, _)| *slot >= self.graph.first_resource());
+                let is_pending = error.kind == ErrorKind::Missing
+                    && self.request.live.is_some()
+                    && reads_objects()
+                    && !matches!(error.input, Some((PARENT | VALUES, _)));
+                self.record(index, if is_pending { ErrorKind::Unknown } else { error.kind }, diagnostic);
                 continue;
             }
             // A variable's failure is reported at the variable. A resource's has been already.
@@ -338,7 +395,7 @@ fn worse(a: State, b: State) -> State {
 }
 
 /// An empty optional is false.
-fn truth(value: Val<'_>) -> crate::cel::Result<bool> {
+pub(super) fn truth(value: Val<'_>) -> crate::cel::Result<bool> {
     match value {
         Val::Bool(flag) => Ok(flag),
         Val::Optional(inner) => inner.map_or(Ok(false), |inner| truth(Val::clone(&inner))),
@@ -346,7 +403,7 @@ fn truth(value: Val<'_>) -> crate::cel::Result<bool> {
     }
 }
 
-fn read<'a>(resource: &Resource, object: &Value, knowledge: Knowledge) -> Val<'a> {
+pub(super) fn read<'a>(resource: &Resource, object: &Value, knowledge: Knowledge) -> Val<'a> {
     let is_secret = resource.kind.kind == "Secret" && resource.kind.api_version == "v1";
     Val::read(object, is_secret.then(|| &*SECRET), knowledge)
 }

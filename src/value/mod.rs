@@ -4,12 +4,14 @@
 
 mod json;
 mod map;
+mod parse;
 mod path;
 
 use std::sync::Arc;
 
 pub(crate) use json::literal;
 pub use map::Map;
+pub use parse::without_managed_fields;
 pub use path::{FieldPath, Step};
 pub use smol_str::SmolStr as Str;
 

@@ -7,9 +7,12 @@ mod examples;
 mod flux_text;
 mod hosts;
 mod kpt;
+mod live;
 mod manual;
+mod metacontroller;
 mod render;
 mod reports;
+mod serve;
 mod servers;
 #[path = "../support/mod.rs"]
 mod support;

@@ -3,13 +3,16 @@ kind: Component
 transformers:
   - expand.yaml
 resources:
+  - batch-job.yaml
   - bucket.yaml
+  - dev-container.yaml
   - project.yaml
   - web-service.yaml
 # A function in a container sees no files, so Starlark modules travel in a ConfigMap.
 configMapGenerator:
   - name: platform-modules
     files:
+      - dev-container.star
       - project.star
       - lib/objects.star
     options:

@@ -19,3 +19,9 @@ spec:
       buckets: '[]string | default=[] uniqueItems=true description="Each becomes a Bucket."'
   starlark:
     file: project.star
+  childKinds:
+    - {apiVersion: v1, kind: Namespace}
+    - {apiVersion: v1, kind: ResourceQuota}
+    - {apiVersion: networking.k8s.io/v1, kind: NetworkPolicy}
+    - {apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding}
+    - {apiVersion: platform.example.com/v1, kind: Bucket}

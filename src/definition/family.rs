@@ -1,0 +1,69 @@
+//! A definition together with those of the kinds that it expands into.
+
+use super::api::{KindRef, Mode};
+use super::{Catalog, Definition, Engine};
+use crate::object::names::sha256;
+
+/// Worked out once, when a server first asks.
+#[derive(Debug)]
+pub struct Summary {
+    digest: String,
+    child_kinds: Vec<KindRef>,
+}
+
+impl Catalog {
+    /// `definition` first. A live kind ends the line, since it expands under a controller of its own.
+    pub fn family_of<'a>(&'a self, definition: &'a Definition) -> Vec<&'a Definition> {
+        let (mut family, mut next) = (vec![definition], 0);
+        while let Some(member) = family.get(next) {
+            for nested in member.child_kinds().iter().filter_map(|child| self.nested(child)) {
+                family.extend((!family.iter().any(|known| std::ptr::eq(*known, nested))).then_some(nested));
+            }
+            next += 1;
+        }
+        family
+    }
+
+    fn nested(&self, child: &KindRef) -> Option<&Definition> {
+        self.get(&child.api_version, &child.kind).filter(|nested| nested.spec.mode == Mode::Build)
+    }
+
+    fn summary<'a>(&self, definition: &'a Definition) -> &'a Summary {
+        definition.summary.get_or_init(|| {
+            let (mut logic, mut child_kinds) = (String::new(), Vec::new());
+            for member in self.family_of(definition) {
+                logic += &member.draft.spec().sorted().to_string();
+                if let Engine::Starlark(program) = &member.engine {
+                    logic.extend(program.sources().map(|source| source.text.as_str()));
+                }
+                child_kinds.extend(member.child_kinds().into_iter().filter(|child| self.nested(child).is_none()));
+            }
+            child_kinds.sort();
+            child_kinds.dedup();
+            Summary { digest: format!("sha256:{}", sha256(logic)), child_kinds }
+        })
+    }
+
+    /// Of the family's specs and modules. Formatting and values do not count.
+    pub fn digest_of<'a>(&self, definition: &'a Definition) -> &'a str {
+        &self.summary(definition).digest
+    }
+
+    /// The kinds that reach the cluster.
+    pub fn live_child_kinds<'a>(&self, definition: &'a Definition) -> &'a [KindRef] {
+        &self.summary(definition).child_kinds
+    }
+
+    pub fn needs_related(&self, definition: &Definition) -> bool {
+        let customizes = matches!(&definition.engine, Engine::Starlark(program) if program.defines("customize"));
+        customizes
+            || self.family_of(definition).iter().any(|member| {
+                !member.read_kinds().is_empty() || member.mentions(".lookup(") || member.mentions(".list(")
+            })
+    }
+
+    /// A finalizer blocks deletion while the hook is down, so a kind gets one only if it acts on it.
+    pub fn needs_finalizer(&self, definition: &Definition) -> bool {
+        definition.mentions("finalized")
+    }
+}

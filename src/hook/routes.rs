@@ -1,0 +1,134 @@
+//! The routes. Any answer but 200 makes Metacontroller change nothing, and try again.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::body::{Bytes, Incoming};
+use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
+use hyper::{Method, Request, Response, StatusCode};
+use sha2::{Digest, Sha256};
+
+use super::metrics::HOOKS;
+use super::runaway::Line;
+use super::state::{Loaded, State};
+use super::{log, now};
+use crate::live::{self, Hook, HookRequest};
+use crate::object::Identity;
+use crate::value::literal;
+
+type Refusal = (StatusCode, String);
+
+pub async fn answer(request: Request<Incoming>, state: &State, line: &Arc<Line>) -> Response<Full<Bytes>> {
+    let text = |text: String| Ok(("text/plain; version=0.0.4", text.into_bytes()));
+    let hook = HOOKS.iter().position(|hook| request.uri().path().strip_prefix('/') == Some(hook));
+    let outcome = match (request.method(), request.uri().path(), hook) {
+        (&Method::GET, "/readyz", _) if *state.closing.borrow() => {
+            Err((StatusCode::SERVICE_UNAVAILABLE, "closing".into()))
+        }
+        (&Method::GET, "/healthz" | "/readyz", _) => text("ok\n".into()),
+        (&Method::GET, "/metrics", _) => {
+            text(state.metrics.text(state.current().project.definitions().len(), state.is_fresh()))
+        }
+        (&Method::POST, _, Some(hook)) => {
+            let start = Instant::now();
+            let outcome = call(HOOKS[hook], request, state, line).await;
+            state.metrics.answered(hook, outcome.as_ref().ok().map(|(_, failed)| *failed), start.elapsed());
+            outcome.map(|(body, _)| ("application/json", body))
+        }
+        (_, _, Some(_)) => Err((StatusCode::METHOD_NOT_ALLOWED, "use POST".into())),
+        _ => Err((
+            StatusCode::NOT_FOUND,
+            "the routes are /sync, /finalize, /customize, /healthz, /readyz and /metrics".into(),
+        )),
+    };
+    let (status, (content_type, body)) = match outcome {
+        Ok(content) => (StatusCode::OK, content),
+        Err((status, message)) => {
+            log("warn", &message, literal!({"status": status.as_u16()}));
+            (status, ("text/plain", format!("{message}\n").into_bytes()))
+        }
+    };
+    let mut response = Response::new(Full::new(body.into()));
+    *response.status_mut() = status;
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    response
+}
+
+/// Digests are compared, so that the time taken says nothing about the token.
+fn is_authorised(request: &Request<Incoming>, loaded: &Loaded) -> bool {
+    let given = request.headers().get(AUTHORIZATION).and_then(|header| header.as_bytes().strip_prefix(b"Bearer "));
+    loaded.token.as_ref().is_none_or(|token| given.is_some_and(|given| Sha256::digest(given) == Sha256::digest(token)))
+}
+
+/// The body, and whether it reports a failure in the parent's status.
+async fn call(
+    name: &str,
+    request: Request<Incoming>,
+    state: &State,
+    line: &Arc<Line>,
+) -> Result<(Vec<u8>, bool), Refusal> {
+    let (loaded, options) = (state.current(), &state.options);
+    if !is_authorised(&request, &loaded) {
+        return Err((StatusCode::UNAUTHORIZED, "a valid bearer token is needed".into()));
+    }
+    let body =
+        tokio::time::timeout(options.timeout, Limited::new(request.into_body(), options.max_body_bytes).collect())
+            .await;
+    let body = body.map_err(|_| (StatusCode::REQUEST_TIMEOUT, "the body did not arrive in time".to_owned()))?;
+    let body = body.map_err(|_| {
+        (
+            StatusCode::PAYLOAD_TOO_LARGE,
+            format!("the body is cut short, or past the limit of {} bytes", options.max_body_bytes),
+        )
+    })?;
+    // The parser's own message may quote the body.
+    let invalid =
+        |column: usize| (StatusCode::BAD_REQUEST, format!("the body is not a hook request in JSON (column {column})"));
+    let body = body.to_bytes();
+    let mut request: HookRequest =
+        serde_json::from_str(std::str::from_utf8(&body).map_err(|error| invalid(error.valid_up_to()))?)
+            .map_err(|error| invalid(error.column()))?;
+    request.finalizing |= name == "finalize";
+
+    let (build, parent) = (&loaded.project.build, &request.parent);
+    let digest = build
+        .catalog
+        .get(parent["apiVersion"].text(), parent["kind"].text())
+        .map_or("", |definition| build.catalog.digest_of(definition));
+    let subject = format!(
+        "{} {} {} {digest}",
+        Identity::of(parent),
+        parent["metadata"]["uid"].text(),
+        parent["metadata"]["generation"].as_int().unwrap_or(0)
+    );
+    if state.watch.is_refused(&subject) {
+        let message = format!(
+            "{} passed the memory or time limit; it is not expanded again until it or its definition changes",
+            Identity::of(parent)
+        );
+        return Err((StatusCode::UNPROCESSABLE_ENTITY, message));
+    }
+    let hook = Hook {
+        catalog: &build.catalog,
+        config: &build.config,
+        snapshot_namespace: &options.snapshot_namespace,
+        max_child_bytes: options.max_child_bytes,
+    };
+    let response = line.run(subject, || match name {
+        "customize" => live::customize(&hook, &request).map(|body| live::Response { body, failure: None }),
+        _ => hook.sync(&request, &now),
+    });
+    let response = response.map_err(|message| (StatusCode::UNPROCESSABLE_ENTITY, message))?;
+    if let Some(reason) = response.failure {
+        log(
+            "warn",
+            "a parent has failed; see its Ready condition",
+            literal!({"parent": Identity::of(parent).to_string(), "reason": reason}),
+        );
+    }
+    let mut json = Vec::with_capacity(4096);
+    serde_json::to_writer(&mut json, &response.body)
+        .map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
+    Ok((json, response.failure.is_some()))
+}

@@ -1,0 +1,137 @@
+//! What a request says about the cluster.
+
+use std::collections::HashMap;
+use std::sync::OnceLock;
+
+use serde::Deserialize;
+
+use super::customize::{Rule, rules};
+use super::{Hook, snapshot};
+use crate::definition::Definition;
+use crate::engine::{Cluster, Query};
+use crate::object::{Identity, Scope};
+use crate::value::{Value, without_managed_fields};
+
+/// The body of a sync, finalize or customize call. The two hook versions differ only in the inner
+/// keys of `children` and `related`, which are not read.
+#[derive(Debug, Default, Deserialize)]
+pub struct HookRequest {
+    #[serde(deserialize_with = "without_managed_fields")]
+    pub parent: Value,
+    #[serde(default, deserialize_with = "without_managed_fields")]
+    pub children: Value,
+    #[serde(default, deserialize_with = "without_managed_fields")]
+    pub related: Value,
+    #[serde(default)]
+    pub finalizing: bool,
+}
+
+pub struct Observed<'a> {
+    hook: &'a Hook<'a>,
+    definition: &'a Definition,
+    request: &'a HookRequest,
+    /// Without the snapshots.
+    pub children: Vec<Value>,
+    pub snapshots: Vec<Value>,
+    pub related: Vec<Value>,
+    by_identity: HashMap<Identity, usize>,
+    rules: OnceLock<Vec<Rule>>,
+}
+
+fn flatten(groups: &Value) -> impl Iterator<Item = Value> {
+    groups.entries().iter().flat_map(|(_, group)| group.entries()).map(|(_, object)| object.clone())
+}
+
+fn has_group(groups: &Value, api_version: &str, kind: &str) -> bool {
+    groups.entries().iter().any(|(key, _)| key.split_once('.') == Some((kind, api_version)))
+}
+
+impl<'a> Observed<'a> {
+    pub fn new(
+        hook: &'a Hook<'a>,
+        definition: &'a Definition,
+        request: &'a HookRequest,
+    ) -> Result<Observed<'a>, String> {
+        if request.children.as_map().is_none() {
+            return Err("the request has no `children`".into());
+        }
+        let (snapshots, children): (Vec<Value>, Vec<Value>) =
+            flatten(&request.children).partition(snapshot::is_snapshot);
+        let by_identity = children.iter().enumerate().map(|(index, child)| (Identity::of(child), index)).collect();
+        Ok(Observed {
+            hook,
+            definition,
+            request,
+            children,
+            snapshots,
+            related: flatten(&request.related).collect(),
+            by_identity,
+            rules: OnceLock::new(),
+        })
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Value> {
+        self.children.iter().chain(&self.snapshots)
+    }
+
+    pub fn get(&self, identity: &Identity) -> Option<&Value> {
+        self.by_identity.get(identity).map(|index| &self.children[*index])
+    }
+
+    /// Whether the controller watches the child's kind, at that version.
+    pub fn is_declared(&self, child: &Value) -> bool {
+        has_group(&self.request.children, child["apiVersion"].text(), child["kind"].text())
+    }
+}
+
+impl Cluster for Observed<'_> {
+    fn scope(&self, group: &str, kind: &str) -> Option<Scope> {
+        self.hook.catalog.scope(group, kind)
+    }
+
+    /// An empty list is believed only if customize asked for all that the query covers.
+    fn find(&self, query: &Query<'_>) -> Option<Vec<Value>> {
+        let is_cluster_scoped =
+            self.scope(crate::object::group_of(query.api_version), query.kind) == Some(Scope::Cluster);
+        let matches = |object: &&Value| {
+            let Identity { namespace, kind, name, .. } = Identity::of(object);
+            (object["apiVersion"].text(), kind.as_str()) == (query.api_version, query.kind)
+                && (is_cluster_scoped
+                    || namespace.is_empty()
+                    || query.namespace.is_none_or(|wanted| wanted == namespace))
+                && query.name.is_none_or(|wanted| wanted == name)
+                && query.selector.is_none_or(|selector| selector.matches(object))
+        };
+        let mut found: Vec<Value> = self.related.iter().filter(matches).cloned().collect();
+        found.sort_by_cached_key(Identity::of);
+        let was_asked_for = || {
+            self.rules
+                .get_or_init(|| rules(self.hook, self.definition, &self.request.parent))
+                .iter()
+                .any(|rule| rule.covers(query))
+        };
+        (query.name.is_some() || has_group(&self.request.related, query.api_version, query.kind) && was_asked_for())
+            .then_some(found)
+    }
+
+    fn observed(&self, child: &Identity) -> Option<Value> {
+        self.get(child).cloned()
+    }
+}
+
+/// The cluster without the children, for an expansion that must not depend on them.
+pub struct Childless<'a>(pub &'a Observed<'a>);
+
+impl Cluster for Childless<'_> {
+    fn scope(&self, group: &str, kind: &str) -> Option<Scope> {
+        self.0.scope(group, kind)
+    }
+
+    fn find(&self, query: &Query<'_>) -> Option<Vec<Value>> {
+        self.0.find(query)
+    }
+
+    fn observed(&self, _: &Identity) -> Option<Value> {
+        None
+    }
+}
