@@ -10,8 +10,9 @@ root=$(cd -- "$(dirname -- "$0")/.." && pwd)
 tools=${KRM_EXPAND_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/krm-expand/tools}
 state=${KRM_EXPAND_E2E_STATE:-${TMPDIR:-/tmp}/krm-expand-e2e}
 conda_packages=(kustomize=5.8.1 kubernetes-server=1.34 kubernetes-client=1.34 etcd flux=2.8.8 tilt=0.36 actionlint)
-debian_packages=(docker.io shellcheck iproute2 python3-venv)
-python_packages=(pyyaml==6.0.3 types-PyYAML==6.0.12.20261223 ruff==0.17.8 mypy==2.5.0)
+debian_packages=(docker.io shellcheck iproute2 python3-venv maven default-jre-headless)
+python_packages=(pyyaml==6.0.3 types-PyYAML==6.0.12.20261223 ruff==0.17.8 mypy==2.5.0 'moto[server]==5.2.7')
+keycloak=org.keycloak:keycloak-quarkus-dist:26.7.3:tar.gz
 
 die() { echo "e2e.sh: $*" >&2; exit 1; }
 
@@ -43,6 +44,13 @@ install_tools() {
     "$tools/python/bin/pip" install -q "${python_packages[@]}"
     echo "${python_packages[*]}" >"$tools/python.stamp"
   fi
+  if ! is_current "$tools/keycloak.stamp" "$keycloak"; then
+    rm -rf "$tools/keycloak"
+    mkdir "$tools/keycloak"
+    (cd "$tools/keycloak" && mvn -q -B dependency:copy -Dartifact="$keycloak" -DoutputDirectory=. &&
+      tar -xzf ./*.tar.gz --strip-components=1 && rm ./*.tar.gz && bin/kc.sh build --db=dev-mem >/dev/null)
+    echo "$keycloak" >"$tools/keycloak.stamp"
+  fi
 }
 
 settings() {
@@ -51,6 +59,7 @@ settings() {
     DOCKER_HOST "unix://$state/docker/sock" \
     DOCKER_BUILDKIT 1 \
     KUBECONFIG "$state/apiserver/kubeconfig" \
+    E2E_KEYCLOAK "$tools/keycloak/bin/kc.sh" \
     KRM_EXPAND_BINARY "$root/dist/krm-expand" \
     CLOUDSDK_CORE_CHECK_GCE_METADATA false \
     AWS_EC2_METADATA_DISABLED true

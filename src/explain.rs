@@ -60,6 +60,7 @@ impl<'a> Explanation<'a> {
         for lineage in child.lineage.chain() {
             let maker = match (&lineage.definition.engine, source) {
                 (Engine::Templates(graph), Source::Resource { index, .. }) => format!("resource `{}`", graph.id(index)),
+                (Engine::Action, _) => "the built-in logic".to_owned(),
                 _ => "Starlark".to_owned(),
             };
             let written = if lineage.above.is_none() {
@@ -74,6 +75,9 @@ impl<'a> Explanation<'a> {
     }
 
     fn field(&mut self, lineage: &Lineage<'_>, source: Source, field: &FieldPath, depth: usize) {
+        if lineage.definition.is_built_in() {
+            return self.line(depth, "computed by krm-expand from the Action".to_owned());
+        }
         let (definition, place) = (lineage.definition, self.place(lineage.definition.site_of(source, field)));
         let (Engine::Templates(graph), Source::Resource { index, .. }) = (&definition.engine, source) else {
             return self.line(depth, format!("computed in Starlark, by the function at {place}"));

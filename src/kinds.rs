@@ -27,6 +27,7 @@ pub struct Kind {
 pub const ALL: &[Kind] = &[
     Kind { name: definition::KIND, generate: json_schema::<Envelope<definition::api::Spec>> },
     Kind { name: config::KIND, generate: json_schema::<Envelope<config::Config>> },
+    Kind { name: definition::action::KIND, generate: json_schema::<Envelope<definition::action::Spec>> },
     Kind { name: PACKAGE, generate: json_schema::<Envelope<Package>> },
 ];
 

@@ -25,6 +25,7 @@ mod value;
 mod yaml;
 
 // The edges.
+mod action;
 mod allocator;
 mod archive;
 mod build;

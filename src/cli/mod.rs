@@ -1,5 +1,6 @@
 //! The command line. Exit 0 is success, 1 bad input and 2 bad usage.
 
+mod action;
 mod check;
 mod completions;
 mod crd;
@@ -52,6 +53,7 @@ enum Command {
     Publish(publish::Args),
     Serve(serve::Args),
     Install(install::Args),
+    Action(action::Args),
 }
 
 /// Runs the `krm-expand` command with this process's arguments and streams.
@@ -95,6 +97,7 @@ fn run() -> ExitCode {
         Some(Command::Publish(args)) => publish::run(args),
         Some(Command::Serve(args)) => serve::run(args),
         Some(Command::Install(args)) => install::run(args),
+        Some(Command::Action(args)) => action::run(args),
         Some(Command::Docs(args)) => docs::run(args),
         Some(Command::Completions(args)) => completions::run(args),
     };

@@ -1,10 +1,13 @@
 //! All the definitions of one run, found by kind.
 
+use std::sync::{Arc, OnceLock};
+
+use super::action_modules::{ActionModules, compile_named, compile_own, key_of};
 use super::compile::{compile_logic, declare};
-use super::{Crds, Definition, Draft};
+use super::{Crds, Definition, Draft, action};
 use crate::config::Config;
 use crate::diagnostic::{Diagnostic, Diagnostics, Problem, suggest};
-use crate::object::{Object, Scope, builtin_scope, group_of};
+use crate::object::{API_VERSION, GROUP, Object, Scope, builtin_scope, group_of};
 use crate::starlark::{Modules, gather};
 use crate::value::FieldPath;
 
@@ -15,6 +18,9 @@ pub struct Catalog {
     /// Kinds whose definitions did not load. That is reported once, not for each parent.
     unloadable: Vec<String>,
     cluster_scoped: Vec<String>,
+    action: OnceLock<Option<Arc<Definition>>>,
+    /// Of the Actions that the input itself holds.
+    pub action_modules: ActionModules,
 }
 
 pub enum Match<'a> {
@@ -27,7 +33,7 @@ pub enum Match<'a> {
 }
 
 impl Catalog {
-    /// `objects` are searched for CRDs.
+    /// `objects` are searched for CRDs and Actions.
     pub fn compile<'a>(
         drafts: Vec<Draft>,
         objects: impl Iterator<Item = &'a Object>,
@@ -36,7 +42,15 @@ impl Catalog {
         diagnostics: &mut Diagnostics,
     ) -> Catalog {
         let mut catalog = Catalog { cluster_scoped: config.cluster_scoped_kinds.clone(), ..Catalog::default() };
-        objects.for_each(|object| catalog.crds.add(object));
+        for object in objects {
+            catalog.crds.add(object);
+            if object.is(GROUP, action::KIND) {
+                match compile_own(object, modules, &config.limits) {
+                    Ok(program) => _ = catalog.action_modules.insert(key_of(object), program),
+                    Err(error) => diagnostics.push(error),
+                }
+            }
+        }
         let mut seen: Vec<Draft> = Vec::new();
         for draft in drafts {
             if seen.iter().any(|earlier| is_same(earlier, &draft) && !modules_differ(earlier, &draft, modules)) {
@@ -52,6 +66,8 @@ impl Catalog {
         for index in 0..catalog.definitions.len() {
             catalog.definitions[index].engine =
                 compile_logic(&catalog.definitions[index], &catalog, modules, &config.limits, diagnostics);
+            catalog.definitions[index].action_modules =
+                compile_named(&catalog.definitions[index], modules, &config.limits, diagnostics);
         }
         catalog.definitions.sort_by(|a, b| (a.kind(), &a.api_version).cmp(&(b.kind(), &b.api_version)));
         catalog
@@ -73,6 +89,9 @@ impl Catalog {
     }
 
     pub fn get(&self, api_version: &str, kind: &str) -> Option<&Definition> {
+        if kind == action::KIND && api_version == API_VERSION {
+            return self.action.get_or_init(action::built_in).as_deref();
+        }
         self.definitions.iter().find(|definition| definition.kind() == kind && definition.api_version == api_version)
     }
 

@@ -33,6 +33,7 @@ pub fn declare(draft: Draft, catalog: &Catalog, diagnostics: &mut Diagnostics) -
         plural: kind.plural.clone().unwrap_or_else(|| catalog.crds.plural(&kind.group, &kind.kind)),
         schema: Arc::new(schema),
         engine: Engine::Broken,
+        action_modules: Default::default(),
         summary: Default::default(),
         openapi,
         draft,

@@ -33,7 +33,7 @@ impl Catalog {
             let (mut logic, mut child_kinds) = (String::new(), Vec::new());
             for member in self.family_of(definition) {
                 logic += &member.draft.spec().sorted().to_string();
-                if let Engine::Starlark(program) = &member.engine {
+                for program in member.programs() {
                     logic.extend(program.sources().map(|source| source.text.as_str()));
                 }
                 child_kinds.extend(member.child_kinds().into_iter().filter(|child| self.nested(child).is_none()));
@@ -64,6 +64,11 @@ impl Catalog {
 
     /// A finalizer blocks deletion while the hook is down, so a kind gets one only if it acts on it.
     pub fn needs_finalizer(&self, definition: &Definition) -> bool {
+        let family = self.family_of(definition);
+        let sets_policy = |member: &&Definition| {
+            member.mentions("deletionPolicy") || member.draft.spec().to_string().contains("deletionPolicy")
+        };
         definition.mentions("finalized")
+            || family.iter().any(|member| member.is_built_in()) && family.iter().any(sets_policy)
     }
 }

@@ -1,5 +1,7 @@
 //! Definitions: what each kind means, compiled once.
 
+pub mod action;
+pub mod action_modules;
 pub mod api;
 mod catalog;
 mod compile;
@@ -72,13 +74,17 @@ pub struct Definition {
     pub openapi: Value,
     pub schema: Arc<Schema>,
     pub engine: Engine,
+    pub action_modules: action_modules::ActionModules,
     summary: std::sync::OnceLock<family::Summary>,
 }
 
 #[derive(Debug)]
+#[allow(clippy::large_enum_variant, reason = "there is one for each kind")]
 pub enum Engine {
     Templates(Graph),
     Starlark(Program),
+    /// Built in; see `expand::action`.
+    Action,
     /// It did not compile. Parents are still validated, so that their errors come in the same run.
     Broken,
 }
@@ -96,7 +102,7 @@ impl Definition {
         match &self.engine {
             Engine::Templates(graph) => graph.run(self, request),
             Engine::Starlark(program) => program.run(self, request),
-            Engine::Broken => Outcome::default(),
+            Engine::Action | Engine::Broken => Outcome::default(),
         }
     }
 
@@ -130,10 +136,16 @@ impl Definition {
     }
 
     pub fn module_files(&self) -> Vec<std::path::PathBuf> {
-        match &self.engine {
-            Engine::Starlark(program) => program.sources().filter_map(|source| source.path.clone()).collect(),
-            _ => Vec::new(),
-        }
+        self.programs().flat_map(Program::sources).filter_map(|source| source.path.clone()).collect()
+    }
+
+    /// Its own Starlark, and that of its Actions.
+    pub fn programs(&self) -> impl Iterator<Item = &Program> {
+        let own = match &self.engine {
+            Engine::Starlark(program) => Some(program),
+            _ => None,
+        };
+        own.into_iter().chain(self.action_modules.values())
     }
 
     /// Where the schema declares a field of the parent.

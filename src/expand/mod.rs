@@ -1,5 +1,6 @@
 //! Expands every parent among a set of objects: the one path that all hosts share.
 
+mod action;
 mod child;
 mod identities;
 mod input;

@@ -7,7 +7,7 @@ use super::substitute::substitute;
 use crate::cel::Budget;
 use crate::config::{Config, Unknowns};
 use crate::definition::api::{Mode, Update};
-use crate::definition::{Catalog, Definition, Match};
+use crate::definition::{Catalog, Definition, Engine, Match};
 use crate::diagnostic::{Diagnostic, Diagnostics, Problem, Site};
 use crate::engine::{Cluster, Live, Request};
 use crate::object::annotations::without_host_annotations;
@@ -108,7 +108,10 @@ impl<'a> Expander<'a, '_> {
             limits,
             budget: &family.budget,
         };
-        let mut outcome = lineage.definition.run(&request);
+        let mut outcome = match lineage.definition.engine {
+            Engine::Action => super::action::expand(self.catalog, lineage, &request),
+            _ => lineage.definition.run(&request),
+        };
         if self.in_cluster {
             family.blocked.extend(outcome.blocked.drain(..).map(|blocked| attribute(blocked, lineage)));
             family.unready.append(&mut outcome.unready);

@@ -22,7 +22,9 @@ pub enum Role<'a> {
 }
 
 pub fn is_support(object: &Object) -> bool {
-    crate::definition::is_definition(object) || object.group() == GROUP || crate::starlark::Modules::is_module(object)
+    crate::definition::is_definition(object)
+        || object.group() == GROUP && object.kind() != crate::definition::action::KIND
+        || crate::starlark::Modules::is_module(object)
 }
 
 /// Objects that are flagged as `foreign` are left alone, whatever they are.

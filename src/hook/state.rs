@@ -56,7 +56,9 @@ fn load(options: &Options, loader: &Loader) -> Result<Loaded> {
             .collect::<Result<_, _>>()
             .context("the certificate is not PEM")?;
         let key = PrivateKeyDer::from_pem_slice(read(key)?.as_bytes()).context("the key is not PEM")?;
-        anyhow::Ok(Arc::new(rustls::ServerConfig::builder().with_no_client_auth().with_single_cert(chain, key)?).into())
+        let config = rustls::ServerConfig::builder_with_provider(crate::net::cryptography().into())
+            .with_safe_default_protocol_versions()?;
+        anyhow::Ok(Arc::new(config.with_no_client_auth().with_single_cert(chain, key)?).into())
     });
     Ok(Loaded { project: loader()?, token, tls: tls.transpose()? })
 }

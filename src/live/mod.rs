@@ -1,6 +1,7 @@
 //! Expansion in a cluster: from one Metacontroller request to its response. No state is kept
 //! between calls, and nothing is changed by one.
 
+mod actions;
 mod children;
 mod conditions;
 mod customize;
@@ -91,6 +92,7 @@ impl Hook<'_> {
             Update::Always => sync.follow(),
             _ => kept::plan(&sync),
         };
+        actions::report(&mut plan, &observed);
         plan.trouble = conditions::failed_child(&plan.children, &observed)
             .or(plan.trouble.take())
             .or_else(|| conditions::missing_child(&plan.children, &observed));

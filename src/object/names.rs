@@ -62,6 +62,13 @@ pub fn shorten(text: &str, max: usize) -> String {
     format!("{start}-{}", &sha256(text)[..8]).trim_start_matches('-').to_owned()
 }
 
+/// Safe as one segment of a path, or as a value in a query.
+pub fn url_escape(text: &str) -> String {
+    const RESERVED: &percent_encoding::AsciiSet =
+        &percent_encoding::NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    percent_encoding::utf8_percent_encode(text, RESERVED).to_string()
+}
+
 /// In hex.
 pub fn sha256(data: impl AsRef<[u8]>) -> String {
     format!("{:x}", Sha256::digest(data))

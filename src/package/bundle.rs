@@ -12,7 +12,7 @@ use semver::Version;
 use super::MANIFEST;
 use crate::archive::{self, Files};
 use crate::build::Settings;
-use crate::definition::{Definition, Engine, is_definition};
+use crate::definition::{Definition, is_definition};
 use crate::diagnostic::Diagnostics;
 use crate::object::{self, API_VERSION, GROUP, Object, annotations, names};
 use crate::registry::Artifact;
@@ -155,10 +155,9 @@ fn default_function() -> Result<Object> {
 /// A ConfigMap with the modules of `definitions`, if they have any.
 pub fn modules(package: &str, definitions: &[&Definition]) -> Result<Option<Value>> {
     let (mut data, mut kinds) = (BTreeMap::<&str, &str>::new(), Vec::new());
-    for definition in definitions {
-        let Engine::Starlark(program) = &definition.engine else { continue };
+    for definition in definitions.iter().filter(|definition| definition.programs().next().is_some()) {
         kinds.push(format!("{}.{}", definition.kind(), definition.group()));
-        for (key, text) in program.shared_modules() {
+        for (key, text) in definition.programs().flat_map(|program| program.shared_modules()) {
             if data.insert(key, text).is_some_and(|other| other != text) {
                 bail!("two different modules are called `{key}`; a ConfigMap has no folders, so rename one");
             }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::{EXPECTED, EXPECTED_ERROR, TESTS};
+use crate::action::replay;
 use crate::build::Settings;
 use crate::diagnostic::{Diagnostics, Severity};
 use crate::expand::is_support;
@@ -60,8 +61,10 @@ pub fn run_cases(package: &Path, settings: &Settings, update: bool) -> Result<Ve
 
 fn run_case(case: &Path, library: &[Object], settings: &Settings, update: bool) -> Result<Verdict> {
     let mut diagnostics = Diagnostics::default();
-    let inputs: Vec<PathBuf> =
-        files::manifests(case, &mut diagnostics).into_iter().filter(|file| !file.ends_with(EXPECTED)).collect();
+    let inputs: Vec<PathBuf> = files::manifests(case, &mut diagnostics)
+        .into_iter()
+        .filter(|file| !file.ends_with(EXPECTED) && !file.ends_with(replay::REPLIES))
+        .collect();
     let own = files::load_all(&inputs, &mut diagnostics);
     if own.is_empty() || diagnostics.has_errors() {
         return Ok(Verdict::Failed(format!("the case has no readable input\n{diagnostics}")));
@@ -78,6 +81,15 @@ fn run_case(case: &Path, library: &[Object], settings: &Settings, update: bool) 
         return Ok(Verdict::Failed(format!("the case has no parent of a defined kind\n{diagnostics}")));
     }
     output.retain(|object| library.iter().all(|lent| lent.value != *object));
+    let replies = case.join(replay::REPLIES);
+    if replies.exists() && !diagnostics.has_errors() {
+        if let Err(error) = replay::check(&replies, &output) {
+            return Ok(Verdict::Failed(format!("{}: {error:#}\n", replay::REPLIES)));
+        }
+        if !case.join(EXPECTED).exists() {
+            return Ok(Verdict::Passed);
+        }
+    }
     let (file, now, failure) = match (case.join(EXPECTED_ERROR).exists(), diagnostics.has_errors()) {
         (true, false) => return Ok(Verdict::Failed("the case must fail, but it expands\n".into())),
         (false, true) => return Ok(Verdict::Failed(diagnostics.to_string())),

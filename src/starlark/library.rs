@@ -44,6 +44,11 @@ fn general(builder: &mut GlobalsBuilder) {
         Ok(to_starlark(&merged, heap))
     }
 
+    fn url_escape(text: &str) -> anyhow::Result<String> {
+        ensure!(!matches!(text, "" | "." | ".."), "{text:?} cannot be part of a URL, since it would change the path");
+        Ok(names::url_escape(text))
+    }
+
     fn dns_name(text: &str, #[starlark(default = 63)] max: u32) -> anyhow::Result<String> {
         ensure!(max >= 10, "dns_name() needs a `max` of at least 10");
         Ok(names::shorten(text, max as usize))

@@ -6,7 +6,9 @@ mod entry;
 mod library;
 mod modules;
 mod nesting;
+mod outside;
 mod program;
 
-pub use modules::{Modules, gather};
+pub use modules::{Modules, gather, gather_file};
+pub use outside::{Call, Outside, Reply};
 pub use program::Program;

@@ -62,6 +62,20 @@ impl Text {
 
 /// The modules of the `{file}` or `{source}` at `path` in `owner`, each after those that it loads.
 pub fn gather(owner: &Object, path: &FieldPath, modules: &Modules<'_>) -> Result<Vec<Unit>, Diagnostic> {
+    gather_script(owner, owner.value.at(path).unwrap_or(&Value::Null), path, modules)
+}
+
+/// The same for a file that `owner` names anywhere.
+pub fn gather_file(owner: &Object, file: &str, modules: &Modules<'_>) -> Result<Vec<Unit>, Diagnostic> {
+    gather_script(owner, &crate::value::literal!({"file": file}), &FieldPath::of(&["spec"]), modules)
+}
+
+fn gather_script(
+    owner: &Object,
+    script: &Value,
+    path: &FieldPath,
+    modules: &Modules<'_>,
+) -> Result<Vec<Unit>, Diagnostic> {
     let schema = &owner.value["spec"]["schema"];
     let kind = format!("{}.{}", schema["kind"].text(), schema["group"].as_str().unwrap_or("kro.run"));
     let is_own = |holder: &&Object| {
@@ -69,7 +83,6 @@ pub fn gather(owner: &Object, path: &FieldPath, modules: &Modules<'_>) -> Result
     };
     let own: Vec<&Object> = modules.config_maps.iter().copied().filter(is_own).collect();
     let modules = &Modules { config_maps: if own.is_empty() { modules.config_maps.clone() } else { own }, ..*modules };
-    let script = owner.value.at(path).unwrap_or(&Value::Null);
     let directory = (modules.file_of)(owner).and_then(|file| file.parent().map(Path::to_owned));
     let text = match (script["file"].as_str(), script["source"].as_str()) {
         (Some(file), None) => {

@@ -1,12 +1,16 @@
 //! Tests against real kustomize, kpt, Docker and kube-apiserver. `scripts/e2e.sh` provides them.
 
+mod actions;
 mod api_server;
 mod delivery;
 mod delivery_faults;
 mod examples;
 mod flux_text;
+mod fsx;
 mod hosts;
+mod keycloak;
 mod kpt;
+mod kubelet;
 mod live;
 mod manual;
 mod metacontroller;

@@ -51,3 +51,8 @@ fn the_ported_hook_gives_the_children_of_the_python_one() {
     assert_eq!(from_starlark.len(), 5);
     assert_eq!(from_starlark, from_python.collect::<Vec<_>>());
 }
+
+#[test]
+fn the_same_parent_moves_to_ack() {
+    follow("kustomization-examples/platform/ack/README.md", &Sandbox::from("kustomization-examples/platform"));
+}

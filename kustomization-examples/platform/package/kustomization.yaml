@@ -6,6 +6,9 @@ resources:
   - batch-job.yaml
   - bucket.yaml
   - dev-container.yaml
+  - fsx-file-system.yaml
+  - keycloak-client.yaml
+  - keycloak-realm.yaml
   - project.yaml
   - web-service.yaml
 # A function in a container sees no files, so Starlark modules travel in a ConfigMap.
@@ -13,6 +16,8 @@ configMapGenerator:
   - name: platform-modules
     files:
       - dev-container.star
+      - fsx.star
+      - keycloak.star
       - project.star
       - lib/objects.star
     options:

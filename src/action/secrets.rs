@@ -1,0 +1,62 @@
+//! The credentials that a run has seen, so that none is ever shown.
+
+use std::cell::RefCell;
+
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
+
+use crate::definition::action::variables::{CLIENT_SECRET, TOKEN};
+use crate::object::names::url_escape;
+use crate::value::Value;
+
+/// Shorter texts would match by chance.
+const MIN_LENGTH: usize = 4;
+/// Fields of requests and replies whose names end so are taken to be secret.
+const FIELDS: [&str; 4] = ["secret", "password", "access_token", "refresh_token"];
+
+#[derive(Default)]
+pub struct Secrets {
+    /// The longest is first, so that one that holds another is hidden whole.
+    forms: RefCell<Vec<String>>,
+}
+
+impl Secrets {
+    pub fn from_environment() -> Secrets {
+        let secrets = Secrets::default();
+        let names = [TOKEN, CLIENT_SECRET, "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
+        names.into_iter().flat_map(std::env::var).for_each(|value| secrets.add(&value));
+        secrets
+    }
+
+    pub fn add(&self, secret: &str) {
+        let (secret, mut forms) = (secret.trim(), self.forms.borrow_mut());
+        if secret.len() >= MIN_LENGTH && !forms.iter().any(|known| known == secret) {
+            forms.extend([
+                secret.into(),
+                secret.escape_debug().to_string(),
+                url_escape(secret),
+                STANDARD.encode(secret),
+            ]);
+            forms.sort_by_key(|form| std::cmp::Reverse(form.len()));
+        }
+    }
+
+    pub fn add_fields_of(&self, json: &Value) {
+        json.items().iter().for_each(|item| self.add_fields_of(item));
+        for (key, value) in json.entries() {
+            let key = key.to_ascii_lowercase();
+            if FIELDS.iter().any(|field| key.ends_with(field)) && !matches!(value.text(), "true" | "false") {
+                self.add(value.text());
+            }
+            self.add_fields_of(value);
+        }
+    }
+
+    pub fn are_in(&self, text: &str) -> bool {
+        self.forms.borrow().iter().any(|form| text.contains(form))
+    }
+
+    pub fn hide(&self, text: &str) -> String {
+        self.forms.borrow().iter().fold(text.to_owned(), |text, form| text.replace(form, "(secret)"))
+    }
+}

@@ -1,0 +1,179 @@
+//! What an `Action` expands into: a Job named by its content, and all that the Job needs.
+
+use super::child::Lineage;
+use crate::config::STOCK_IMAGE;
+use crate::definition::action::{self, DeletionPolicy, Spec, State, variables};
+use crate::definition::api::Update;
+use crate::definition::{Catalog, action_modules};
+use crate::diagnostic::{Diagnostic, Problem};
+use crate::engine::{Outcome, Request, Source};
+use crate::object::{API_VERSION, Identity, Object, annotations, locked_down_pod, names};
+use crate::starlark::{Modules, Program};
+use crate::value::{FieldPath, Map, Value, literal};
+use crate::yaml;
+
+const RBAC: &str = "rbac.authorization.k8s.io";
+const MOUNT: &str = "/action";
+/// A CronJob's name has at most 52 characters, and ours end in a dash and a hash.
+const MAX_STEM: usize = 41;
+const HASH_LENGTH: usize = 10;
+const JOB_RETRIES: u64 = 4;
+
+pub fn expand(catalog: &Catalog, lineage: &Lineage<'_>, request: &Request<'_>) -> Outcome {
+    let mut outcome = Outcome::default();
+    if let Err(errors) = fill(catalog, lineage, request, &mut outcome) {
+        outcome.diagnostics.extend(errors);
+    }
+    outcome
+}
+
+fn fill(
+    catalog: &Catalog,
+    lineage: &Lineage<'_>,
+    request: &Request<'_>,
+    outcome: &mut Outcome,
+) -> Result<(), Vec<Diagnostic>> {
+    let action = request.parent;
+    let refuse =
+        |field: &str, message: &str| vec![Problem::new(FieldPath::of(&["spec", field]), message).in_object(action)];
+    let mut spec = Spec::of(&action.value)
+        .map_err(|problems| problems.into_iter().map(|problem| problem.in_object(action)).collect::<Vec<_>>())?;
+    let deletes = spec.deletion_policy == DeletionPolicy::Delete;
+    if deletes && lineage.chain().any(|above| above.definition.spec.update != Update::Always) {
+        return Err(refuse(
+            "deletionPolicy",
+            "needs `update: Always`, since a kept expansion cannot gain a delete Job",
+        ));
+    }
+    // Finalize is also called for a parent that only stops matching its controller's selector.
+    let is_deleted = !lineage.root().value["metadata"]["deletionTimestamp"].is_null();
+    let is_finalizing = deletes && is_deleted && request.live.is_some_and(|live| live.finalizing);
+    if is_finalizing {
+        spec.state = State::Absent;
+    }
+
+    let inline;
+    let program = match (&lineage.above, &spec.starlark.file) {
+        (None, _) => {
+            let written = Object { value: lineage.given.clone(), written: action.written.clone() };
+            let Some(program) = catalog.action_modules.get(&action_modules::key_of(&written)) else {
+                return Err(refuse("starlark", "has no module that can be used"));
+            };
+            program
+        }
+        (Some((_, above)), Some(file)) if spec.starlark.source.is_none() => {
+            let message = "names a module that was not loaded; write the name in the definition as a constant";
+            above.definition.action_modules.get(file).ok_or_else(|| refuse("starlark", message))?
+        }
+        _ => {
+            let nowhere = Modules { file_of: &|_| None, read: &|_| None, config_maps: Vec::new() };
+            inline = action_modules::compile_own(action, &nowhere, request.limits).map_err(|error| vec![error])?;
+            &inline
+        }
+    };
+    let missing = [("apply", spec.state == State::Present), ("delete", deletes || spec.state == State::Absent)]
+        .into_iter()
+        .find(|(function, is_needed)| *is_needed && !program.defines(function));
+    if let Some((function, _)) = missing {
+        return Err(refuse("starlark", &format!("must define `{function}(input, ctx)`")));
+    }
+
+    let file = job_file(action, &spec, program).map_err(|message| refuse("starlark", &message))?;
+    let run = names::sha256(format!("{file}{STOCK_IMAGE}"))[..HASH_LENGTH].to_owned();
+    for mut child in objects(action.name(), request.namespace(), &spec, &file, &run) {
+        request.place(&mut child).map_err(|problem| vec![problem.in_object(action)])?;
+        if is_finalizing && child["kind"].text() == "ConfigMap" && child.get("data").is_none() {
+            let seen = request.cluster.observed(&Identity::of(&child)).unwrap_or_default();
+            outcome.holds_finalizer = seen["metadata"]["annotations"][action::DONE].text() != run;
+        }
+        outcome.children.push((child, Source::Script));
+    }
+    Ok(())
+}
+
+/// The Action with its modules, as `action run` reads them.
+fn job_file(action: &Object, spec: &Spec, program: &Program) -> Result<String, String> {
+    let mut own = literal!({"apiVersion": API_VERSION, "kind": action::KIND, "metadata": {"name": action.name()}, "spec": action.value["spec"]});
+    own.map_at(&["spec"]).insert("state", if spec.state == State::Absent { "Absent" } else { "Present" });
+    let mut data = Map::new();
+    for (key, text) in program.shared_modules() {
+        if data.get(key).is_some_and(|other| other.text() != text) {
+            return Err(format!("loads two different modules called `{key}`; rename one"));
+        }
+        data.insert(key, text);
+    }
+    let labels = literal!({annotations::MODULES_LABEL: "true"});
+    let modules = literal!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "modules", "labels": labels}, "data": Value::from(data)});
+    Ok(yaml::to_stream([own.sorted(), modules.sorted()].into_iter()))
+}
+
+fn objects(action: &str, namespace: &str, spec: &Spec, file: &str, run: &str) -> Vec<Value> {
+    let object = |api_version: &str, kind: &str, name: &str, body: Value| {
+        let mut object = literal!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}});
+        object.deep_merge(&body);
+        object
+    };
+    let (stable, hashed) =
+        (names::shorten(&format!("{action}-action"), 52), format!("{}-{run}", names::shorten(action, MAX_STEM)));
+    let (mut objects, mut rules) = (Vec::new(), Vec::new());
+    // They are made here, empty, since the right to create cannot be limited to a name.
+    let targets = [("ConfigMap", Some(spec.results_name(action))), ("Secret", spec.results.secret.clone())];
+    for (kind, name) in targets.into_iter().filter_map(|(kind, name)| Some((kind, name?))) {
+        objects.push(object("v1", kind, &name, literal!({"metadata": {"annotations": {action::WANTED: run}}})));
+        rules.push(literal!({"apiGroups": [""], "resources": [names::plural(&kind.to_lowercase())], "resourceNames": [name], "verbs": ["get", "patch"]}));
+    }
+    let account = spec.job.service_account_name.as_ref().unwrap_or(&stable);
+    if spec.job.service_account_name.is_none() {
+        objects.push(object("v1", "ServiceAccount", account, literal!({})));
+    }
+    let mut subject = literal!({"kind": "ServiceAccount", "name": account});
+    if !namespace.is_empty() {
+        subject.map_at(&[]).insert("namespace", namespace);
+    }
+    let binding = literal!({"roleRef": {"apiGroup": RBAC, "kind": "Role", "name": stable}, "subjects": [subject]});
+    let job = job_spec(spec, account, &hashed, run);
+    objects.extend([
+        object(&format!("{RBAC}/v1"), "Role", &stable, literal!({"rules": rules})),
+        object(&format!("{RBAC}/v1"), "RoleBinding", &stable, binding),
+        object("v1", "ConfigMap", &hashed, literal!({"immutable": true, "data": {action::FILE: file}})),
+        object("batch/v1", "Job", &hashed, literal!({"spec": job})),
+    ]);
+    if let Some(schedule) = spec.schedule.as_ref().filter(|_| spec.state == State::Present) {
+        let repeat = literal!({"schedule": schedule, "concurrencyPolicy": "Forbid", "successfulJobsHistoryLimit": 1, "jobTemplate": {"spec": job}});
+        objects.push(object("batch/v1", "CronJob", &hashed, literal!({"spec": repeat})));
+    }
+    objects
+}
+
+fn job_spec(spec: &Spec, account: &str, config_map: &str, run: &str) -> Value {
+    let auth = &spec.endpoint.auth;
+    let from = |name: &str, secret: &str, key: &str| literal!({"name": name, "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}});
+    let mut env = vec![literal!({"name": variables::RUN, "value": run})];
+    env.extend(auth.bearer.iter().map(|bearer| from(variables::TOKEN, &bearer.secret, "token")));
+    for oauth2 in auth.oauth2.iter() {
+        env.push(from(variables::CLIENT_ID, &oauth2.secret, "clientId"));
+        env.push(from(variables::CLIENT_SECRET, &oauth2.secret, "clientSecret"));
+    }
+    let mut container = literal!({
+        "name": "action",
+        "image": spec.job.image.as_deref().unwrap_or(STOCK_IMAGE),
+        "args": ["action", "run", format!("{MOUNT}/{}", action::FILE)],
+        "env": env,
+        "resources": {"requests": {"cpu": "10m", "memory": "32Mi"}, "limits": {"memory": "256Mi"}},
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+        "volumeMounts": [{"name": "action", "mountPath": MOUNT, "readOnly": true}],
+    });
+    if let Some(secret) = auth.aws.as_ref().and_then(|aws| aws.secret.as_ref()) {
+        container.map_at(&[]).insert("envFrom", literal!([{"secretRef": {"name": secret}}]));
+    }
+    let mut pod = locked_down_pod(container);
+    pod.deep_merge(&literal!({
+        "restartPolicy": "Never",
+        "serviceAccountName": account,
+        "automountServiceAccountToken": true,
+        "volumes": [{"name": "action", "configMap": {"name": config_map}}],
+    }));
+    // Without a deadline, a pod that cannot start would never show as a failure.
+    let deadline = (JOB_RETRIES + 1) * spec.deadline_seconds() + 300;
+    literal!({"backoffLimit": JOB_RETRIES, "activeDeadlineSeconds": deadline, "template": {"spec": pod}})
+}
