@@ -1,51 +1,88 @@
 #!/usr/bin/env python3
-"""Print median CPU seconds (user+sys), peak RSS and the output digest for each peer.
+"""Run krm-expand's engines beside the installed peers, check that all give the same objects, and print the costs."""
 
-Usage: bench.py [PEER ...]. Needs GNU time and timeout. SIZES overrides the list of N.
-"""
-
+import argparse
+import functools
+import gc
+import hashlib
 import os
-import statistics
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-CAP = 60  # wall-clock seconds per run
-PEERS = {
-    "python": "python3 python/fn.py < {yaml}",
-    "py-json": "python3 python/fn.py --json < {yaml}",
-    "helm": "helm template ws helm -f {yaml}",
-    "jsonnet": "jsonnet -y --tla-code-file input={json} jsonnet/main.jsonnet",
-    "go-jsonnet": "python3 jsonnet/run.py < {json}",
-    "cue": "cue export cue/webservice.cue {yaml} -e output --out yaml",
-    "kcl": "python3 kcl/run.py < {yaml}",
+import cases
+from chart import chart
+from digest import digest
+from measure import Cost, measure
+
+CASES = {
+    "expand": (cases.expand, [1, 100, 1000, 10_000, 100_000]),
+    "pass-through": (cases.pass_through, [100]),
+    "kustomize": (functools.partial(cases.hosted, "kustomize"), [100, 500]),
+    "kpt": (functools.partial(cases.hosted, "kpt"), [100, 1000]),
 }
+CHARTED = ("expand", 10_000)
+LARGEST_PARSED = 100 << 20  # bytes; PyYAML needs minutes and gigabytes beyond that
+digests: dict[bytes, str] = {}
 
 
-def sh(command):
-    return subprocess.run(
-        command, check=False, shell=True, cwd=Path(__file__).parent, text=True, stdout=subprocess.PIPE
+def fingerprint(output: Path) -> str:
+    text = output.read_bytes()
+    if len(text) > LARGEST_PARSED:
+        return str(text.count(b"\n- apiVersion: ")) + " counted only"
+    key = hashlib.sha256(text).digest()
+    if key not in digests:
+        digests[key] = digest(text)
+    return digests[key]
+
+
+def compare(folder: Path, jobs: dict[str, cases.Job]) -> dict[str, Cost]:
+    """Prints a row for each tool, with ratios to the first."""
+    print(f"{'':22}{'CPU ms':>10}{'wall ms':>10}{'MiB':>8}{'CPU x':>8}{'wall x':>8}{'MiB x':>8}{'runs':>6}  objects")
+    costs = measure({name: (job.command, job.stdin, cases.output_of(folder, name)) for name, job in jobs.items()})
+    seen = set()
+    for name, cost in costs.items():
+        first, objects = next(iter(costs.values())), ""
+        if name != cases.FLOOR:
+            seen.add(objects := fingerprint(cases.output_of(folder, name)))
+        print(
+            f"{name:22}{cost.cpu * 1000:10,.1f}{cost.wall * 1000:10,.1f}{cost.mib:8,.1f}{cost.cpu / first.cpu:8.2f}"
+            f"{cost.wall / first.wall:8.2f}{cost.mib / first.mib:8.2f}{cost.runs:6}  {objects}",
+            flush=True,
+        )
+    if len(seen) != 1 or seen.pop().startswith("0 "):
+        sys.exit("the tools do not give the same objects")
+    return costs
+
+
+def main() -> None:
+    cli = argparse.ArgumentParser(description=__doc__)
+    cli.add_argument("--binary", type=Path, default=cases.BENCH.parent / "dist/krm-expand")
+    cli.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    cli.add_argument(
+        "--sizes", nargs="+", type=int, metavar="N", help="numbers of parents, in place of each case's own"
     )
+    cli.add_argument("--skip", nargs="+", default=[], metavar="TOOL", help="such as Helm")
+    cli.add_argument("--chart", type=Path, metavar="FILE", help=f"write an SVG of the run with {CHARTED[1]:,} parents")
+    args = cli.parse_args()
+    gc.disable()  # it only slows the digests
+
+    absent = cases.absent()
+    print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}, Python {sys.version.split()[0]}")
+    print("Not installed, so left out:", ", ".join(absent) or "none")
+    for case in (case for case in args.cases if case not in absent):
+        make, sizes = CASES[case]
+        for count in args.sizes or sizes:
+            print(f"\n{case}, {count:,} parents (load {os.getloadavg()[0]:.1f})")
+            with tempfile.TemporaryDirectory() as folder:
+                jobs = make(Path(folder), str(args.binary.resolve()), count)
+                costs = compare(
+                    Path(folder), {name: job for name, job in jobs.items() if name not in absent + args.skip}
+                )
+            if args.chart and (case, count) == CHARTED:
+                costs.pop(cases.FLOOR, None)
+                args.chart.write_text(chart(f"Expanding {count:,} parents (shorter is better)", costs))
 
 
-with tempfile.TemporaryDirectory() as tmp:
-    for n in map(int, os.environ.get("SIZES", "1 100 1000 10000").split()):
-        sh(f"python3 gen.py {n} --list > {tmp}/in.yaml; python3 gen.py {n} --json > {tmp}/in.json")
-        for peer in sys.argv[1:] or PEERS:
-            command = PEERS[peer].format(yaml=f"{tmp}/in.yaml", json=f"{tmp}/in.json")
-            cpu: list[float] = []
-            rss: list[float] = []
-            status = 0
-            while status == 0 and len(cpu) < 5 and sum(cpu) < 8:
-                timed = f"/usr/bin/time -q -o {tmp}/time -f '%U %S %M' timeout {CAP} {command}"
-                status = sh(f"{timed} > {tmp}/out").returncode
-                user, system, kib = map(float, Path(tmp, "time").read_text().split())
-                cpu.append(user + system)
-                rss.append(kib / 1024)
-            outcome = f"exit {status}" if status else sh(f"python3 digest.py < {tmp}/out").stdout.strip()
-            print(
-                f"{peer:10} N={n:<5} {statistics.median(cpu):6.2f} s {statistics.median(rss):5.0f} MiB"
-                f"  runs={len(cpu)}  {outcome}",
-                flush=True,
-            )
+if __name__ == "__main__":
+    main()

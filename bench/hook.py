@@ -1,7 +1,9 @@
 #!/usr/bin/env python3
-"""Compare `krm-expand serve`, with the whole example platform loaded, with a Python hook. Needs Linux and PyYAML."""
+"""Compare `krm-expand serve`, with the whole example platform loaded, with Python hooks. Needs Linux, wrk, PyYAML and jsonschema."""
 
 import argparse
+import functools
+import json
 import os
 import socket
 import statistics
@@ -10,13 +12,13 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import gen
-from hook_client import Client, encode
+from hook_client import call, encode, load
 from hook_requests import first_sync, group, settled
 
 import yaml
@@ -25,10 +27,17 @@ Object = dict[str, Any]
 
 BENCH = Path(__file__).resolve().parent
 PLATFORM = BENCH.parent / "kustomization-examples/platform/package"
-EXAMPLES = ["web-service", "batch-job", "bucket", "dev-container", "project"]
+EXAMPLES = [
+    "web-service",
+    "batch-job",
+    "bucket",
+    "dev-container",
+    "project",
+    "keycloak-realm",
+    "keycloak-client",
+    "fsx-file-system",
+]
 PARENTS = 200  # of each kind
-WORKERS = 5  # Metacontroller's default
-WARM_UP = 10_000
 
 
 @dataclass
@@ -49,12 +58,14 @@ class Server:
 def serving(name: str, command: list[str]) -> Iterator[Server]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    with subprocess.Popen([word.replace("{port}", str(port)) for word in command]) as process:
+    with subprocess.Popen(
+        [word.replace("{port}", str(port)) for word in command], stderr=subprocess.DEVNULL
+    ) as process:
         try:
             deadline = time.monotonic() + 30
             while True:
                 try:
-                    Client(port).close()
+                    socket.create_connection(("127.0.0.1", port)).close()
                     break
                 except ConnectionRefusedError:
                     if process.poll() is not None or time.monotonic() > deadline:
@@ -87,14 +98,12 @@ def example_parents(example: str) -> list[Object]:
 
 
 def settle(server: Server, requests: list[Object]) -> list[Object]:
-    with closing(Client(server.port)) as client:
-        return [settled(request, client.call) for request in requests]
+    return [settled(request, functools.partial(call, server.port)) for request in requests]
 
 
 def children(server: Server, requests: list[Object]) -> list[list[Object]]:
     """Without krm-expand's own annotations."""
-    with closing(Client(server.port)) as client:
-        answers = [sorted(client.call(request)["children"], key=group) for request in requests]
+    answers = [sorted(call(server.port, request)["children"], key=group) for request in requests]
     for child in (child for answer in answers for child in answer):
         annotations = child["metadata"].pop("annotations", {})
         if rest := {k: v for k, v in annotations.items() if not k.startswith("krm-expand.dev/")}:
@@ -102,52 +111,41 @@ def children(server: Server, requests: list[Object]) -> list[list[Object]]:
     return answers
 
 
-def rates(server: Server, requests: list[bytes], seconds: float) -> tuple[float, float, float]:
-    """Syncs per wall second, per second of server CPU, and per second of client CPU."""
-    with closing(Client(server.port, WORKERS)) as client:
-        client.load(requests, len(requests))
-        count, start, cpu, own = 0, time.perf_counter(), server.cpu(), time.process_time()
-        while time.perf_counter() - start < seconds:
-            client.load(requests, 1000)
-            count += 1000
-        return count / (time.perf_counter() - start), count / (server.cpu() - cpu), count / (time.process_time() - own)
+def rates(server: Server, bodies: list[bytes]) -> tuple[float, float]:
+    """Syncs per wall second, and per second of server CPU."""
+    cpu = server.cpu()
+    count, seconds = load(server.port, bodies, 1)
+    return count / seconds, count / (server.cpu() - cpu)
 
 
 def race(title: str, servers: list[Server], requests: list[Object], rounds: int) -> None:
-    if children(servers[0], requests) != children(servers[1], requests):
+    if any(children(server, requests) != children(servers[0], requests) for server in servers[1:]):
         sys.exit(f"{title}: the hooks return different children")
-    encoded = [encode(request) for request in requests]
-    print(f"\n{title}: {statistics.mean(map(len, encoded)) / 1024:.1f} KiB a request; both give the same children")
-    results = [[rates(server, encoded, 1) for server in servers] for _ in range(rounds)]
-    medians = []
-    for server, runs in zip(servers, zip(*results)):
-        wall, cpu, client = zip(*runs)
-        medians.append((statistics.median(wall), statistics.median(cpu)))
+    bodies = [encode(request) for request in requests]
+    print(f"\n{title}: {statistics.mean(map(len, bodies)) / 1024:.1f} KiB a request; all give the same children")
+    results = [[rates(server, bodies) for server in servers] for _ in range(rounds)]
+    medians = [[statistics.median(column) for column in zip(*runs)] for runs in zip(*results)]
+    for server, (wall, cpu) in zip(servers, medians):
         print(
-            f"  {server.name:10} {medians[-1][0]:6,.0f} syncs/s ({min(wall):,.0f} to {max(wall):,.0f})"
-            f"  {medians[-1][1]:6,.0f} per CPU second ({min(cpu):,.0f} to {max(cpu):,.0f})"
-            f"  client {statistics.median(w / c for w, c in zip(wall, client)):.0%} busy"
+            f"  {server.name:16} {wall:7,.0f} syncs/s ({medians[0][0] / wall:4.1f}x)"
+            f"  {cpu:7,.0f} per CPU second ({medians[0][1] / cpu:4.1f}x)"
         )
-    print(f"  ratio: {medians[0][0] / medians[1][0]:.1f} by wall, {medians[0][1] / medians[1][1]:.1f} by CPU")
 
 
-def soak(server: Server, requests: list[bytes], syncs: int) -> None:
-    with closing(Client(server.port, WORKERS)) as client:
-        client.load(requests, WARM_UP)
-        sizes, start, cpu = [server.mib("VmRSS")], time.perf_counter(), server.cpu()
-        for _ in range(10):
-            client.load(requests, syncs // 10)
-            sizes.append(server.mib("VmRSS"))
-        wall, cpu = time.perf_counter() - start, server.cpu() - cpu
-    print(f"\n{syncs:,} syncs over {', '.join(EXAMPLES)}: {syncs / wall:,.0f}/s, {syncs / cpu:,.0f} per CPU second")
-    print(f"  RSS {sizes[0]:.2f} MiB after {WARM_UP:,} to warm up, {sizes[-1]:.2f} MiB at the end")
-    print("  at each tenth:", *(f"{size:.2f}" for size in sizes[1:]))
+def soak(server: Server, bodies: list[bytes], syncs: int) -> None:
+    load(server.port, bodies, 2)
+    sizes, count = [server.mib("VmRSS")], 0
+    while count < syncs:
+        count += load(server.port, bodies, 1)[0]
+        sizes.append(server.mib("VmRSS"))
+    print(f"\nRSS after warming up, then each second over {count:,} syncs of every example kind:")
+    print(" ", *(f"{size:.1f}" for size in sizes))
 
 
 def main() -> None:
     cli = argparse.ArgumentParser(description=__doc__)
     cli.add_argument("--binary", default=str(BENCH.parent / "dist/krm-expand"))
-    cli.add_argument("--rounds", type=int, default=7, help="of a second or more, for each hook in turn")
+    cli.add_argument("--rounds", type=int, default=7, help="of a second, for each hook in turn")
     cli.add_argument("--syncs", type=int, default=100_000, help="over which to watch memory")
     args = cli.parse_args()
     print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}, Python {sys.version.split()[0]}")
@@ -162,19 +160,23 @@ def main() -> None:
         parents = [yaml.safe_load("\n".join(gen.parent(i))) for i in range(PARENTS)]
         new = first_syncs(args.binary, definitions, [p | {"apiVersion": "bench.example.com/v1"} for p in parents])
         examples = [first_syncs(args.binary, definitions, example_parents(example)) for example in EXAMPLES]
+        crd = Path(folder, "crd.json")
+        crd.write_text(json.dumps(yaml.safe_load(subprocess.check_output([args.binary, "crd", definition]))))
         with (
             serving("krm-expand", [args.binary, "serve", "--listen", "127.0.0.1:{port}", *definitions]) as ours,
-            serving("Python", [sys.executable, str(BENCH / "python/hook.py"), "{port}"]) as python,
+            serving("Python", [sys.executable, str(BENCH / "python/hook.py"), "{port}", str(crd)]) as python,
+            serving("Python, minimal", [sys.executable, str(BENCH / "python/hook.py"), "{port}"]) as minimal,
         ):
+            servers = [ours, python, minimal]
             print(f"krm-expand at start: RSS {ours.mib('VmRSS'):.1f} MiB")
-            race("Resync, with observed children", [ours, python], settle(ours, new), args.rounds)
-            race("First sync, with no children yet", [ours, python], new, args.rounds)
+            race("Resync, with observed children", servers, settle(ours, new), args.rounds)
+            race("First sync, with no children yet", servers, new, args.rounds)
             mixed = settle(ours, [request for turn in zip(*examples) for request in turn])
             soak(ours, [encode(request) for request in mixed], args.syncs)
             print()
-            for server in (ours, python):
+            for server in servers:
                 print(
-                    f"{server.name:10} peak RSS {server.mib('VmHWM'):.1f} MiB;"
+                    f"{server.name:16} peak RSS {server.mib('VmHWM'):.1f} MiB;"
                     f" now {server.mib('RssAnon'):.1f} anonymous and {server.mib('RssFile'):.1f} of mapped files"
                 )
 

@@ -90,7 +90,9 @@ def settled(request: Object, call: Callable[[Object], Object]) -> Object:
         if following == request:
             # A failed expansion is also answered with 200, and would be cheap.
             ready = answer["status"]["conditions"][0]
-            if not answer["children"] or not (ready["status"] == "True" or ready["reason"] == "NotReady"):
+            if not answer["children"] or not (
+                ready["status"] == "True" or ready["reason"] in ("NotReady", "ActionRunning")
+            ):
                 raise RuntimeError(f"{key(request['parent'])}: {ready}")
             return request
         request = following

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # The end-to-end suite, against real programs. Needs Linux, and root for the Docker engine.
 #
-#   e2e.sh [TEST_ARGS]   install, start, test and stop
+#   e2e.sh [TEST_ARGS]   install, start, test and stop; PROFILE=release tests that build
 #   e2e.sh install       fetch the tools that are missing, at pinned versions
 #   e2e.sh start | stop  run or end the servers; all listen on loopback or a socket only
 #   e2e.sh env           print the settings that `cargo test --test e2e` needs
@@ -10,7 +10,7 @@ root=$(cd -- "$(dirname -- "$0")/.." && pwd)
 tools=${KRM_EXPAND_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/krm-expand/tools}
 state=${KRM_EXPAND_E2E_STATE:-${TMPDIR:-/tmp}/krm-expand-e2e}
 conda_packages=(kustomize=5.8.1 kubernetes-server=1.34 kubernetes-client=1.34 etcd flux=2.8.8 tilt=0.36 actionlint)
-debian_packages=(docker.io shellcheck iproute2 python3-venv maven default-jre-headless)
+debian_packages=(docker.io shellcheck iproute2 strace python3-venv maven default-jre-headless)
 python_packages=(pyyaml==6.0.3 types-PyYAML==6.0.12.20261223 ruff==0.17.8 mypy==2.5.0 'moto[server]==5.2.7')
 keycloak=org.keycloak:keycloak-quarkus-dist:26.7.3:tar.gz
 
@@ -113,7 +113,7 @@ case ${1:-} in
   stop) stop ;;
   *)
     install_tools
-    "$root/scripts/build-static.sh" "$KRM_EXPAND_BINARY"
+    PROFILE=${PROFILE:-dev} "$root/scripts/build-static.sh" "$KRM_EXPAND_BINARY"
     trap stop EXIT
     start
     cargo test --locked --manifest-path "$root/Cargo.toml" --test e2e -- "$@"

@@ -86,6 +86,9 @@ pub struct Limits {
     /// Memory of one Starlark call, in MiB. Default: 64.
     #[schemars(range(min = 1, max = 65536))]
     pub starlark_mib: usize,
+    /// Time of one Starlark call, for built-ins whose work the steps do not count. Default: 10.
+    #[schemars(range(min = 1))]
+    pub starlark_seconds: u64,
 }
 
 impl Default for Limits {
@@ -97,6 +100,7 @@ impl Default for Limits {
             cel_cost: 5_000_000,
             starlark_steps: 10_000_000,
             starlark_mib: 64,
+            starlark_seconds: 10,
         }
     }
 }

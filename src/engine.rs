@@ -14,6 +14,11 @@ pub trait Cluster: Sync {
     /// The objects that match, in order of namespace and name. `None` if that is not known.
     fn find(&self, query: &Query<'_>) -> Option<Vec<Value>>;
 
+    /// False saves asking for each.
+    fn may_have_children(&self) -> bool {
+        true
+    }
+
     /// A child as the cluster has it.
     fn observed(&self, child: &Identity) -> Option<Value>;
 }
@@ -103,9 +108,11 @@ impl Request<'_> {
                 return Err(fail("must be set, since the parent is cluster-scoped and has no namespace to give"));
             }
             (Some(Scope::Cluster), ..) | (_, true, _) | (_, _, "") => {}
-            (_, false, inherited) => {
+            (_, false, _) => {
                 let after_name = metadata.position("name").map_or(0, |at| at + 1);
-                metadata.entries_mut().insert(after_name, ("namespace".into(), inherited.into()));
+                metadata
+                    .entries_mut()
+                    .insert(after_name, ("namespace".into(), self.parent.value["metadata"]["namespace"].clone()));
             }
         }
         Ok(())

@@ -10,6 +10,7 @@ use super::aws::Signer;
 use super::http::exchange;
 use super::secrets::Secrets;
 use crate::definition::action::{Auth, variables};
+use crate::starlark::Reply;
 
 pub struct Credentials<'a> {
     method: Method,
@@ -53,15 +54,22 @@ impl<'a> Credentials<'a> {
         matches!(&self.method, Method::OAuth2 { token, .. } if token.take().is_some())
     }
 
-    pub async fn add_to(&self, request: &mut Request, client: &Client) -> Result<()> {
+    /// Returns the token endpoint's reply if that says to come back later.
+    pub async fn add_to(&self, request: &mut Request, client: &Client) -> Result<Option<Reply>> {
         let token = match &self.method {
-            Method::None => return Ok(()),
-            Method::Aws(signer) => return signer.sign(request, self.secrets).await,
+            Method::None => return Ok(None),
+            Method::Aws(signer) => return signer.sign(request, self.secrets).await.map(|()| None),
             Method::Bearer(token) => token.clone(),
             Method::OAuth2 { url, form, token } => {
                 let current = match token.take() {
                     Some(current) => current,
-                    None => log_in(client, url, form).await?,
+                    None => match exchange(client, client.post(url.clone()).form(form).build()?).await? {
+                        Reply { status: 200, ref json, .. } if let Some(fresh) = json["access_token"].as_str() => {
+                            fresh.to_owned()
+                        }
+                        reply if matches!(reply.status, 429 | 500..) => return Ok(Some(reply)),
+                        reply => bail!("{url} gave no token: {} {}", reply.status, reply.json["error"].text()),
+                    },
                 };
                 self.secrets.add(&current);
                 token.replace(Some(current.clone()));
@@ -70,14 +78,6 @@ impl<'a> Credentials<'a> {
         };
         let header = HeaderValue::try_from(format!("Bearer {token}")).ok();
         request.headers_mut().insert(AUTHORIZATION, header.context("the token has characters that no header can")?);
-        Ok(())
-    }
-}
-
-async fn log_in(client: &Client, url: &Url, form: &[(&str, String)]) -> Result<String> {
-    let reply = exchange(client, client.post(url.clone()).form(form).build()?).await?;
-    match reply.json["access_token"].as_str() {
-        Some(token) if reply.status == 200 => Ok(token.to_owned()),
-        _ => bail!("{url} gave no token: {} {}", reply.status, reply.json["error"].text()),
+        Ok(None)
     }
 }

@@ -96,7 +96,8 @@ impl<'a> Endpoint<'a> {
     fn attempt(&self, mut request: Request) -> (bool, Result<Reply>) {
         self.runtime.block_on(async {
             match self.credentials.add_to(&mut request, &self.client).await {
-                Ok(()) => (true, exchange(&self.client, request).await),
+                Ok(None) => (true, exchange(&self.client, request).await),
+                Ok(Some(reply)) => (false, Ok(reply)),
                 Err(error) => (false, Err(error)),
             }
         })
@@ -127,7 +128,7 @@ impl Outside for Endpoint<'_> {
                         has_renewed = true;
                         continue;
                     }
-                    is_turned_away(reply) || call.is_repeatable && matches!(reply.status, 500 | 502 | 504)
+                    !was_sent || is_turned_away(reply) || call.is_repeatable && matches!(reply.status, 500 | 502 | 504)
                 }
                 Err(error) => {
                     (self.log)(format!("{line}: {error:#}"));

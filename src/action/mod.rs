@@ -63,7 +63,7 @@ impl Action {
 
     fn run_openly(&self, is_plan: bool, secrets: &Secrets, log: &dyn Fn(String)) -> Result<String> {
         let runtime = net::runtime()?;
-        let store = Store::of_this_job(&self.spec, self.object.name(), &runtime)?;
+        let store = Store::of_this_job(&self.spec, &self.object.identity(), &runtime)?;
         let earlier = store.as_ref().map_or_else(|| Ok(literal!({})), Store::results)?;
         let may_write = || store.as_ref().map_or(Ok(()), |store| store.results().map(drop));
         let endpoint = Endpoint::new(&self.spec, is_plan, &runtime, secrets, &may_write, log)?;
@@ -72,7 +72,14 @@ impl Action {
             return Ok(format!("would {change}\nwhat follows depends on the reply\n"));
         }
         let returned = returned?;
-        returned.secrets.entries().iter().for_each(|(_, value)| secrets.add(value.text()));
+        // A short one, such as a user's name, may well be part of a result too.
+        returned
+            .secrets
+            .entries()
+            .iter()
+            .map(|(_, value)| value.text())
+            .filter(|text| text.len() >= 16)
+            .for_each(|text| secrets.add(text));
         if let Some((key, _)) = returned.results.entries().iter().find(|(_, value)| secrets.are_in(value.text())) {
             bail!("the result `{key}` holds a credential; return it under \"secrets\"");
         }

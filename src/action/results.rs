@@ -11,6 +11,7 @@ use tokio::runtime::Runtime;
 use super::Returned;
 use super::http::{client, exchange};
 use crate::definition::action::{DONE, Spec, WANTED, variables};
+use crate::object::Identity;
 use crate::starlark::Reply;
 use crate::value::{Map, Value, literal};
 
@@ -34,14 +35,20 @@ fn account_file(name: &str) -> Result<String> {
 
 impl<'a> Store<'a> {
     /// `None` outside the Job.
-    pub fn of_this_job(spec: &Spec, action: &str, runtime: &'a Runtime) -> Result<Option<Store<'a>>> {
+    pub fn of_this_job(spec: &Spec, action: &Identity, runtime: &'a Runtime) -> Result<Option<Store<'a>>> {
         let Ok(run) = std::env::var(variables::RUN) else { return Ok(None) };
         let variable = |name| std::env::var(name).with_context(|| format!("${name} is not set, as it is in a pod"));
         let (host, port) = (variable("KUBERNETES_SERVICE_HOST")?, variable("KUBERNETES_SERVICE_PORT")?);
         let host = if host.contains(':') { format!("[{host}]") } else { host };
+        // What the Action says of its owner would be untrue, and two copies could claim one thing.
+        let namespace = account_file("namespace")?;
+        ensure!(
+            action.namespace.is_empty() || action.namespace == namespace,
+            "{action} was moved to the namespace {namespace} after it was expanded; set the namespace of its parent instead"
+        );
         Ok(Some(Store {
-            base: format!("https://{host}:{port}/api/v1/namespaces/{}", account_file("namespace")?),
-            config_map: format!("configmaps/{}", spec.results_name(action)),
+            base: format!("https://{host}:{port}/api/v1/namespaces/{namespace}"),
+            config_map: format!("configmaps/{}", spec.results_name(&action.name)),
             secret: spec.results.secret.as_ref().map(|name| format!("secrets/{name}")),
             client: client(Some(&account_file("ca.crt")?), Duration::from_secs(30))?,
             run,

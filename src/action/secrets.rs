@@ -12,7 +12,7 @@ use crate::value::Value;
 /// Shorter texts would match by chance.
 const MIN_LENGTH: usize = 4;
 /// Fields of requests and replies whose names end so are taken to be secret.
-const FIELDS: [&str; 4] = ["secret", "password", "access_token", "refresh_token"];
+const FIELDS: [&str; 5] = ["secret", "password", "access_token", "refresh_token", "id_token"];
 
 #[derive(Default)]
 pub struct Secrets {
@@ -31,24 +31,28 @@ impl Secrets {
     pub fn add(&self, secret: &str) {
         let (secret, mut forms) = (secret.trim(), self.forms.borrow_mut());
         if secret.len() >= MIN_LENGTH && !forms.iter().any(|known| known == secret) {
-            forms.extend([
-                secret.into(),
-                secret.escape_debug().to_string(),
-                url_escape(secret),
-                STANDARD.encode(secret),
-            ]);
+            forms.extend([secret.into(), url_escape(secret), STANDARD.encode(secret)]);
+            // However it is escaped on the way, the pieces between the escapes stay as they are.
+            let pieces = secret.split(|letter| !matches!(letter, ' '..='~') || matches!(letter, '"' | '\'' | '\\'));
+            forms.extend(pieces.map(str::trim).filter(|piece| piece.len() >= MIN_LENGTH).map(str::to_owned));
             forms.sort_by_key(|form| std::cmp::Reverse(form.len()));
         }
     }
 
     pub fn add_fields_of(&self, json: &Value) {
-        json.items().iter().for_each(|item| self.add_fields_of(item));
+        self.add_within(json, false);
+    }
+
+    fn add_within(&self, json: &Value, is_secret: bool) {
+        json.items().iter().for_each(|item| self.add_within(item, is_secret));
         for (key, value) in json.entries() {
             let key = key.to_ascii_lowercase();
-            if FIELDS.iter().any(|field| key.ends_with(field)) && !matches!(value.text(), "true" | "false") {
-                self.add(value.text());
-            }
-            self.add_fields_of(value);
+            self.add_within(value, is_secret || FIELDS.iter().any(|field| key.ends_with(field)));
+        }
+        match json {
+            Value::String(text) if is_secret && text != "true" && text != "false" => self.add(text),
+            Value::Int(number) if is_secret => self.add(&number.to_string()),
+            _ => {}
         }
     }
 

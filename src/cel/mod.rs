@@ -28,7 +28,7 @@ pub use types::Type;
 pub use val::Val;
 
 use crate::diagnostic::Problem;
-use crate::value::{FieldPath, Str};
+use crate::value::{FieldPath, Str, Value};
 
 /// Which functions an expression may call.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -104,6 +104,17 @@ impl Expression {
             return Ok(self);
         }
         Err(Error::new(format!("`{}` gives {}, where {expected} is needed", self.source, self.result)))
+    }
+
+    /// The result as data, if it can be had by just following fields. Most expressions are such paths.
+    #[inline]
+    pub fn peek(&self, slots: &[Slot<'_>]) -> Option<Value> {
+        if let expr::Expr::Slot(slot) = &self.root
+            && let Ok(Val::String(text)) = &slots[*slot]
+        {
+            return Some(text.clone().into());
+        }
+        read::follow(&self.root, slots).map(|(value, _)| value.clone())
     }
 
     pub fn evaluate<'a>(&self, slots: &[Slot<'a>], budget: &Budget) -> Result<Val<'a>> {

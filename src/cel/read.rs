@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use base64::Engine as _;
 
+use super::expr::{Access, Expr, Selector};
 use super::val::Key;
-use super::{Budget, Result, Val, stock};
+use super::{Budget, Result, Slot, Val, stock};
 use crate::schema::{Kind, Schema};
-use crate::value::{Map, Value};
+use crate::value::{Map, Str, Value};
 
 const SERVER_METADATA: &[&str] =
     &["uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "managedFields", "namespace"];
@@ -70,6 +71,28 @@ impl<'a> Val<'a> {
     }
 }
 
+/// What a path of plain fields leads to, unless CEL would see anything but the data as it stands.
+pub(super) fn follow<'s>(expr: &Expr, slots: &'s [Slot<'_>]) -> Option<(&'s Value, Option<&'s Schema>)> {
+    match expr {
+        Expr::Slot(slot) if let Ok(Val::Data(data)) = &slots[*slot] => Some((&data.value, data.schema)),
+        Expr::Select(select) if let (Access::Required, Selector::Field(key, _)) = (select.access, &select.key) => {
+            let (above, schema) = follow(&select.operand, slots)?;
+            // A search through a large map has a cost.
+            let value = above
+                .as_map()
+                .filter(|map| map.len() < 32)?
+                .entries()
+                .iter()
+                .find(|(own, _)| own == key)
+                .map(|(_, value)| value)?;
+            let schema = schema.and_then(|schema| schema.child_at(key)).map(Arc::as_ref);
+            let is_typed = schema.is_some_and(|schema| !schema.format.is_empty() || schema.kind == Kind::Number);
+            (!is_typed && !matches!(value, Value::Null | Value::Float(_))).then_some((value, schema))
+        }
+        _ => None,
+    }
+}
+
 fn formatted<'a>(format: &str, text: &str) -> Option<Val<'a>> {
     match format {
         "byte" => base64::engine::general_purpose::STANDARD.decode(text).ok().map(|bytes| Val::Bytes(bytes.into())),
@@ -87,25 +110,25 @@ impl<'a> Data<'a> {
         Val::read(item, self.schema.and_then(|schema| schema.items.as_deref()), self.knowledge)
     }
 
-    fn entry(&self, key: &str, value: &Value) -> Val<'a> {
-        let knowledge = match (self.knowledge, key) {
+    fn entry(&self, key: &Str, value: &Value) -> Val<'a> {
+        let knowledge = match (self.knowledge, key.as_str()) {
             (Knowledge::Written, "metadata") => Knowledge::WrittenMetadata,
             (Knowledge::Rendered, "labels" | "matchLabels") => Knowledge::Whole,
             (Knowledge::Rendered, "data") if self.value["kind"].text() == "ConfigMap" => Knowledge::Whole,
             (Knowledge::Rendered, _) => Knowledge::Rendered,
             _ => Knowledge::Whole,
         };
-        Val::read(value, self.schema.and_then(|schema| schema.child(key)).map(Arc::as_ref), knowledge)
+        Val::read(value, self.schema.and_then(|schema| schema.child_at(key)).map(Arc::as_ref), knowledge)
     }
 
-    pub fn field(&self, key: &str) -> Lookup<'a> {
+    pub fn field(&self, key: &Str) -> Lookup<'a> {
         let is_struct_field = || self.schema.is_some_and(|schema| schema.property(key).is_some());
         match (self.value.get(key), self.knowledge) {
             (Some(Value::Null), _) if is_struct_field() => Lookup::Absent,
             (Some(value), _) => Lookup::Found(self.entry(key, value)),
             (None, Knowledge::Rendered) => Lookup::Unknown,
             (None, Knowledge::Written) if key == "status" => Lookup::Unknown,
-            (None, Knowledge::WrittenMetadata) if SERVER_METADATA.contains(&key) => Lookup::Unknown,
+            (None, Knowledge::WrittenMetadata) if SERVER_METADATA.contains(&key.as_str()) => Lookup::Unknown,
             (None, _) => Lookup::Absent,
         }
     }

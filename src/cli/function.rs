@@ -8,6 +8,7 @@ use anyhow::Result;
 use clap::CommandFactory;
 
 use super::output;
+use crate::diagnostic::Diagnostic;
 use crate::files;
 use crate::function::{self, Host};
 use crate::kustomize::stand_in::Called;
@@ -31,9 +32,9 @@ pub fn run(called: Option<Called>) -> Result<ExitCode> {
     Ok(if reply.diagnostics.has_errors() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
-pub fn give_up(message: String) -> ! {
+pub fn give_up(error: Diagnostic) -> ! {
     // The lock keeps a second thread that runs out of memory from writing a second reply.
     let _only = std::io::stdout().lock();
-    _ = output::print(function::failure(&super::exhaustion(message.clone())));
-    super::give_up(message)
+    _ = output::print(function::failure(&error.clone().into()));
+    super::give_up(error)
 }

@@ -82,7 +82,7 @@ fn parse() -> Option<Command> {
 fn run() -> ExitCode {
     let called = crate::kustomize::stand_in::Called::detect();
     let command = if called.is_none() { parse() } else { None };
-    crate::allocator::on_exhaustion(if command.is_none() { function::give_up } else { give_up });
+    crate::watchdog::start(if command.is_none() { function::give_up } else { give_up });
     let result = match command {
         None => called.transpose().and_then(function::run),
         Some(Command::Render(args)) => render::run(args),
@@ -109,14 +109,8 @@ fn run() -> ExitCode {
     })
 }
 
-fn exhaustion(message: String) -> Diagnostics {
-    Diagnostic::error(message)
-        .hint("look for a value that keeps doubling, or raise `limits.starlarkMib` in the ExpandConfig")
-        .into()
-}
-
 /// Output is written only after all parents have expanded, so there is none yet.
-fn give_up(message: String) -> ! {
-    output::report(&exhaustion(message));
+fn give_up(error: Diagnostic) -> ! {
+    output::report(&error.into());
     std::process::exit(1)
 }

@@ -21,6 +21,9 @@ pub const WANTED: &str = "krm-expand.dev/action-wanted";
 /// On the same objects: the last run that finished.
 pub const DONE: &str = "krm-expand.dev/action-done";
 
+/// On the same objects: the Action's name.
+pub const NAME: &str = "krm-expand.dev/action";
+
 /// The Job's environment.
 pub mod variables {
     pub const RUN: &str = "KRM_EXPAND_RUN";
@@ -157,6 +160,15 @@ impl Spec {
         if usize::from(bearer.is_some()) + usize::from(oauth2.is_some()) + usize::from(aws.is_some()) > 1 {
             let message = "must have only one of `bearer`, `oauth2` and `aws`";
             return Err(vec![Problem::new(base.key("endpoint").key("auth"), message)]);
+        }
+        let credentials = [
+            bearer.as_ref().map(|own| &own.secret),
+            oauth2.as_ref().map(|own| &own.secret),
+            aws.as_ref().and_then(|own| own.secret.as_ref()),
+        ];
+        if spec.results.secret.is_some() && credentials.contains(&spec.results.secret.as_ref()) {
+            let message = "must not be the Secret of the credentials, since each run replaces all its keys";
+            return Err(vec![Problem::new(base.key("results").key("secret"), message)]);
         }
         Ok(spec)
     }

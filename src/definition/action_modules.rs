@@ -35,18 +35,25 @@ pub fn compile_named(
         .filter(|template| template["kind"].text() == action::KIND)
         .filter_map(|template| template["spec"]["starlark"]["file"].as_str().filter(|name| !name.contains("${")))
         .collect();
+    // Text that only looks like a module's name is no mistake.
+    let mut certain = names.clone();
     if let Engine::Starlark(program) = &definition.engine
         && definition.mentions(action::KIND)
     {
-        let lines = program.sources().flat_map(|source| source.text.lines()).filter(|line| line.contains("file"));
+        let lines = program.sources().flat_map(|source| source.text.lines());
         let lines = lines.filter(|line| !line.starts_with("load(") && !line.trim_start().starts_with('#'));
-        names.extend(lines.flat_map(|line| line.split(['"', '\''])).filter(|word| is_module_name(word)));
+        for line in lines {
+            let words = line.split(['"', '\'']).filter(|word| is_module_name(word));
+            certain.extend(words.clone().filter(|_| line.contains("file")));
+            names.extend(words);
+        }
     }
     for name in names {
         let compiled =
             gather_file(owner, name, modules).and_then(|units| Program::compile(units, &owner.identity(), limits));
         match compiled {
             Ok(program) => _ = found.insert(name.to_owned(), program),
+            Err(_) if !certain.contains(&name) => {}
             Err(error) if error.site.is_none() => diagnostics.push(error.about(owner).at(definition.draft.site(&[]))),
             Err(error) => diagnostics.push(error.about(owner)),
         }

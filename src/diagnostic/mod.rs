@@ -172,7 +172,7 @@ impl Diagnostics {
 
     /// Points each site at the object that `find` gives for it: the same one in the user's own file.
     pub fn relocate(&mut self, mut find: impl FnMut(&Object) -> Option<Object>) {
-        for Diagnostic(details) in &mut self.0 {
+        for Diagnostic(details) in self.0.iter_mut().take(report::MAX_SHOWN) {
             let sites = details.site.iter_mut().chain(details.related.iter_mut().map(|(_, site)| site));
             sites.for_each(|site| site.relocate(&mut find));
         }

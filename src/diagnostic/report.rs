@@ -8,6 +8,8 @@ use super::{Diagnostic, Diagnostics, Location, Severity};
 
 /// Past this many, diagnostics take a line each.
 const MAX_IN_FULL: usize = 50;
+/// Past this many, they are only counted.
+pub const MAX_SHOWN: usize = 1000;
 
 impl Severity {
     pub fn name(self) -> &'static str {
@@ -72,29 +74,34 @@ impl Diagnostic {
 
 impl Diagnostics {
     /// Errors come first, since a host may cut the rest.
-    fn by_severity(&self) -> impl Iterator<Item = &Diagnostic> {
+    pub fn shown(&self) -> impl Iterator<Item = &Diagnostic> {
         let of = |severity| self.iter().filter(move |diagnostic| diagnostic.severity == severity);
-        of(Severity::Error).chain(of(Severity::Warning))
+        of(Severity::Error).chain(of(Severity::Warning)).take(MAX_SHOWN)
     }
 
     pub fn in_full(&self, colour: bool) -> String {
         let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
         let mut text = String::new();
-        for (position, diagnostic) in self.by_severity().enumerate() {
+        for (position, diagnostic) in self.shown().enumerate() {
             if position < MAX_IN_FULL {
                 text += &format!("{}{}\n", if position > 0 { "\n" } else { "" }, diagnostic.in_full(&renderer));
             } else {
                 text += &line(diagnostic);
             }
         }
+        text += &self.rest();
         if self.errors() > 1 {
             text += &format!("\n{} errors\n", self.errors());
         }
         text
     }
 
+    fn rest(&self) -> String {
+        self.iter().len().checked_sub(MAX_SHOWN + 1).map(|more| format!("and {} more\n", more + 1)).unwrap_or_default()
+    }
+
     pub fn in_lines(&self) -> String {
-        self.by_severity().map(line).collect()
+        self.shown().map(line).collect::<String>() + &self.rest()
     }
 }
 

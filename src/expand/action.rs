@@ -3,7 +3,7 @@
 use super::child::Lineage;
 use crate::config::STOCK_IMAGE;
 use crate::definition::action::{self, DeletionPolicy, Spec, State, variables};
-use crate::definition::api::Update;
+use crate::definition::api::{Mode, Update};
 use crate::definition::{Catalog, action_modules};
 use crate::diagnostic::{Diagnostic, Problem};
 use crate::engine::{Outcome, Request, Source};
@@ -45,6 +45,16 @@ fn fill(
             "needs `update: Always`, since a kept expansion cannot gain a delete Job",
         ));
     }
+    if lineage
+        .chain()
+        .any(|above| above.definition.spec.update == Update::Never && above.definition.spec.mode == Mode::Build)
+    {
+        let problem = Problem::new(
+            FieldPath::of(&["kind"]),
+            "cannot come from a Build kind with `update: Never`, whose results Flux would not update",
+        );
+        return Err(vec![problem.in_object(action)]);
+    }
     // Finalize is also called for a parent that only stops matching its controller's selector.
     let is_deleted = !lineage.root().value["metadata"]["deletionTimestamp"].is_null();
     let is_finalizing = deletes && is_deleted && request.live.is_some_and(|live| live.finalizing);
@@ -80,11 +90,12 @@ fn fill(
 
     let file = job_file(action, &spec, program).map_err(|message| refuse("starlark", &message))?;
     let run = names::sha256(format!("{file}{STOCK_IMAGE}"))[..HASH_LENGTH].to_owned();
-    for mut child in objects(action.name(), request.namespace(), &spec, &file, &run) {
+    for mut child in objects(action.name(), &spec, &file, &run) {
         request.place(&mut child).map_err(|problem| vec![problem.in_object(action)])?;
-        if is_finalizing && child["kind"].text() == "ConfigMap" && child.get("data").is_none() {
+        // Not the results' own mark, which may be that of an earlier delete with the same content.
+        if is_finalizing && child["kind"].text() == "Job" {
             let seen = request.cluster.observed(&Identity::of(&child)).unwrap_or_default();
-            outcome.holds_finalizer = seen["metadata"]["annotations"][action::DONE].text() != run;
+            outcome.holds_finalizer = seen["status"]["succeeded"].as_int().unwrap_or(0) == 0;
         }
         outcome.children.push((child, Source::Script));
     }
@@ -95,6 +106,9 @@ fn fill(
 fn job_file(action: &Object, spec: &Spec, program: &Program) -> Result<String, String> {
     let mut own = literal!({"apiVersion": API_VERSION, "kind": action::KIND, "metadata": {"name": action.name()}, "spec": action.value["spec"]});
     own.map_at(&["spec"]).insert("state", if spec.state == State::Absent { "Absent" } else { "Present" });
+    if let Some(namespace) = action.value["metadata"].get("namespace") {
+        own.map_at(&["metadata"]).insert("namespace", namespace.clone());
+    }
     let mut data = Map::new();
     for (key, text) in program.shared_modules() {
         if data.get(key).is_some_and(|other| other.text() != text) {
@@ -107,7 +121,7 @@ fn job_file(action: &Object, spec: &Spec, program: &Program) -> Result<String, S
     Ok(yaml::to_stream([own.sorted(), modules.sorted()].into_iter()))
 }
 
-fn objects(action: &str, namespace: &str, spec: &Spec, file: &str, run: &str) -> Vec<Value> {
+fn objects(action: &str, spec: &Spec, file: &str, run: &str) -> Vec<Value> {
     let object = |api_version: &str, kind: &str, name: &str, body: Value| {
         let mut object = literal!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}});
         object.deep_merge(&body);
@@ -119,17 +133,19 @@ fn objects(action: &str, namespace: &str, spec: &Spec, file: &str, run: &str) ->
     // They are made here, empty, since the right to create cannot be limited to a name.
     let targets = [("ConfigMap", Some(spec.results_name(action))), ("Secret", spec.results.secret.clone())];
     for (kind, name) in targets.into_iter().filter_map(|(kind, name)| Some((kind, name?))) {
-        objects.push(object("v1", kind, &name, literal!({"metadata": {"annotations": {action::WANTED: run}}})));
+        objects.push(object(
+            "v1",
+            kind,
+            &name,
+            literal!({"metadata": {"annotations": {action::NAME: action, action::WANTED: run}}}),
+        ));
         rules.push(literal!({"apiGroups": [""], "resources": [names::plural(&kind.to_lowercase())], "resourceNames": [name], "verbs": ["get", "patch"]}));
     }
     let account = spec.job.service_account_name.as_ref().unwrap_or(&stable);
     if spec.job.service_account_name.is_none() {
         objects.push(object("v1", "ServiceAccount", account, literal!({})));
     }
-    let mut subject = literal!({"kind": "ServiceAccount", "name": account});
-    if !namespace.is_empty() {
-        subject.map_at(&[]).insert("namespace", namespace);
-    }
+    let subject = literal!({"kind": "ServiceAccount", "name": account});
     let binding = literal!({"roleRef": {"apiGroup": RBAC, "kind": "Role", "name": stable}, "subjects": [subject]});
     let job = job_spec(spec, account, &hashed, run);
     objects.extend([

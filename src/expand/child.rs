@@ -78,17 +78,23 @@ impl Child<'_> {
         path.below(&template).unwrap_or_default()
     }
 
-    /// What no host or cluster would accept. Takes the child's size from `room`.
-    pub(super) fn check(&mut self, room: &mut usize) -> Vec<Problem> {
-        let before = *room;
-        let measured = measure(&self.value, 0, room);
-        self.size = before - *room;
-        let mut problems = match measured {
-            Err(message) => return vec![Problem::new(FieldPath::root(), message)],
-            Ok(true) => sops::carry_over(&mut self.value, &self.lineage.chain().last().unwrap_or(&self.lineage).given),
-            Ok(false) => Vec::new(),
+    /// What no host or cluster would accept. Takes the child's size from `room`. `sibling` has passed already.
+    pub(super) fn check(&mut self, room: &mut usize, sibling: Option<&Child<'_>>) -> Vec<Problem> {
+        let mut measure = Measure { room: *room, has_ciphertext: false, fault: None };
+        measure.add("", &self.value, 0);
+        if measure.room == 0 {
+            measure.refuse(format_args!("the children are larger than `limits.outputMib` allows"));
+        }
+        (self.size, *room) = (*room - measure.room, measure.room);
+        let mut problems = match measure.fault {
+            Some(message) => return vec![Problem::new(FieldPath::root(), message)],
+            None if measure.has_ciphertext => {
+                sops::carry_over(&mut self.value, &self.lineage.chain().last().unwrap_or(&self.lineage).given)
+            }
+            None => Vec::new(),
         };
         let (value, metadata) = (&self.value, &self.value["metadata"]);
+        let name = metadata["name"].text();
         let required: [(&Value, &[&str]); 3] = [
             (&value["apiVersion"], &["apiVersion"]),
             (&value["kind"], &["kind"]),
@@ -104,7 +110,7 @@ impl Child<'_> {
                 ));
             }
         }
-        if matches!(metadata["name"].text(), "." | "..") || metadata["name"].text().contains(['/', '%']) {
+        if matches!(name, "." | "..") || name.bytes().any(|byte| matches!(byte, b'/' | b'%')) {
             problems.push(Problem::new(
                 FieldPath::of(&["metadata", "name"]),
                 "no object's name can be `.` or `..`, or hold `/` or `%`",
@@ -132,7 +138,11 @@ impl Child<'_> {
                 .hint("remove it"),
             );
         }
-        names::check_metadata(metadata, &mut problems);
+        // Siblings tend to have the same labels.
+        if sibling.is_none_or(|sibling| sibling.value["metadata"]["labels"] != metadata["labels"]) {
+            names::check_labels(metadata, &mut problems);
+        }
+        names::check_namespace_and_annotations(metadata, &mut problems);
         ["labels", "annotations"]
             .into_iter()
             .for_each(|section| check_strings(&mut self.value, section, &mut problems));
@@ -146,8 +156,8 @@ impl Child<'_> {
             && (definition.mentions(key) || definition.draft.spec().to_string().contains(key))
     }
 
-    pub(super) fn mark(&mut self, parent: &Value, kro_labels: bool) {
-        self.value.map_at(&["metadata", "annotations"]).insert(annotations::PARENT, parent.clone());
+    pub(super) fn mark(&mut self, annotations: &Value, kro_labels: bool) {
+        self.value.map_at(&["metadata"]).slot("annotations").deep_merge(annotations);
         if kro_labels && self.lineage.definition.draft.is_kro {
             self.add_kro_labels();
         }
@@ -181,6 +191,12 @@ impl Child<'_> {
 
 /// A null value becomes `""`, as in kro and the API server.
 fn check_strings(child: &mut Value, section: &str, problems: &mut Vec<Problem>) {
+    if child["metadata"]
+        .get(section)
+        .is_none_or(|own| own.as_map().is_some() && own.entries().iter().all(|(_, value)| value.as_str().is_some()))
+    {
+        return;
+    }
     let (entries, at) = (child["metadata"][section].clone(), || FieldPath::of(&["metadata", section]));
     if !matches!(entries, Value::Map(_) | Value::Null) {
         problems.push(Problem::new(at(), format!("must be a map, but is {}", entries.type_name())));
@@ -197,21 +213,38 @@ fn check_strings(child: &mut Value, section: &str, problems: &mut Vec<Problem>) 
     }
 }
 
-/// Takes the value's size from `room`, and returns whether there is ciphertext in it.
-fn measure(value: &Value, depth: usize, room: &mut usize) -> Result<bool, String> {
-    *room = room.saturating_sub(
-        8 + depth + value.text().len() + value.entries().iter().map(|(key, _)| key.len()).sum::<usize>(),
-    );
-    if *room == 0 {
-        return Err("the children are larger than `limits.outputMib` allows".to_owned());
+/// A walk over a child, which ends when the room is used up.
+struct Measure {
+    room: usize,
+    has_ciphertext: bool,
+    fault: Option<String>,
+}
+
+impl Measure {
+    #[inline(always)]
+    fn add(&mut self, key: &str, value: &Value, depth: usize) {
+        let text = value.text();
+        self.room = self.room.saturating_sub(8 + depth + key.len() + text.len());
+        match value {
+            // Two levels are left for a ResourceList around the child.
+            _ if depth > MAX_DEPTH - 2 => {
+                self.refuse(format_args!("lists and maps nest deeper than the limit of {MAX_DEPTH}"))
+            }
+            Value::Float(number) if !number.is_finite() => {
+                self.refuse(format_args!("holds {number}, which JSON cannot"))
+            }
+            Value::List(_) | Value::Map(_) if self.room > 0 => self.within(value, depth + 1),
+            _ => self.has_ciphertext |= text.len() > sops::MARK.len() && text.contains(sops::MARK),
+        }
     }
-    let mut within = |found: bool, value| Ok(measure(value, depth + 1, room)? || found);
-    match value {
-        // Two levels are left for a ResourceList around the child.
-        _ if depth > MAX_DEPTH - 2 => Err(format!("lists and maps nest deeper than the limit of {MAX_DEPTH}")),
-        Value::Float(number) if !number.is_finite() => Err(format!("holds {number}, which JSON cannot")),
-        Value::List(items) => items.iter().try_fold(false, within),
-        Value::Map(map) => map.entries().iter().try_fold(false, |found, (_, value)| within(found, value)),
-        scalar => Ok(scalar.text().len() > sops::MARK.len() && scalar.text().contains(sops::MARK)),
+
+    fn within(&mut self, value: &Value, depth: usize) {
+        value.items().iter().for_each(|item| self.add("", item, depth));
+        value.entries().iter().for_each(|(key, value)| self.add(key, value, depth));
+    }
+
+    #[cold]
+    fn refuse(&mut self, message: std::fmt::Arguments<'_>) {
+        self.fault.get_or_insert_with(|| message.to_string());
     }
 }

@@ -12,15 +12,15 @@ use crate::object::Identity;
 use crate::object::annotations::PARENT;
 use crate::value::FieldPath;
 
-/// What is kept of a child once it has been written out.
-pub struct Record<'a> {
+/// Where a child came from.
+struct Record<'a> {
     identity: Identity,
     definition: &'a Definition,
     source: Source,
 }
 
 impl<'a> Record<'a> {
-    pub fn of(child: &Child<'a>) -> Record<'a> {
+    fn of(child: &Child<'a>) -> Record<'a> {
         Record { identity: Identity::of(&child.value), definition: child.lineage.definition, source: child.source }
     }
 }
@@ -28,23 +28,45 @@ impl<'a> Record<'a> {
 /// An input object by its index, or with a record, one of its children.
 type Claim<'r> = (usize, Option<&'r Record<'r>>);
 
-/// `records` holds the children of each input object. Returns the objects that turned out to be
-/// observations or earlier copies of a child.
-pub fn check(run: &Expansion<'_, '_>, records: &[Vec<Record<'_>>], diagnostics: &mut Diagnostics) -> Vec<usize> {
+/// Returns the objects that turned out to be observations or earlier copies of a child.
+///
+/// Only a fingerprint is kept of each child, under the index of its parent. Where one comes twice,
+/// `expand_again` gives that parent's children for a closer look.
+pub fn check<'a>(
+    run: &Expansion<'_, '_>,
+    fingerprints: &[Vec<u64>],
+    expand_again: impl Fn(usize) -> Vec<Child<'a>>,
+    diagnostics: &mut Diagnostics,
+) -> Vec<usize> {
     let is_named = |index: &usize| {
         matches!(run.roles[*index], Role::Other | Role::Parent(_)) && !run.objects[*index].name().is_empty()
     };
-    let inputs: Vec<(usize, Identity)> =
-        (0..run.objects.len()).filter(is_named).map(|index| (index, run.objects[index].identity())).collect();
-    let children = records
-        .iter()
-        .enumerate()
-        .flat_map(|(index, own)| own.iter().map(move |record| (&record.identity, (index, Some(record)))));
-    let mut claims: HashMap<Key<'_>, Claim<'_>> =
-        HashMap::with_capacity(inputs.len() + records.iter().map(Vec::len).sum::<usize>());
+    let named = || {
+        (0..run.objects.len()).filter(is_named).map(|index| (index, Identity::fingerprint(&run.objects[index].value)))
+    };
+    let mut seen = foldhash::HashSet::with_capacity_and_hasher(
+        run.objects.len() + fingerprints.iter().map(Vec::len).sum::<usize>(),
+        Default::default(),
+    );
+    let all = fingerprints.iter().flatten().copied().chain(named().map(|(_, own)| own));
+    let repeated: foldhash::HashSet<u64> = all.filter(|own| !seen.insert(*own)).collect();
+    if repeated.is_empty() {
+        return Vec::new();
+    }
+    let inputs: Vec<(usize, Identity)> = named()
+        .filter(|(_, own)| repeated.contains(own))
+        .map(|(index, _)| (index, run.objects[index].identity()))
+        .collect();
+    let suspects =
+        (0..fingerprints.len()).filter(|index| fingerprints[*index].iter().any(|own| repeated.contains(own)));
+    let records: Vec<(usize, Record<'_>)> = suspects
+        .flat_map(|index| expand_again(index).into_iter().map(move |child| (index, Record::of(&child))))
+        .collect();
+    let children = records.iter().map(|(index, record)| (&record.identity, (*index, Some(record))));
+    let mut claims: HashMap<[&str; 4], Claim<'_>> = HashMap::new();
     let mut observations = Vec::new();
     for (identity, claim) in children.chain(inputs.iter().map(|(index, identity)| (identity, (*index, None)))) {
-        let first = match claims.entry(Key(identity)) {
+        let first = match claims.entry(identity.key()) {
             Entry::Vacant(place) => {
                 place.insert(claim);
                 continue;
@@ -95,20 +117,4 @@ fn clash(run: &Expansion<'_, '_>, identity: &Identity, first: Claim<'_>, second:
         }
         _ => "rename or remove one of them",
     })
-}
-
-struct Key<'a>(&'a Identity);
-
-impl PartialEq for Key<'_> {
-    fn eq(&self, other: &Self) -> bool {
-        self.0.key() == other.0.key()
-    }
-}
-
-impl Eq for Key<'_> {}
-
-impl std::hash::Hash for Key<'_> {
-    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        self.0.key().hash(state);
-    }
 }

@@ -22,6 +22,7 @@ pub struct Input<'a> {
     roles: &'a [Role<'a>],
     catalog: &'a Catalog,
     index: OnceLock<Index<'a>>,
+    has_observations: OnceLock<bool>,
 }
 
 /// Whether an object that has a child's identity describes that child as a cluster holds it,
@@ -45,7 +46,7 @@ fn or_default(namespace: &str) -> &str {
 
 impl<'a> Input<'a> {
     pub fn new(objects: &'a [Object], roles: &'a [Role<'a>], catalog: &'a Catalog) -> Input<'a> {
-        Input { objects, roles, catalog, index: OnceLock::new() }
+        Input { objects, roles, catalog, index: OnceLock::new(), has_observations: OnceLock::new() }
     }
 
     /// With the changes that the API server is known to make on the way in.
@@ -102,6 +103,10 @@ impl Cluster for Input<'_> {
             found.filter(|object| query.selector.is_none_or(|selector| selector.matches(&object.value))).collect();
         found.sort_by_key(|object| namespace_of(object));
         Some(found.into_iter().map(|object| self.as_stored(object)).collect())
+    }
+
+    fn may_have_children(&self) -> bool {
+        *self.has_observations.get_or_init(|| self.objects.iter().any(is_observation))
     }
 
     fn observed(&self, child: &Identity) -> Option<Value> {

@@ -18,8 +18,7 @@ pub use roles::{CHILDREN_SUFFIX, Role, assign_roles, is_support, replace_earlier
 use crate::config::Config;
 use crate::definition::Catalog;
 use crate::diagnostic::Diagnostics;
-use crate::object::Object;
-use identities::Record;
+use crate::object::{Identity, Object};
 use input::Input;
 
 /// What one input object came to.
@@ -79,27 +78,31 @@ impl<'a> Expansion<'a, '_> {
         };
         let results = map_in_parallel(self.objects.len(), 64, self.threads, |index| {
             let (object, mut diagnostics) = (&self.objects[index], Diagnostics::default());
-            let (fate, records) = match self.roles[index] {
+            let (fate, fingerprints) = match self.roles[index] {
                 Role::Other => (Fate::Untouched, Vec::new()),
                 Role::Support => (Fate::Support, Vec::new()),
                 Role::Replaced => (Fate::Removed, Vec::new()),
                 Role::Parent(definition) => match expander.expand(object, definition, &mut diagnostics) {
                     Some(children) => {
-                        let records = children.iter().map(Record::of).collect();
-                        (Fate::Expanded(finish(object, children)), records)
+                        let fingerprints = children.iter().map(|child| Identity::fingerprint(&child.value)).collect();
+                        (Fate::Expanded(finish(object, children)), fingerprints)
                     }
                     None => (Fate::Untouched, Vec::new()),
                 },
             };
-            (fate, records, diagnostics)
+            (fate, fingerprints, diagnostics)
         });
-        let (mut fates, mut records) = (Vec::with_capacity(results.len()), Vec::with_capacity(results.len()));
-        for (fate, own_records, own_diagnostics) in results {
+        let (mut fates, mut fingerprints) = (Vec::with_capacity(results.len()), Vec::with_capacity(results.len()));
+        for (fate, own_fingerprints, own_diagnostics) in results {
             fates.push(fate);
-            records.push(own_records);
+            fingerprints.push(own_fingerprints);
             diagnostics.append(own_diagnostics);
         }
-        for index in identities::check(self, &records, diagnostics) {
+        let expand_again = |index: usize| match self.roles[index] {
+            Role::Parent(definition) => expander.family(&self.objects[index], definition).children,
+            _ => Vec::new(),
+        };
+        for index in identities::check(self, &fingerprints, expand_again, diagnostics) {
             fates[index] = if input::is_observation(&self.objects[index]) { Fate::Observed } else { Fate::Removed };
         }
         fates

@@ -32,5 +32,7 @@ pub fn map_in_parallel<T: Send>(
         batches
     });
     batches.sort_unstable_by_key(|(start, _)| *start);
-    batches.into_iter().flat_map(|(_, results)| results).collect()
+    let mut all = Vec::with_capacity(count);
+    batches.into_iter().for_each(|(_, results)| all.extend(results));
+    all
 }

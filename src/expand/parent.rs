@@ -10,10 +10,10 @@ use crate::definition::api::{Mode, Update};
 use crate::definition::{Catalog, Definition, Engine, Match};
 use crate::diagnostic::{Diagnostic, Diagnostics, Problem, Site};
 use crate::engine::{Cluster, Live, Request};
-use crate::object::annotations::without_host_annotations;
+use crate::object::annotations::{self, without_host_annotations};
 use crate::object::{Identity, Object, Scope};
 use crate::schema;
-use crate::value::{FieldPath, Value};
+use crate::value::{FieldPath, Map, Value};
 
 pub struct Expander<'a, 'c> {
     pub catalog: &'a Catalog,
@@ -36,7 +36,8 @@ pub struct Family<'a> {
     pub resync_after: Option<f64>,
     pub holds_finalizer: bool,
     is_expanded: bool,
-    annotation: Value,
+    /// Ours, shared by the children that have no others.
+    annotations: Value,
     budget: Budget,
     /// Bytes and children that the limits still allow.
     room: usize,
@@ -68,7 +69,8 @@ impl<'a> Expander<'a, '_> {
             resync_after: None,
             holds_finalizer: false,
             is_expanded: false,
-            annotation: object.identity().as_parent().into(),
+            annotations: Map::from_unique(vec![(annotations::PARENT.into(), object.identity().as_parent().into())])
+                .into(),
             budget: Budget::new(limits.cel_cost),
             room: limits.output_mib << 20,
             places: limits.children,
@@ -131,6 +133,7 @@ impl<'a> Expander<'a, '_> {
         if is_blocked && self.config.unknowns == Unknowns::PassThrough {
             return false;
         }
+        family.children.reserve(outcome.children.len());
         for (value, source) in outcome.children {
             let omitted =
                 outcome.omitted.iter().filter(|(own, _)| *own == source).map(|(_, path)| path.clone()).collect();
@@ -138,7 +141,7 @@ impl<'a> Expander<'a, '_> {
             if family.room == 0 || family.budget.is_spent() {
                 break;
             }
-            let mut problems = child.check(&mut family.room);
+            let mut problems = child.check(&mut family.room, family.children.last());
             if family.places == 0 {
                 let problem = Problem::new(
                     FieldPath::root(),
@@ -151,7 +154,7 @@ impl<'a> Expander<'a, '_> {
             if !problems.is_empty() {
                 family.diagnostics.extend(problems.into_iter().map(|problem| child.blame(problem)));
             } else if !self.expand_nested(&child, family) {
-                child.mark(&family.annotation, self.config.kro_labels);
+                child.mark(&family.annotations, self.config.kro_labels);
                 let is_made_once = |above: &Lineage<'_>| {
                     above.definition.spec.update == Update::Never && above.definition.spec.mode == Mode::Build
                 };

@@ -45,7 +45,10 @@ pub fn failure(diagnostics: &Diagnostics) -> Vec<String> {
 fn transform(call: &Call, diagnostics: &mut Diagnostics) -> Vec<String> {
     let host = call.host;
     let fates = match host {
-        Host::Kpt => kpt::place_children(&call.objects, call.expand(|_, children| values(children), diagnostics)),
+        Host::Kpt => kpt::place_children(
+            &call.objects,
+            call.expand(|_, children| values(children).collect::<Vec<_>>().into_iter(), diagnostics),
+        ),
         _ => call.expand(|parent, children| emit_items(kustomize::hand_over(parent, values(children))), diagnostics),
     };
     if host == Host::Kpt && !diagnostics.has_errors() {
@@ -91,8 +94,8 @@ fn transform(call: &Call, diagnostics: &mut Diagnostics) -> Vec<String> {
     pieces
 }
 
-fn values(children: Vec<Child<'_>>) -> impl Iterator<Item = Value> + use<> {
-    children.into_iter().map(|child| child.value).collect::<Vec<_>>().into_iter()
+fn values(children: Vec<Child<'_>>) -> impl Iterator<Item = Value> {
+    children.into_iter().map(|child| child.value)
 }
 
 fn emit_items(children: impl Iterator<Item = Value>) -> String {

@@ -53,7 +53,7 @@ pub fn write(mut items: Vec<String>, diagnostics: &Diagnostics) -> Vec<String> {
     let is_empty = items.iter().all(String::is_empty);
     items.insert(0, format!("{HEADER}items:{}\n", if is_empty { " []" } else { "" }));
     if !diagnostics.is_empty() {
-        items.push(yaml::to_string(&literal!({"results": diagnostics.iter().map(result).collect::<Value>()})));
+        items.push(yaml::to_string(&literal!({"results": diagnostics.shown().map(result).collect::<Value>()})));
     }
     items
 }

@@ -41,7 +41,8 @@ fn now() -> String {
 pub fn serve(address: SocketAddr, options: Options, load: Loader) -> Result<()> {
     let runtime = crate::net::runtime()?;
     let state = Arc::new(State::new(options, load)?);
-    crate::allocator::on_exhaustion(runaway::out_of_memory);
+    crate::watchdog::relieve(runaway::out_of_memory);
+    crate::allocator::stay_small();
     let listener = runaway::inherited_listener()
         .map_or_else(|| TcpListener::bind(address), Ok)
         .with_context(|| format!("cannot listen on {address}"))?;

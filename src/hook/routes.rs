@@ -82,13 +82,10 @@ async fn call(
             format!("the body is cut short, or past the limit of {} bytes", options.max_body_bytes),
         )
     })?;
-    // The parser's own message may quote the body.
-    let invalid =
-        |column: usize| (StatusCode::BAD_REQUEST, format!("the body is not a hook request in JSON (column {column})"));
     let body = body.to_bytes();
-    let mut request: HookRequest =
-        serde_json::from_str(std::str::from_utf8(&body).map_err(|error| invalid(error.valid_up_to()))?)
-            .map_err(|error| invalid(error.column()))?;
+    let request = std::str::from_utf8(&body).map_err(|error| error.valid_up_to()).and_then(HookRequest::read);
+    let mut request = request
+        .map_err(|at| (StatusCode::BAD_REQUEST, format!("the body is not a hook request in JSON (byte {at})")))?;
     request.finalizing |= name == "finalize";
 
     let (build, parent) = (&loaded.project.build, &request.parent);
@@ -127,8 +124,7 @@ async fn call(
             literal!({"parent": Identity::of(parent).to_string(), "reason": reason}),
         );
     }
-    let mut json = Vec::with_capacity(4096);
-    serde_json::to_writer(&mut json, &response.body)
-        .map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
-    Ok((json, response.failure.is_some()))
+    let mut json = String::with_capacity(4096);
+    response.body.write_json(&mut json);
+    Ok((json.into_bytes(), response.failure.is_some()))
 }

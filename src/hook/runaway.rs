@@ -14,6 +14,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
 use super::log;
+use crate::diagnostic::Diagnostic;
 use crate::value::literal;
 
 /// Set on the new process, whose standard input is then the listening socket.
@@ -46,8 +47,8 @@ pub fn inherited_listener() -> Option<TcpListener> {
 }
 
 /// The allocator's handler.
-pub fn out_of_memory(message: String) -> ! {
-    log("error", &message, literal!({}));
+pub fn out_of_memory(error: Diagnostic) -> ! {
+    log("error", &error.message, literal!({}));
     if let Some(line) = CURRENT.with_borrow(Weak::upgrade) {
         line.is_exhausted.store(true, Ordering::Relaxed);
     }

@@ -1,9 +1,8 @@
 //! What may be returned as a child, and how an existing one is returned unchanged.
 
-use std::collections::HashSet;
-
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
+use foldhash::{HashSet, HashSetExt};
 
 use super::conditions::Trouble;
 use super::{Sync, snapshot};

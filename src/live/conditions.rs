@@ -59,8 +59,8 @@ pub(super) fn missing_child(children: &[Value], observed: &Observed<'_>) -> Opti
     ))
 }
 
-pub(super) fn failed_child(children: &[Value], observed: &Observed<'_>) -> Option<Trouble> {
-    children.iter().filter(|child| child["kind"].text() == "Job").find_map(|job| {
+pub(super) fn failed_child<'a>(children: impl Iterator<Item = &'a Value>, observed: &Observed<'_>) -> Option<Trouble> {
+    children.filter(|child| child["kind"].text() == "Job").find_map(|job| {
         let conditions = observed.get(&Identity::of(job))?["status"]["conditions"].items();
         let failed = conditions
             .iter()

@@ -92,8 +92,11 @@ impl Hook<'_> {
             Update::Always => sync.follow(),
             _ => kept::plan(&sync),
         };
-        actions::report(&mut plan, &observed);
-        plan.trouble = conditions::failed_child(&plan.children, &observed)
+        // A scheduled run may have made good a first one that failed.
+        let finished = actions::report(&mut plan, &observed);
+        let unfinished =
+            plan.children.iter().filter(|child| !finished.iter().any(|run| actions::is_of_run(child, run)));
+        plan.trouble = conditions::failed_child(unfinished, &observed)
             .or(plan.trouble.take())
             .or_else(|| conditions::missing_child(&plan.children, &observed));
         let failure = plan.trouble.as_ref().filter(|trouble| trouble.is_failure).map(|trouble| trouble.reason);
@@ -145,6 +148,8 @@ impl<'a> Sync<'a> {
                 plan.children = children;
                 plan.record.insert("definition", self.hook.catalog.digest_of(self.definition));
                 plan.trouble = conditions::waiting(&family);
+                // An Action that has run, and now cannot be worked out, may have something to delete.
+                plan.holds_finalizer |= !family.blocked.is_empty() && self.observed.all().any(actions::takes_results);
             }
             Err(trouble) => {
                 plan.record = self.parent.value["status"]["expansion"].as_map().cloned().unwrap_or_default();

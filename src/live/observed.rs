@@ -1,29 +1,38 @@
 //! What a request says about the cluster.
 
-use std::collections::HashMap;
 use std::sync::OnceLock;
 
-use serde::Deserialize;
+use foldhash::HashMap;
 
 use super::customize::{Rule, rules};
 use super::{Hook, snapshot};
 use crate::definition::Definition;
 use crate::engine::{Cluster, Query};
 use crate::object::{Identity, Scope};
-use crate::value::{Value, without_managed_fields};
+use crate::value::{Str, Value, read_json};
 
 /// The body of a sync, finalize or customize call. The two hook versions differ only in the inner
 /// keys of `children` and `related`, which are not read.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default)]
 pub struct HookRequest {
-    #[serde(deserialize_with = "without_managed_fields")]
     pub parent: Value,
-    #[serde(default, deserialize_with = "without_managed_fields")]
     pub children: Value,
-    #[serde(default, deserialize_with = "without_managed_fields")]
     pub related: Value,
-    #[serde(default)]
     pub finalizing: bool,
+}
+
+impl HookRequest {
+    /// An error is the offset of the fault.
+    pub fn read(text: &str) -> Result<HookRequest, usize> {
+        // `managedFields` is often the larger half of an object. Only in metadata, where Go has written the creation time by now.
+        let is_unwanted = |key: &Str, before: &[(Str, Value)], depth| {
+            depth == 0 && key == "controller"
+                || key == "managedFields" && before.iter().any(|(key, _)| key == "creationTimestamp")
+        };
+        let body = Some(read_json(text, is_unwanted)?).filter(|body| body.get("parent").is_some()).ok_or(0_usize)?;
+        let [parent, children, related] = ["parent", "children", "related"].map(|key| body[key].clone());
+        Ok(HookRequest { parent, children, related, finalizing: body["finalizing"] == Value::Bool(true) })
+    }
 }
 
 pub struct Observed<'a> {
@@ -43,7 +52,10 @@ fn flatten(groups: &Value) -> impl Iterator<Item = Value> {
 }
 
 fn has_group(groups: &Value, api_version: &str, kind: &str) -> bool {
-    groups.entries().iter().any(|(key, _)| key.split_once('.') == Some((kind, api_version)))
+    groups
+        .entries()
+        .iter()
+        .any(|(key, _)| key.strip_prefix(kind).and_then(|rest| rest.strip_prefix('.')) == Some(api_version))
 }
 
 impl<'a> Observed<'a> {

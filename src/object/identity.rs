@@ -1,6 +1,7 @@
 //! What makes two objects the same object to a cluster.
 
 use std::fmt;
+use std::hash::BuildHasher;
 
 use crate::value::{Str, Value};
 
@@ -14,7 +15,7 @@ pub struct Identity {
 }
 
 pub fn group_of(api_version: &str) -> &str {
-    api_version.split_once('/').map_or("", |(group, _)| group)
+    &api_version[..api_version.bytes().position(|byte| byte == b'/').unwrap_or(0)]
 }
 
 impl Identity {
@@ -28,6 +29,19 @@ impl Identity {
         }
     }
 
+    /// The same for objects with one [`key`](Identity::key), and seldom otherwise.
+    pub fn fingerprint(object: &Value) -> u64 {
+        let metadata = &object["metadata"];
+        let namespace = Some(metadata["namespace"].text()).filter(|namespace| *namespace != "default");
+        let parts = (
+            namespace.unwrap_or_default(),
+            group_of(object["apiVersion"].text()),
+            object["kind"].text(),
+            metadata["name"].text(),
+        );
+        foldhash::fast::FixedState::default().hash_one(parts)
+    }
+
     /// For comparing: as in kustomize, no namespace is the same as `default`.
     pub fn key(&self) -> [&str; 4] {
         let namespace = if self.namespace.is_empty() { "default" } else { &self.namespace };
@@ -37,7 +51,7 @@ impl Identity {
     /// The value of the parent annotation on this object's children. It leaves out the namespace,
     /// which later steps of a build may set.
     pub fn as_parent(&self) -> Str {
-        smol_str::format_smolstr!("{}.{}/{}", self.kind, self.group, self.name)
+        [&self.kind, ".", &self.group, "/", &self.name].concat().into()
     }
 }
 

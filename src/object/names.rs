@@ -7,15 +7,36 @@ use crate::value::{FieldPath, Value};
 
 const MAX_ANNOTATION_BYTES: usize = 256 << 10;
 
-fn is_word(text: &str, edge: impl Fn(&u8) -> bool, inner: &[u8]) -> bool {
-    let bytes = text.as_bytes();
-    bytes.first().is_some_and(&edge)
-        && bytes.last().is_some_and(&edge)
-        && bytes.iter().all(|byte| edge(byte) || inner.contains(byte))
+const LOWER_OR_DIGIT: u8 = 1;
+const UPPER: u8 = 2;
+const DASH: u8 = 4;
+const DOT_OR_UNDERSCORE: u8 = 8;
+const OTHER: u8 = 16;
+
+static CLASSES: [u8; 256] = {
+    let (mut table, mut byte) = ([OTHER; 256], 0);
+    while byte < 128 {
+        table[byte as usize] = match byte {
+            b'a'..=b'z' | b'0'..=b'9' => LOWER_OR_DIGIT,
+            b'A'..=b'Z' => UPPER,
+            b'-' => DASH,
+            b'.' | b'_' => DOT_OR_UNDERSCORE,
+            _ => OTHER,
+        };
+        byte += 1;
+    }
+    table
+};
+
+/// `edge` are the classes that it may have anywhere, and `inner` those for all but its ends.
+fn is_word(bytes: &[u8], edge: u8, inner: u8) -> bool {
+    let class = |byte: &u8| CLASSES[usize::from(*byte)];
+    bytes.first().zip(bytes.last()).is_some_and(|(first, last)| (class(first) | class(last)) & !edge == 0)
+        && bytes.iter().fold(0, |found, byte| found | class(byte)) & !(edge | inner) == 0
 }
 
 fn is_lower_word(text: &str) -> bool {
-    is_word(text, |byte| byte.is_ascii_lowercase() || byte.is_ascii_digit(), b"-")
+    is_word(text.as_bytes(), LOWER_OR_DIGIT, DASH)
 }
 
 pub fn is_dns_label(text: &str) -> bool {
@@ -23,7 +44,7 @@ pub fn is_dns_label(text: &str) -> bool {
 }
 
 pub fn is_dns_subdomain(text: &str) -> bool {
-    text.len() <= 253 && text.split('.').all(is_lower_word)
+    text.len() <= 253 && text.as_bytes().split(|byte| *byte == b'.').all(|label| is_word(label, LOWER_OR_DIGIT, DASH))
 }
 
 pub fn is_kind(text: &str) -> bool {
@@ -42,7 +63,7 @@ pub fn plural(kind: &str) -> String {
 }
 
 pub fn is_label_value(text: &str) -> bool {
-    text.is_empty() || text.len() <= 63 && is_word(text, u8::is_ascii_alphanumeric, b"-_.")
+    text.is_empty() || text.len() <= 63 && is_word(text.as_bytes(), LOWER_OR_DIGIT | UPPER, DASH | DOT_OR_UNDERSCORE)
 }
 
 pub fn is_qualified_name(text: &str) -> bool {
@@ -76,30 +97,45 @@ pub fn sha256(data: impl AsRef<[u8]>) -> String {
 
 /// Checks a namespace, labels and annotations. What a name may be depends on the kind.
 pub fn check_metadata(metadata: &Value, problems: &mut Vec<Problem>) {
-    let at = |keys: &[&str]| FieldPath::of(&["metadata"]).join(&FieldPath::of(keys));
-    let namespace = metadata["namespace"].text();
-    if !namespace.is_empty() && !is_dns_label(namespace) {
-        let problem = Problem::new(at(&["namespace"]), format!("{namespace:?} is not a valid namespace"));
-        problems.push(problem.hint("use at most 63 lower-case letters, digits and `-`"));
-    }
-    for section in ["labels", "annotations"] {
-        for (key, value) in metadata[section].entries() {
-            let is_valid = is_qualified_name(key) || section == "annotations" && is_qualified_name(&key.to_lowercase());
-            if !is_valid {
-                let problem = Problem::new(at(&[section, key]), "is not a valid key").at_key();
-                problems
-                    .push(problem.hint("use an optional `domain/`, then at most 63 letters, digits, `-`, `_` and `.`"));
-            } else if section == "labels" && !is_label_value(value.text()) {
-                let problem = Problem::new(at(&[section, key]), format!("{value} is not a valid label value"));
-                problems.push(
-                    problem
-                        .hint("use at most 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end"),
-                );
-            }
+    check_labels(metadata, problems);
+    check_namespace_and_annotations(metadata, problems);
+}
+
+fn bad_key(section: &str, key: &str) -> Problem {
+    let problem = Problem::new(FieldPath::of(&["metadata", section, key]), "is not a valid key").at_key();
+    problem.hint("use an optional `domain/`, then at most 63 letters, digits, `-`, `_` and `.`")
+}
+
+pub fn check_labels(metadata: &Value, problems: &mut Vec<Problem>) {
+    for (key, value) in metadata["labels"].entries() {
+        if !is_qualified_name(key) {
+            problems.push(bad_key("labels", key));
+        } else if !is_label_value(value.text()) {
+            let problem = Problem::new(
+                FieldPath::of(&["metadata", "labels", key]),
+                format!("{value} is not a valid label value"),
+            );
+            problems.push(
+                problem.hint("use at most 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end"),
+            );
         }
     }
-    let size: usize = metadata["annotations"].entries().iter().map(|(key, value)| key.len() + value.text().len()).sum();
-    if size > MAX_ANNOTATION_BYTES {
-        problems.push(Problem::new(at(&["annotations"]), format!("must hold at most {MAX_ANNOTATION_BYTES} bytes")));
+}
+
+pub fn check_namespace_and_annotations(metadata: &Value, problems: &mut Vec<Problem>) {
+    let (namespace, annotations) = (metadata["namespace"].text(), metadata["annotations"].entries());
+    if !namespace.is_empty() && !is_dns_label(namespace) {
+        let problem =
+            Problem::new(FieldPath::of(&["metadata", "namespace"]), format!("{namespace:?} is not a valid namespace"));
+        problems.push(problem.hint("use at most 63 lower-case letters, digits and `-`"));
+    }
+    let invalid =
+        annotations.iter().filter(|(key, _)| !is_qualified_name(key) && !is_qualified_name(&key.to_lowercase()));
+    problems.extend(invalid.map(|(key, _)| bad_key("annotations", key)));
+    if annotations.iter().map(|(key, value)| key.len() + value.text().len()).sum::<usize>() > MAX_ANNOTATION_BYTES {
+        problems.push(Problem::new(
+            FieldPath::of(&["metadata", "annotations"]),
+            format!("must hold at most {MAX_ANNOTATION_BYTES} bytes"),
+        ));
     }
 }

@@ -8,11 +8,16 @@ use crate::value::Value;
 /// A null that the schema does not allow takes the default, or else is dropped.
 pub fn apply(schema: &Schema, value: &mut Value) {
     match value {
+        // It may be shared, and would be copied for nothing.
+        Value::Map(map)
+            if schema.properties.is_empty() && map.entries().iter().all(|(_, value)| value.as_str().is_some()) => {}
         Value::Map(map) if !schema.properties.is_empty() || schema.additional.is_some() => {
-            map.entries_mut().retain_mut(|(key, value)| schema.child(key).is_none_or(|child| settle(child, value)));
+            map.entries_mut().retain_mut(|(key, value)| schema.child_at(key).is_none_or(|child| settle(child, value)));
             for (name, property) in &schema.properties {
-                if let Some(default) = property.default.as_ref().filter(|_| map.get(name).is_none()) {
-                    let mut value = default.clone();
+                if let Some(default) =
+                    property.default.as_ref().filter(|_| map.entries().iter().all(|(key, _)| key != name))
+                {
+                    let mut value = default.local_clone();
                     apply(property, &mut value);
                     map.entries_mut().push((name.clone(), value));
                 }

@@ -95,6 +95,15 @@ impl Schema {
         self.property(key).or(self.additional.as_ref())
     }
 
+    /// The same, for the paths that every parent takes: two `Str`s compare with no call.
+    #[inline]
+    pub fn child_at(&self, key: &Str) -> Option<&Arc<Schema>> {
+        if self.properties.len() > 32 {
+            return self.child(key);
+        }
+        self.properties.iter().find(|(own, _)| own == key).map(|(_, schema)| schema).or(self.additional.as_ref())
+    }
+
     /// Whether its properties are all the keys that it may have.
     pub fn is_struct(&self) -> bool {
         self.kind == Kind::Object && self.additional.is_none() && !self.keeps_unknown

@@ -46,7 +46,7 @@ impl<'a> Reader<'a> {
     fn unknown_keywords(&mut self) {
         let known = || KEYWORDS.split_whitespace().chain(REMARKS.iter().copied());
         for (key, _) in self.openapi.entries() {
-            if !known().any(|keyword| keyword == key) && !key.starts_with("x-") {
+            if !known().any(|keyword| keyword == *key) && !key.starts_with("x-") {
                 let problem = Problem::new(self.path.key(key), "is not a keyword that Kubernetes schemas have");
                 self.problems.push(problem.at_key().maybe_hint(did_you_mean(key, known())));
             }

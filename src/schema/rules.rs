@@ -57,7 +57,7 @@ pub fn compile(schema: &Schema, openapi: &Value, path: &FieldPath, problems: &mu
     rules
 }
 
-pub fn check(schema: &Schema, value: &Value, path: &FieldPath, budget: &Budget) -> Vec<Problem> {
+pub fn check(schema: &Schema, value: &Value, budget: &Budget) -> Vec<Problem> {
     let slots = [Ok(Val::read(value, Some(schema), cel::Knowledge::Whole)), Ok(Val::Optional(None))];
     let failure = |rule: &Rule| match rule.test.evaluate(&slots, budget) {
         Ok(Val::Bool(true)) => None,
@@ -67,5 +67,5 @@ pub fn check(schema: &Schema, value: &Value, path: &FieldPath, budget: &Budget) 
         },
         Err(error) => Some(format!("the rule `{}` could not be checked: {}", rule.test.source(), error.message)),
     };
-    schema.rules.iter().filter_map(|rule| Some(Problem::new(path.join(&rule.field), failure(rule)?))).collect()
+    schema.rules.iter().filter_map(|rule| Some(Problem::new(rule.field.clone(), failure(rule)?))).collect()
 }

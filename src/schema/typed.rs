@@ -1,5 +1,9 @@
 //! Our own kinds are Rust types. Their schemas are generated from those, and check the input.
 
+use std::any::TypeId;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::Deserialize;
@@ -30,8 +34,15 @@ pub fn json_schema<T: JsonSchema>() -> Value {
 }
 
 /// Reads `value` as a `T`. A null counts as absent.
-pub fn parse_typed<T: JsonSchema + DeserializeOwned>(value: &Value) -> Result<T, Vec<Problem>> {
-    let schema = Schema::from_openapi(&structural(&json_schema::<T>()), &FieldPath::root(), &mut Vec::new());
+pub fn parse_typed<T: JsonSchema + DeserializeOwned + 'static>(value: &Value) -> Result<T, Vec<Problem>> {
+    static COMPILED: Mutex<BTreeMap<TypeId, Arc<Schema>>> = Mutex::new(BTreeMap::new());
+    let compile = || Schema::from_openapi(&structural(&json_schema::<T>()), &FieldPath::root(), &mut Vec::new()).into();
+    let schema = COMPILED
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .entry(TypeId::of::<T>())
+        .or_insert_with(compile)
+        .clone();
     let mut value = value.clone();
     default::apply(&schema, &mut value);
     let problems = validate(&schema, &value);

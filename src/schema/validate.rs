@@ -8,13 +8,12 @@ use crate::value::{FieldPath, Map, Step, Value};
 
 /// Unknown fields are faults, as under kubectl's strict validation.
 pub fn validate(schema: &Schema, value: &Value) -> Vec<Problem> {
-    let mut check = Check { path: FieldPath::root(), problems: Vec::new(), malformed: 0, budget: rules::budget() };
+    let mut check = Check { problems: Vec::new(), malformed: 0, budget: rules::budget() };
     check.value(schema, value);
     check.problems
 }
 
 struct Check {
-    path: FieldPath,
     problems: Vec<Problem>,
     /// Counts the faults after which a rule above could not be trusted to run.
     malformed: usize,
@@ -23,7 +22,7 @@ struct Check {
 
 impl Check {
     fn fail(&mut self, message: String) {
-        self.problems.push(Problem::new(self.path.clone(), message));
+        self.problems.push(Problem::new(FieldPath::root(), message));
     }
 
     fn value(&mut self, schema: &Schema, value: &Value) {
@@ -35,7 +34,7 @@ impl Check {
         }
         if let Some(expected) = mismatch(schema.kind, value) {
             self.malformed += 1;
-            return self.problems.push(wrong_type(self.path.clone(), schema, expected, value));
+            return self.problems.push(wrong_type(schema, expected, value));
         }
         let malformed = self.malformed;
         match value {
@@ -47,28 +46,34 @@ impl Check {
         if !schema.choices.is_empty() && !schema.choices.contains(value) {
             self.choice(schema, value);
         }
-        self.branches(schema, value);
+        if schema.all_of.len() + schema.any_of.len() + schema.one_of.len() > 0 || schema.not.is_some() {
+            self.branches(schema, value);
+        }
         if !schema.rules.is_empty() && self.malformed == malformed {
-            self.problems.extend(rules::check(schema, value, &self.path, &self.budget));
+            self.problems.extend(rules::check(schema, value, &self.budget));
         }
     }
 
-    fn under(&mut self, step: Step, schema: &Schema, value: &Value) {
-        self.path.push(step);
+    fn under(&mut self, step: impl Fn() -> Step, schema: &Schema, value: &Value) {
+        // The steps of a path are added on the way back, and only to what went wrong.
+        let known = self.problems.len();
         self.value(schema, value);
-        self.path.pop();
+        for problem in &mut self.problems[known..] {
+            problem.field = FieldPath::from_iter([step()]).join(&problem.field);
+        }
     }
 
     fn map(&mut self, schema: &Schema, map: &Map) {
         self.size(schema, || map.len(), "entries");
         let mut hints = Vec::new();
         for (key, value) in map.entries() {
-            match schema.child(key) {
-                Some(child) => self.under(Step::Key(key.clone()), child, value),
+            match schema.child_at(key) {
+                Some(child) => self.under(|| Step::Key(key.clone()), child, value),
                 None if schema.is_struct() => {
                     let hint = suggest(key, "fields here", schema.property_names());
                     hints.extend(hint.clone());
-                    self.problems.push(Problem::new(self.path.key(key), "unknown field").at_key().maybe_hint(hint));
+                    self.problems
+                        .push(Problem::new(FieldPath::root().key(key), "unknown field").at_key().maybe_hint(hint));
                 }
                 None => {}
             }
@@ -77,7 +82,8 @@ impl Check {
             self.malformed += 1;
             // A misspelt field is one mistake, not two.
             if !hints.contains(&format!("did you mean `{name}`?")) {
-                self.problems.push(Problem::new(self.path.key(name), "is required").hint(format!("add `{name}`")));
+                self.problems
+                    .push(Problem::new(FieldPath::root().key(name), "is required").hint(format!("add `{name}`")));
             }
         }
     }
@@ -87,7 +93,7 @@ impl Check {
         let mut seen = HashMap::new();
         for (index, item) in items.iter().enumerate() {
             if let Some(item_schema) = &schema.items {
-                self.under(Step::Index(index), item_schema, item);
+                self.under(|| Step::Index(index), item_schema, item);
             }
             let (what, key) = match &schema.list_type {
                 ListType::Atomic => continue,
@@ -96,7 +102,7 @@ impl Check {
             };
             if let Some(first) = seen.insert(key.to_string(), index) {
                 let message = format!("must be unique, but has the same {what} as item {first}");
-                self.problems.push(Problem::new(self.path.index(index), message));
+                self.problems.push(Problem::new(FieldPath::root().index(index), message));
             }
         }
     }
@@ -106,7 +112,7 @@ impl Check {
         if let Some((pattern, _)) = schema.pattern.as_ref().filter(|(_, regex)| !regex.is_match(text)) {
             self.fail(format!("must match the pattern {pattern}, but is {}", brief(&text.into())));
         }
-        if !format::accepts(&schema.format, text) {
+        if !schema.format.is_empty() && !format::accepts(&schema.format, text) {
             self.malformed += 1;
             self.fail(format!("must be in the format `{}`", schema.format.trim_end_matches("-or-empty")));
         }
@@ -156,7 +162,7 @@ impl Check {
         self.malformed += 1;
         let choices: Vec<String> = schema.choices.iter().map(Value::to_string).collect();
         let problem =
-            Problem::new(self.path.clone(), format!("must be one of {}, but is {}", choices.join(", "), brief(value)));
+            Problem::new(FieldPath::root(), format!("must be one of {}, but is {}", choices.join(", "), brief(value)));
         let hint = crate::diagnostic::did_you_mean(value.text(), schema.choices.iter().filter_map(Value::as_str));
         self.problems.push(problem.maybe_hint(hint));
     }
@@ -172,7 +178,7 @@ impl Check {
                 let faults: Vec<_> =
                     faults.iter().map(|fault| format!("{} {}", fault.field, fault.message).trim().to_owned()).collect();
                 let problem = Problem::new(
-                    self.path.clone(),
+                    FieldPath::root(),
                     format!("must match {rule} of its alternatives, but matches {matched}"),
                 );
                 self.problems
@@ -208,7 +214,7 @@ fn mismatch(kind: Kind, value: &Value) -> Option<&'static str> {
     (!fits).then_some(expected)
 }
 
-fn wrong_type(path: FieldPath, schema: &Schema, expected: &str, value: &Value) -> Problem {
+fn wrong_type(schema: &Schema, expected: &str, value: &Value) -> Problem {
     let found = match value {
         Value::Null | Value::List(_) | Value::Map(_) => value.type_name().to_owned(),
         scalar => format!("{} ({})", scalar.type_name(), brief(scalar)),
@@ -225,7 +231,7 @@ fn wrong_type(path: FieldPath, schema: &Schema, expected: &str, value: &Value) -
         (_, Value::String(text)) if text.contains("${") => "give the variable under `substitute` in the ExpandConfig",
         _ => "",
     };
-    Problem::new(path, format!("must be {expected}, but is {found}"))
+    Problem::new(FieldPath::root(), format!("must be {expected}, but is {found}"))
         .maybe_hint((!hint.is_empty()).then(|| hint.to_owned()))
 }
 

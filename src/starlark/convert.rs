@@ -32,19 +32,26 @@ pub fn to_starlark<'v>(value: &Value, heap: Heap<'v>) -> Star<'v> {
 }
 
 pub fn from_starlark(value: Star<'_>) -> Result<Value> {
-    convert(value, 0).map_err(|(steps, message)| {
+    convert(value, 0).map_err(|fault| {
+        let (steps, message) = *fault;
         let path: FieldPath = steps.into_iter().rev().take(12).collect();
         if path.is_root() { anyhow!(message) } else { anyhow!("at {path}: {message}") }
     })
 }
 
-/// A fault comes with its path, innermost step first.
-type Converted<T> = std::result::Result<T, (Vec<Step>, String)>;
+/// With its path, innermost step first. Boxed, so that a result is no larger than a value.
+type Fault = Box<(Vec<Step>, String)>;
+type Converted<T> = std::result::Result<T, Fault>;
 
+#[inline(always)]
 fn convert(value: Star<'_>, depth: usize) -> Converted<Value> {
-    let fail = |message: String| Err((Vec::new(), message));
-    if let Some(text) = value.unpack_str() {
-        Ok(text.into())
+    value.unpack_str().map_or_else(|| convert_other(value, depth), |text| Ok(text.into()))
+}
+
+fn convert_other(value: Star<'_>, depth: usize) -> Converted<Value> {
+    let fail = |message: String| Err(Box::new((Vec::new(), message)));
+    if let Some(number) = value.unpack_i32() {
+        Ok(Value::Int(number.into()))
     } else if depth > MAX_DEPTH {
         fail(format!("the value holds itself, or nests deeper than the limit of {MAX_DEPTH}"))
     } else if let Some(dict) = DictRef::from_value(value) {
@@ -53,11 +60,11 @@ fn convert(value: Star<'_>, depth: usize) -> Converted<Value> {
         .map(|list| list.content())
         .or_else(|| TupleRef::from_value(value).map(TupleRef::content))
     {
-        let items = items
-            .iter()
-            .enumerate()
-            .map(|(index, item)| convert(*item, depth + 1).map_err(|fault| under(fault, Step::Index(index))));
-        items.collect()
+        let mut converted = Vec::with_capacity(items.len());
+        for (index, item) in items.iter().enumerate() {
+            converted.push(convert(*item, depth + 1).map_err(|fault| under(fault, Step::Index(index)))?);
+        }
+        Ok(converted.into())
     } else if let Some(flag) = value.unpack_bool() {
         Ok(flag.into())
     } else if value.is_none() {
@@ -87,7 +94,8 @@ fn map<'v>(entries: impl ExactSizeIterator<Item = (Star<'v>, Star<'v>)>, depth: 
     Ok(Map::from_unique(converted).into())
 }
 
-fn under((mut steps, message): (Vec<Step>, String), step: Step) -> (Vec<Step>, String) {
-    steps.push(step);
-    (steps, message)
+#[cold]
+fn under(mut fault: Fault, step: Step) -> Fault {
+    fault.0.push(step);
+    fault
 }

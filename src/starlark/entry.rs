@@ -129,7 +129,8 @@ impl Program {
                 .live
                 .filter(|_| definition.mentions(".observed"))
                 .map(|live| by_kind_and_name(&definition.spec.child_kinds, live.children, request.is_cluster_scoped()));
-            let context = Context { values: request.values.clone(), observed, read_observed: read_observed.clone() };
+            let context =
+                Context { values: request.values.local_clone(), observed, read_observed: read_observed.clone() };
             let arguments = [to_starlark(argument, evaluator.heap()), evaluator.heap().alloc(context)];
             let result = evaluator.eval_function(callee, &arguments[..if function == "sync" { 1 } else { 2 }], &[])?;
             Ok(from_starlark(result)

@@ -84,7 +84,9 @@ impl Program {
         results: &Value,
         outside: &dyn Outside,
     ) -> Result<Value, Diagnostic> {
-        let returned = self.call(function, subject, &Limits::default(), &State { outside }, |callee, evaluator| {
+        // It waits for others, under a deadline of its own.
+        let limits = Limits { starlark_seconds: u64::MAX, ..Limits::default() };
+        let returned = self.call(function, subject, &limits, &State { outside }, |callee, evaluator| {
             let context = evaluator.heap().alloc(Context { results: results.clone() });
             let arguments = [to_starlark(input, evaluator.heap()), context];
             Ok(from_starlark(evaluator.eval_function(callee, &arguments, &[])?)?)

@@ -57,6 +57,7 @@ impl Program {
                     evaluator.set_loader(&loader);
                     evaluator.eval_module(tree, &GLOBALS).map(drop)
                 })?;
+                let _meter = Meter::start(owner, limits);
                 module.freeze().map_err(|error| describe(&error.into(), &texts))
             });
             frozen.push(module.map_err(|failure| failure.into_diagnostic(""))?);
@@ -118,7 +119,7 @@ fn limited<'v, 'a, 'e: 'a, T>(
     work: impl FnOnce(&mut Evaluator<'v, 'a, 'e>) -> starlark::Result<T>,
 ) -> Result<T, Failure> {
     let (mib, steps) = (limits.starlark_mib, limits.starlark_steps);
-    let meter = Meter::start(mib << 20, format_args!("{subject}: Starlark passed the memory limit of {mib} MiB"));
+    let meter = Meter::start(subject, limits);
     let was_over = std::rc::Rc::new(Cell::new(false));
     let flag = was_over.clone();
     let mut evaluator = Evaluator::new(module);
@@ -135,7 +136,10 @@ fn limited<'v, 'a, 'e: 'a, T>(
     let error = match outcome {
         Ok(Ok(result)) => return Ok(result),
         Ok(Err(error)) => error,
-        Err(_) => anyhow::anyhow!("the Starlark interpreter failed on this input").into(),
+        Err(_) => {
+            anyhow::anyhow!("the Starlark interpreter failed on this input, perhaps on a value that is far too large")
+                .into()
+        }
     };
     let mut failure = describe(&error, texts);
     let raise = |field: &str| Some(format!("look for a runaway loop, or raise `limits.{field}` in the ExpandConfig"));

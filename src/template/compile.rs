@@ -26,9 +26,15 @@ impl Graph {
         let variables = builder.variables();
         builder.first_resource = FIRST_VARIABLE + variables.len();
         builder.declare_resources();
-        let resources: Vec<Resource> =
+        let mut resources: Vec<Resource> =
             declared.iter().enumerate().map(|(index, resource)| builder.resource(index, resource)).collect();
         let (status, conditions) = builder.status();
+        let in_status = [status.leaves(), conditions.leaves()].concat();
+        for index in 0..resources.len() {
+            resources[index].has_dependants = resources.iter().any(|other| other.dependencies.contains(&index));
+            resources[index].counts_for_status = !resources[index].ready_when.is_empty()
+                || in_status.iter().any(|leaf| leaf.expression.reads(builder.first_resource + index));
+        }
         let order = order(&resources.iter().map(|resource| &resource.dependencies[..]).collect::<Vec<_>>())
             .unwrap_or_else(|cycle| {
                 let ids: Vec<&str> = cycle.iter().map(|index| resources[*index].id.as_str()).collect();
@@ -153,6 +159,8 @@ impl<'a> Builder<'a> {
             ready_when,
             for_each,
             dependencies,
+            has_dependants: false,
+            counts_for_status: false,
         };
         if !written.is_null() {
             self.check_object(&resource, &written);

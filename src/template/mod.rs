@@ -52,6 +52,9 @@ struct Resource {
     ready_when: Vec<Leaf>,
     for_each: Vec<Leaf>,
     dependencies: Vec<usize>,
+    has_dependants: bool,
+    /// Its `readyWhen` or the parent's status reads it.
+    counts_for_status: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -192,7 +192,17 @@ impl<'s, 'a, 'n> Filler<'s, 'a, 'n> {
     }
 
     /// `None` for what is omitted or has failed.
+    #[inline(always)]
     pub fn fill(&mut self, node: &'n Node) -> Option<Value> {
+        match node {
+            Node::Constant(value) => Some(value.local_clone()),
+            Node::Expression(leaf) if let Some(value) = leaf.expression.peek(self.slots) => Some(value),
+            _ => self.compute(node),
+        }
+    }
+
+    #[inline(never)]
+    fn compute(&mut self, node: &'n Node) -> Option<Value> {
         match node {
             Node::Constant(value) => Some(value.clone()),
             Node::Expression(leaf) => {
@@ -203,11 +213,21 @@ impl<'s, 'a, 'n> Filler<'s, 'a, 'n> {
                 value
             }
             Node::Text(parts) => self.text(parts),
-            Node::List(items) => Some(items.iter().filter_map(|item| self.item(item)).collect()),
+            Node::List(items) => {
+                let mut filled = Vec::with_capacity(items.len());
+                filled.extend(items.iter().filter_map(|item| self.item(item)));
+                Some(filled.into())
+            }
             Node::Map { entries, has_computed_keys } => {
                 // With room to spare, since a child's metadata is about to gain keys.
                 let mut filled = Vec::with_capacity(entries.len() + 2);
                 for (key_node, value) in entries {
+                    if let (Node::Constant(Value::String(key)), false) = (key_node, has_computed_keys) {
+                        if let Some(value) = self.fill(value) {
+                            filled.push((key.local_clone(), value));
+                        }
+                        continue;
+                    }
                     let (Some(Value::String(key)), Some(value)) = (self.fill(key_node), self.fill(value)) else {
                         continue;
                     };

@@ -46,18 +46,19 @@ impl Graph {
     pub fn run(&self, definition: &Definition, request: &Request<'_>) -> Outcome {
         let mut slots = Vec::with_capacity(self.first_resource() + self.resources.len());
         slots.push(Ok(Val::read(&request.parent.value, Some(&definition.schema), Knowledge::Written)));
-        slots.push(Ok(Val::read(request.values, None, Knowledge::Whole)));
+        slots.push(Ok(Val::read(&request.values.local_clone(), None, Knowledge::Whole)));
         let states = vec![State::Done; self.resources.len()];
         let mut run = Run {
             graph: self,
             definition,
             request,
             slots,
-            variable_failures: Vec::new(),
+            variable_failures: Vec::with_capacity(self.variables.len()),
             states,
             unready: Vec::new(),
             outcome: Outcome::default(),
         };
+        run.outcome.children.reserve(self.resources.len());
         self.variables.iter().for_each(|variable| run.variable(&variable.value));
         run.slots.resize(self.first_resource() + self.resources.len(), Ok(Val::Null));
         for &index in &self.order {
@@ -233,14 +234,16 @@ impl<'g> Run<'g, '_> {
             let error = Error::new(format!("{} {}", problem.field, problem.message)).with_hint(problem.hint);
             self.fail(index, &resource.path.join(&problem.field), &error);
         }
-        let is_read =
-            self.request.live.is_some() || self.graph.resources.iter().any(|other| other.dependencies.contains(&index));
-        let seen = is_read.then(|| match self.request.cluster.observed(&Identity::of(&child)) {
-            Some(mut observed) => {
-                super::status::overlay(&mut observed, &child);
-                read(resource, &observed, self.knowledge())
+        let is_read = resource.has_dependants || self.request.live.is_some() && resource.counts_for_status;
+        let cluster = self.request.cluster;
+        let seen = is_read.then(|| {
+            match cluster.may_have_children().then(|| cluster.observed(&Identity::of(&child))).flatten() {
+                Some(mut observed) => {
+                    super::status::overlay(&mut observed, &child);
+                    read(resource, &observed, self.knowledge())
+                }
+                None => read(resource, &child, Knowledge::Rendered),
             }
-            None => read(resource, &child, Knowledge::Rendered),
         });
         self.outcome.children.push((child, Source::Resource { index, member }));
         Some(seen.unwrap_or(Val::Null))

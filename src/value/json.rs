@@ -9,7 +9,7 @@ use std::fmt;
 use serde::{Serialize, Serializer};
 use serde_json::Value as Json;
 
-use super::{Map, Value};
+use super::{Map, Str, Value};
 
 impl From<Json> for Value {
     fn from(json: Json) -> Value {
@@ -57,10 +57,49 @@ impl schemars::JsonSchema for Value {
     }
 }
 
-/// Compact JSON.
+impl Value {
+    /// Compact JSON. Only what needs care goes through `serde_json`.
+    pub fn write_json(&self, out: &mut String) {
+        match self {
+            Value::String(text) => write_text(text, out),
+            Value::Int(number) => out.push_str(itoa::Buffer::new().format(*number)),
+            Value::List(items) => write_all(['[', ']'], items, out, Value::write_json),
+            Value::Map(map) => write_all(['{', '}'], map.entries(), out, |(key, value), out| {
+                write_text(key, out);
+                out.push(':');
+                value.write_json(out);
+            }),
+            other => out.push_str(&serde_json::to_string(other).unwrap_or_default()),
+        }
+    }
+}
+
+fn write_all<T>([open, close]: [char; 2], items: &[T], out: &mut String, write: impl Fn(&T, &mut String)) {
+    out.push(open);
+    for (position, item) in items.iter().enumerate() {
+        if position > 0 {
+            out.push(',');
+        }
+        write(item, out);
+    }
+    out.push(close);
+}
+
+fn write_text(text: &Str, out: &mut String) {
+    if text.is_word() {
+        out.push('"');
+        text.push_to(out);
+        out.push('"');
+    } else {
+        out.push_str(&serde_json::to_string(text.as_str()).unwrap_or_default());
+    }
+}
+
 impl fmt::Display for Value {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(&serde_json::to_string(self).map_err(|_| fmt::Error)?)
+        let mut json = String::new();
+        self.write_json(&mut json);
+        out.write_str(&json)
     }
 }
 

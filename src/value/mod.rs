@@ -3,17 +3,20 @@
 //! Clones are cheap. Lists and maps are shared until one holder changes them.
 
 mod json;
+mod local;
 mod map;
 mod parse;
 mod path;
+mod text;
+mod wire;
 
 use std::sync::Arc;
 
 pub(crate) use json::literal;
 pub use map::Map;
-pub use parse::without_managed_fields;
 pub use path::{FieldPath, Step};
-pub use smol_str::SmolStr as Str;
+pub use text::Str;
+pub use wire::read_json;
 
 /// How deep lists and maps may nest, in input and in whatever a definition builds.
 pub const MAX_DEPTH: usize = 200;
@@ -208,6 +211,7 @@ impl From<i64> for Value {
 }
 
 impl From<&str> for Value {
+    #[inline]
     fn from(text: &str) -> Value {
         Value::String(text.into())
     }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fmt;
 
-use serde::de::{DeserializeSeed, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{Error, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use super::{Map, Str, Value};
@@ -11,27 +11,11 @@ use super::{Map, Str, Value};
 /// Under `arbitrary_precision`, a number that is no plain integer arrives as a map with this key.
 const NUMBER: &str = "$serde_json::private::Number";
 
-#[derive(Clone, Copy)]
-struct Reader {
-    skips_managed_fields: bool,
-}
+struct Reader;
 
 impl<'de> Deserialize<'de> for Value {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Value, D::Error> {
-        Reader { skips_managed_fields: false }.deserialize(input)
-    }
-}
-
-/// For objects from a cluster, in which `metadata.managedFields` is often the larger half.
-pub fn without_managed_fields<'de, D: Deserializer<'de>>(input: D) -> Result<Value, D::Error> {
-    Reader { skips_managed_fields: true }.deserialize(input)
-}
-
-impl<'de> DeserializeSeed<'de> for Reader {
-    type Value = Value;
-
-    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Value, D::Error> {
-        input.deserialize_any(self)
+        input.deserialize_any(Reader)
     }
 }
 
@@ -75,24 +59,16 @@ impl<'de> Visitor<'de> for Reader {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
-        std::iter::from_fn(|| items.next_element_seed(self).transpose()).collect()
+        std::iter::from_fn(|| items.next_element::<Value>().transpose()).collect()
     }
 
     /// Of two equal keys, the later wins.
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Value, A::Error> {
         let (mut entries, mut positions) = (Vec::<(Str, Value)>::new(), None::<HashMap<Str, usize>>);
-        while let Some(key) = map.next_key_seed(self)? {
+        while let Some(key) = map.next_key::<Value>()? {
             let Value::String(key) = key else { return Err(A::Error::custom("a key must be a string")) };
             if key == NUMBER && entries.is_empty() {
                 return map.next_value::<String>()?.parse().map(Value::number).map_err(A::Error::custom);
-            }
-            // Only in metadata, where Go has written the creation time by now.
-            if self.skips_managed_fields
-                && key == "managedFields"
-                && entries.iter().any(|(key, _)| key == "creationTimestamp")
-            {
-                map.next_value::<IgnoredAny>()?;
-                continue;
             }
             let position = match entries.len() {
                 ..24 => entries.iter().position(|(other, _)| *other == key),
@@ -102,7 +78,7 @@ impl<'de> Visitor<'de> for Reader {
                     Some(*positions.entry(key.clone()).or_insert(size)).filter(|position| *position < size)
                 }
             };
-            let value = map.next_value_seed(self)?;
+            let value = map.next_value::<Value>()?;
             match position {
                 Some(position) => entries[position].1 = value,
                 None => entries.push((key, value)),

@@ -51,17 +51,22 @@ fn node(value: &Value, indent: usize, out: &mut String) {
     match value {
         Value::Map(entries) if !entries.is_empty() => return map(entries.entries(), indent, out),
         Value::List(items) if !items.is_empty() => return list(items, indent, out),
-        Value::String(text) if is_safe_plain(text) => out.push_str(text),
+        Value::String(text) if is_plain(text) => text.push_to(out),
         Value::String(text) if suits_a_block(text) => return block(text, indent.max(2), out),
         Value::String(text) => quoted(text, out),
         Value::Map(_) => out.push_str("{}"),
         Value::List(_) => out.push_str("[]"),
         Value::Null => out.push_str("null"),
         Value::Bool(flag) => out.push_str(if *flag { "true" } else { "false" }),
-        Value::Int(number) => _ = write!(out, "{number}"),
+        Value::Int(number) => out.push_str(itoa::Buffer::new().format(*number)),
         Value::Float(number) => float(*number, out),
     }
     out.push('\n');
+}
+
+#[inline(always)]
+fn is_plain(text: &Str) -> bool {
+    text.is_word() || is_safe_plain(text)
 }
 
 fn map(entries: &[(Str, Value)], indent: usize, out: &mut String) {
@@ -69,29 +74,47 @@ fn map(entries: &[(Str, Value)], indent: usize, out: &mut String) {
         if position > 0 {
             pad(indent, out);
         }
-        let start = out.len();
-        if is_safe_plain(key) {
-            out.push_str(key);
+        if key.len() <= MAX_SIMPLE_KEY && key.is_word() {
+            key.push_to(out);
         } else {
-            quoted(key, out);
+            unusual_key(key, indent, out);
         }
-        if out.len() - start > MAX_SIMPLE_KEY {
-            out.insert_str(start, "? ");
-            out.push('\n');
-            pad(indent, out);
-        }
-        let below = match value {
-            Value::Map(entries) if !entries.is_empty() => indent + 2,
-            Value::List(items) if !items.is_empty() => indent,
+        match value {
+            Value::Map(entries) if !entries.is_empty() => {
+                out.push_str(":\n");
+                pad(indent + 2, out);
+                map(entries.entries(), indent + 2, out);
+            }
+            Value::List(items) if !items.is_empty() => {
+                out.push_str(":\n");
+                pad(indent, out);
+                list(items, indent, out);
+            }
+            Value::String(text) if text.is_word() => {
+                out.push_str(": ");
+                text.push_to(out);
+                out.push('\n');
+            }
             scalar => {
                 out.push_str(": ");
                 node(scalar, indent + 2, out);
-                continue;
             }
-        };
-        out.push_str(":\n");
-        pad(below, out);
-        node(value, below, out);
+        }
+    }
+}
+
+#[cold]
+fn unusual_key(key: &Str, indent: usize, out: &mut String) {
+    let start = out.len();
+    if is_plain(key) {
+        out.push_str(key);
+    } else {
+        quoted(key, out);
+    }
+    if out.len() - start > MAX_SIMPLE_KEY {
+        out.insert_str(start, "? ");
+        out.push('\n');
+        pad(indent, out);
     }
 }
 
@@ -105,13 +128,15 @@ fn list(items: &[Value], indent: usize, out: &mut String) {
     }
 }
 
-fn pad(mut width: usize, out: &mut String) {
-    const SPACES: &str = "                                ";
-    while width > 0 {
-        let step = width.min(SPACES.len());
-        out.push_str(&SPACES[..step]);
-        width -= step;
+/// A copy of fixed size needs no call.
+#[inline]
+fn pad(width: usize, out: &mut String) {
+    let end = out.len() + width;
+    out.push_str("                ");
+    while out.len() < end {
+        out.push_str("                ");
     }
+    out.truncate(end);
 }
 
 /// YAML 1.1 readers need a point and a signed exponent to see a number.

@@ -34,6 +34,11 @@ pub struct Event<'a> {
     pub tag: &'a str,
 }
 
+/// Where a reader gets its events.
+pub trait Stream {
+    fn next(&mut self) -> Result<Event<'_>, SyntaxError>;
+}
+
 pub struct Events<'input> {
     // Boxed because libyaml keeps a pointer to the parser inside the parser.
     parser: Box<MaybeUninit<sys::yaml_parser_t>>,
@@ -53,8 +58,10 @@ impl<'input> Events<'input> {
         }
         Events { parser, event: MaybeUninit::zeroed(), input: PhantomData }
     }
+}
 
-    pub fn next(&mut self) -> Result<Event<'_>, SyntaxError> {
+impl Stream for Events<'_> {
+    fn next(&mut self) -> Result<Event<'_>, SyntaxError> {
         // SAFETY: `event` is all zeroes or a live event, and deleting either is allowed. Each union
         // field is read only under its own event type. The strings belong to the event, which the
         // borrow of `self` keeps alive.

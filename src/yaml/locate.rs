@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::events::{Events, Kind};
+use super::events::{Events, Kind, Stream};
 use crate::value::{FieldPath, MAX_DEPTH, Step, Str};
 
 /// The positions of one node and of everything in it.

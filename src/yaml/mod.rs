@@ -2,7 +2,9 @@
 
 mod emit;
 mod events;
+mod lines;
 mod locate;
+mod quick;
 mod read;
 mod scalar;
 mod source;
@@ -11,5 +13,7 @@ mod verbatim;
 pub use emit::{Layout, SEPARATOR, emit, emit_all, to_stream, to_string};
 pub use locate::Outline;
 pub use read::{Document, Node, SyntaxError, read, read_value};
+#[cfg(test)]
+pub use read::{read_quickly, read_thoroughly};
 pub use source::{MAX_INPUT_BYTES, Source, tidy};
 pub use verbatim::Region;

@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use base64::Engine as _;
 
-use super::events::{Events, Kind};
+use super::events::{Events, Kind, Stream};
+use super::quick::Quick;
 use super::scalar::{old_boolean, resolve};
 use super::verbatim::{Region, place_block_items};
 use crate::value::{MAX_DEPTH, Map, Str, Value};
@@ -12,6 +13,8 @@ use crate::value::{MAX_DEPTH, Map, Str, Value};
 /// How much data aliases may add to one input, in bytes of text plus [`NODE_WEIGHT`] for each node.
 const MAX_ALIAS_GROWTH: usize = 64 << 20;
 const NODE_WEIGHT: usize = 32;
+/// Bounds the memory that one input takes, which its size in bytes does not.
+const MAX_EVENTS: usize = 10_000_000;
 
 #[derive(Debug)]
 pub struct SyntaxError {
@@ -49,7 +52,19 @@ pub struct Document {
 
 /// Reads every document that is not empty.
 pub fn read(text: &str) -> Result<Vec<Document>, SyntaxError> {
-    Reader::new(text).documents().map_err(|error| with_likely_cause(error, text))
+    read_quickly(text).map_or_else(|| read_thoroughly(text), Ok)
+}
+
+pub fn read_quickly(text: &str) -> Option<Vec<Document>> {
+    Reader::new(text, Quick::new(text)?).documents().ok()
+}
+
+pub fn read_thoroughly(text: &str) -> Result<Vec<Document>, SyntaxError> {
+    // libyaml ends a line at these too, where `verbatim` does not.
+    let has_odd_breaks = !text.is_ascii() && text.contains(['\u{85}', '\u{2028}', '\u{2029}']);
+    Reader { has_odd_breaks, ..Reader::new(text, Events::new(text)) }
+        .documents()
+        .map_err(|error| with_likely_cause(error, text))
 }
 
 /// Reads text that holds at most one document.
@@ -93,19 +108,23 @@ struct Anchor {
 struct Start {
     kind: Kind,
     offset: usize,
-    anchor: Str,
+    anchor: Option<Box<str>>,
     scalar: Value,
     is_merge: bool,
 }
 
-struct Reader<'a> {
+struct Reader<'a, S> {
     text: &'a str,
-    events: Events<'a>,
-    anchors: HashMap<Str, Anchor>,
+    events: S,
+    /// The entries so far of every open map, so that each map is allocated once, at its size.
+    entries: Vec<(Str, Value)>,
+    anchors: HashMap<Box<str>, Anchor>,
     /// Size so far with aliases written out, and the part of it that they added.
     weight: usize,
     growth: usize,
     deepest: usize,
+    count: usize,
+    has_odd_breaks: bool,
     /// The earliest anchor used since this was last reset.
     earliest_anchor: usize,
     /// Where the last scalar, alias or bracket ended, and where the last event began.
@@ -116,15 +135,18 @@ struct Reader<'a> {
     function_config: Option<Node>,
 }
 
-impl<'a> Reader<'a> {
-    fn new(text: &'a str) -> Reader<'a> {
+impl<'a, S: Stream> Reader<'a, S> {
+    fn new(text: &'a str, events: S) -> Reader<'a, S> {
         Reader {
             text,
-            events: Events::new(text),
+            events,
+            entries: Vec::new(),
             anchors: HashMap::new(),
             weight: 0,
             growth: 0,
             deepest: 0,
+            count: 0,
+            has_odd_breaks: false,
             earliest_anchor: usize::MAX,
             content_end: 0,
             event_start: 0,
@@ -153,12 +175,26 @@ impl<'a> Reader<'a> {
     }
 
     /// Keys keep their spelling, so `on:` and `80:` are the strings that they look like.
+    #[inline(always)]
     fn start(&mut self, is_key: bool) -> Result<Start, SyntaxError> {
         let event = self.events.next()?;
         let offset = event.span.start;
-        let mut start =
-            Start { kind: event.kind, offset, anchor: event.anchor.into(), scalar: Value::Null, is_merge: false };
+        let mut start = Start {
+            kind: event.kind,
+            offset,
+            anchor: (!event.anchor.is_empty()).then(|| event.anchor.into()),
+            scalar: Value::Null,
+            is_merge: false,
+        };
         self.event_start = offset;
+        self.count += 1;
+        if self.count > MAX_EVENTS {
+            return Err(SyntaxError::new(
+                offset,
+                format!("the input has more than the limit of {MAX_EVENTS} keys and values"),
+            )
+            .hint("split it"));
+        }
         self.weight += NODE_WEIGHT + event.text.len();
         let closes_flow = || self.text[offset.min(self.text.len())..].starts_with([']', '}']);
         match event.kind {
@@ -186,12 +222,24 @@ impl<'a> Reader<'a> {
         let (content, first_boolean) = (start.offset, self.old_booleans.len());
         let outer_anchor = std::mem::replace(&mut self.earliest_anchor, usize::MAX);
         let value = self.value(start, depth)?;
-        let region = Region::inline(content..self.content_end.max(content), self.earliest_anchor >= content);
+        let region = Region::inline(
+            content..self.content_end.max(content),
+            self.earliest_anchor >= content && !self.has_odd_breaks,
+        );
         self.earliest_anchor = self.earliest_anchor.min(outer_anchor);
         Ok(Node { value, region, old_booleans: self.old_booleans[first_boolean..].to_vec() })
     }
 
+    #[inline(always)]
     fn value(&mut self, start: Start, depth: usize) -> Result<Value, SyntaxError> {
+        if matches!(start.kind, Kind::Scalar { .. }) && start.anchor.is_none() && depth <= MAX_DEPTH {
+            self.deepest = self.deepest.max(depth);
+            return Ok(start.scalar);
+        }
+        self.any_value(start, depth)
+    }
+
+    fn any_value(&mut self, start: Start, depth: usize) -> Result<Value, SyntaxError> {
         if start.kind == Kind::Alias {
             return self.alias(&start, depth);
         }
@@ -202,18 +250,19 @@ impl<'a> Reader<'a> {
             Kind::MapStart { .. } => self.map(depth)?,
             _ => start.scalar,
         };
-        if !start.anchor.is_empty() {
+        if let Some(name) = start.anchor {
             let weight = self.weight - weight_before + NODE_WEIGHT + value.text().len();
             let anchor = Anchor { value: value.clone(), offset: start.offset, weight, height: self.deepest - depth };
-            self.anchors.insert(start.anchor, anchor);
+            self.anchors.insert(name, anchor);
         }
         self.deepest = self.deepest.max(deepest_before);
         Ok(value)
     }
 
     fn alias(&mut self, start: &Start, depth: usize) -> Result<Value, SyntaxError> {
-        let Some(anchor) = self.anchors.get(&start.anchor) else {
-            let message = format!("the alias `*{}` has no complete anchor before it in this document", start.anchor);
+        let name = start.anchor.as_deref().unwrap_or_default();
+        let Some(anchor) = self.anchors.get(name) else {
+            let message = format!("the alias `*{name}` has no complete anchor before it in this document");
             return Err(SyntaxError::new(start.offset, message).hint("if the `*` is text, put the value in quotes"));
         };
         check_depth(depth + anchor.height, start.offset)?;
@@ -240,7 +289,7 @@ impl<'a> Reader<'a> {
     }
 
     fn map(&mut self, depth: usize) -> Result<Value, SyntaxError> {
-        let (mut entries, mut keys, mut merged) = (Vec::<(Str, Value)>::new(), KeySet::default(), Vec::new());
+        let (first, mut keys, mut merged) = (self.entries.len(), KeySet::default(), Vec::new());
         loop {
             let start = self.start(true)?;
             let (offset, is_merge) = (start.offset, start.is_merge);
@@ -250,7 +299,7 @@ impl<'a> Reader<'a> {
             let key = key_text(self.value(start, depth + 1)?, offset)?;
             let start = self.start(false)?;
             let value = match (depth, key.as_str()) {
-                (0, "items") if start.anchor.is_empty() && matches!(start.kind, Kind::ListStart { .. }) => {
+                (0, "items") if start.anchor.is_none() && matches!(start.kind, Kind::ListStart { .. }) => {
                     self.top_level_items(&start)?
                 }
                 (0, "functionConfig") => {
@@ -261,20 +310,19 @@ impl<'a> Reader<'a> {
             };
             if is_merge {
                 merged.extend(merge_sources(value, offset)?);
-            } else if keys.admits(&entries, &key) {
-                entries.push((key, value));
+            } else if keys.admits(&self.entries[first..], &key) {
+                self.entries.push((key, value));
             } else {
                 let error = SyntaxError::new(offset, format!("the key `{key}` appears twice in one map"));
                 return Err(error.hint("remove one, or put `---` between two objects"));
             }
         }
         for (key, value) in merged.iter().flat_map(Map::entries) {
-            if keys.admits(&entries, key) {
-                entries.push((key.clone(), value.clone()));
+            if keys.admits(&self.entries[first..], key) {
+                self.entries.push((key.clone(), value.clone()));
             }
         }
-        entries.shrink_to_fit();
-        Ok(Map::from_unique(entries).into())
+        Ok(Map::from_unique(self.entries.split_off(first)).into())
     }
 
     fn top_level_items(&mut self, list: &Start) -> Result<Value, SyntaxError> {
@@ -300,6 +348,7 @@ impl<'a> Reader<'a> {
 struct KeySet(Option<HashSet<Str>>);
 
 impl KeySet {
+    #[inline]
     fn admits(&mut self, entries: &[(Str, Value)], key: &Str) -> bool {
         if entries.len() < 24 {
             return entries.iter().all(|(other, _)| other != key);
@@ -315,6 +364,7 @@ fn check_depth(depth: usize, offset: usize) -> Result<(), SyntaxError> {
     Ok(())
 }
 
+#[inline]
 fn key_text(key: Value, offset: usize) -> Result<Str, SyntaxError> {
     match key {
         Value::String(text) => Ok(text),

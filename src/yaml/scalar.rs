@@ -1,5 +1,7 @@
 //! What an unquoted scalar means to kubectl, and which strings may safely go unquoted.
 
+use std::borrow::Cow;
+
 use crate::value::Value;
 
 /// The booleans of YAML 1.1 alone. kubectl reads them as booleans and kustomize as strings.
@@ -12,8 +14,10 @@ pub fn old_boolean(text: &str) -> Option<bool> {
 }
 
 /// The value of an unquoted scalar, unless it is a string.
+#[inline]
 pub fn resolve(text: &str) -> Option<Value> {
     match text {
+        _ if text.len() > 5 && text.as_bytes()[0] >= b'A' => None,
         "" | "~" | "null" | "Null" | "NULL" => Some(Value::Null),
         "true" | "True" | "TRUE" => Some(Value::Bool(true)),
         "false" | "False" | "FALSE" => Some(Value::Bool(false)),
@@ -31,7 +35,7 @@ fn number(text: &str) -> Option<Value> {
         _ if !text.bytes().all(is_numeric) => return None,
         _ => {}
     }
-    let digits = text.replace('_', "");
+    let digits = if text.contains('_') { Cow::Owned(text.replace('_', "")) } else { Cow::Borrowed(text) };
     integer(&digits).or_else(|| digits.parse::<f64>().ok().filter(|number| number.is_finite()).map(Value::number))
 }
 

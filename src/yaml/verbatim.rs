@@ -15,8 +15,8 @@ pub struct Region {
     /// Where the node itself starts.
     pub content: usize,
     form: Form,
-    /// False if it uses an anchor from outside itself.
-    pub self_contained: bool,
+    /// False if it uses an anchor from outside itself, or may not end where its lines do.
+    self_contained: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

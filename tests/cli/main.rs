@@ -1,7 +1,10 @@
 //! Tests of the binary that need no other tool.
 
 mod corpus;
+mod forms;
 mod golden;
+mod limits;
+mod structure;
 #[path = "../support/mod.rs"]
 mod support;
 mod tree;

@@ -92,7 +92,7 @@ fn no_credential_is_shown_even_if_the_server_echoes_it() {
     let with = |auth: Value| json!({"url": format!("http://{}", server.host()), "auth": auth});
     let (bearer, oauth2) =
         (with(json!({"bearer": {"secret": "a"}})), with(json!({"oauth2": {"secret": "a", "tokenPath": "/token"}})));
-    let echo = json!({"status": 400, "json": {"error": "bad t0ken-s3cr3t client-s3cr3t", "password": "other-s3cr3t"}});
+    let echo = json!({"status": 400, "json": {"error": "bad t0ken-s3cr3t client-s3cr3t", "password": "pä's3cr3t\\\nline-s3cr3t", "secret": {"value": "deep-s3cr3t"}}});
     let token = |text: &str| json!({"status": 200, "json": {"access_token": text}});
     let mut shown = String::new();
     for (endpoint, expression, replies, error) in [
@@ -102,13 +102,13 @@ fn no_credential_is_shown_even_if_the_server_echoes_it() {
         (
             &oauth2,
             "fail(ctx.http('GET', '/').json)",
-            json!([token("old-s3cr3t"), {"status": 401}, token("new-s3cr3t"), {"status": 200, "json": "new-s3cr3t"}]),
+            json!([{"status": 503}, token("old-s3cr3t"), {"status": 401}, token("new-s3cr3t"), {"status": 200, "json": "new-s3cr3t"}]),
             "(secret)",
         ),
     ] {
         shown += &prepare(&sandbox, endpoint, expression, replies).fails(RUN, error);
     }
-    assert_eq!(json!(requests(&sandbox, "auth")), json!([null, "Bearer old-s3cr3t", null, "Bearer new-s3cr3t"]));
+    assert_eq!(json!(requests(&sandbox, "auth")), json!([null, null, "Bearer old-s3cr3t", null, "Bearer new-s3cr3t"]));
     shown += &prepare(&sandbox, &bearer, "ctx.http('PUT', '/', {'secret': 'sent-s3cr3t'})", json!([]))
         .ok(&format!("{RUN} --plan"));
     assert!(!shown.contains("s3cr3t"), "{shown}");
@@ -131,6 +131,7 @@ spec:
         input: ${schema.spec.title}
         endpoint: {url: "${values.url}", retries: 0, auth: {bearer: {secret: api}}}
         results: {secret: "${schema.metadata.name}-key"}
+        schedule: 0 * * * *
         deletionPolicy: ${schema.spec.policy}
 "#;
 const MODULE: &str = r#"
@@ -177,11 +178,13 @@ fn a_live_parent_shows_failures_and_results_and_is_finalized_by_a_job() {
     sandbox.write("replies.json", json!([{"status": 200, "json": {"id": "7", "key": "key-s3cr3t"}}]).to_string());
     let _api = Server::spawn(&sandbox, SCRIPTED, api_port);
     crate::servers::wait_until("the API is up", || std::net::TcpStream::connect(("127.0.0.1", api_port)).is_ok());
+    shown += &kubelet.succeeds(&first);
+    assert_eq!(status()["conditions"][0]["reason"], "Ready");
     shown += &kubelet.succeeds(&declare("one", "second", "Delete"));
     let done = status();
     assert_eq!(
         json!([done["conditions"][0]["status"], done["results"], kubelet.secret("one-key", "key")]),
-        json!(["True", {"id": "7"}, "key-s3cr3t"])
+        json!(["True", {"one": {"id": "7"}}, "key-s3cr3t"])
     );
     let rights = |object: &str| {
         sandbox
@@ -194,16 +197,25 @@ fn a_live_parent_shows_failures_and_results_and_is_finalized_by_a_job() {
         [true, false, false, false]
     );
 
+    let schedule = kubelet.kubectl("get cronjobs -o name");
+    kubelet.kubectl(&format!(
+        "patch {} --subresource status --type merge -p '{}'",
+        schedule.trim(),
+        json!({"status": {"lastScheduleTime": "2026-01-01T00:00:00Z"}})
+    ));
+    assert_eq!(status()["conditions"][0]["reason"], "JobFailed");
+
     kubelet.kubectl("delete ticket one --wait=false");
     let removal = job();
     shown += &(kubelet.kubectl("get ticket one -o yaml") + &kubelet.succeeds(&removal));
+    kubelet.complete(&removal);
     crate::servers::wait_until("the children are collected", || job().is_empty());
     declare("two", "kept", "Retain");
     kubelet.kubectl("delete ticket two --wait=false");
     driver.settle();
     assert_eq!(
         (kubelet.kubectl("get tickets -o name"), json!(requests(&sandbox, "line"))),
-        ("".into(), json!(["PUT /tickets", "DELETE /tickets/7"]))
+        ("".into(), json!(["PUT /tickets", "PUT /tickets", "DELETE /tickets/7"]))
     );
     assert!(!(shown + &server.log(&sandbox)).contains("s3cr3t"));
 }

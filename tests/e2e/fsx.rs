@@ -115,6 +115,7 @@ fn what_we_did_not_create_is_touched_only_when_adopted() {
     fsx.declare("data", json!({"adopt": id})).fails(RUN, "belongs to test/a/first");
     fsx.edit_by_hand(|system| _ = system.as_object_mut().unwrap().remove("Tags"));
     assert_eq!(fsx.run("first", json!({"state": "Absent"})), json!([]));
+    assert_eq!(fsx.run("data", json!({"state": "Absent", "adopt": id})), json!([]));
     assert_eq!((fsx.run("data", json!({"adopt": id})), fsx.systems().len()), (json!(["TagResource"]), 1));
 }
 

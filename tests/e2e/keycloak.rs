@@ -114,6 +114,16 @@ fn realms_and_clients_are_created_repaired_and_deleted() {
     logs += &kubelet.fails(&realm, "changes nothing more");
     assert_eq!(keycloak.get("/customers")["displayName"], "Buyers");
 
+    // As kustomize's `namespace` would move it after expansion.
+    sandbox.ok(
+        "kubectl create namespace sso-moved && sed 's/^  namespace: sso/&-moved/' .rendered.yaml | kubectl apply -f -",
+    );
+    let moved = Kubelet { sandbox: &sandbox, namespace: "sso-moved" };
+    moved.kubectl(
+        "create secret generic keycloak-credentials --from-literal clientId=a --from-literal clientSecret=unused",
+    );
+    moved.fails(&apply(REALM), "was moved to the namespace sso-moved");
+
     keycloak.admin("POST", "/customers/clients", &json!({"clientId": "legacy"}));
     let count = |name: &str| keycloak.get(&format!("/customers/clients?clientId={name}")).as_array().unwrap().len();
     let variant = |name: &str, more: &str| {

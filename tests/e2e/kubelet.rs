@@ -89,6 +89,14 @@ impl Kubelet<'_> {
         run.stdout + &run.stderr
     }
 
+    /// What the Job controller reports once a pod has succeeded.
+    pub fn complete(&self, job: &str) {
+        self.kubectl(&format!(
+            "patch job {job} --subresource status --type merge -p '{}'",
+            json!({"status": {"succeeded": 1}})
+        ));
+    }
+
     /// What the Job controller reports once the retries are used up.
     pub fn give_up(&self, job: &str) {
         let condition = |kind| json!({"type": kind, "status": "True", "reason": "BackoffLimitExceeded", "message": "backoff limit"});

@@ -1,0 +1,120 @@
+//! Past each documented limit comes exit 1 and a message: no abort, no hang, and no more memory than a cap allows.
+
+use serde_json::{Value, json};
+
+use crate::support::Sandbox;
+
+const CAPPED: &str = "ulimit -v 4000000; KRM_EXPAND_THREADS=2 timeout 300 krm-expand";
+
+#[track_caller]
+fn refused(input: &str, expected: &str) -> String {
+    let said = Sandbox::new().write("in.yaml", input).fails(&format!("{CAPPED} render in.yaml"), expected);
+    assert!(!said.contains("panicked"), "{said}");
+    said
+}
+
+/// A definition with `logic`, a parent and a config.
+fn input(logic: Value, limits: Value) -> Value {
+    let mut definition = json!({"apiVersion": "krm-expand.dev/v1alpha1", "kind": "Expander", "spec": logic});
+    definition["spec"]["schema"] = json!({"group": "example.com", "apiVersion": "v1", "kind": "A", "spec": {}});
+    let parent = json!({"apiVersion": "example.com/v1", "kind": "A", "metadata": {"name": "a"}});
+    let config = json!({"apiVersion": "krm-expand.dev/v1alpha1", "kind": "ExpandConfig", "spec": {"limits": limits}});
+    json!({"apiVersion": "config.kubernetes.io/v1", "kind": "ResourceList", "items": [definition, parent, config]})
+}
+
+fn script(source: &str, limits: Value) -> String {
+    input(json!({"starlark": {"source": source}}), limits).to_string()
+}
+
+fn body(lines: &str) -> String {
+    format!("def expand(parent, ctx):\n  {}\n", lines.replace('\n', "\n  "))
+}
+
+fn expression(code: &str) -> String {
+    let child = json!({"apiVersion": "v1", "kind": "B", "metadata": {"name": "b"}, "field": format!("${{{code}}}")});
+    input(json!({"resources": [{"id": "b", "template": child}]}), json!({})).to_string()
+}
+
+#[test]
+fn the_size_and_shape_of_input() {
+    Sandbox::new().fails(&format!("{CAPPED} render /dev/zero"), "larger than the limit of 128 MiB");
+    refused(&"[".repeat(100_000), "deeper than the limit of 200");
+    refused(&"- ".repeat(100_000), "deeper than the limit of 200");
+    refused(&"- 1\n".repeat(10_000_001), "more than the limit of 10000000 keys and values");
+    let doubling: String = (0..60).map(|level| format!("a{}: &a{0} [*a{level}, *a{level}]\n", level + 1)).collect();
+    refused(&format!("a0: &a0 [1]\n{doubling}"), "aliases grow this input past the limit of 64 MiB");
+}
+
+#[test]
+fn a_flood_of_errors_is_cut_short() {
+    let said = refused(&"---\na: 1\n".repeat(5000), "and 4000 more\n\n5000 errors");
+    assert_eq!(said.matches("error: ").count(), 1000);
+}
+
+#[test]
+fn children_and_their_depth() {
+    let many = "return [{'apiVersion': 'v1', 'kind': 'B', 'metadata': {'name': str(i)}} for i in range(10001)]";
+    refused(&script(&body(many), json!({})), "more than the limit of 10000 children");
+    let nested = "return [parent | {'metadata': {'name': parent['metadata']['name'] + end}} for end in ['a', 'b']]";
+    refused(&script(&body(nested), json!({})), "nests deeper than the limit of 16");
+    let large = "return [{'apiVersion': 'v1', 'kind': 'B', 'metadata': {'name': 'b'}, 'text': 'x' * 2000000}]";
+    refused(&script(&body(large), json!({"outputMib": 1})), "larger than `limits.outputMib` allows");
+}
+
+#[test]
+fn cel_work_and_nesting() {
+    let doubling = |twice: fn(usize) -> String| {
+        let binds: String = (0..40).map(|level| format!("cel.bind(a{}, {}, ", level + 1, twice(level))).collect();
+        format!("cel.bind(a0, 'x', {binds}a40{}", ")".repeat(41))
+    };
+    for code in [
+        doubling(|level| format!("a{level} + a{level}")),
+        doubling(|level| format!("[a{level}, a{level}]")),
+        "lists.range(2000000000)".to_owned(),
+        "lists.range(9000).all(a, lists.range(9000).all(b, true))".to_owned(),
+    ] {
+        refused(&expression(&code), "CEL work passed the limit of 5000000");
+    }
+    refused(&expression(&format!("1{}", "+1".repeat(20_000))), "nests deeper than the limit of 250");
+}
+
+#[test]
+fn starlark_work_and_memory() {
+    let wrapped = "def wrap():\n  x = ()\n  for _ in range(900000):\n    x = (x,)\n  return x\nX = wrap()\n";
+    for (source, limits, expected) in [
+        (body("for _ in range(2000000000):\n  pass"), json!({"starlarkSeconds": 200}), "limit of 10000000 steps"),
+        (body("return expand(parent, ctx)"), json!({}), "deeper than the limit of 200"),
+        (body("x = 'x'\nfor _ in range(60):\n  x += x"), json!({}), "A a: Starlark passed the memory limit of 64 MiB"),
+        (body("return list(range(2000000000))"), json!({}), "far too large"),
+        (
+            body("return max(range(len(parent) * 500000000))"),
+            json!({"starlarkSeconds": 1}),
+            "A a: Starlark passed the time limit of 1 s",
+        ),
+        (body(&format!("return {}", "[".repeat(20_000))), json!({}), "nests"),
+        (format!("{wrapped}{}", body("return []")), json!({"starlarkSeconds": 200}), "nests too deeply for the stack"),
+    ] {
+        refused(&script(&source, limits), expected);
+    }
+}
+
+#[test]
+fn a_function_that_is_stopped_still_answers_with_a_result_and_no_items() {
+    let stuck = script(&body("return max(range(len(parent) * 500000000))"), json!({"starlarkSeconds": 1}));
+    let run = Sandbox::new().write("in.json", stuck).run(&format!("{CAPPED} < in.json"));
+    assert!(
+        run.code == 1 && run.stdout.contains("items: []\nresults:") && run.stdout.contains("time limit"),
+        "{}",
+        run.stdout
+    );
+}
+
+#[test]
+fn running_out_of_memory_is_no_abort() {
+    let greedy = script(
+        &body("x = 'x' * (len(parent) * 100000)\nreturn [x + str(i) for i in range(100000)]"),
+        json!({"starlarkMib": 65536, "starlarkSeconds": 200}),
+    );
+    let command = format!("{} render in.json", CAPPED.replace("4000000", "1000000"));
+    Sandbox::new().write("in.json", greedy).fails(&command, "out of memory");
+}
