@@ -138,7 +138,7 @@ def soak(server: Server, bodies: list[bytes], syncs: int) -> None:
     while count < syncs:
         count += load(server.port, bodies, 1)[0]
         sizes.append(server.mib("VmRSS"))
-    print(f"\nRSS after warming up, then each second over {count:,} syncs of every example kind:")
+    print(f"\nRSS between bursts of a second, over {count:,} syncs of every example kind:")
     print(" ", *(f"{size:.1f}" for size in sizes))
 
 

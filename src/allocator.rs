@@ -1,10 +1,8 @@
-//! mimalloc, with each allocation reported to the meter.
+//! The allocator. It reports each allocation to the meter.
 
 #![allow(unsafe_code)]
 
-use std::alloc::{GlobalAlloc, Layout};
-use std::ptr::null_mut;
-use std::sync::atomic::{AtomicPtr, Ordering};
+use std::alloc::{GlobalAlloc, Layout, System};
 
 use mimalloc::{MiMalloc, sys};
 
@@ -13,19 +11,9 @@ use crate::{meter, watchdog};
 #[global_allocator]
 static ALLOCATOR: Metered = Metered;
 
-/// Starlark takes such a block for every call, and touches only its start. mimalloc would give each a fresh place.
-const SCRATCH: Layout = Layout::new::<[u64; 125_000]>();
-static SPARES: [AtomicPtr<u8>; 8] = [const { AtomicPtr::new(null_mut()) }; 8];
-
-#[cold]
-fn take_spare() -> Option<*mut u8> {
-    SPARES.iter().map(|spare| spare.swap(null_mut(), Ordering::Acquire)).find(|block| !block.is_null())
-}
-
-#[cold]
-fn keep_spare(block: *mut u8) -> bool {
-    SPARES.iter().any(|spare| spare.compare_exchange(null_mut(), block, Ordering::Release, Ordering::Relaxed).is_ok())
-}
+/// mimalloc is the faster for small blocks. For larger ones it keeps pages of each size on each thread, which
+/// doubles a server's heap.
+const MAX_SMALL: usize = 4096;
 
 /// For a server: freed memory goes back to the system at once, and so does the code that only start-up needed.
 pub fn stay_small() {
@@ -44,15 +32,18 @@ pub fn stay_small() {
     }
 }
 
-/// Huge pages make a large run a tenth faster, but cost a small one or a server 6 MiB or more. So they
-/// are off until a large input has been read, and then on for the heap that lies above `input`.
-pub fn expect_much(input: &[u8]) {
+/// Huge pages make a large run a tenth faster, but cost a small one or a server 6 MiB or more. So they are on only
+/// for the `bytes` of small blocks that a large run is about to fill.
+pub fn expect(bytes: usize) {
     #[cfg(target_os = "linux")]
-    // SAFETY: both calls are advice, and change neither contents nor mappings.
-    unsafe {
-        libc::prctl(libc::PR_SET_THP_DISABLE, 0, 0, 0, 0);
-        let start = input.as_ptr_range().end.addr().next_multiple_of(2 << 20);
-        libc::madvise(start as *mut libc::c_void, 12 * input.len(), libc::MADV_HUGEPAGE);
+    if bytes > 16 << 20 {
+        let probe = std::hint::black_box(Box::new(0_u8));
+        let start = (&raw const *probe).addr().next_multiple_of(2 << 20);
+        // SAFETY: both calls are advice, and change neither contents nor mappings.
+        unsafe {
+            libc::prctl(libc::PR_SET_THP_DISABLE, 0, 0, 0, 0);
+            libc::madvise(start as *mut libc::c_void, bytes, libc::MADV_HUGEPAGE);
+        }
     }
 }
 
@@ -85,37 +76,44 @@ fn granted(pointer: *mut u8) -> *mut u8 {
 
 struct Metered;
 
-// SAFETY: every block comes from mimalloc, and a spare is reused only for the layout that it was made for.
+// SAFETY: a block's size decides which allocator has it, and never changes without the block moving.
 // Sizes fit `isize`, as `Layout` guarantees.
 unsafe impl GlobalAlloc for Metered {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         account(layout.size() as isize);
-        if layout == SCRATCH
-            && let Some(spare) = take_spare()
-        {
-            return spare;
-        }
-        granted(unsafe { MiMalloc.alloc(layout) })
+        granted(unsafe { if layout.size() <= MAX_SMALL { MiMalloc.alloc(layout) } else { System.alloc(layout) } })
     }
 
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         account(layout.size() as isize);
-        granted(unsafe { MiMalloc.alloc_zeroed(layout) })
+        granted(unsafe {
+            if layout.size() <= MAX_SMALL { MiMalloc.alloc_zeroed(layout) } else { System.alloc_zeroed(layout) }
+        })
     }
 
-    #[inline]
     unsafe fn realloc(&self, pointer: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        account(size as isize - layout.size() as isize);
-        granted(unsafe { MiMalloc.realloc(pointer, layout, size) })
+        let is_small = size <= MAX_SMALL;
+        if is_small == (layout.size() <= MAX_SMALL) {
+            account(size as isize - layout.size() as isize);
+            return granted(unsafe {
+                if is_small { MiMalloc.realloc(pointer, layout, size) } else { System.realloc(pointer, layout, size) }
+            });
+        }
+        unsafe {
+            let moved = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));
+            moved.copy_from_nonoverlapping(pointer, size.min(layout.size()));
+            self.dealloc(pointer, layout);
+            moved
+        }
     }
 
     #[inline]
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
         meter::admit(-(layout.size() as isize));
-        if layout != SCRATCH || !keep_spare(pointer) {
-            unsafe { MiMalloc.dealloc(pointer, layout) }
+        unsafe {
+            if layout.size() <= MAX_SMALL { MiMalloc.dealloc(pointer, layout) } else { System.dealloc(pointer, layout) }
         }
     }
 }

@@ -19,9 +19,7 @@ const KUSTOMIZATION_FILES: [&str; 3] = ["kustomization.yaml", "kustomization.yml
 pub fn read_stream(name: &str, path: Option<PathBuf>, stream: impl Read) -> Result<Arc<Source>, Diagnostic> {
     let mut bytes = Vec::new();
     let read = stream.take(MAX_INPUT_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(|error| error.to_string());
-    if bytes.len() > 1 << 20 {
-        crate::allocator::expect_much(&bytes);
-    }
+    crate::allocator::expect(12 * bytes.len());
     read.and_then(|_| Source::decode(name, path, bytes))
         .map_err(|reason| Diagnostic::error(format!("cannot read {name}: {reason}")))
 }

@@ -79,8 +79,10 @@ fn render(paths: &[PathBuf], options: &input::Options, old_side: Option<&str>) -
     Ok((project, objects))
 }
 
+type Side = (Project, Vec<Value>);
+
 /// A path that exists on only one side gives no objects on the other.
-fn against(revision: &str, paths: &[PathBuf], options: &input::Options) -> Result<(Vec<Value>, (Project, Vec<Value>))> {
+fn against(revision: &str, paths: &[PathBuf], options: &input::Options) -> Result<(Vec<Value>, Side)> {
     let snapshot = Snapshot::take(&paths[0], revision)?;
     let as_it_was = |path: PathBuf| snapshot.locate(&path).map(|old| if old.exists() { old } else { path });
     let mut old_options = options.clone();

@@ -48,9 +48,9 @@ pub(super) fn unready(family: &Family<'_>) -> Option<Trouble> {
 /// Status is written even if applying the children fails, so only what is observed counts.
 pub(super) fn missing_child(children: &[Value], observed: &Observed<'_>) -> Option<Trouble> {
     let is_missing = |child: &&Value| {
-        !super::snapshot::is_snapshot(child)
+        observed.get(&Identity::of(child)).is_none()
+            && !super::snapshot::is_snapshot(child)
             && observed.is_declared(child)
-            && observed.get(&Identity::of(child)).is_none()
     };
     let missing = children.iter().find(is_missing)?;
     Some(Trouble::waiting(

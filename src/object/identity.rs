@@ -21,11 +21,12 @@ pub fn group_of(api_version: &str) -> &str {
 impl Identity {
     pub fn of(object: &Value) -> Identity {
         let metadata = &object["metadata"];
+        let text = |value: &Value| if let Value::String(text) = value { text.clone() } else { Str::default() };
         Identity {
-            namespace: metadata["namespace"].text().into(),
+            namespace: text(&metadata["namespace"]),
             group: group_of(object["apiVersion"].text()).into(),
-            kind: object["kind"].text().into(),
-            name: metadata["name"].text().into(),
+            kind: text(&object["kind"]),
+            name: text(&metadata["name"]),
         }
     }
 

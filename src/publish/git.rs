@@ -80,13 +80,10 @@ fn owned_files(remote: &Remote, commit: Option<&str>, prefix: &str) -> Result<Fi
     Ok(files)
 }
 
-/// Each path to write, or with `None`, to delete.
-fn changes<'a>(
-    remote: &Remote,
-    parent: Option<&str>,
-    prefix: &str,
-    files: &'a Files,
-) -> Result<Vec<(String, Option<&'a [u8]>)>> {
+/// A path to write, or with `None`, to delete.
+type Change<'a> = (String, Option<&'a [u8]>);
+
+fn changes<'a>(remote: &Remote, parent: Option<&str>, prefix: &str, files: &'a Files) -> Result<Vec<Change<'a>>> {
     let owned = owned_files(remote, parent, prefix)?;
     if let Some(parent) = parent {
         let fresh = || files.keys().filter(|name| !owned.contains_key(*name));

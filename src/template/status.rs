@@ -52,6 +52,10 @@ impl Graph {
 /// The child as it is in the cluster, with what the template now says laid over it. Lists of equal
 /// length merge item by item, so that a port keeps the number that the server gave it.
 pub(super) fn overlay(observed: &mut Value, rendered: &Value) {
+    // In a steady state it does, and then nothing needs to be copied.
+    if holds(observed, rendered) {
+        return;
+    }
     match (observed, rendered) {
         (Value::Map(observed), Value::Map(rendered)) => {
             rendered.entries().iter().for_each(|(key, value)| overlay(observed.slot(key), value))
@@ -63,5 +67,18 @@ pub(super) fn overlay(observed: &mut Value, rendered: &Value) {
                 .for_each(|(observed, rendered)| overlay(observed, rendered));
         }
         (observed, rendered) => *observed = rendered.clone(),
+    }
+}
+
+fn holds(observed: &Value, rendered: &Value) -> bool {
+    match (observed, rendered) {
+        (Value::Map(observed), Value::Map(rendered)) => rendered
+            .entries()
+            .iter()
+            .all(|(key, value)| observed.entries().iter().any(|(own, held)| own == key && holds(held, value))),
+        (Value::List(observed), Value::List(rendered)) if observed.len() == rendered.len() => {
+            observed.iter().zip(rendered.iter()).all(|(held, value)| holds(held, value))
+        }
+        _ => observed == rendered,
     }
 }

@@ -86,7 +86,7 @@ fn write_all<T>([open, close]: [char; 2], items: &[T], out: &mut String, write: 
 }
 
 fn write_text(text: &Str, out: &mut String) {
-    if text.is_word() {
+    if text.is_word() || text.bytes().all(|byte| byte >= b' ' && byte != b'"' && byte != b'\\') {
         out.push('"');
         text.push_to(out);
         out.push('"');

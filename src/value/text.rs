@@ -149,7 +149,7 @@ fn is_keyword(word: u64) -> bool {
 
 impl Default for Str {
     fn default() -> Str {
-        Str::new("")
+        Str(Form::Short(Short { bytes: [0; ROOM], length: 0, is_word: false }))
     }
 }
 

@@ -1,4 +1,4 @@
-//! Reads the JSON of hook requests, which is most of a sync's work, in half of `serde_json`'s time.
+//! Reads the JSON of hook requests, which is most of a sync's work, with half of the instructions that `serde_json` takes.
 
 use std::collections::HashSet;
 
@@ -7,7 +7,7 @@ use super::{MAX_DEPTH, Map, Str, Value};
 /// `is_unwanted` gets each key with the entries before it. The value of such a key is left out, and only its
 /// brackets and quotes are checked. A key that comes twice is an error. An error is the offset of the fault.
 pub fn read_json(text: &str, is_unwanted: impl Fn(&Str, &[(Str, Value)], usize) -> bool) -> Result<Value, usize> {
-    let mut reader = Reader { text, at: 0, entries: Vec::with_capacity(64), unescaped: String::new(), is_unwanted };
+    let mut reader = Reader { text, at: 0, entries: Vec::with_capacity(64), unescaped: Vec::new(), is_unwanted };
     reader.value(0).filter(|_| reader.peek().is_none()).ok_or(reader.at)
 }
 
@@ -16,7 +16,7 @@ struct Reader<'a, F> {
     at: usize,
     /// Those so far of every open map.
     entries: Vec<(Str, Value)>,
-    unescaped: String,
+    unescaped: Vec<u8>,
     is_unwanted: F,
 }
 
@@ -26,6 +26,7 @@ impl<F: Fn(&Str, &[(Str, Value)], usize) -> bool> Reader<'_, F> {
     fn peek(&mut self) -> Option<u8> {
         loop {
             match *self.text.as_bytes().get(self.at)? {
+                byte @ b'!'.. => return Some(byte),
                 b' ' | b'\n' | b'\t' | b'\r' => self.at += 1,
                 byte => return Some(byte),
             }
@@ -34,7 +35,7 @@ impl<F: Fn(&Str, &[(Str, Value)], usize) -> bool> Reader<'_, F> {
 
     #[inline(always)]
     fn takes(&mut self, byte: u8) -> bool {
-        let is_there = self.peek() == Some(byte);
+        let is_there = self.text.as_bytes().get(self.at) == Some(&byte) || self.peek() == Some(byte);
         self.at += usize::from(is_there);
         is_there
     }
@@ -70,9 +71,9 @@ impl<F: Fn(&Str, &[(Str, Value)], usize) -> bool> Reader<'_, F> {
 
     #[inline(always)]
     fn map(&mut self, depth: usize) -> Option<Value> {
-        let (first, mut is_first) = (self.entries.len(), true);
-        while !self.takes(b'}') {
-            ((std::mem::take(&mut is_first) || self.takes(b',')) && self.takes(b'"')).then_some(())?;
+        let (first, mut has_more) = (self.entries.len(), !self.takes(b'}'));
+        while has_more {
+            self.takes(b'"').then_some(())?;
             let key = self.string().filter(|_| self.takes(b':'))?;
             if (self.is_unwanted)(&key, &self.entries[first..], depth) && matches!(self.peek()?, b'{' | b'[') {
                 self.skip()?;
@@ -80,74 +81,82 @@ impl<F: Fn(&Str, &[(Str, Value)], usize) -> bool> Reader<'_, F> {
                 let value = self.value(depth + 1)?;
                 self.entries.push((key, value));
             }
+            has_more = self.takes(b',');
+            (has_more || self.takes(b'}')).then_some(())?;
         }
         let entries = self.entries.split_off(first);
+        let lengths = entries.iter().fold(0_u64, |seen, (key, _)| seen | 1 << (key.len() % 64));
         let is_unique = match entries.len() {
+            size if size == lengths.count_ones() as usize => true,
             ..24 => (1..entries.len()).all(|index| entries[..index].iter().all(|(key, _)| *key != entries[index].0)),
             size => entries.iter().map(|(key, _)| key).collect::<HashSet<_>>().len() == size,
         };
         is_unique.then(|| Map::from_unique(entries).into())
     }
 
-    /// Moves past the next quote, backslash or control character, and returns it.
     #[inline(always)]
-    fn run(&mut self) -> Option<u8> {
+    fn string(&mut self) -> Option<Str> {
         const EACH: u64 = u64::MAX / 255;
-        let bytes = self.text.as_bytes();
-        while let Some(word) = bytes.get(self.at..)?.first_chunk().map(|word| u64::from_le_bytes(*word)) {
-            // Flipping this bit puts the quote, and only it, among the controls. The lowest top bit marks the first.
+        let (start, rest) = (self.at, &self.text[self.at..]);
+        for (count, word) in rest.as_bytes().as_chunks().0.iter().map(|word| u64::from_le_bytes(*word)).enumerate() {
+            // Flipping this bit puts the quote, and only it, among the controls. The lowest top bit marks the first
+            // quote, control or backslash.
             let found = ((word ^ (EACH * 2)).wrapping_sub(EACH * 0x21) | (word ^ (EACH * 0x5c)).wrapping_sub(EACH))
                 & !word
                 & (EACH * 0x80);
             if found != 0 {
-                self.at += found.trailing_zeros() as usize / 8 + 1;
-                return Some(bytes[self.at - 1]);
-            }
-            self.at += 8;
-        }
-        self.at += bytes[self.at..].iter().position(|byte| matches!(byte, b'"' | b'\\' | ..b' '))? + 1;
-        Some(bytes[self.at - 1])
-    }
-
-    #[inline(always)]
-    fn string(&mut self) -> Option<Str> {
-        let start = self.at;
-        if self.run()? == b'"' { Some(Str::new(&self.text[start..self.at - 1])) } else { self.escaped(start) }
-    }
-
-    fn escaped(&mut self, start: usize) -> Option<Str> {
-        let (mut from, mut stop, mut is_simple) = (start, self.text.as_bytes()[self.at - 1], true);
-        self.unescaped.clear();
-        while stop == b'\\' {
-            self.unescaped.push_str(&self.text[from..self.at - 1]);
-            // The escaped character starts the next piece, which is right for these two.
-            is_simple &= matches!(self.text.as_bytes().get(self.at)?, b'"' | b'\\');
-            from = self.at;
-            self.at += 1;
-            stop = self.run()?;
-        }
-        self.unescaped.push_str(&self.text[from..self.at - 1]);
-        match (stop, is_simple) {
-            (b'"', true) => Some(Str::new(&self.unescaped)),
-            (b'"', false) => serde_json::from_str::<String>(&self.text[start - 1..self.at]).ok().map(Str::from),
-            _ => None,
-        }
-    }
-
-    fn skip(&mut self) -> Option<()> {
-        let mut depth = 0;
-        loop {
-            self.at += 1;
-            match *self.text.as_bytes().get(self.at - 1)? {
-                b'"' => {
-                    while self.run()? != b'"' {
-                        self.at += 1;
-                    }
+                let length = 8 * count + found.trailing_zeros() as usize / 8;
+                if rest.as_bytes()[length] != b'"' {
+                    break;
                 }
-                b'{' | b'[' => depth += 1,
-                b'}' | b']' if depth == 1 => return Some(()),
-                b'}' | b']' => depth -= 1,
-                _ => {}
+                self.at += length + 1;
+                return Some(Str::new(&rest[..length]));
+            }
+        }
+        self.escaped(start)
+    }
+
+    #[inline(never)]
+    fn escaped(&mut self, start: usize) -> Option<Str> {
+        self.unescaped.clear();
+        let (mut rest, mut is_simple) = (self.text.as_bytes()[start..].iter(), true);
+        loop {
+            match *rest.next()? {
+                b'"' => break,
+                b'\\' => {
+                    // These two stand for themselves.
+                    let escaped = *rest.next()?;
+                    is_simple &= matches!(escaped, b'"' | b'\\');
+                    self.unescaped.push(escaped);
+                }
+                ..b' ' => return None,
+                byte => self.unescaped.push(byte),
+            }
+        }
+        self.at = self.text.len() - rest.len();
+        if is_simple {
+            str::from_utf8(&self.unescaped).ok().map(Str::new)
+        } else {
+            serde_json::from_str::<String>(&self.text[start - 1..self.at]).ok().map(Str::from)
+        }
+    }
+
+    #[inline(never)]
+    fn skip(&mut self) -> Option<()> {
+        let (mut rest, mut depth) = (self.text.as_bytes()[self.at..].iter(), 0);
+        loop {
+            let byte = *rest.next()?;
+            if byte == b'"' {
+                while *rest.find(|byte| matches!(byte, b'"' | b'\\'))? != b'"' {
+                    rest.next();
+                }
+            } else {
+                // A square bracket differs from a curly one in this bit.
+                depth += i32::from(byte | 0x20 == b'{') - i32::from(byte | 0x20 == b'}');
+            }
+            if depth == 0 {
+                self.at = self.text.len() - rest.len();
+                return Some(());
             }
         }
     }

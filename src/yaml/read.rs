@@ -86,6 +86,10 @@ fn with_likely_cause(mut error: SyntaxError, text: &str) -> SyntaxError {
         "YAML is indented with spaces only; replace the tab"
     } else if indentation.contains('\u{a0}') {
         "this line is indented with no-break spaces; retype the indentation"
+    } else if text[..start + line.len()].lines().rev().take(2).any(|line| line.contains(":\u{a0}")) {
+        "a no-break space follows a colon on this line or the one above; retype it"
+    } else if line.starts_with("```") {
+        "this is a Markdown fence; remove it, and the other one"
     } else if line.starts_with("<<<<<<<") || line.starts_with("=======") {
         "resolve the merge conflict"
     } else if line.contains("${") {

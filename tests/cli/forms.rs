@@ -56,6 +56,8 @@ fn an_ambiguous_file_gets_the_cause_the_line_and_the_fix() {
         (format!("{HEAD}spec:\n  image: a\n  image: b\n"), "`image` appears twice", 7, "remove one"),
         (format!("{HEAD}spec:\n  image: 1.10\n"), "must be a string, but is a number", 6, "so 1.10 becomes 1.1"),
         (format!("{HEAD}spec:\n  image: NO\n"), "must be a string, but is a boolean", 6, "put it in quotes"),
+        (HEAD.replace("kind: ", "kind:\u{a0}"), "invalid YAML", 2, "a no-break space follows a colon"),
+        (format!("```yaml\n{HEAD}```\n"), "invalid YAML", 1, "a Markdown fence"),
         (HEAD.replace("WebApp", "Webapp"), "kinds are case-sensitive", 2, "write `WebApp`"),
     ] {
         let said = with_parent("a.yaml", text).fails(RENDER, cause);
