@@ -12,8 +12,9 @@ WORKERS = 5  # Metacontroller's default
 
 
 def encode(request: dict[str, Any]) -> bytes:
-    """As Go writes it."""
-    return json.dumps(request, separators=(",", ":"), sort_keys=True).encode()
+    """As Go writes it: the fields of a struct as they are declared, and the keys of a map in order."""
+    fields = (f'"{key}":{json.dumps(value, separators=(",", ":"), sort_keys=True)}' for key, value in request.items())
+    return ("{" + ",".join(fields) + "}").encode()
 
 
 def call(port: int, request: dict[str, Any]) -> dict[str, Any]:

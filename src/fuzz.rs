@@ -194,6 +194,7 @@ fn small_formats() {
 #[test]
 fn json() {
     let seeds = [
+        r#"{"far": {"b": ["]}\"]}\\", "a string that crosses the end of a block \\\"{[ \\", [[{}]]], "c": "}"}, "after": 1}"#,
         r#"{"a": [1, -0, 2.5e3, true, null, {}], "long enough to be kept apart": "\"é\\", "c": {"d": "\u00e9\ud83d\ude00\n"}}"#,
     ];
     let words = "¦ ¦\n¦\"¦\\¦\\u¦\\\"¦{¦}¦[¦]¦,¦:¦\"a\":1¦-¦+¦.¦e¦0¦99999999999999999999¦é¦!¦\u{1f}¦false";
@@ -203,7 +204,10 @@ fn json() {
         match (&ours, &theirs) {
             (Ok(ours), _) => {
                 assert_eq!(shown(&Ok::<_, ()>(ours)), shown(&theirs));
-                assert!(skipping.is_ok() && ours.to_string() == serde_json::to_string(ours).unwrap());
+                let scalars =
+                    ours.entries().iter().filter(|(_, value)| !matches!(value, Value::List(_) | Value::Map(_)));
+                assert!(skipping.unwrap().entries().iter().eq(scalars));
+                assert!(ours.to_string() == serde_json::to_string(ours).unwrap());
             }
             // Only a key that comes twice, which is noticed where its map ends.
             (Err(at), Ok(_)) => assert!(text[..*at].ends_with('}')),
@@ -211,4 +215,11 @@ fn json() {
         }
         ours.is_ok()
     });
+}
+
+#[test]
+fn earlier_findings() {
+    for text in ["items:\n  - f: 1\u{85}  -\n    g: 2\n", "items:\n- list:\n  - \u{85}- a: 1\n"] {
+        assert!(yaml_holds(text), "{text:?}");
+    }
 }

@@ -9,6 +9,7 @@ use crate::object::names::sha256;
 pub struct Summary {
     digest: String,
     child_kinds: Vec<KindRef>,
+    read: Option<Vec<String>>,
 }
 
 impl Catalog {
@@ -40,7 +41,14 @@ impl Catalog {
             }
             child_kinds.sort();
             child_kinds.dedup();
-            Summary { digest: format!("sha256:{}", sha256(logic)), child_kinds }
+            let read_by = |member: &&Definition| match &member.engine {
+                Engine::Templates(graph) => Some(graph.observed_kinds().map(|own| own.kind.clone()).collect()),
+                Engine::Action => Some(Vec::new()),
+                _ => None,
+            };
+            let read =
+                self.family_of(definition).iter().map(read_by).collect::<Option<Vec<_>>>().map(|kinds| kinds.concat());
+            Summary { read, digest: format!("sha256:{}", sha256(logic)), child_kinds }
         })
     }
 
@@ -52,6 +60,11 @@ impl Catalog {
     /// The kinds that reach the cluster.
     pub fn live_child_kinds<'a>(&self, definition: &'a Definition) -> &'a [KindRef] {
         &self.summary(definition).child_kinds
+    }
+
+    /// The kinds of those children whose fields in the cluster some template reads. `None` if it may be any.
+    pub fn child_kinds_read<'a>(&self, definition: &'a Definition) -> Option<&'a [String]> {
+        self.summary(definition).read.as_deref()
     }
 
     pub fn needs_related(&self, definition: &Definition) -> bool {

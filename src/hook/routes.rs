@@ -83,10 +83,13 @@ async fn call(
         )
     })?;
     let body = body.to_bytes();
-    let request = std::str::from_utf8(&body).map_err(|error| error.valid_up_to()).and_then(HookRequest::read);
-    let mut request = request
-        .map_err(|at| (StatusCode::BAD_REQUEST, format!("the body is not a hook request in JSON (byte {at})")))?;
-    request.finalizing |= name == "finalize";
+    let invalid = |at| (StatusCode::BAD_REQUEST, format!("the body is not a hook request in JSON (byte {at})"));
+    let text = str::from_utf8(&body).map_err(|error| invalid(error.valid_up_to()))?;
+    let read = |catalog| {
+        let request = HookRequest::read(text, catalog).map_err(invalid)?;
+        Ok(HookRequest { finalizing: request.finalizing || name == "finalize", ..request })
+    };
+    let request = read(Some(&loaded.project.build.catalog))?;
 
     let (build, parent) = (&loaded.project.build, &request.parent);
     let digest = build
@@ -112,11 +115,16 @@ async fn call(
         snapshot_namespace: &options.snapshot_namespace,
         max_child_bytes: options.max_child_bytes,
     };
+    let refused = |message| (StatusCode::UNPROCESSABLE_ENTITY, message);
     let response = line.run(subject, || match name {
-        "customize" => live::customize(&hook, &request).map(|body| live::Response { body, failure: None }),
-        _ => hook.sync(&request, &now),
-    });
-    let response = response.map_err(|message| (StatusCode::UNPROCESSABLE_ENTITY, message))?;
+        "customize" => {
+            live::customize(&hook, &request).map(|body| live::Response { body, failure: None }).map_err(refused)
+        }
+        _ => match hook.sync(&request, &now).map_err(refused)? {
+            Some(response) => Ok(response),
+            None => hook.sync(&read(None)?, &now).map_err(refused)?.ok_or_else(|| invalid(0)),
+        },
+    })?;
     if let Some(reason) = response.failure {
         log(
             "warn",

@@ -7,6 +7,7 @@ mod conditions;
 mod customize;
 mod kept;
 mod observed;
+mod request;
 #[cfg(test)]
 mod simulation;
 mod snapshot;
@@ -15,7 +16,7 @@ mod tests;
 
 pub use children::is_run_once;
 pub use customize::customize;
-pub use observed::HookRequest;
+pub use request::HookRequest;
 
 use crate::config::Config;
 use crate::definition::api::Update;
@@ -54,6 +55,7 @@ struct Plan {
     trouble: Option<Trouble>,
     resync_after: Option<f64>,
     holds_finalizer: bool,
+    returns_observed: bool,
 }
 
 struct Sync<'a> {
@@ -76,7 +78,8 @@ impl Hook<'_> {
 
     /// Serves finalize too. After an `Err`, which must not be answered with 200, Metacontroller
     /// changes nothing. `now` is for conditions that change.
-    pub fn sync(&self, request: &HookRequest, now: &dyn Fn() -> String) -> Result<Response, String> {
+    /// `Ok(None)` asks for the same request, not abridged.
+    pub fn sync(&self, request: &HookRequest, now: &dyn Fn() -> String) -> Result<Option<Response>, String> {
         let definition = self.definition_of(&request.parent)?;
         let observed = Observed::new(self, definition, request)?;
         let update = kept::recorded_update(&request.parent).unwrap_or(definition.spec.update);
@@ -92,6 +95,9 @@ impl Hook<'_> {
             Update::Always => sync.follow(),
             _ => kept::plan(&sync),
         };
+        if plan.returns_observed && request.is_abridged {
+            return Ok(None);
+        }
         // A scheduled run may have made good a first one that failed.
         let finished = actions::report(&mut plan, &observed);
         let unfinished =
@@ -109,7 +115,7 @@ impl Hook<'_> {
         if request.finalizing {
             body.insert("finalized", !plan.holds_finalizer);
         }
-        Ok(Response { body: body.into(), failure })
+        Ok(Some(Response { body: body.into(), failure }))
     }
 }
 
@@ -160,6 +166,7 @@ impl<'a> Sync<'a> {
         // A child that is waiting, or whose expansion failed, is still wanted. Left out, it would be deleted.
         if !family.blocked.is_empty() || plan.trouble.as_ref().is_some_and(|trouble| trouble.is_failure) {
             children::keep_the_rest(&mut plan.children, self.observed.all(), |_| true);
+            plan.returns_observed = true;
         }
         plan
     }

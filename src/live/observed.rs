@@ -5,35 +5,11 @@ use std::sync::OnceLock;
 use foldhash::HashMap;
 
 use super::customize::{Rule, rules};
-use super::{Hook, snapshot};
+use super::{Hook, HookRequest, snapshot};
 use crate::definition::Definition;
 use crate::engine::{Cluster, Query};
 use crate::object::{Identity, Scope};
-use crate::value::{Str, Value, read_json};
-
-/// The body of a sync, finalize or customize call. The two hook versions differ only in the inner
-/// keys of `children` and `related`, which are not read.
-#[derive(Debug, Default)]
-pub struct HookRequest {
-    pub parent: Value,
-    pub children: Value,
-    pub related: Value,
-    pub finalizing: bool,
-}
-
-impl HookRequest {
-    /// An error is the offset of the fault.
-    pub fn read(text: &str) -> Result<HookRequest, usize> {
-        // `managedFields` is often the larger half of an object. Only in metadata, where Go has written the creation time by now.
-        let is_unwanted = |key: &Str, before: &[(Str, Value)], depth| {
-            depth == 0 && key == "controller"
-                || key == "managedFields" && before.iter().any(|(key, _)| key == "creationTimestamp")
-        };
-        let body = Some(read_json(text, is_unwanted)?).filter(|body| body.get("parent").is_some()).ok_or(0_usize)?;
-        let [parent, children, related] = ["parent", "children", "related"].map(|key| body[key].clone());
-        Ok(HookRequest { parent, children, related, finalizing: body["finalizing"] == Value::Bool(true) })
-    }
-}
+use crate::value::Value;
 
 pub struct Observed<'a> {
     hook: &'a Hook<'a>,

@@ -70,12 +70,12 @@ impl World {
         let (children, related) =
             (by_kind_and_name(&kinds, &self.children, true), by_kind_and_name(&[], &self.related, false));
         let hook = Hook { catalog, config: &Config::default(), snapshot_namespace: "hook", max_child_bytes: 250 << 10 };
-        call(&hook, &HookRequest { parent: self.parent.clone(), children, related, finalizing: false })
+        call(&hook, &HookRequest { parent: self.parent.clone(), children, related, ..HookRequest::default() })
     }
 
     fn response(&self, catalog: &Catalog) -> Value {
         let fresh_each_time = || format!("{:?}", std::time::Instant::now());
-        self.with_hook(catalog, |hook, request| hook.sync(request, &fresh_each_time).unwrap().body)
+        self.with_hook(catalog, |hook, request| hook.sync(request, &fresh_each_time).unwrap().unwrap().body)
     }
 
     /// Does what Metacontroller would, having `seen` that much. Each write may fail.

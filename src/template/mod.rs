@@ -86,6 +86,13 @@ impl Graph {
         self.resources.iter().filter(|resource| resource.role != Role::Child).map(|resource| &resource.kind)
     }
 
+    pub fn observed_kinds(&self) -> impl Iterator<Item = &KindRef> {
+        self.resources
+            .iter()
+            .filter(|resource| resource.has_dependants || resource.counts_for_status)
+            .map(|resource| &resource.kind)
+    }
+
     /// The id of the resource that was declared at `index`.
     pub fn id(&self, index: usize) -> &str {
         &self.resources[index].id

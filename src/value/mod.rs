@@ -7,6 +7,7 @@ mod local;
 mod map;
 mod parse;
 mod path;
+mod skip;
 mod text;
 mod wire;
 

@@ -2,11 +2,14 @@
 
 use std::collections::HashSet;
 
+use wide::u8x16;
+
+use super::skip::length_of_collection;
 use super::{MAX_DEPTH, Map, Str, Value};
 
-/// `is_unwanted` gets each key with the entries before it. The value of such a key is left out, and only its
-/// brackets and quotes are checked. A key that comes twice is an error. An error is the offset of the fault.
-pub fn read_json(text: &str, is_unwanted: impl Fn(&Str, &[(Str, Value)], usize) -> bool) -> Result<Value, usize> {
+/// `is_unwanted` gets each key with the entries before it and its depth. A list or map at such a key is left
+/// out. A key that comes twice is an error. An error is the offset of the fault.
+pub fn read_json(text: &str, is_unwanted: impl FnMut(&Str, &[(Str, Value)], usize) -> bool) -> Result<Value, usize> {
     let mut reader = Reader { text, at: 0, entries: Vec::with_capacity(64), unescaped: Vec::new(), is_unwanted };
     reader.value(0).filter(|_| reader.peek().is_none()).ok_or(reader.at)
 }
@@ -20,7 +23,7 @@ struct Reader<'a, F> {
     is_unwanted: F,
 }
 
-impl<F: Fn(&Str, &[(Str, Value)], usize) -> bool> Reader<'_, F> {
+impl<F: FnMut(&Str, &[(Str, Value)], usize) -> bool> Reader<'_, F> {
     /// The next byte that is no white space.
     #[inline(always)]
     fn peek(&mut self) -> Option<u8> {
@@ -76,7 +79,7 @@ impl<F: Fn(&Str, &[(Str, Value)], usize) -> bool> Reader<'_, F> {
             self.takes(b'"').then_some(())?;
             let key = self.string().filter(|_| self.takes(b':'))?;
             if (self.is_unwanted)(&key, &self.entries[first..], depth) && matches!(self.peek()?, b'{' | b'[') {
-                self.skip()?;
+                self.at += length_of_collection(&self.text.as_bytes()[self.at..])?;
             } else {
                 let value = self.value(depth + 1)?;
                 self.entries.push((key, value));
@@ -96,16 +99,12 @@ impl<F: Fn(&Str, &[(Str, Value)], usize) -> bool> Reader<'_, F> {
 
     #[inline(always)]
     fn string(&mut self) -> Option<Str> {
-        const EACH: u64 = u64::MAX / 255;
         let (start, rest) = (self.at, &self.text[self.at..]);
-        for (count, word) in rest.as_bytes().as_chunks().0.iter().map(|word| u64::from_le_bytes(*word)).enumerate() {
-            // Flipping this bit puts the quote, and only it, among the controls. The lowest top bit marks the first
-            // quote, control or backslash.
-            let found = ((word ^ (EACH * 2)).wrapping_sub(EACH * 0x21) | (word ^ (EACH * 0x5c)).wrapping_sub(EACH))
-                & !word
-                & (EACH * 0x80);
+        for (count, part) in rest.as_bytes().as_chunks().0.iter().map(|part| u8x16::from_array(*part)).enumerate() {
+            let is = |byte| part.simd_eq(u8x16::splat(byte));
+            let found = (is(b'"') | is(b'\\') | part.min(u8x16::splat(0x1f)).simd_eq(part)).to_bitmask();
             if found != 0 {
-                let length = 8 * count + found.trailing_zeros() as usize / 8;
+                let length = 16 * count + found.trailing_zeros() as usize;
                 if rest.as_bytes()[length] != b'"' {
                     break;
                 }
@@ -138,26 +137,6 @@ impl<F: Fn(&Str, &[(Str, Value)], usize) -> bool> Reader<'_, F> {
             str::from_utf8(&self.unescaped).ok().map(Str::new)
         } else {
             serde_json::from_str::<String>(&self.text[start - 1..self.at]).ok().map(Str::from)
-        }
-    }
-
-    #[inline(never)]
-    fn skip(&mut self) -> Option<()> {
-        let (mut rest, mut depth) = (self.text.as_bytes()[self.at..].iter(), 0);
-        loop {
-            let byte = *rest.next()?;
-            if byte == b'"' {
-                while *rest.find(|byte| matches!(byte, b'"' | b'\\'))? != b'"' {
-                    rest.next();
-                }
-            } else {
-                // A square bracket differs from a curly one in this bit.
-                depth += i32::from(byte | 0x20 == b'{') - i32::from(byte | 0x20 == b'}');
-            }
-            if depth == 0 {
-                self.at = self.text.len() - rest.len();
-                return Some(());
-            }
         }
     }
 }

@@ -226,10 +226,7 @@ impl<'a, S: Stream> Reader<'a, S> {
         let (content, first_boolean) = (start.offset, self.old_booleans.len());
         let outer_anchor = std::mem::replace(&mut self.earliest_anchor, usize::MAX);
         let value = self.value(start, depth)?;
-        let region = Region::inline(
-            content..self.content_end.max(content),
-            self.earliest_anchor >= content && !self.has_odd_breaks,
-        );
+        let region = Region::inline(content..self.content_end.max(content), self.earliest_anchor >= content);
         self.earliest_anchor = self.earliest_anchor.min(outer_anchor);
         Ok(Node { value, region, old_booleans: self.old_booleans[first_boolean..].to_vec() })
     }
@@ -339,7 +336,7 @@ impl<'a, S: Stream> Reader<'a, S> {
             let node = self.node(start, 2)?;
             self.items.push(node);
         }
-        if list.kind == (Kind::ListStart { flow: false }) {
+        if list.kind == (Kind::ListStart { flow: false }) && !self.has_odd_breaks {
             let regions = self.items.iter_mut().map(|node| &mut node.region);
             place_block_items(self.text, key_end..self.event_start.min(self.text.len()), regions);
         }

@@ -15,7 +15,7 @@ pub struct Region {
     /// Where the node itself starts.
     pub content: usize,
     form: Form,
-    /// False if it uses an anchor from outside itself, or may not end where its lines do.
+    /// False if it uses an anchor from outside itself.
     self_contained: bool,
 }
 

@@ -60,6 +60,23 @@ fn a_broken_reload_leaves_the_last_good_definitions() {
 }
 
 #[test]
+fn a_child_that_no_template_reads_is_still_returned_whole_when_the_expansion_fails() {
+    let sandbox = Sandbox::from("kustomization-examples/quickstart/resources");
+    let server = hook(&sandbox, "definition.yaml", free_port());
+    let metadata = json!({"labels": {"a": "b"}, "name": "web", "namespace": "a"});
+    let service =
+        json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": {"ports": [{"port": 81}]}});
+    let sync = |spec: serde_json::Value| {
+        let parent = json!({"apiVersion": "example.com/v1", "kind": "WebApp", "metadata": {"name": "web", "namespace": "a", "uid": "1"}, "spec": spec});
+        let request =
+            json!({"parent": parent, "children": {"Deployment.apps/v1": {}, "Service.v1": {"a/web": service}}});
+        post(&sandbox, &format!("{}/sync", server.host()), &request).unwrap()["children"].take()
+    };
+    assert_eq!(sync(json!({"image": "nginx"}))[1]["spec"]["ports"], json!([{"port": 80}]));
+    assert_eq!(sync(json!({})), json!([service]));
+}
+
+#[test]
 fn a_runaway_parent_takes_no_other_down() {
     let sandbox = sandbox();
     let server = hook(&sandbox, "kinds --timeout 1", free_port());

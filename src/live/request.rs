@@ -1,0 +1,62 @@
+//! The body of a sync, finalize or customize call. Most of it is children that nothing looks into.
+
+use super::kept::recorded_update;
+use crate::definition::Catalog;
+use crate::definition::api::Update;
+use crate::value::{Str, Value, read_json};
+
+/// Their status or data bear on any parent's conditions.
+const ALWAYS_READ: [&str; 4] = ["Job", "CronJob", "Secret", "ConfigMap"];
+
+/// The two hook versions differ only in the inner keys of `children` and `related`, which are not read.
+#[derive(Debug, Default)]
+pub struct HookRequest {
+    pub parent: Value,
+    pub children: Value,
+    pub related: Value,
+    pub finalizing: bool,
+    /// Some children have little but their identity, so none may be returned as it is.
+    pub is_abridged: bool,
+}
+
+impl HookRequest {
+    /// With a catalog, children that the parent's definition does not read are abridged. An error is the offset
+    /// of the fault.
+    pub fn read(text: &str, catalog: Option<&Catalog>) -> Result<HookRequest, usize> {
+        let (mut read_kinds, mut is_unread, mut is_abridged) = (None, false, false);
+        // Go writes the parent before the children, and the keys of an object in order.
+        let is_unwanted = |key: &Str, before: &[(Str, Value)], depth| {
+            let earlier = |wanted: &str| before.iter().find(|(key, _)| key == wanted).map(|(_, value)| value);
+            match (depth, key.as_str()) {
+                (0, section) => {
+                    let parent = earlier("parent").filter(|_| section == "children");
+                    (read_kinds, is_unread) =
+                        (catalog.zip(parent).and_then(|(catalog, parent)| kinds_read(catalog, parent)), false);
+                    section == "controller"
+                }
+                (3, field) => {
+                    let is_read = |kind: &str| {
+                        ALWAYS_READ.contains(&kind) || read_kinds.is_none_or(|read| read.iter().any(|own| own == kind))
+                    };
+                    is_unread = earlier("kind").is_some_and(|kind| !is_read(kind.text()));
+                    is_abridged |= is_unread;
+                    is_unread && field != "metadata"
+                }
+                (4, _) if is_unread => true,
+                // Often the larger half of an object.
+                (_, key) => key == "managedFields" && earlier("creationTimestamp").is_some(),
+            }
+        };
+        let body = Some(read_json(text, is_unwanted)?).filter(|body| body.get("parent").is_some()).ok_or(0_usize)?;
+        let [parent, children, related] = ["parent", "children", "related"].map(|key| body[key].clone());
+        Ok(HookRequest { parent, children, related, finalizing: body["finalizing"] == Value::Bool(true), is_abridged })
+    }
+}
+
+/// `None` if it may be any.
+fn kinds_read<'a>(catalog: &'a Catalog, parent: &Value) -> Option<&'a [String]> {
+    let definition = catalog.get(parent["apiVersion"].text(), parent["kind"].text())?;
+    catalog
+        .child_kinds_read(definition)
+        .filter(|_| recorded_update(parent).unwrap_or(definition.spec.update) == Update::Always)
+}
