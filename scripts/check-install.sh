@@ -3,7 +3,9 @@
 set -euo pipefail
 root=$(cd -- "$(dirname -- "$0")/.." && pwd)
 work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
+# The dependencies are shared, but Cargo would also take one copy of this crate for another.
+forget() { cargo clean --quiet --manifest-path "$root/Cargo.toml" --package krm-expand; }
+trap 'rm -rf "$work"; forget' EXIT
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$root/target}
 
 cargo package --quiet --locked --no-verify --allow-dirty --manifest-path "$root/Cargo.toml"
@@ -12,7 +14,9 @@ tar -xmzf "$CARGO_TARGET_DIR/package/krm-expand-$version.crate" -C "$work"
 cp -r "$root/kustomization-examples/quickstart/resources" "$work/"
 cd "$work"
 
+forget
 cargo install --quiet --locked --debug --root from-archive --path "krm-expand-$version"
+forget
 cargo install --quiet --locked --debug --root from-git --git "file://$root" krm-expand
 for install in from-archive from-git; do
   "$install/bin/krm-expand" render resources >"$install.yaml"

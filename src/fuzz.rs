@@ -222,4 +222,5 @@ fn earlier_findings() {
     for text in ["items:\n  - f: 1\u{85}  -\n    g: 2\n", "items:\n- list:\n  - \u{85}- a: 1\n"] {
         assert!(yaml_holds(text), "{text:?}");
     }
+    assert!(yaml::read("a: 1\n!tag\n  b: 2\n").is_err());
 }

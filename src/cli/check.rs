@@ -30,7 +30,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if args.defaults {
         output::print([crate::yaml::to_stream(project.defaulted_parents().into_iter())])?;
     }
-    output::remark(format!("{} definitions and {} objects are valid\n", project.definitions().len(), summary.objects));
+    let counted = |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+    output::remark(format!(
+        "{} and {} are valid\n",
+        counted(project.definitions().len(), "definition"),
+        counted(summary.objects, "object")
+    ));
     if !summary.unchecked.is_empty() {
         output::remark(format!("not checked, for want of a CRD: {}\n", Vec::from_iter(summary.unchecked).join(", ")));
     }

@@ -1,5 +1,6 @@
 //! Makes sure that no two objects of a run are the same object to a cluster.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
@@ -8,9 +9,9 @@ use super::{Child, Expansion, Role};
 use crate::definition::Definition;
 use crate::diagnostic::{Diagnostic, Diagnostics, Site};
 use crate::engine::Source;
-use crate::object::Identity;
 use crate::object::annotations::PARENT;
-use crate::value::FieldPath;
+use crate::object::{Identity, Scope};
+use crate::value::{FieldPath, Value};
 
 /// Where a child came from.
 struct Record<'a> {
@@ -41,9 +42,8 @@ pub fn check<'a>(
     let is_named = |index: &usize| {
         matches!(run.roles[*index], Role::Other | Role::Parent(_)) && !run.objects[*index].name().is_empty()
     };
-    let named = || {
-        (0..run.objects.len()).filter(is_named).map(|index| (index, Identity::fingerprint(&run.objects[index].value)))
-    };
+    let named =
+        || (0..run.objects.len()).filter(is_named).map(|index| (index, Identity::fingerprint(&as_placed(run, index))));
     let mut seen = foldhash::HashSet::with_capacity_and_hasher(
         run.objects.len() + fingerprints.iter().map(Vec::len).sum::<usize>(),
         Default::default(),
@@ -55,7 +55,7 @@ pub fn check<'a>(
     }
     let inputs: Vec<(usize, Identity)> = named()
         .filter(|(_, own)| repeated.contains(own))
-        .map(|(index, _)| (index, run.objects[index].identity()))
+        .map(|(index, _)| (index, Identity::of(&as_placed(run, index))))
         .collect();
     let suspects =
         (0..fingerprints.len()).filter(|index| fingerprints[*index].iter().any(|own| repeated.contains(own)));
@@ -90,6 +90,19 @@ pub fn check<'a>(
         }
     }
     observations
+}
+
+/// An input object in the namespace that it will have.
+fn as_placed<'a>(run: &Expansion<'a, '_>, index: usize) -> Cow<'a, Value> {
+    let object = &run.objects[index];
+    let namespace = match (object.value["metadata"]["namespace"].text(), run.roles[index]) {
+        ("", Role::Parent(definition)) if definition.scope == Scope::Namespaced => &run.config.default_namespace,
+        (own, _) if !own.is_empty() && run.catalog.scope(object.group(), object.kind()) == Some(Scope::Cluster) => "",
+        _ => return Cow::Borrowed(&object.value),
+    };
+    let mut placed = object.value.clone();
+    placed.map_at(&["metadata"]).insert("namespace", namespace);
+    Cow::Owned(placed)
 }
 
 fn clash(run: &Expansion<'_, '_>, identity: &Identity, first: Claim<'_>, second: Claim<'_>) -> Diagnostic {

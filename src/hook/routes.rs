@@ -1,5 +1,6 @@
 //! The routes. Any answer but 200 makes Metacontroller change nothing, and try again.
 
+use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -45,7 +46,8 @@ pub async fn answer(request: Request<Incoming>, state: &State, line: &Arc<Line>)
     let (status, (content_type, body)) = match outcome {
         Ok(content) => (StatusCode::OK, content),
         Err((status, message)) => {
-            log("warn", &message, literal!({"status": status.as_u16()}));
+            // A script's error, after the first line, may quote the parent.
+            log("warn", message.lines().next().unwrap_or_default(), literal!({"status": status.as_u16()}));
             (status, ("text/plain", format!("{message}\n").into_bytes()))
         }
     };
@@ -97,10 +99,10 @@ async fn call(
         .get(parent["apiVersion"].text(), parent["kind"].text())
         .map_or("", |definition| build.catalog.digest_of(definition));
     let subject = format!(
-        "{} {} {} {digest}",
+        "{} {} {:x} {digest}",
         Identity::of(parent),
         parent["metadata"]["uid"].text(),
-        parent["metadata"]["generation"].as_int().unwrap_or(0)
+        foldhash::fast::FixedState::default().hash_one(parent["spec"].to_string())
     );
     if state.watch.is_refused(&subject) {
         let message = format!(
@@ -117,9 +119,9 @@ async fn call(
     };
     let refused = |message| (StatusCode::UNPROCESSABLE_ENTITY, message);
     let response = line.run(subject, || match name {
-        "customize" => {
-            live::customize(&hook, &request).map(|body| live::Response { body, failure: None }).map_err(refused)
-        }
+        "customize" => live::customize(&hook, &request)
+            .map(|body| live::Response { body, failure: None })
+            .map_err(|error| refused(format!("customize failed for {}\n{error}", Identity::of(parent)))),
         _ => match hook.sync(&request, &now).map_err(refused)? {
             Some(response) => Ok(response),
             None => hook.sync(&read(None)?, &now).map_err(refused)?.ok_or_else(|| invalid(0)),

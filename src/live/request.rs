@@ -24,11 +24,17 @@ impl HookRequest {
     /// of the fault.
     pub fn read(text: &str, catalog: Option<&Catalog>) -> Result<HookRequest, usize> {
         let (mut read_kinds, mut is_unread, mut is_abridged) = (None, false, false);
+        // The depth of the keys of an object's own metadata in this section, and whether they are being read.
+        let (mut metadata_depth, mut in_metadata) = (0, false);
         // Go writes the parent before the children, and the keys of an object in order.
         let is_unwanted = |key: &Str, before: &[(Str, Value)], depth| {
             let earlier = |wanted: &str| before.iter().find(|(key, _)| key == wanted).map(|(_, value)| value);
+            if depth < metadata_depth {
+                in_metadata = depth + 1 == metadata_depth && key == "metadata";
+            }
             match (depth, key.as_str()) {
                 (0, section) => {
+                    metadata_depth = if section == "parent" { 2 } else { 4 };
                     let parent = earlier("parent").filter(|_| section == "children");
                     (read_kinds, is_unread) =
                         (catalog.zip(parent).and_then(|(catalog, parent)| kinds_read(catalog, parent)), false);
@@ -44,7 +50,7 @@ impl HookRequest {
                 }
                 (4, _) if is_unread => true,
                 // Often the larger half of an object.
-                (_, key) => key == "managedFields" && earlier("creationTimestamp").is_some(),
+                (_, key) => key == "managedFields" && in_metadata && depth == metadata_depth,
             }
         };
         let body = Some(read_json(text, is_unwanted)?).filter(|body| body.get("parent").is_some()).ok_or(0_usize)?;
@@ -59,4 +65,20 @@ fn kinds_read<'a>(catalog: &'a Catalog, parent: &Value) -> Option<&'a [String]> 
     catalog
         .child_kinds_read(definition)
         .filter(|_| recorded_update(parent).unwrap_or(definition.spec.update) == Update::Always)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::value::literal;
+
+    #[test]
+    fn only_an_objects_own_managed_fields_are_left_out() {
+        let managed = literal!({"managedFields": [1]});
+        let data = literal!({"managedFields": [1], "metadata": managed, "x": {"metadata": managed}});
+        let object = literal!({"metadata": managed, "spec": data});
+        let body = literal!({"parent": object, "children": {"A.v1": {"a": object}}});
+        let request = HookRequest::read(&body.to_string(), None).unwrap();
+        assert_eq!([&request.parent, &request.children["A.v1"]["a"]], [&literal!({"metadata": {}, "spec": data}); 2]);
+    }
 }

@@ -186,8 +186,9 @@ impl<'a> Quick<'a> {
         while next.column > column || next.column == column && !is_item && lines::is_dash(bytes, next.at) {
             next = lines::next_content(bytes, lines::line_end(bytes, next.at));
         }
-        // These begin the two halves of one entry, a directive, and the end of a document.
-        if matches!(bytes[at], b'?' | b':' | b'%' | b'\t')
+        // These begin the two halves of one entry, a directive, what could be the new collection's own tag or anchor,
+        // and the end of a document.
+        if matches!(bytes[at], b'?' | b':' | b'%' | b'!' | b'&' | b'\t')
             || bytes[at..].starts_with(b"...")
             || next.at - at > MAX_HANDED_BYTES
         {
@@ -214,7 +215,5 @@ impl<'a> Quick<'a> {
 }
 
 fn expect(events: &mut Events<'_>, kinds: [Kind; 2]) -> Option<()> {
-    kinds
-        .into_iter()
-        .try_for_each(|kind| events.next().ok().filter(|event| event.kind == kind && event.anchor.is_empty()).map(drop))
+    kinds.into_iter().try_for_each(|kind| events.next().ok().filter(|event| event.kind == kind).map(drop))
 }

@@ -65,3 +65,14 @@ fn an_ambiguous_file_gets_the_cause_the_line_and_the_fix() {
     }
     with_parent("a.yaml", b"a: 1\nb: caf\xe9\n").fails(RENDER, "line 2 is not valid UTF-8; save the file as UTF-8");
 }
+
+#[test]
+fn objects_are_told_apart_by_the_namespace_that_they_will_have() {
+    let twins = format!("{HEAD}spec: {{image: a}}\n---\n{HEAD}  namespace: default\nspec: {{image: a}}\n");
+    let sandbox = with_parent("a.yaml", twins);
+    sandbox.fails(RENDER, "appears twice");
+    assert_eq!(objects(&sandbox.ok(&format!("{RENDER} --namespace team"))).len(), 4);
+    let node =
+        |namespace| format!("---\n{{apiVersion: v1, kind: Node, metadata: {{name: a, namespace: {namespace}}}}}\n");
+    sandbox.write("a.yaml", node("one") + &node("two")).fails(RENDER, "Node a appears twice");
+}

@@ -22,6 +22,10 @@ def expand(parent, ctx):
         text += text
     max(range(parent["spec"]["count"]))
     return [{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": text}}]
+
+def customize(request):
+    int(request["parent"]["spec"].get("pin", "0"))
+    return {"relatedResources": []}
 "#;
 
 fn sandbox() -> Sandbox {
@@ -91,6 +95,7 @@ fn a_runaway_parent_takes_no_other_down() {
             .write("bad.json", request(name, spec).to_string())
             .ok(&format!("curl -s -d @bad.json {}/sync", server.host()));
         assert!(again.contains("passed the memory or time limit"), "{again}");
+        assert!(post(&sandbox, &format!("{}/sync", server.host()), &request(name, json!({}))).is_some());
     }
 }
 
@@ -100,6 +105,7 @@ fn bad_requests_are_refused_and_a_token_and_tls_are_honoured() {
     make_certificates(&sandbox);
     sandbox
         .write("token", "s3cr3t\n")
+        .write("pin.json", request("a", json!({"pin": "hunter2"})).to_string())
         .write("large.json", " ".repeat(2 << 20))
         .write("other.json", sandbox.read("request.json").replace("Task", "Other"));
     let flags = "--token-file token --tls-cert .cert.pem --tls-key .key.pem --max-body-mib 1";
@@ -112,6 +118,7 @@ fn bad_requests_are_refused_and_a_token_and_tls_are_honoured() {
         ("s3cr3t", "hunter2", "sync", "400"),
         ("s3cr3t", "@large.json", "sync", "413"),
         ("s3cr3t", "@other.json", "sync", "422"),
+        ("s3cr3t", "@pin.json", "customize", "422"),
     ];
     for (token, body, route, expected) in cases
         .into_iter()
