@@ -95,7 +95,8 @@ impl Build {
             roles,
             catalog: &self.catalog,
             config: &self.config,
-            threads: threads(),
+            // Counting the cores takes longer than a small run gains from them.
+            threads: if objects.len() < 128 { 1 } else { threads() },
             allows_twins: false,
             replaces_copies: true,
         }

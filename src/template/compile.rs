@@ -34,6 +34,14 @@ impl Graph {
             resources[index].has_dependants = resources.iter().any(|other| other.dependencies.contains(&index));
             resources[index].counts_for_status = !resources[index].ready_when.is_empty()
                 || in_status.iter().any(|leaf| leaf.expression.reads(builder.first_resource + index));
+            let name = FieldPath::of(&["metadata", "name"]);
+            let leaves = resources
+                .iter()
+                .flat_map(|other| other.body.leaves().into_iter().chain(&other.include_when).chain(&other.for_each));
+            let reads_more = leaves
+                .flat_map(|leaf| &leaf.expression.inputs)
+                .any(|(slot, field)| *slot == builder.first_resource + index && *field != name);
+            resources[index].needs_observed = resources[index].counts_for_status || reads_more;
         }
         let order = order(&resources.iter().map(|resource| &resource.dependencies[..]).collect::<Vec<_>>())
             .unwrap_or_else(|cycle| {
@@ -161,6 +169,7 @@ impl<'a> Builder<'a> {
             dependencies,
             has_dependants: false,
             counts_for_status: false,
+            needs_observed: false,
         };
         if !written.is_null() {
             self.check_object(&resource, &written);

@@ -55,6 +55,8 @@ struct Resource {
     has_dependants: bool,
     /// Its `readyWhen` or the parent's status reads it.
     counts_for_status: bool,
+    /// Something reads more of it than its name, which the template itself gives.
+    needs_observed: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -87,10 +89,7 @@ impl Graph {
     }
 
     pub fn observed_kinds(&self) -> impl Iterator<Item = &KindRef> {
-        self.resources
-            .iter()
-            .filter(|resource| resource.has_dependants || resource.counts_for_status)
-            .map(|resource| &resource.kind)
+        self.resources.iter().filter(|resource| resource.needs_observed).map(|resource| &resource.kind)
     }
 
     /// The id of the resource that was declared at `index`.

@@ -237,7 +237,10 @@ impl<'g> Run<'g, '_> {
         let is_read = resource.has_dependants || self.request.live.is_some() && resource.counts_for_status;
         let cluster = self.request.cluster;
         let seen = is_read.then(|| {
-            match cluster.may_have_children().then(|| cluster.observed(&Identity::of(&child))).flatten() {
+            match (resource.needs_observed && cluster.may_have_children())
+                .then(|| cluster.observed(&Identity::of(&child)))
+                .flatten()
+            {
                 Some(mut observed) => {
                     super::status::overlay(&mut observed, &child);
                     read(resource, &observed, self.knowledge())
