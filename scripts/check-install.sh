@@ -5,7 +5,7 @@ root=$(cd -- "$(dirname -- "$0")/.." && pwd)
 work=$(mktemp -d)
 # The dependencies are shared, but Cargo would also take one copy of this crate for another.
 forget() { cargo clean --quiet --manifest-path "$root/Cargo.toml" --package krm-expand; }
-trap 'rm -rf "$work"; forget' EXIT
+trap 'forget; rm -rf "$work"' EXIT
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$root/target}
 
 cargo package --quiet --locked --no-verify --allow-dirty --manifest-path "$root/Cargo.toml"
