@@ -92,6 +92,11 @@ impl<'a> Expander<'a, '_> {
                 &mut family,
             );
         }
+        // A spent budget cuts the children short, even if it ran out where a failure is otherwise let pass.
+        if let Some(error) = family.budget.charge(0).err().filter(|_| !family.diagnostics.has_errors()) {
+            let error = error.at(FieldPath::root()).in_object(object).at(Site::name_of(object));
+            family.diagnostics.push(error.also("in a variable, `readyWhen` or the status", definition.draft.site(&[])));
+        }
         family
     }
 

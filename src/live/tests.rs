@@ -146,6 +146,28 @@ fn waiting_and_failing_delete_nothing_and_quote_no_secret() {
 }
 
 #[test]
+fn cel_work_that_runs_out_in_readiness_or_a_variable_deletes_and_freezes_nothing() {
+    let (costly, child) = (
+        "lists.range(int(schema.spec.input))",
+        "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {n: '${schema.spec.input}'}}",
+    );
+    let in_variable = format!(
+        "\n  variables: [{{name: unread, value: '${{{costly}}}'}}]\n  resources: [{{id: a, template: {child}}}]"
+    );
+    let in_readiness = format!(
+        "\n  resources: [{{id: a, readyWhen: ['${{lists.range(int(a.data.n)).size() > 0}}'], template: {child}}}]"
+    );
+    for body in [format!("\n  update: OnParentChange{in_variable}"), in_variable, in_readiness] {
+        let mut world = settled(&body);
+        let before = world.children.clone();
+        assert_eq!(reason(&world), "Ready");
+        world.edit(|parent| parent.map_at(&["spec"]).insert("input", "2000000000"));
+        world.settle(&catalog(&body, ""));
+        assert_eq!((reason(&world), &world.children), ("ExpansionFailed", &before), "{body}");
+    }
+}
+
+#[test]
 fn children_stay_in_their_namespace_and_their_declared_kinds() {
     for (api_version, kind, namespace) in
         [("v1", "ConfigMap", "kube-system"), ("v1", "Namespace", ""), ("v1", "Pod", ""), ("v2", "ConfigMap", "")]

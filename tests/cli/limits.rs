@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::Sandbox;
+use crate::support::{Sandbox, objects};
 
 const CAPPED: &str = "ulimit -v 4000000; KRM_EXPAND_THREADS=2 timeout 300 krm-expand";
 
@@ -117,4 +117,32 @@ fn running_out_of_memory_is_no_abort() {
     );
     let command = format!("{} render in.json", CAPPED.replace("4000000", "1000000"));
     Sandbox::new().write("in.json", greedy).fails(&command, "out of memory");
+}
+
+#[test]
+fn wherever_the_cel_budget_runs_out_there_are_all_children_or_an_error() {
+    let child = |name: &str| json!({"apiVersion": "v1", "kind": "B", "metadata": {"name": name}});
+    let logic = json!({
+        "variables": [{"name": "unread", "value": "${lists.range(8)}"}],
+        "resources": [
+            {"id": "constant", "template": child("constant")},
+            {"id": "absorbing", "includeWhen": ["${lists.range(8).size() > 0 || true}"], "template": child("absorbing")},
+            {"id": "many", "forEach": [{"name": "${['x', 'y', 'z']}"}], "template": child("${name}")},
+        ],
+    });
+    let mut unread = logic.clone();
+    unread["resources"].as_array_mut().unwrap().truncate(1);
+    for (logic, count) in [(unread, 1), (logic, 5)] {
+        let (sandbox, mut cost) = (Sandbox::new(), 0);
+        let output = loop {
+            cost += 1;
+            let text = input(logic.clone(), json!({"celCost": cost})).to_string();
+            let run = sandbox.write("in.json", text).run("krm-expand render in.json");
+            if run.code == 0 {
+                break run.stdout;
+            }
+            assert!(run.stderr.contains(&format!("CEL work passed the limit of {cost} ")), "{}", run.stderr);
+        };
+        assert_eq!((objects(&output).len(), cost > 8), (count, true), "at a limit of {cost}");
+    }
 }
