@@ -20,6 +20,7 @@ mod live;
 mod meter;
 mod object;
 mod schema;
+mod secrets;
 mod starlark;
 mod template;
 mod value;

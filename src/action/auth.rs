@@ -8,8 +8,8 @@ use reqwest::{Client, Request, Url};
 
 use super::aws::Signer;
 use super::http::exchange;
-use super::secrets::Secrets;
 use crate::definition::action::{Auth, variables};
+use crate::secrets::Secrets;
 use crate::starlark::Reply;
 
 pub struct Credentials<'a> {

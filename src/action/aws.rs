@@ -8,9 +8,9 @@ use reqsign_aws_v4::{Credential, DefaultCredentialProvider, RequestSigner};
 use reqsign_core::{Context, Error, FileRead, HttpSend, OsEnv};
 use reqwest::{Client, Request};
 
-use super::secrets::Secrets;
 use crate::definition::action::Aws;
 use crate::object::names::sha256;
+use crate::secrets::Secrets;
 
 pub struct Signer(reqsign_core::Signer<Credential>);
 

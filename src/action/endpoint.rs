@@ -10,8 +10,8 @@ use tokio::runtime::Runtime;
 
 use super::auth::Credentials;
 use super::http::{client, exchange};
-use super::secrets::Secrets;
 use crate::definition::action::Spec;
+use crate::secrets::Secrets;
 use crate::starlark::{Call, Outside, Reply};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);

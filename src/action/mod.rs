@@ -6,21 +6,20 @@ mod endpoint;
 mod http;
 pub mod replay;
 mod results;
-mod secrets;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use crate::config::Limits;
-use crate::definition::action::{KIND, Spec, State};
+use crate::definition::action::{KIND, Spec, State, variables};
 use crate::definition::action_modules::compile_own;
 use crate::diagnostic::Diagnostics;
 use crate::object::{GROUP, Object};
+use crate::secrets::Secrets;
 use crate::starlark::{Modules, Outside, Program};
 use crate::value::{Map, Value, literal};
 use crate::{files, net};
 use endpoint::Endpoint;
 use results::Store;
-use secrets::Secrets;
 
 pub struct Action {
     object: Object,
@@ -56,7 +55,9 @@ impl Action {
 
     /// Returns what to print. Neither that, nor what goes to `log`, nor an error holds a credential.
     pub fn run(&self, is_plan: bool, log: &dyn Fn(String)) -> Result<String> {
-        let secrets = Secrets::from_environment();
+        let secrets = Secrets::default();
+        let names = [variables::TOKEN, variables::CLIENT_SECRET, "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
+        names.into_iter().flat_map(std::env::var).for_each(|value| secrets.add(&value));
         let outcome = self.run_openly(is_plan, &secrets, &|line| log(secrets.hide(&line)));
         outcome.map(|text| secrets.hide(&text)).map_err(|error| anyhow!(secrets.hide(&format!("{error:#}"))))
     }

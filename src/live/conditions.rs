@@ -8,11 +8,10 @@ use super::Plan;
 use super::observed::Observed;
 use crate::expand::Family;
 use crate::object::Identity;
+use crate::secrets::Secrets;
 use crate::value::{Map, Value};
 
 const MAX_MESSAGE: usize = 4096;
-/// Shorter texts would match by chance, and are no secret.
-const MIN_SECRET: usize = 4;
 
 /// Why the parent is not ready.
 #[derive(Clone, Debug)]
@@ -106,13 +105,11 @@ pub(super) fn status(plan: &Plan, parent: &Value, observed: &Observed<'_>, now: 
 
 /// An error may quote what it could not use, and that may have come from a Secret.
 fn redact(message: &str, observed: &Observed<'_>) -> String {
-    let secrets = observed.children.iter().chain(&observed.related).filter(|object| object["kind"].text() == "Secret");
-    let encoded = secrets.flat_map(|secret| secret["data"].entries()).map(|(_, value)| value.text());
-    let forms = encoded.flat_map(|text| {
-        let plain = String::from_utf8_lossy(&STANDARD.decode(text).unwrap_or_default()).trim().to_owned();
-        [text.to_owned(), plain.escape_debug().to_string(), plain]
-    });
-    forms
-        .filter(|form| form.len() >= MIN_SECRET)
-        .fold(message.to_owned(), |message, form| message.replace(&form, "(secret)"))
+    let holders = observed.children.iter().chain(&observed.related).filter(|object| object["kind"].text() == "Secret");
+    let secrets = Secrets::default();
+    for (_, encoded) in holders.flat_map(|holder| holder["data"].entries()) {
+        secrets.add(encoded.text());
+        secrets.add(&String::from_utf8_lossy(&STANDARD.decode(encoded.text()).unwrap_or_default()));
+    }
+    secrets.hide(message)
 }

@@ -139,6 +139,10 @@ fn waiting_and_failing_delete_nothing_and_quote_no_secret() {
     world.settle(&chain);
     assert_eq!((reason(&world), world.children.len()), ("ExpansionFailed", 2));
     assert!(!world.parent.to_string().contains("hunter2") && world.parent.to_string().contains("(secret)"));
+    // `admin`, and `admin:hunter2`.
+    world.related[0].map_at(&[]).insert("data", literal!({"a": "YWRtaW4=", "n": "YWRtaW46aHVudGVyMg=="}));
+    world.settle(&chain);
+    assert!(!world.parent.to_string().contains("hunter2") && world.parent.to_string().contains("(secret)"));
     world.related.clear();
     world.children[0].map_at(&[]).remove("status");
     world.settle(&chain);

@@ -1,11 +1,10 @@
-//! The credentials that a run has seen, so that none is ever shown.
+//! The credentials that a run or a sync has seen, so that none is ever shown.
 
 use std::cell::RefCell;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 
-use crate::definition::action::variables::{CLIENT_SECRET, TOKEN};
 use crate::object::names::url_escape;
 use crate::value::Value;
 
@@ -21,17 +20,15 @@ pub struct Secrets {
 }
 
 impl Secrets {
-    pub fn from_environment() -> Secrets {
-        let secrets = Secrets::default();
-        let names = [TOKEN, CLIENT_SECRET, "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
-        names.into_iter().flat_map(std::env::var).for_each(|value| secrets.add(&value));
-        secrets
-    }
-
     pub fn add(&self, secret: &str) {
         let (secret, mut forms) = (secret.trim(), self.forms.borrow_mut());
         if secret.len() >= MIN_LENGTH && !forms.iter().any(|known| known == secret) {
-            forms.extend([secret.into(), url_escape(secret), STANDARD.encode(secret)]);
+            forms.extend([
+                secret.into(),
+                secret.escape_debug().to_string(),
+                url_escape(secret),
+                STANDARD.encode(secret),
+            ]);
             // However it is escaped on the way, the pieces between the escapes stay as they are.
             let pieces = secret.split(|letter| !matches!(letter, ' '..='~') || matches!(letter, '"' | '\'' | '\\'));
             forms.extend(pieces.map(str::trim).filter(|piece| piece.len() >= MIN_LENGTH).map(str::to_owned));
