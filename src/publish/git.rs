@@ -37,8 +37,10 @@ pub fn publish(release: &Release<'_>, target: &Target<'_>) -> Result<Published> 
         let tip = if target.side_branch.is_some() { remote.fetch(destination)? } else { main.clone() };
         let parent = tip.clone().or(main.clone());
         // What matters is what the branch that Flux reads will lose.
-        let diff = release.review(&owned_files(&remote, main.as_deref(), &prefix)?, true)?;
-        let changes = changes(&remote, parent.as_deref(), &prefix, &files)?;
+        let on_main = owned_files(&remote, main.as_deref(), &prefix)?;
+        let diff = release.review(&on_main, &files, true)?;
+        let owned = if parent == main { on_main } else { owned_files(&remote, parent.as_deref(), &prefix)? };
+        let changes = changes(&remote, parent.as_deref(), &prefix, &owned, &files)?;
         if release.dry_run || changes.is_empty() {
             return Ok(Published { diff, id: parent.filter(|_| !release.dry_run), moved: false });
         }
@@ -83,8 +85,13 @@ fn owned_files(remote: &Remote, commit: Option<&str>, prefix: &str) -> Result<Fi
 /// A path to write, or with `None`, to delete.
 type Change<'a> = (String, Option<&'a [u8]>);
 
-fn changes<'a>(remote: &Remote, parent: Option<&str>, prefix: &str, files: &'a Files) -> Result<Vec<Change<'a>>> {
-    let owned = owned_files(remote, parent, prefix)?;
+fn changes<'a>(
+    remote: &Remote,
+    parent: Option<&str>,
+    prefix: &str,
+    owned: &Files,
+    files: &'a Files,
+) -> Result<Vec<Change<'a>>> {
     if let Some(parent) = parent {
         let fresh = || files.keys().filter(|name| !owned.contains_key(*name));
         let (present, same) = (remote.paths(parent)?, remote.read(parent, prefix, fresh().map(String::as_str))?);

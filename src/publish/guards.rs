@@ -35,7 +35,8 @@ fn is_large_share(deleted: usize, before: usize) -> bool {
     deleted >= 3 && 2 * deleted > before || deleted >= 10 && 4 * deleted > before
 }
 
-pub fn objections(release: &Release<'_>, diff: &Diff, goes_to_git: bool) -> Diagnostics {
+/// `unreadable` are files that go away, and whose objects are missing from `diff`.
+pub fn objections(release: &Release<'_>, diff: &Diff, unreadable: &[&str], goes_to_git: bool) -> Diagnostics {
     let (allowed, mut objections) = (release.permissions, Diagnostics::default());
     let mut object = |message: String, hint: &str| objections.push(Diagnostic::error(message).hint(hint));
     let (deleted, before) = (diff.deleted.len(), diff.deleted.len() + diff.changed + diff.unchanged);
@@ -46,6 +47,9 @@ pub fn objections(release: &Release<'_>, diff: &Diff, goes_to_git: bool) -> Diag
         let hint = "if that is meant, pass --allow-deletions";
         for identity in diff.deleted.iter().filter(|identity| PRECIOUS.contains(&(&identity.group, &identity.kind))) {
             object(format!("this would delete {identity}, and all that it holds"), hint);
+        }
+        for name in unreadable {
+            object(format!("this would delete {name}, which cannot be read, so it may hold anything"), hint);
         }
         if is_large_share(deleted, before) && !release.objects.is_empty() {
             object(format!("this would delete {deleted} of {before} objects"), hint);

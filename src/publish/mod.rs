@@ -43,17 +43,20 @@ impl Release<'_> {
         Ok(objects.into_iter().map(|(path, text)| (path, text.as_bytes().to_vec())).chain([index]).collect())
     }
 
-    /// What the release changes in `old`. Fails if a guard objects.
-    fn review(&self, old: &Files, goes_to_git: bool) -> Result<Diff> {
-        let manifests = old.iter().filter(|(name, _)| name.ends_with(".yaml") || name.ends_with(".yml"));
-        let sources = manifests.filter_map(|(name, content)| Source::decode(name, None, content.clone()).ok());
-        let old: Vec<Value> = sources
-            .flat_map(|source| object::load(&source, &mut Diagnostics::default()))
-            .map(|object| object.value)
-            .collect();
+    /// What the release, whose tree is `files`, changes in `published`. Fails if a guard objects.
+    fn review(&self, published: &Files, files: &Files, goes_to_git: bool) -> Result<Diff> {
+        let (mut old, mut unreadable) = (Vec::new(), Vec::new());
+        for (name, content) in published.iter().filter(|(name, _)| name.ends_with(".yaml") || name.ends_with(".yml")) {
+            let mut faults = Diagnostics::default();
+            let objects = Source::decode(name, None, content.clone()).map(|source| object::load(&source, &mut faults));
+            if (objects.is_err() || faults.has_errors()) && !files.contains_key(name) {
+                unreadable.push(name.as_str());
+            }
+            old.extend(objects.into_iter().flatten().map(|object| object.value));
+        }
         let new: Vec<Value> = self.objects.iter().map(|object| object.value.clone()).collect();
         let diff = Diff::between(&old, &new, &|object| self.project.openapi_of(object));
-        let objections = guards::objections(self, &diff, goes_to_git);
+        let objections = guards::objections(self, &diff, &unreadable, goes_to_git);
         if objections.has_errors() { Err(objections.into()) } else { Ok(diff) }
     }
 }

@@ -2,8 +2,8 @@
 
 use anyhow::{Result, ensure};
 
-use super::{Published, Release};
-use crate::archive;
+use super::{Provenance, Published, Release};
+use crate::archive::{self, Files};
 use crate::registry::{Address, Artifact, Registry};
 use crate::value::literal;
 
@@ -30,17 +30,18 @@ pub fn publish(
         .or(current.as_ref())
         .map(|found| archive::unpack(&registry.layer(found, LAYER_TYPE)?))
         .transpose()?;
-    let diff = release.review(&old.unwrap_or_default(), false)?;
-    let artifact = artifact(release)?;
-    let moved = !release.dry_run && current.is_none_or(|current| current.digest != artifact.digest());
+    let files = release.files()?;
+    let diff = release.review(&old.unwrap_or_default(), &files, false)?;
+    let artifact = artifact(&release.provenance, &files)?;
+    let digest = artifact.digest();
+    let moved = !release.dry_run && current.is_none_or(|current| current.digest != digest);
     if moved {
         registry.push(&artifact, tag)?;
     }
-    Ok(Published { diff, id: (!release.dry_run).then(|| artifact.digest()), moved })
+    Ok(Published { diff, id: (!release.dry_run).then_some(digest), moved })
 }
 
-fn artifact(release: &Release<'_>) -> Result<Artifact> {
-    let provenance = &release.provenance;
+fn artifact(provenance: &Provenance, files: &Files) -> Result<Artifact> {
     let annotations = [
         ("org.opencontainers.image.created", Some(CREATED.to_owned())),
         ("org.opencontainers.image.source", provenance.source.clone()),
@@ -50,7 +51,7 @@ fn artifact(release: &Release<'_>) -> Result<Artifact> {
     let config = literal!({"architecture": "", "created": CREATED, "os": "", "rootfs": {"type": "layers", "diff_ids": []}, "config": {}});
     Ok(Artifact {
         config: (CONFIG_TYPE, config.to_string().into_bytes()),
-        layer: (LAYER_TYPE, archive::pack(&release.files()?)?),
+        layer: (LAYER_TYPE, archive::pack(files)?),
         annotations: annotations.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect(),
     })
 }
