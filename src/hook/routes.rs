@@ -106,7 +106,7 @@ async fn call(
     );
     if state.watch.is_refused(&subject) {
         let message = format!(
-            "{} passed the memory or time limit; it is not expanded again until it or its definition changes",
+            "{} passed the memory or time limit; it is not expanded again until it, its definition or the config changes",
             Identity::of(parent)
         );
         return Err((StatusCode::UNPROCESSABLE_ENTITY, message));

@@ -1,7 +1,7 @@
 //! An expansion that cannot be stopped: one far past its memory limit, or past the time limit.
 //!
-//! Its caller is hung up on, and the parent is refused from then on, until it or its definition
-//! changes. The thread and its memory cannot be taken back, so the process finishes its other
+//! Its caller is hung up on, and the parent is refused from then on, until it changes or the
+//! files are reloaded. The thread and its memory cannot be taken back, so the process finishes its other
 //! requests and then replaces itself. The listening socket stays open throughout.
 
 use std::cell::RefCell;
@@ -88,6 +88,10 @@ impl Watch {
 
     pub fn is_refused(&self, subject: &str) -> bool {
         lock(&self.refused).contains(subject)
+    }
+
+    pub fn forgive_all(&self) {
+        lock(&self.refused).clear();
     }
 
     /// Gives up on each expansion that has run away, and returns whether any ever has.

@@ -119,6 +119,8 @@ impl State {
                 let kinds = loaded.project.definitions().len();
                 *self.current.write().unwrap_or_else(PoisonError::into_inner) = Arc::new(loaded);
                 self.is_fresh.store(true, Ordering::Relaxed);
+                // The limits or the values may be new, too.
+                self.watch.forgive_all();
                 log("info", "definitions reloaded", literal!({"kinds": kinds}));
             }
             Err(error) => {

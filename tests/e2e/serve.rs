@@ -100,6 +100,19 @@ fn a_runaway_parent_takes_no_other_down() {
 }
 
 #[test]
+fn raising_the_limit_lets_a_refused_parent_back_in() {
+    let sandbox = sandbox();
+    let config = "{apiVersion: krm-expand.dev/v1alpha1, kind: ExpandConfig, spec: {limits: {starlarkMib: 2}}}";
+    let server = hook(sandbox.write("kinds/config.yaml", config), "kinds --reload-every 0.05", free_port());
+    let sync = || post(&sandbox, &format!("{}/sync", server.host()), &request("large", json!({"doublings": 21})));
+    assert!(sync().is_none());
+    wait_until("it starts afresh", || server.log(&sandbox).matches("listening").count() == 2);
+    assert!(sync().is_none() && server.log(&sandbox).contains("passed the memory or time limit"));
+    sandbox.edit("kinds/config.yaml", "starlarkMib: 2", "starlarkMib: 64");
+    wait_until("the parent is answered", || sync().is_some());
+}
+
+#[test]
 fn bad_requests_are_refused_and_a_token_and_tls_are_honoured() {
     let sandbox = sandbox();
     make_certificates(&sandbox);
