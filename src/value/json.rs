@@ -1,12 +1,12 @@
 //! The border between [`Value`] and JSON.
 //!
 //! Starlark turns on `serde_json`'s `arbitrary_precision`, under which a number that reaches any
-//! other serde type arrives as a map. So numbers cross here and in `parse`, and nowhere else.
+//! other serde type arrives as a map. So numbers cross here and nowhere else.
 
 use std::borrow::Cow;
 use std::fmt;
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value as Json;
 
 use super::{Map, Str, Value};
@@ -40,6 +40,12 @@ impl Serialize for Value {
             Value::List(items) => out.collect_seq(items.iter()),
             Value::Map(map) => out.collect_map(map.entries().iter().map(|(key, value)| (key.as_str(), value))),
         }
+    }
+}
+
+impl<'de> Deserialize<'de> for Value {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Value, D::Error> {
+        Json::deserialize(input).map(Value::from)
     }
 }
 

@@ -5,7 +5,6 @@
 mod json;
 mod local;
 mod map;
-mod parse;
 mod path;
 mod skip;
 mod text;
