@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::value::Value;
 
-const OPT_OUT: &str = "kustomize.toolkit.fluxcd.io/substitute";
+pub const OPT_OUT: &str = "kustomize.toolkit.fluxcd.io/substitute";
 const MAX_NESTING: usize = 32;
 
 #[derive(Debug, PartialEq)]

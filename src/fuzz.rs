@@ -7,18 +7,12 @@ use crate::build::{Build, Settings};
 use crate::diagnostic::Diagnostics;
 use crate::expand::assign_roles;
 use crate::object;
+use crate::random::Random;
 use crate::schema::{self, Schema};
 use crate::value::{FieldPath, Value, literal, read_json};
 use crate::yaml::{self, Layout, Source};
 
-struct Random(u64);
-
 impl Random {
-    fn below(&mut self, limit: usize) -> usize {
-        self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        (self.0 >> 33) as usize % limit
-    }
-
     fn span(&mut self, text: &str, longest: usize) -> std::ops::Range<usize> {
         let start = text.floor_char_boundary(self.below(text.len() + 1));
         start..text.floor_char_boundary(start + self.below(longest + 1))

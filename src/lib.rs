@@ -66,6 +66,10 @@ mod watchdog;
 
 #[cfg(test)]
 mod fuzz;
+#[cfg(test)]
+#[allow(dead_code, reason = "the other suites use the rest")]
+#[path = "../tests/support/random.rs"]
+mod random;
 
 #[cfg(feature = "cli")]
 pub use cli::main;

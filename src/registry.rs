@@ -12,15 +12,11 @@ use oci_client::manifest::{OCI_IMAGE_MEDIA_TYPE, OciImageManifest};
 use oci_client::secrets::RegistryAuth;
 use oci_client::{Client, Reference, RegistryOperation};
 
-use crate::object::names::sha256;
+use crate::object::names::digest;
 use crate::value::literal;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_TAG_PAGES: usize = 1000;
-
-pub fn digest(bytes: impl AsRef<[u8]>) -> String {
-    format!("sha256:{}", sha256(bytes))
-}
 
 /// `oci://HOST/REPOSITORY`, and what followed it after `:` or `@`.
 #[derive(Clone, Debug)]

@@ -70,8 +70,10 @@ pub struct KindSpec {
     pub metadata: Option<Value>,
 }
 
+pub const DEFAULT_GROUP: &str = "kro.run";
+
 fn kro_group() -> String {
-    "kro.run".into()
+    DEFAULT_GROUP.into()
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

@@ -2,7 +2,7 @@
 
 use super::api::{KindRef, Mode};
 use super::{Catalog, Definition, Engine};
-use crate::object::names::sha256;
+use crate::object::names::digest;
 
 /// Worked out once, when a server first asks.
 #[derive(Debug)]
@@ -31,8 +31,8 @@ impl Catalog {
 
     fn summary<'a>(&self, definition: &'a Definition) -> &'a Summary {
         definition.summary.get_or_init(|| {
-            let (mut logic, mut child_kinds) = (String::new(), Vec::new());
-            for member in self.family_of(definition) {
+            let (family, mut logic, mut child_kinds) = (self.family_of(definition), String::new(), Vec::new());
+            for member in &family {
                 logic += &member.draft.spec().sorted().to_string();
                 for program in member.programs() {
                     logic.extend(program.sources().map(|source| source.text.as_str()));
@@ -46,9 +46,8 @@ impl Catalog {
                 Engine::Action => Some(Vec::new()),
                 _ => None,
             };
-            let read =
-                self.family_of(definition).iter().map(read_by).collect::<Option<Vec<_>>>().map(|kinds| kinds.concat());
-            Summary { read, digest: format!("sha256:{}", sha256(logic)), child_kinds }
+            let read = family.iter().map(read_by).collect::<Option<Vec<_>>>().map(|kinds| kinds.concat());
+            Summary { read, digest: digest(logic), child_kinds }
         })
     }
 

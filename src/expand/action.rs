@@ -3,7 +3,7 @@
 use super::child::Lineage;
 use crate::config::STOCK_IMAGE;
 use crate::definition::action::{self, DeletionPolicy, Spec, State, variables};
-use crate::definition::api::{Mode, Update};
+use crate::definition::api::Update;
 use crate::definition::{Catalog, action_modules};
 use crate::diagnostic::{Diagnostic, Problem};
 use crate::engine::{Outcome, Request, Source};
@@ -45,10 +45,7 @@ fn fill(
             "needs `update: Always`, since a kept expansion cannot gain a delete Job",
         ));
     }
-    if lineage
-        .chain()
-        .any(|above| above.definition.spec.update == Update::Never && above.definition.spec.mode == Mode::Build)
-    {
+    if lineage.is_made_once() {
         let problem = Problem::new(
             FieldPath::of(&["kind"]),
             "cannot come from a Build kind with `update: Never`, whose results Flux would not update",

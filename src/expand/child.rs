@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::sops;
+use crate::definition::api::{Mode, Update};
 use crate::definition::{Definition, Engine};
 use crate::diagnostic::{Diagnostic, Problem, Site};
 use crate::engine::Source;
@@ -34,6 +35,12 @@ impl<'a> Lineage<'a> {
     /// This parent, then each one above it.
     pub fn chain(&self) -> impl Iterator<Item = &Lineage<'a>> {
         std::iter::successors(Some(self), |lineage| lineage.above.as_ref().map(|(_, above)| &**above))
+    }
+
+    /// Whether Flux is to create its children and never update them.
+    pub(super) fn is_made_once(&self) -> bool {
+        self.chain()
+            .any(|above| (above.definition.spec.update, above.definition.spec.mode) == (Update::Never, Mode::Build))
     }
 
     /// The parent that the user wrote.

@@ -6,7 +6,7 @@ use super::child::{Child, Lineage};
 use super::substitute::substitute;
 use crate::cel::Budget;
 use crate::config::{Config, Unknowns};
-use crate::definition::api::{Mode, Update};
+use crate::definition::api::Mode;
 use crate::definition::{Catalog, Definition, Engine, Match};
 use crate::diagnostic::{Diagnostic, Diagnostics, Problem, Site};
 use crate::engine::{Cluster, Live, Request};
@@ -160,10 +160,7 @@ impl<'a> Expander<'a, '_> {
                 family.diagnostics.extend(problems.into_iter().map(|problem| child.blame(problem)));
             } else if !self.expand_nested(&child, family) {
                 child.mark(&family.annotations, self.config.kro_labels);
-                let is_made_once = |above: &Lineage<'_>| {
-                    above.definition.spec.update == Update::Never && above.definition.spec.mode == Mode::Build
-                };
-                if !self.in_cluster && lineage.chain().any(is_made_once) {
+                if !self.in_cluster && lineage.is_made_once() {
                     child
                         .value
                         .map_at(&["metadata", "annotations"])

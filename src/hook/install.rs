@@ -9,7 +9,7 @@ use crate::object::annotations::without_host_annotations;
 use crate::object::{API_VERSION, Scope, group_of};
 use crate::render::Project;
 use crate::value::{Value, literal};
-use crate::{config, describe, package, yaml};
+use crate::{config, describe, envsubst, package, yaml};
 
 const NAME: &str = "krm-expand";
 const PORT: i64 = 8080;
@@ -192,7 +192,7 @@ fn definitions_map(project: &Project, live: &[&Definition], wanted: &Installatio
         "the definitions do not fit in a ConfigMap; serve them from an image of your own"
     );
     // Flux would take each `${…}` for one of its own variables.
-    let notes = literal!({"kustomize.toolkit.fluxcd.io/substitute": "disabled"});
+    let notes = literal!({envsubst::OPT_OUT: "disabled"});
     Ok(object(
         "v1",
         "ConfigMap",

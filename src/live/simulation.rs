@@ -9,6 +9,7 @@ use crate::definition::{Catalog, Draft};
 use crate::diagnostic::Diagnostics;
 use crate::engine::by_kind_and_name;
 use crate::object::{self, Identity};
+use crate::random::Random;
 use crate::starlark::Modules;
 use crate::value::{Value, literal};
 use crate::yaml::Source;
@@ -132,11 +133,8 @@ fn a_kept_parent_never_gets_children_from_two_expansions() {
             .map(|logic| catalog(&format!("\n  update: {update}\n  resources:{resources}"), logic));
         let mut with_children = 0;
         for seed in 1..=300_u64 {
-            let mut state = seed.wrapping_mul(0x9e37_79b9_7f4a_7c15);
-            let mut below = move |bound: usize| {
-                state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-                (state >> 33) as usize % bound
-            };
+            let mut random = Random(seed.wrapping_mul(0x9e37_79b9_7f4a_7c15));
+            let mut below = |bound| random.below(bound);
             let (mut world, mut history, mut caches) = (World::new(), vec![World::new()], [0; 3]);
             let (mut logic_by_input, mut is_damaged) = (BTreeMap::<String, BTreeSet<String>>::new(), false);
             for step in 0..50 {

@@ -10,7 +10,7 @@ use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use serde::{Deserialize, Serialize};
 
-use crate::object::names::sha256;
+use crate::object::names;
 use crate::value::{Value, literal};
 
 const TYPE: &str = "krm-expand.dev/snapshot";
@@ -39,7 +39,7 @@ pub fn is_snapshot(object: &Value) -> bool {
 
 /// Of all that the Secret holds.
 pub fn digest(secret: &Value) -> String {
-    format!("sha256:{}", sha256(secret["data"].sorted().to_string()))
+    names::digest(secret["data"].sorted().to_string())
 }
 
 impl Snapshot {

@@ -95,6 +95,11 @@ pub fn sha256(data: impl AsRef<[u8]>) -> String {
     format!("{:x}", Sha256::digest(data))
 }
 
+/// As OCI writes it.
+pub fn digest(data: impl AsRef<[u8]>) -> String {
+    format!("sha256:{}", sha256(data))
+}
+
 /// Checks a namespace, labels and annotations. What a name may be depends on the kind.
 pub fn check_metadata(metadata: &Value, problems: &mut Vec<Problem>) {
     check_labels(metadata, problems);

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::Bundle;
-use crate::registry::digest;
+use crate::object::names::digest;
 use crate::value::{Value, literal};
 use crate::yaml::{self, Source};
 

@@ -7,7 +7,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::build::{self, Build, Settings};
 use crate::config::Unknowns;
-use crate::definition::api::Mode;
+use crate::definition::api::{DEFAULT_GROUP, Mode};
 use crate::definition::{Catalog, Definition, Draft, is_definition};
 use crate::diagnostic::{Diagnostic, Diagnostics, Site};
 use crate::expand::{is_support, map_in_parallel, prepare};
@@ -176,7 +176,8 @@ impl Project {
         for spec in
             self.sources.iter().filter(|object| is_definition(object)).map(|object| Draft::of(object).spec().clone())
         {
-            let (group, kind) = (spec["schema"]["group"].as_str().unwrap_or("kro.run"), spec["schema"]["kind"].text());
+            let (group, kind) =
+                (spec["schema"]["group"].as_str().unwrap_or(DEFAULT_GROUP), spec["schema"]["kind"].text());
             let is_compiled = builds()
                 .flat_map(|build| build.catalog.definitions())
                 .any(|known| known.group() == group && known.kind() == kind);

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use starlark::syntax::{AstModule, Dialect, DialectTypes};
 
 use super::nesting::too_deep;
+use crate::definition::api::DEFAULT_GROUP;
 use crate::diagnostic::{Diagnostic, Site, did_you_mean};
 use crate::object::{Object, annotations};
 use crate::value::{FieldPath, Value};
@@ -77,7 +78,7 @@ fn gather_script(
     modules: &Modules<'_>,
 ) -> Result<Vec<Unit>, Diagnostic> {
     let schema = &owner.value["spec"]["schema"];
-    let kind = format!("{}.{}", schema["kind"].text(), schema["group"].as_str().unwrap_or("kro.run"));
+    let kind = format!("{}.{}", schema["kind"].text(), schema["group"].as_str().unwrap_or(DEFAULT_GROUP));
     let is_own = |holder: &&Object| {
         holder.annotation(annotations::MODULES_FOR).is_some_and(|kinds| kinds.split(' ').any(|listed| listed == kind))
     };
