@@ -8,6 +8,7 @@ use base64::engine::general_purpose::STANDARD;
 use crate::object::names::url_escape;
 use crate::value::Value;
 
+const MASK: &str = "(secret)";
 /// Shorter texts would match by chance.
 const MIN_LENGTH: usize = 4;
 /// Fields of requests and replies whose names end so are taken to be secret.
@@ -58,6 +59,28 @@ impl Secrets {
     }
 
     pub fn hide(&self, text: &str) -> String {
-        self.forms.borrow().iter().fold(text.to_owned(), |text, form| text.replace(form, "(secret)"))
+        let forms = self.forms.borrow();
+        let text = forms.iter().fold(text.to_owned(), |text, form| text.replace(form, MASK));
+        // An error may quote only the start of a long value.
+        let hide_start = |part: &str| {
+            let Some(kept) = part.strip_suffix('…') else { return part.to_owned() };
+            let starts_a_secret =
+                |tail: &str| tail.len() >= MIN_LENGTH && forms.iter().any(|form| form.starts_with(tail));
+            let start = kept.char_indices().map(|(at, _)| at).find(|at| starts_a_secret(&kept[*at..]));
+            start.map_or_else(|| part.to_owned(), |at| format!("{}{MASK}", &kept[..at]))
+        };
+        text.split_inclusive('…').map(hide_start).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_that_was_cut_short_is_hidden_too() {
+        let secrets = Secrets::default();
+        secrets.add("hunter2-and-so-on");
+        assert_eq!(secrets.hide("is \"hunter2-a…; is other…; hunt"), "is \"(secret); is other…; hunt");
     }
 }
