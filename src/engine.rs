@@ -14,6 +14,11 @@ pub trait Cluster: Sync {
     /// The objects that match, in order of namespace and name. `None` if that is not known.
     fn find(&self, query: &Query<'_>) -> Option<Vec<Value>>;
 
+    /// What customize asked for, which a ported hook gets whole.
+    fn related(&self) -> &[Value] {
+        &[]
+    }
+
     /// False saves asking for each.
     fn may_have_children(&self) -> bool {
         true
@@ -37,7 +42,6 @@ pub struct Query<'a> {
 #[derive(Clone, Copy)]
 pub struct Live<'a> {
     pub children: &'a [Value],
-    pub related: &'a [Value],
     /// For a parent that keeps its expansion, its children with their resource ids. Then only the status is wanted.
     pub kept: Option<&'a [(Str, Identity)]>,
     pub finalizing: bool,

@@ -132,12 +132,7 @@ impl<'a> Sync<'a> {
     }
 
     fn live(&self) -> Live<'a> {
-        Live {
-            children: &self.observed.children,
-            related: &self.observed.related,
-            kept: None,
-            finalizing: self.finalizing,
-        }
+        Live { children: &self.observed.children, kept: None, finalizing: self.finalizing }
     }
 
     /// The children follow the current definition.

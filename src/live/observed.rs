@@ -102,6 +102,10 @@ impl Cluster for Observed<'_> {
             .then_some(found)
     }
 
+    fn related(&self) -> &[Value] {
+        &self.related
+    }
+
     fn observed(&self, child: &Identity) -> Option<Value> {
         self.get(child).cloned()
     }
@@ -117,6 +121,10 @@ impl Cluster for Childless<'_> {
 
     fn find(&self, query: &Query<'_>) -> Option<Vec<Value>> {
         self.0.find(query)
+    }
+
+    fn related(&self) -> &[Value] {
+        self.0.related()
     }
 
     fn observed(&self, _: &Identity) -> Option<Value> {

@@ -186,6 +186,21 @@ fn children_stay_in_their_namespace_and_their_declared_kinds() {
 }
 
 #[test]
+fn a_ported_hook_sees_its_related_objects_under_every_policy() {
+    let source = "def sync(request): return {'children': [dict(one, metadata = {'name': 'copy'}) for one in request['related'].get('ConfigMap.v1', {}).values()]}";
+    for update in ["Always", "OnParentChange", "Never"] {
+        let body = format!(
+            "\n  update: {update}\n  childKinds: [{{apiVersion: v1, kind: ConfigMap}}]\n  starlark: {{source: \"{source}\"}}"
+        );
+        let mut world = World::new();
+        world.related =
+            vec![literal!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "team"}, "data": {"a": "b"}})];
+        world.settle(&catalog(&body, ""));
+        assert_eq!(world.child("copy")["data"], literal!({"a": "b"}), "{update}");
+    }
+}
+
+#[test]
 fn customize_asks_for_what_is_read() {
     let script = "\n  childKinds: [{apiVersion: v1, kind: ConfigMap}]\n  starlark: {source: 'def expand(p, ctx): return [ctx.lookup(\"v1\", \"Secret\", \"a\"), ctx.list(\"v1\", \"Pod\")]'}";
     let asked = |body: &str| {

@@ -164,13 +164,21 @@ impl Program {
     ) -> Option<Value> {
         let first = self.sync(definition, &[], request, outcome)?;
         let mut seen = first["children"].items().to_vec();
-        seen.iter_mut().for_each(|child| _ = request.place(child));
-        let second = self.sync(definition, &seen, request, &mut Outcome::default());
-        if second.is_some_and(|second| second["children"] != first["children"]) {
-            let error = self.fault(
-                "the children of `sync` depend on the observed ones, which are known only to a cluster".into(),
-                request,
-            );
+        let from_server = literal!({"metadata": {"uid": "unknown", "generation": 1}, "status": {}});
+        for child in &mut seen {
+            _ = request.place(child);
+            child.deep_merge(&from_server);
+        }
+        let mut trial = Outcome::default();
+        let second = self.sync(definition, &seen, request, &mut trial);
+        if second.is_none_or(|second| second["children"] != first["children"]) {
+            let message = match trial.diagnostics.iter().next() {
+                Some(error) => {
+                    format!("`sync` fails once it sees its own children, so it may have more: {}", error.message)
+                }
+                None => "the children of `sync` depend on the observed ones, which are known only to a cluster".into(),
+            };
+            let error = self.fault(message, request);
             outcome.blocked.push(error.hint("return all children at once, or make the kind `mode: Live`"));
             return None;
         }
@@ -186,7 +194,7 @@ impl Program {
     ) -> Option<Value> {
         let children = by_kind_and_name(&definition.spec.child_kinds, observed, request.is_cluster_scoped());
         let mut argument = literal!({"controller": {}, "finalizing": request.live.is_some_and(|live| live.finalizing)});
-        let related = by_kind_and_name(&[], request.live.map_or(&[], |live| live.related), request.is_cluster_scoped());
+        let related = by_kind_and_name(&[], request.cluster.related(), request.is_cluster_scoped());
         for (key, value) in [
             ("parent", &request.parent.value),
             ("children", &children),
