@@ -101,6 +101,9 @@ fn walk(path: &Path) -> ignore::Walk {
 fn holds_tests(folder: &Path) -> bool {
     let is_case =
         |case: std::fs::DirEntry| [EXPECTED, EXPECTED_ERROR].iter().any(|name| case.path().join(name).exists());
-    folder.ends_with(TESTS)
-        && (folder.with_file_name(MANIFEST).exists() || folder.read_dir().into_iter().flatten().flatten().any(is_case))
+    let is_in_package = || {
+        let objects = load(&folder.with_file_name(MANIFEST), &mut Diagnostics::default());
+        objects.iter().any(|object| object.is(object::GROUP, crate::kinds::PACKAGE))
+    };
+    folder.ends_with(TESTS) && (is_in_package() || folder.read_dir().into_iter().flatten().flatten().any(is_case))
 }

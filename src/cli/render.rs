@@ -1,14 +1,14 @@
 //! `render`.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::{input, output};
 use crate::diagnostic::Diagnostics;
-use crate::render::write_tree;
+use crate::render::{Project, write_tree};
 
 /// Expands parents and prints plain YAML, or writes a tree of files
 #[derive(clap::Args)]
@@ -41,6 +41,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     } else if let Some(directory) = &args.output {
         let objects = project.rendered(&mut diagnostics);
         output::settle(diagnostics)?;
+        refuse_to_hide_inputs(directory, &args.input.paths, &project)?;
         let changes = write_tree(directory, &objects)?;
         output::remark(format!(
             "{}: {} objects, {} written, {} removed\n",
@@ -55,4 +56,16 @@ pub fn run(args: Args) -> Result<ExitCode> {
         output::print(&stream)?;
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// The next render would skip `directory` as a rendered tree, and remove the children of what is in it.
+fn refuse_to_hide_inputs(directory: &Path, paths: &[PathBuf], project: &Project) -> Result<()> {
+    let Ok(tree) = directory.canonicalize() else { return Ok(()) };
+    if paths.iter().flat_map(|path| path.canonicalize()).any(|path| tree.starts_with(path)) {
+        let files: BTreeSet<&Path> = project.objects.iter().filter_map(|object| object.file()).collect();
+        if let Some(file) = files.iter().find(|file| file.canonicalize().is_ok_and(|file| file.starts_with(&tree))) {
+            bail!("{} holds the input {}; write to a folder of its own", directory.display(), file.display());
+        }
+    }
+    Ok(())
 }

@@ -161,6 +161,7 @@ impl Child<'_> {
         let definition = self.lineage.definition;
         key == annotations::LOCAL_CONFIG
             && (definition.mentions(key) || definition.draft.spec().to_string().contains(key))
+            && !self.lineage.root().value.to_string().contains(key)
     }
 
     pub(super) fn mark(&mut self, annotations: &Value, kro_labels: bool) {

@@ -13,12 +13,13 @@ mod substitute;
 pub use child::{Child, Lineage};
 pub use parallel::{STACK_BYTES, map_in_parallel};
 pub use parent::{Expander, Family, prepare};
-pub use roles::{CHILDREN_SUFFIX, Role, assign_roles, is_support, replace_earlier_children};
+pub use roles::{CHILDREN_SUFFIX, Role, assign_roles, file_for_children, is_support, replace_earlier_children};
 
 use crate::config::Config;
 use crate::definition::Catalog;
-use crate::diagnostic::Diagnostics;
-use crate::object::{Identity, Object};
+use crate::definition::api::Mode;
+use crate::diagnostic::{Diagnostic, Diagnostics, Site};
+use crate::object::{Identity, Object, annotations};
 use input::Input;
 
 /// What one input object came to.
@@ -87,7 +88,11 @@ impl<'a> Expansion<'a, '_> {
                         let fingerprints = children.iter().map(|child| Identity::fingerprint(&child.value)).collect();
                         (Fate::Expanded(finish(object, children)), fingerprints)
                     }
-                    None => (Fate::Untouched, Vec::new()),
+                    None => {
+                        let passes_through = definition.spec.mode == Mode::Build && !diagnostics.has_errors();
+                        diagnostics.extend(self.check_passing(object).filter(|_| passes_through));
+                        (Fate::Untouched, Vec::new())
+                    }
                 },
             };
             (fate, fingerprints, diagnostics)
@@ -106,5 +111,14 @@ impl<'a> Expansion<'a, '_> {
             fates[index] = if input::is_observation(&self.objects[index]) { Fate::Observed } else { Fate::Removed };
         }
         fates
+    }
+
+    fn check_passing(&self, parent: &Object) -> Option<Diagnostic> {
+        // kustomize puts that mark on a function's config itself, and the function takes it off again.
+        let is_hosts_mark = !self.replaces_copies && parent.annotation(annotations::FUNCTION).is_some();
+        (parent.is_local_config() && !is_hosts_mark).then(|| {
+            let error = Diagnostic::error("passes through, but as local configuration it would never be applied");
+            error.about(parent).at(Site::name_of(parent)).hint("remove its local-config annotation")
+        })
     }
 }

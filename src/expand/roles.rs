@@ -1,13 +1,13 @@
 //! Decides what each input object is to the run.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use crate::definition::api::Mode;
 use crate::definition::{Catalog, Definition, Match};
 use crate::diagnostic::{Diagnostic, Diagnostics, Problem, Site, suggest};
 use crate::kinds;
 use crate::object::{API_VERSION, GROUP, Object, annotations};
-use crate::value::FieldPath;
+use crate::value::{FieldPath, Value};
 
 /// Under kpt, the children of the parents in `app.yaml` go to `app.expanded.yaml`.
 pub const CHILDREN_SUFFIX: &str = ".expanded.yaml";
@@ -21,10 +21,12 @@ pub enum Role<'a> {
     Replaced,
 }
 
+/// A child is output, whatever it looks like.
 pub fn is_support(object: &Object) -> bool {
-    crate::definition::is_definition(object)
+    let looks_so = crate::definition::is_definition(object)
         || object.group() == GROUP && object.kind() != crate::definition::action::KIND
-        || crate::starlark::Modules::is_module(object)
+        || crate::starlark::Modules::is_module(object);
+    looks_so && object.annotation(annotations::PARENT).is_none()
 }
 
 /// Objects that are flagged as `foreign` are left alone, whatever they are.
@@ -37,6 +39,7 @@ pub fn assign_roles<'a>(
     let mut doubted = HashSet::new();
     let mut role_of = |object: &Object| {
         diagnostics.extend(check_own_kind(object).map(|problem| problem.in_object(object)));
+        diagnostics.extend(check_list(object, catalog).map(|problem| problem.in_object(object)));
         let role = match catalog.find(object.api_version(), object.kind()) {
             _ if is_support(object) => Role::Support,
             Match::Defined(definition) => Role::Parent(definition),
@@ -77,6 +80,16 @@ pub fn assign_roles<'a>(
         .collect()
 }
 
+/// kpt unwraps no list, and a named one is not taken for a wrapper in a file either.
+fn check_list(object: &Object, catalog: &Catalog) -> Option<Problem> {
+    let items = object.kind().ends_with("List").then(|| object.value["items"].items())?;
+    let is_parent = |item: &Value| {
+        catalog.get(item["apiVersion"].text(), item["kind"].text()).is_some_and(|own| own.spec.mode == Mode::Build)
+    };
+    let field = FieldPath::of(&["items"]).index(items.iter().position(is_parent)?);
+    Some(Problem::new(field, "is a parent, which would not be expanded here").hint("make it a document of its own"))
+}
+
 fn check_own_kind(object: &Object) -> Option<Problem> {
     if object.group() != GROUP {
         None
@@ -115,23 +128,45 @@ pub fn replace_earlier_children(objects: &[Object], roles: &mut [Role<'_>], prun
     if earlier.is_empty() {
         return;
     }
-    let (mut expanding, mut present) = (HashSet::new(), HashSet::new());
+    let (mut expanding, mut present) = (HashMap::<_, Vec<&Object>>::new(), HashSet::new());
     for (object, role) in objects.iter().zip(roles.iter()) {
         match role {
             Role::Parent(definition) if definition.spec.mode == Mode::Build => {
-                expanding.insert(object.identity().as_parent())
+                expanding.entry(object.identity().as_parent()).or_default().push(object)
             }
-            _ => present.insert(object.identity().as_parent()),
-        };
+            _ => _ = present.insert(object.identity().as_parent()),
+        }
     }
     for (index, parent) in earlier {
-        if expanding.contains(parent) || prune && !present.contains(parent) {
+        let is_replaced = match expanding.get(parent) {
+            // The annotation has no namespace, so it also fits a namesake that is out of sight.
+            Some(namesakes) => prune || namesakes.iter().any(|parent| is_own_child(parent, &objects[index])),
+            None => prune && !present.contains(parent),
+        };
+        if is_replaced {
             roles[index] = Role::Replaced;
         }
     }
 }
 
+fn is_own_child(parent: &Object, child: &Object) -> bool {
+    match [parent, child].map(|object| object.value["metadata"]["namespace"].text()) {
+        ["", _] | [_, ""] => path_of(child) == Some(&file_for_children(parent)),
+        [own, other] => own == other,
+    }
+}
+
+pub fn file_for_children(parent: &Object) -> String {
+    let source = path_of(parent).unwrap_or(parent.name());
+    let stem =
+        source.rsplit_once('.').filter(|(_, extension)| !extension.contains('/')).map_or(source, |(stem, _)| stem);
+    format!("{stem}{CHILDREN_SUFFIX}")
+}
+
+fn path_of(object: &Object) -> Option<&str> {
+    object.annotation(annotations::PATH).or_else(|| object.file()?.to_str())
+}
+
 fn is_in_children_file(object: &Object) -> bool {
-    let file = object.annotation(annotations::PATH).or_else(|| object.file()?.to_str());
-    file.is_some_and(|file| file.ends_with(CHILDREN_SUFFIX))
+    path_of(object).is_some_and(|file| file.ends_with(CHILDREN_SUFFIX))
 }

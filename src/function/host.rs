@@ -23,9 +23,12 @@ impl Host {
     pub fn detect(list: &ResourceList) -> Host {
         let items_have = |key| list.items.iter().any(|item| item.annotation(key).is_some());
         let config_has = |key| list.function_config.iter().any(|config| config.annotation(key).is_some());
+        // `kustomize fn run` makes up this config for a function that is named by a flag.
+        let is_by_flag = list.function_config.as_ref().is_some_and(|config| config.name() == "function-input")
+            && items_have(annotations::PATH);
         if items_have(annotations::KUSTOMIZE_ID) {
             Host::Kustomize
-        } else if items_have(annotations::SEQUENCE_INDENT) || config_has(annotations::PATH) {
+        } else if items_have(annotations::SEQUENCE_INDENT) || config_has(annotations::PATH) || is_by_flag {
             Host::Kpt
         } else if config_has(annotations::FUNCTION) {
             Host::Kustomize

@@ -8,7 +8,7 @@ use crate::config::Unknowns;
 use crate::definition::api::Mode;
 use crate::definition::{Draft, is_definition};
 use crate::diagnostic::{Diagnostic, Diagnostics, Site};
-use crate::expand::{CHILDREN_SUFFIX as SUFFIX, Fate, Role, is_support, replace_earlier_children};
+use crate::expand::{CHILDREN_SUFFIX as SUFFIX, Fate, Role, file_for_children, is_support, replace_earlier_children};
 use crate::object::annotations::{INDEX, KPT_SELECTED, PACKAGE_PATH, PARENT, PATH};
 use crate::object::{GROUP, Object};
 use crate::value::Value;
@@ -94,10 +94,6 @@ pub fn stranded_parents<T>(call: &Call, fates: &[Fate<T>]) -> Vec<Diagnostic> {
                 "was not expanded by its subpackage's own pipeline",
                 "give the subpackage the definition, or remove the function from its Kptfile",
             ),
-            (false, true) if is_built => (
-                "passes through, but as local configuration it would never be applied",
-                "remove its local-config annotation",
-            ),
             (false, true)
                 if orphaned.contains(&(object.annotation(PACKAGE_PATH), &file_for_children(object), object.name())) =>
             {
@@ -154,13 +150,6 @@ pub fn place_children(objects: &[Object], fates: Vec<Fate<impl Iterator<Item = V
         })
     });
     placed.collect()
-}
-
-fn file_for_children(parent: &Object) -> String {
-    let source = parent.annotation(PATH).unwrap_or(parent.name());
-    let stem =
-        source.rsplit_once('.').filter(|(_, extension)| !extension.contains('/')).map_or(source, |(stem, _)| stem);
-    format!("{stem}{SUFFIX}")
 }
 
 /// A later function that sets a namespace appends it. On the next render the child inherits it from

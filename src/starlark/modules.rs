@@ -104,7 +104,10 @@ fn gather_script(
 
 impl Modules<'_> {
     pub fn is_module(object: &Object) -> bool {
-        object.is("", "ConfigMap") && object.value["metadata"]["labels"].get(annotations::MODULES_LABEL).is_some()
+        object.is("", "ConfigMap")
+            && object.value["metadata"]["labels"]
+                .get(annotations::MODULES_LABEL)
+                .is_some_and(|label| label.text() != "false")
     }
 
     /// A ConfigMap's keys have no folders, so there `lib/a.star` is `lib-a.star`, or else `a.star`.

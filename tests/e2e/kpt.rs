@@ -96,3 +96,35 @@ fn eval_takes_values_and_reads_json() {
     assert_eq!(labels(&sandbox.read("other.expanded.yaml")), ["ConfigMap/other-own", "Deployment/other"]);
     assert_eq!(labels(&sandbox.read("other.json")), ["App/other"]);
 }
+
+#[test]
+fn kustomize_fn_run_keeps_the_sources_too() {
+    let sandbox = package();
+    for _ in 0..2 {
+        sandbox.ok("rm -f Kptfile; kustomize fn run . --enable-exec --exec-path $(command -v krm-expand)");
+        assert_eq!(
+            [labels(&sandbox.read("app.yaml")), labels(&sandbox.read("web.yaml"))],
+            [["Expander/app"], ["App/web"]]
+        );
+        assert_eq!(labels(&sandbox.read("web.expanded.yaml")), ["ConfigMap/web-own", "Deployment/web"]);
+    }
+}
+
+#[test]
+fn a_hidden_or_wrapped_parent_keeps_its_children() {
+    let sandbox = package();
+    for namespace in ["a", "b"] {
+        sandbox.write(
+            &format!("{namespace}.yaml"),
+            WEB.replace("name: web", &format!("name: web\n  namespace: {namespace}")),
+        );
+    }
+    sandbox.ok(RENDER);
+    let children = sandbox.read("b.expanded.yaml");
+    sandbox.write("Kptfile", kptfile("    exclude:\n    - {kind: App, namespace: b}\n")).ok(RENDER);
+    assert_eq!(sandbox.read("b.expanded.yaml"), children);
+    let item = sandbox.read("b.yaml").replace('\n', "\n  ");
+    sandbox.write("b.yaml", format!("apiVersion: v1\nkind: List\nmetadata: {{name: all}}\nitems:\n- {item}"));
+    sandbox.write("Kptfile", kptfile("")).fails(RENDER, "is a parent, which would not be expanded here");
+    assert_eq!(sandbox.read("b.expanded.yaml"), children);
+}
