@@ -67,8 +67,7 @@ impl Catalog {
     }
 
     pub fn needs_related(&self, definition: &Definition) -> bool {
-        let customizes = matches!(&definition.engine, Engine::Starlark(program) if program.defines("customize"));
-        customizes
+        definition.customizer().is_some()
             || self.family_of(definition).iter().any(|member| {
                 !member.read_kinds().is_empty() || member.mentions(".lookup(") || member.mentions(".list(")
             })

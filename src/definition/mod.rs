@@ -131,6 +131,14 @@ impl Definition {
         matches!(&self.engine, Engine::Starlark(program) if program.sources().any(|source| source.text.contains(text)))
     }
 
+    /// The module of a ported hook that says itself which other objects it wants.
+    pub fn customizer(&self) -> Option<&Program> {
+        match &self.engine {
+            Engine::Starlark(program) if program.defines("customize") => Some(program),
+            _ => None,
+        }
+    }
+
     pub fn is_built_in(&self) -> bool {
         self.group() == GROUP
     }

@@ -191,6 +191,11 @@ impl<'a> Expander<'a, '_> {
         if problems.is_empty() && self.is_left_for_the_cluster(definition) {
             return false;
         }
+        if self.in_cluster && definition.customizer().is_some() {
+            let problem =
+                Problem::new(FieldPath::of(&["kind"]), "defines `customize`, which is not called for a nested kind");
+            problems.push(problem.hint("give it `mode: Live`, so that it has a controller of its own"));
+        }
         if let Some(problem) = self.check_nesting(child) {
             problems.push(problem);
             family.room = 0;

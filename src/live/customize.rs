@@ -20,6 +20,16 @@ pub struct Rule {
 }
 
 impl Rule {
+    pub fn as_query(&self) -> Query<'_> {
+        Query {
+            api_version: &self.api_version,
+            kind: &self.kind,
+            namespace: self.namespace.as_deref(),
+            name: self.name.as_deref(),
+            selector: self.selector.as_ref(),
+        }
+    }
+
     pub fn covers(&self, query: &Query<'_>) -> bool {
         (self.api_version.as_str(), self.kind.as_str()) == (query.api_version, query.kind)
             && (self.namespace.is_none() || self.namespace.as_deref() == query.namespace)
@@ -93,9 +103,7 @@ pub fn rules(hook: &Hook<'_>, definition: &Definition, parent: &Value) -> Vec<Ru
 
 pub fn customize(hook: &Hook<'_>, request: &HookRequest) -> Result<Value, String> {
     let definition = hook.definition_of(&request.parent)?;
-    if let Engine::Starlark(program) = &definition.engine
-        && program.defines("customize")
-    {
+    if let Some(program) = definition.customizer() {
         return program.customize(&request.parent, &hook.config.limits);
     }
     let mut related: Vec<Value> = Vec::new();

@@ -170,8 +170,7 @@ fn serve(sync: &Sync<'_>, record: &Value, plan: &mut Plan) -> Result<(), Trouble
     plan.children.push(as_it_is(secret));
     for Kept { object, .. } in &snapshot.children {
         let identity = Identity::of(object);
-        let (observed, label) =
-            (sync.observed.get(&identity), Value::from(format!("{}/{}", identity.kind, identity.name)));
+        let (observed, label) = (sync.observed.get(&identity), Value::from(identity.to_string()));
         let is_once = is_never && runs_once(object);
         match observed {
             // Under another version it would look omitted, and be deleted.

@@ -70,6 +70,28 @@ impl<'a> Observed<'a> {
     pub fn is_declared(&self, child: &Value) -> bool {
         has_group(&self.request.children, child["apiVersion"].text(), child["kind"].text())
     }
+
+    fn matches(&self, query: &Query<'_>, object: &Value) -> bool {
+        let Identity { namespace, group, kind, name } = Identity::of(object);
+        (object["apiVersion"].text(), kind.as_str()) == (query.api_version, query.kind)
+            && (namespace.is_empty()
+                || query.namespace.is_none_or(|wanted| wanted == namespace)
+                || self.scope(&group, &kind) == Some(Scope::Cluster))
+            && query.name.is_none_or(|wanted| wanted == name)
+            && query.selector.is_none_or(|selector| selector.matches(object))
+    }
+
+    /// A list is believed only if customize asked for all that the query covers. Metacontroller caches that
+    /// answer, and an object that no rule asks for now shows that it is out of date.
+    fn has_all_of(&self, query: &Query<'_>) -> bool {
+        let rules = self.rules.get_or_init(|| rules(self.hook, self.definition, &self.request.parent));
+        let is_stray = |object: &Value| {
+            object["kind"].text() == query.kind && !rules.iter().any(|rule| self.matches(&rule.as_query(), object))
+        };
+        has_group(&self.request.related, query.api_version, query.kind)
+            && rules.iter().any(|rule| rule.covers(query))
+            && (self.definition.customizer().is_some() || !self.related.iter().any(is_stray))
+    }
 }
 
 impl Cluster for Observed<'_> {
@@ -77,29 +99,10 @@ impl Cluster for Observed<'_> {
         self.hook.catalog.scope(group, kind)
     }
 
-    /// An empty list is believed only if customize asked for all that the query covers.
     fn find(&self, query: &Query<'_>) -> Option<Vec<Value>> {
-        let is_cluster_scoped =
-            self.scope(crate::object::group_of(query.api_version), query.kind) == Some(Scope::Cluster);
-        let matches = |object: &&Value| {
-            let Identity { namespace, kind, name, .. } = Identity::of(object);
-            (object["apiVersion"].text(), kind.as_str()) == (query.api_version, query.kind)
-                && (is_cluster_scoped
-                    || namespace.is_empty()
-                    || query.namespace.is_none_or(|wanted| wanted == namespace))
-                && query.name.is_none_or(|wanted| wanted == name)
-                && query.selector.is_none_or(|selector| selector.matches(object))
-        };
-        let mut found: Vec<Value> = self.related.iter().filter(matches).cloned().collect();
+        let mut found: Vec<Value> = self.related.iter().filter(|object| self.matches(query, object)).cloned().collect();
         found.sort_by_cached_key(Identity::of);
-        let was_asked_for = || {
-            self.rules
-                .get_or_init(|| rules(self.hook, self.definition, &self.request.parent))
-                .iter()
-                .any(|rule| rule.covers(query))
-        };
-        (query.name.is_some() || has_group(&self.request.related, query.api_version, query.kind) && was_asked_for())
-            .then_some(found)
+        (query.name.is_some() || self.has_all_of(query)).then_some(found)
     }
 
     fn related(&self) -> &[Value] {

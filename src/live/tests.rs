@@ -201,6 +201,57 @@ fn a_ported_hook_sees_its_related_objects_under_every_policy() {
 }
 
 #[test]
+fn a_nested_kind_that_would_miss_its_related_objects_is_refused() {
+    let inner = "{apiVersion: krm-expand.dev/v1alpha1, kind: Expander, spec: {schema: {group: example.com, apiVersion: v1, kind: Inner, spec: {}},
+        starlark: {source: \"def customize(request): return {}\\ndef sync(request): return {'children': []}\"}}}";
+    let child = "{apiVersion: example.com/v1, kind: Inner, metadata: {name: a}, spec: {}}";
+    let world = settled(&format!("\n  resources: [{{id: a, template: {child}}}]\n---\n{inner}"));
+    assert!(
+        reason(&world) == "ExpansionFailed" && world.parent.to_string().contains("defines `customize`"),
+        "{}",
+        world.parent
+    );
+}
+
+#[test]
+fn a_list_that_was_fetched_for_an_earlier_selector_deletes_nothing() {
+    let body = "
+  resources:
+    - {id: found, externalRef: {apiVersion: v1, kind: Secret, metadata: {selector: {matchLabels: {team: '${schema.metadata.labels.team}'}}}}}
+    - {id: copies, forEach: [{one: '${found}'}], template: {apiVersion: v1, kind: ConfigMap, metadata: {name: '${one.metadata.name}'}}}";
+    let mut world = World::new();
+    for (label, fetched, expected, child) in
+        [("red", "red", "Ready", "red"), ("blue", "red", "Waiting", "red"), ("blue", "blue", "Ready", "blue")]
+    {
+        world.parent.map_at(&["metadata", "labels"]).insert("team", label);
+        world.related = vec![
+            literal!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": fetched, "namespace": "shop", "labels": {"team": fetched}}}),
+        ];
+        world.settle(&catalog(body, ""));
+        assert_eq!((reason(&world), world.children.len(), world.child(child).is_null()), (expected, 1, false));
+    }
+}
+
+#[test]
+fn a_run_in_one_namespace_does_not_count_for_its_namesake() {
+    let run = |id: &str| {
+        format!(
+            "{{id: {id}, template: {{apiVersion: argoproj.io/v1alpha1, kind: Workflow, metadata: {{name: run, namespace: {id}}}}}}}"
+        )
+    };
+    let (mut world, logic) =
+        (World::new(), catalog(&format!("\n  update: Never\n  resources: [{}, {}]", run("a"), run("b")), ""));
+    world.parent.map_at(&["metadata"]).remove("namespace");
+    (0..3).for_each(|_| world.sync(&logic));
+    // The second could not be created, twice.
+    for _ in 0..2 {
+        assert_eq!(world.children.pop().unwrap()["metadata"]["namespace"].text(), "b");
+        world.sync(&logic);
+    }
+    assert_eq!(world.children.len(), 3);
+}
+
+#[test]
 fn customize_asks_for_what_is_read() {
     let script = "\n  childKinds: [{apiVersion: v1, kind: ConfigMap}]\n  starlark: {source: 'def expand(p, ctx): return [ctx.lookup(\"v1\", \"Secret\", \"a\"), ctx.list(\"v1\", \"Pod\")]'}";
     let asked = |body: &str| {
