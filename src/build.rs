@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::config::{self, Config};
 use crate::definition::{Catalog, Definition, Draft, is_definition};
 use crate::diagnostic::{Diagnostic, Diagnostics, Problem, Site};
-use crate::expand::{Expansion, Role};
+use crate::expand::{Expansion, Role, is_support};
 use crate::files;
 use crate::object::{GROUP, Object, annotations};
 use crate::starlark::Modules;
@@ -66,11 +66,12 @@ impl Build {
         paths.extend(settings.library.iter().cloned());
         let library = files::load_all(&paths, diagnostics);
         let everything = || objects.iter().copied().chain(&library);
-        let mut drafts: Vec<Draft> = everything().filter(|object| is_definition(object)).map(Draft::of).collect();
+        let support = || everything().filter(|object| is_support(object));
+        let mut drafts: Vec<Draft> = support().filter(|object| is_definition(object)).map(Draft::of).collect();
         drafts.extend(holder.into_iter().flat_map(Draft::inline));
         // Where one definition comes twice, the first is used, and one that is on disk can find its modules.
         drafts.sort_by_key(|draft| draft.object.file().is_none());
-        let config_maps = everything().filter(|object| Modules::is_module(object)).collect();
+        let config_maps = support().filter(|object| Modules::is_module(object)).collect();
         let modules =
             Modules { file_of: &file_of, read: &|file| file.is_file().then(|| files::read(file)), config_maps };
         let catalog = Catalog::compile(drafts, everything(), &config, &modules, diagnostics);
@@ -110,10 +111,9 @@ pub fn threads() -> usize {
 }
 
 fn sole_config<'a>(objects: &[&'a Object], diagnostics: &mut Diagnostics) -> Option<&'a Object> {
-    let configs = objects
-        .iter()
-        .copied()
-        .filter(|object| object.is(GROUP, config::KIND) && !object.value["spec"].entries().is_empty());
+    let configs = objects.iter().copied().filter(|object| {
+        object.is(GROUP, config::KIND) && is_support(object) && !object.value["spec"].entries().is_empty()
+    });
     let has_fresh = configs.clone().any(|config| config.annotation(annotations::USED).is_none());
     let mut configs = configs.filter(|config| !has_fresh || config.annotation(annotations::USED).is_none());
     let first = configs.next()?;

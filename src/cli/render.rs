@@ -9,6 +9,7 @@ use anyhow::{Result, bail};
 use super::{input, output};
 use crate::diagnostic::Diagnostics;
 use crate::render::{Project, write_tree};
+use crate::{files, kustomize};
 
 /// Expands parents and prints plain YAML, or writes a tree of files
 #[derive(clap::Args)]
@@ -41,7 +42,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     } else if let Some(directory) = &args.output {
         let objects = project.rendered(&mut diagnostics);
         output::settle(diagnostics)?;
-        refuse_to_hide_inputs(directory, &args.input.paths, &project)?;
+        refuse_to_hide_inputs(directory, &project)?;
         let changes = write_tree(directory, &objects)?;
         output::remark(format!(
             "{}: {} objects, {} written, {} removed\n",
@@ -59,13 +60,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 /// The next render would skip `directory` as a rendered tree, and remove the children of what is in it.
-fn refuse_to_hide_inputs(directory: &Path, paths: &[PathBuf], project: &Project) -> Result<()> {
+fn refuse_to_hide_inputs(directory: &Path, project: &Project) -> Result<()> {
     let Ok(tree) = directory.canonicalize() else { return Ok(()) };
-    if paths.iter().flat_map(|path| path.canonicalize()).any(|path| tree.starts_with(path)) {
-        let files: BTreeSet<&Path> = project.objects.iter().filter_map(|object| object.file()).collect();
-        if let Some(file) = files.iter().find(|file| file.canonicalize().is_ok_and(|file| file.starts_with(&tree))) {
-            bail!("{} holds the input {}; write to a folder of its own", directory.display(), file.display());
-        }
+    let mut walked =
+        project.inputs.iter().filter(|path| !kustomize::is_buildable(path)).flat_map(|path| files::folders(path));
+    if walked.any(|folder| folder.canonicalize().is_ok_and(|folder| folder == tree))
+        && let Some(file) = files::manifests(directory, &mut Diagnostics::default()).first()
+    {
+        bail!("{} holds the input {}; write to a folder of its own", directory.display(), file.display());
     }
     Ok(())
 }

@@ -39,7 +39,10 @@ pub fn assign_roles<'a>(
     let mut doubted = HashSet::new();
     let mut role_of = |object: &Object| {
         diagnostics.extend(check_own_kind(object).map(|problem| problem.in_object(object)));
-        diagnostics.extend(check_list(object, catalog).map(|problem| problem.in_object(object)));
+        if let Some(field) = parent_in_list(&object.value, catalog) {
+            let problem = Problem::new(field, "is a parent, which would not be expanded here");
+            diagnostics.push(problem.hint("make it a document of its own").in_object(object));
+        }
         let role = match catalog.find(object.api_version(), object.kind()) {
             _ if is_support(object) => Role::Support,
             Match::Defined(definition) => Role::Parent(definition),
@@ -81,13 +84,14 @@ pub fn assign_roles<'a>(
 }
 
 /// kpt unwraps no list, and a named one is not taken for a wrapper in a file either.
-fn check_list(object: &Object, catalog: &Catalog) -> Option<Problem> {
-    let items = object.kind().ends_with("List").then(|| object.value["items"].items())?;
-    let is_parent = |item: &Value| {
-        catalog.get(item["apiVersion"].text(), item["kind"].text()).is_some_and(|own| own.spec.mode == Mode::Build)
-    };
-    let field = FieldPath::of(&["items"]).index(items.iter().position(is_parent)?);
-    Some(Problem::new(field, "is a parent, which would not be expanded here").hint("make it a document of its own"))
+fn parent_in_list(list: &Value, catalog: &Catalog) -> Option<FieldPath> {
+    let items = list["kind"].text().ends_with("List").then(|| list["items"].items())?;
+    items.iter().enumerate().find_map(|(index, item)| {
+        let definition = catalog.get(item["apiVersion"].text(), item["kind"].text());
+        let is_parent = definition.is_some_and(|definition| definition.spec.mode == Mode::Build);
+        let below = if is_parent { FieldPath::root() } else { parent_in_list(item, catalog)? };
+        Some(FieldPath::of(&["items"]).index(index).join(&below))
+    })
 }
 
 fn check_own_kind(object: &Object) -> Option<Problem> {

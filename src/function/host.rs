@@ -56,9 +56,8 @@ pub fn point_at_files(diagnostics: &mut Diagnostics) {
 
 /// The one of `candidates` that `object` was before a host renamed it or gave it a namespace.
 pub fn same_object(candidates: &[Object], object: &Object) -> Option<Object> {
-    let first = |key| object.annotation(key).and_then(|list| list.split(',').next());
-    let name = first("internal.config.kubernetes.io/previousNames").unwrap_or(object.name());
-    let namespace = first("internal.config.kubernetes.io/previousNamespaces")
+    let name = first_name(object);
+    let namespace = first_of(object, "internal.config.kubernetes.io/previousNamespaces")
         .unwrap_or(object.value["metadata"]["namespace"].text());
     let mut named: Vec<&Object> =
         candidates.iter().filter(|other| other.kind() == object.kind() && other.name() == name).collect();
@@ -66,4 +65,13 @@ pub fn same_object(candidates: &[Object], object: &Object) -> Option<Object> {
         named.retain(|other| other.identity().key()[0] == if namespace.is_empty() { "default" } else { namespace });
     }
     named.pop().filter(|_| named.is_empty()).cloned()
+}
+
+/// From before kustomize renamed it.
+pub fn first_name(object: &Object) -> &str {
+    first_of(object, "internal.config.kubernetes.io/previousNames").unwrap_or(object.name())
+}
+
+fn first_of<'a>(object: &'a Object, key: &str) -> Option<&'a str> {
+    object.annotation(key)?.split(',').next()
 }

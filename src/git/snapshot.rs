@@ -33,10 +33,14 @@ impl Snapshot {
 
     /// Where `path` is in the snapshot. A path outside the repository stays as it is.
     pub fn locate(&self, path: &Path) -> Result<PathBuf> {
+        // A link in the repository may have led elsewhere then.
+        let tree = self.folder.path().canonicalize()?.join("tree");
+        let as_written = std::path::absolute(path)?.strip_prefix(&self.repository).map(|inner| tree.join(inner)).ok();
+        if let Some(old) = as_written.filter(|old| old.canonicalize().is_ok_and(|target| target.starts_with(&tree))) {
+            return Ok(old);
+        }
         let folder = folder_of(path);
         let absolute = folder.canonicalize()?.join(path.strip_prefix(folder).unwrap_or(path));
-        Ok(absolute
-            .strip_prefix(&self.repository)
-            .map_or_else(|_| path.to_owned(), |inner| self.folder.path().join("tree").join(inner)))
+        Ok(absolute.strip_prefix(&self.repository).map_or_else(|_| path.to_owned(), |inner| tree.join(inner)))
     }
 }

@@ -14,8 +14,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::build::{self, DEFINITIONS_DIRECTORY, DEFINITIONS_VARIABLE, Settings};
 use crate::diagnostic::Diagnostics;
-use crate::files;
-use crate::yaml::Source;
+use crate::object::{self, Object};
+use crate::yaml::{self, Source};
 
 const FOLDER_VARIABLE: &str = "KRM_EXPAND_STAND_IN";
 const ORDERS: &str = "orders.json";
@@ -23,7 +23,8 @@ const ORDERS: &str = "orders.json";
 /// What the caller tells the stand-in.
 #[derive(Deserialize, Serialize)]
 struct Orders {
-    config: Option<PathBuf>,
+    /// Its text, since the file may hold more or be a pipe, and the file that its `paths` are relative to.
+    config: Option<(String, Option<PathBuf>)>,
     values: Vec<(String, String)>,
     default_namespace: Option<String>,
     library: Vec<PathBuf>,
@@ -60,8 +61,11 @@ impl StandIn {
     pub fn install(settings: &Settings, allow_functions: bool) -> Result<StandIn> {
         let folder =
             tempfile::Builder::new().prefix("krm-expand").tempdir().context("cannot make a temporary folder")?;
+        let written = |config: &Object| {
+            config.file().map(std::path::absolute).transpose().map(|file| (yaml::to_string(&config.value), file))
+        };
         let orders = Orders {
-            config: settings.config.as_ref().and_then(|config| config.file()).map(std::path::absolute).transpose()?,
+            config: settings.config.as_ref().map(written).transpose()?,
             values: settings.values.clone(),
             expand_live: settings.expand_live,
             default_namespace: settings.default_namespace.clone(),
@@ -139,7 +143,13 @@ impl Called {
                 bail!("`{image}` is not the stock krm-expand function; pass --allow-functions to let it run")
             }
         }
-        let config = orders.config.and_then(|file| files::load(&file, &mut Diagnostics::default()).pop());
+        let read = |(text, file): (String, Option<PathBuf>)| {
+            let source = Source::decode(ORDERS, file, text.into_bytes()).ok();
+            source
+                .and_then(|source| object::load(&source, &mut Diagnostics::default()).pop())
+                .context("the config was lost")
+        };
+        let config = orders.config.map(read).transpose()?;
         let Orders { values, default_namespace, library, expand_live, .. } = orders;
         let settings = Settings {
             config,

@@ -51,7 +51,7 @@ impl Bundle {
         let manifest = project
             .objects
             .iter()
-            .find(|object| object.is(GROUP, kinds::PACKAGE))
+            .find(|object| object.is(GROUP, kinds::PACKAGE) && object.file() == Some(&folder.join(MANIFEST)))
             .with_context(|| format!("{MANIFEST} holds no Package"))?;
         let (mut function, mut resources) = (default_function()?, Vec::new());
         for object in

@@ -11,7 +11,7 @@ use crate::definition::api::{DEFAULT_GROUP, Mode};
 use crate::definition::{Catalog, Definition, Draft, is_definition};
 use crate::diagnostic::{Diagnostic, Diagnostics, Site};
 use crate::expand::{is_support, map_in_parallel, prepare};
-use crate::function::{Call, Host, ResourceList, same_object};
+use crate::function::{Call, Host, ResourceList, first_name, same_object};
 use crate::kustomize::{self, Built};
 use crate::object::{self, Object};
 use crate::package::Lock;
@@ -190,7 +190,15 @@ impl Project {
             .zip(&self.is_built)
             .filter(|(object, is_built)| **is_built || !is_ours_to_expand(object))
             .map(|(object, _)| object);
+        // kustomize drops these in the end, whether or not the function has seen them.
+        let seen = self.calls.iter().flat_map(|call| &call.objects);
+        let seen: BTreeSet<_> = seen.map(|object| (object.kind(), first_name(object))).collect();
+        let dropped = self
+            .sources
+            .iter()
+            .filter(|object| object.is_local_config() && !seen.contains(&(object.kind(), object.name())));
         let left = output
+            .chain(dropped)
             .filter(|object| kinds.iter().any(|(group, kind)| object.is(group, kind)))
             .map(|object| self.source_of(object).unwrap_or_else(|| object.clone()));
         let hint = "a parent, its definition and the function must meet in one build: list the function in the overlay, not only in a base";

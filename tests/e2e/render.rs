@@ -72,6 +72,22 @@ fn a_parent_that_kustomize_leaves_unexpanded_is_an_error() {
         .write(".late/late.yaml", WEB.replace("name: web", "name: late"));
     sandbox.ok("mkdir .base && cp *.yaml .base");
     assert!(sandbox.fails("krm-expand render .late", "App late: is left unexpanded").contains("late.yaml:5"));
+    let mark = "metadata:\n  annotations: {config.kubernetes.io/local-config: 'true'}";
+    sandbox.edit(".late/late.yaml", "metadata:", mark).fails("krm-expand render .late", "App late: is left unexpanded");
+    sandbox.edit("web.yaml", "metadata:", mark).write("kustomization.yaml", format!("{TRANSFORMER}\nnamePrefix: a-"));
+    assert_eq!(labels(&sandbox.ok("krm-expand render .")).len(), CHILDREN.len());
+}
+
+#[test]
+fn a_config_reaches_a_kustomization_from_a_pipe_or_among_other_objects() {
+    let sandbox = kustomization(TRANSFORMER);
+    let config = "{apiVersion: krm-expand.dev/v1alpha1, kind: ExpandConfig, spec: {values: {image: chosen}}}\n";
+    sandbox
+        .write(".config.yaml", config)
+        .write(".mixed.yaml", format!("{config}---\n{{apiVersion: v1, kind: Namespace, metadata: {{name: a}}}}"));
+    for arguments in [".mixed.yaml", "--config <(cat .config.yaml)", "--config - < .config.yaml"] {
+        assert!(sandbox.ok(&format!("krm-expand render . {arguments}")).contains("image: chosen"), "{arguments}");
+    }
 }
 
 #[test]
