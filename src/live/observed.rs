@@ -84,12 +84,12 @@ impl<'a> Observed<'a> {
     /// A list is believed only if customize asked for all that the query covers. Metacontroller caches that
     /// answer, and an object that no rule asks for now shows that it is out of date.
     fn has_all_of(&self, query: &Query<'_>) -> bool {
-        let rules = self.rules.get_or_init(|| rules(self.hook, self.definition, &self.request.parent));
+        let asked = || self.rules.get_or_init(|| rules(self.hook, self.definition, &self.request.parent));
         let is_stray = |object: &Value| {
-            object["kind"].text() == query.kind && !rules.iter().any(|rule| self.matches(&rule.as_query(), object))
+            object["kind"].text() == query.kind && !asked().iter().any(|rule| self.matches(&rule.as_query(), object))
         };
         has_group(&self.request.related, query.api_version, query.kind)
-            && rules.iter().any(|rule| rule.covers(query))
+            && asked().iter().any(|rule| rule.covers(query))
             && (self.definition.customizer().is_some() || !self.related.iter().any(is_stray))
     }
 }
