@@ -110,10 +110,13 @@ pub fn threads() -> usize {
     chosen.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from))
 }
 
+/// Whether an object of the input can be the run's config.
+pub fn is_config(object: &Object) -> bool {
+    object.is(GROUP, config::KIND) && is_support(object) && !object.value["spec"].entries().is_empty()
+}
+
 fn sole_config<'a>(objects: &[&'a Object], diagnostics: &mut Diagnostics) -> Option<&'a Object> {
-    let configs = objects.iter().copied().filter(|object| {
-        object.is(GROUP, config::KIND) && is_support(object) && !object.value["spec"].entries().is_empty()
-    });
+    let configs = objects.iter().copied().filter(|object| is_config(object));
     let has_fresh = configs.clone().any(|config| config.annotation(annotations::USED).is_none());
     let mut configs = configs.filter(|config| !has_fresh || config.annotation(annotations::USED).is_none());
     let first = configs.next()?;

@@ -56,22 +56,20 @@ pub fn point_at_files(diagnostics: &mut Diagnostics) {
 
 /// The one of `candidates` that `object` was before a host renamed it or gave it a namespace.
 pub fn same_object(candidates: &[Object], object: &Object) -> Option<Object> {
-    let name = first_name(object);
-    let namespace = first_of(object, "internal.config.kubernetes.io/previousNamespaces")
+    let mut origins = origins(candidates, object);
+    origins.pop().filter(|_| origins.is_empty()).cloned()
+}
+
+/// All of `candidates` that it may have been.
+pub fn origins<'a>(candidates: &'a [Object], object: &Object) -> Vec<&'a Object> {
+    let first = |key| object.annotation(key).and_then(|list| list.split(',').next());
+    let name = first("internal.config.kubernetes.io/previousNames").unwrap_or(object.name());
+    let namespace = first("internal.config.kubernetes.io/previousNamespaces")
         .unwrap_or(object.value["metadata"]["namespace"].text());
     let mut named: Vec<&Object> =
         candidates.iter().filter(|other| other.kind() == object.kind() && other.name() == name).collect();
     if named.len() > 1 {
         named.retain(|other| other.identity().key()[0] == if namespace.is_empty() { "default" } else { namespace });
     }
-    named.pop().filter(|_| named.is_empty()).cloned()
-}
-
-/// From before kustomize renamed it.
-pub fn first_name(object: &Object) -> &str {
-    first_of(object, "internal.config.kubernetes.io/previousNames").unwrap_or(object.name())
-}
-
-fn first_of<'a>(object: &'a Object, key: &str) -> Option<&'a str> {
-    object.annotation(key)?.split(',').next()
+    named
 }

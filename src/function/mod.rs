@@ -9,7 +9,7 @@ mod resource_list;
 use std::sync::Arc;
 
 pub use call::Call;
-pub use host::{Host, first_name, same_object};
+pub use host::{Host, origins, same_object};
 pub use resource_list::ResourceList;
 
 use crate::build::Settings;

@@ -11,13 +11,13 @@ use crate::definition::api::{DEFAULT_GROUP, Mode};
 use crate::definition::{Catalog, Definition, Draft, is_definition};
 use crate::diagnostic::{Diagnostic, Diagnostics, Site};
 use crate::expand::{is_support, map_in_parallel, prepare};
-use crate::function::{Call, Host, ResourceList, first_name, same_object};
+use crate::files;
+use crate::function::{Call, Host, ResourceList, origins, same_object};
 use crate::kustomize::{self, Built};
 use crate::object::{self, Object};
 use crate::package::Lock;
 use crate::value::Value;
 use crate::yaml::Source;
-use crate::{config, files};
 
 #[derive(Default)]
 pub struct Project {
@@ -28,6 +28,8 @@ pub struct Project {
     /// The calls that kustomize made to the function, and the files that it read.
     pub(super) calls: Vec<Call>,
     sources: Vec<Object>,
+    /// Local configuration that the function never saw, and that kustomize drops all the same.
+    dropped: Vec<Object>,
     /// The folders and files whose change could change the output.
     pub inputs: Vec<PathBuf>,
     /// Those of the vendored packages among the inputs.
@@ -115,17 +117,18 @@ impl Project {
         let mut library: Vec<PathBuf> =
             self.objects.iter().filter(lends).filter_map(|object| object.file().map(Path::to_owned)).collect();
         library.dedup();
-        let is_config =
-            |object: &&Object| object.is(object::GROUP, config::KIND) && !object.value["spec"].entries().is_empty();
         Settings {
             library,
-            config: settings.config.clone().or_else(|| self.objects.iter().find(is_config).cloned()),
+            config: settings
+                .config
+                .clone()
+                .or_else(|| self.objects.iter().find(|object| build::is_config(object)).cloned()),
             ..settings.clone()
         }
     }
 
     fn add(&mut self, built: Built, settings: &Settings, diagnostics: &mut Diagnostics) {
-        let mut found = Diagnostics::default();
+        let (mut found, mut seen) = (Diagnostics::default(), BTreeSet::new());
         for trace in built.traces {
             let settings =
                 Settings { directory: trace.directory, installed: Some(trace.installed), ..settings.clone() };
@@ -137,8 +140,13 @@ impl Project {
             let call = Call::prepare(list, Host::Kustomize, settings, &mut found);
             call.expand(|_, _| (), &mut found);
             self.inputs.extend(call.build.library.iter().cloned());
+            seen.extend(
+                call.objects.iter().flat_map(|object| origins(&built.scan.sources, object)).map(std::ptr::from_ref),
+            );
             self.calls.push(call);
         }
+        let is_dropped = |source: &&Object| source.is_local_config() && !seen.contains(&std::ptr::from_ref(*source));
+        self.dropped.extend(built.scan.sources.iter().filter(is_dropped).cloned());
         self.inputs.extend(built.scan.folders);
         match built.output.and_then(|output| Source::decode("kustomize", None, output)) {
             Ok(output) => {
@@ -190,15 +198,8 @@ impl Project {
             .zip(&self.is_built)
             .filter(|(object, is_built)| **is_built || !is_ours_to_expand(object))
             .map(|(object, _)| object);
-        // kustomize drops these in the end, whether or not the function has seen them.
-        let seen = self.calls.iter().flat_map(|call| &call.objects);
-        let seen: BTreeSet<_> = seen.map(|object| (object.kind(), first_name(object))).collect();
-        let dropped = self
-            .sources
-            .iter()
-            .filter(|object| object.is_local_config() && !seen.contains(&(object.kind(), object.name())));
         let left = output
-            .chain(dropped)
+            .chain(&self.dropped)
             .filter(|object| kinds.iter().any(|(group, kind)| object.is(group, kind)))
             .map(|object| self.source_of(object).unwrap_or_else(|| object.clone()));
         let hint = "a parent, its definition and the function must meet in one build: list the function in the overlay, not only in a base";

@@ -79,6 +79,23 @@ fn a_parent_that_kustomize_leaves_unexpanded_is_an_error() {
 }
 
 #[test]
+fn a_namesake_that_was_expanded_does_not_excuse_a_local_parent_that_was_not() {
+    let local = |namespace: &str| {
+        let mark = "annotations: {config.kubernetes.io/local-config: 'true'}";
+        WEB.replace("name: web", &format!("name: web\n  namespace: {namespace}\n  {mark}"))
+    };
+    let sandbox = kustomization(TRANSFORMER);
+    sandbox.write("web.yaml", local("a")).ok("mkdir .base && cp *.yaml .base");
+    sandbox.write(".late/kustomization.yaml", "resources: [../.base, b.yaml]").write(".late/b.yaml", local("b"));
+    sandbox.fails("krm-expand render .late", "App b/web: is left unexpanded");
+    // Nor does the same parent in another kustomization.
+    sandbox.write("web.yaml", local("b"));
+    sandbox.fails("krm-expand check . .late", "App b/web: is left unexpanded");
+    sandbox.write("a.yaml", local("a")).edit("kustomization.yaml", "web.yaml", "web.yaml, a.yaml");
+    assert_eq!(labels(&sandbox.ok("krm-expand render .")).len(), 2 * CHILDREN.len());
+}
+
+#[test]
 fn a_config_reaches_a_kustomization_from_a_pipe_or_among_other_objects() {
     let sandbox = kustomization(TRANSFORMER);
     let config = "{apiVersion: krm-expand.dev/v1alpha1, kind: ExpandConfig, spec: {values: {image: chosen}}}\n";
@@ -88,6 +105,13 @@ fn a_config_reaches_a_kustomization_from_a_pipe_or_among_other_objects() {
     for arguments in [".mixed.yaml", "--config <(cat .config.yaml)", "--config - < .config.yaml"] {
         assert!(sandbox.ok(&format!("krm-expand render . {arguments}")).contains("image: chosen"), "{arguments}");
     }
+    // A child is output, here as in a plain folder.
+    let child = "metadata: {name: made, annotations: {krm-expand.dev/parent: A.example.com/a}}, spec:";
+    sandbox.write(".child.yaml", config.replace("spec:", child));
+    assert_eq!(
+        find(&sandbox.ok("krm-expand render . .child.yaml"), "Deployment/web"),
+        find(&sandbox.ok("krm-expand render ."), "Deployment/web")
+    );
 }
 
 #[test]
