@@ -1,5 +1,7 @@
 //! What an engine is given for one parent, and what it gives back.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use crate::cel::Budget;
 use crate::config::Limits;
 use crate::definition::api::KindRef;
@@ -59,7 +61,7 @@ pub struct Request<'a> {
 }
 
 /// The part of a definition that made a child.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Source {
     /// An entry of `resources`; in a collection, with the child's position and the collection's size.
     Resource {
@@ -75,8 +77,8 @@ pub struct Outcome {
     pub diagnostics: Diagnostics,
     /// One for each field that needs what only a cluster knows. Its child is not among `children`.
     pub blocked: Vec<Diagnostic>,
-    /// List items of a template that `omit()` removed, each as its path in the definition.
-    pub omitted: Vec<(Source, FieldPath)>,
+    /// The list items that `omit()` removed from each child's template, as paths in the definition.
+    pub omitted: BTreeMap<Source, BTreeSet<FieldPath>>,
     /// The rest is filled in only for a live request.
     pub status: Value,
     /// What does not yet meet its `readyWhen`.

@@ -1,5 +1,6 @@
 //! A child: where it came from, what it must satisfy, and the marks that it gets.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::sops;
@@ -15,7 +16,7 @@ pub struct Child<'a> {
     pub value: Value,
     pub source: Source,
     /// List items of its template that were left out, each as its path in the definition.
-    pub omitted: Vec<FieldPath>,
+    pub omitted: BTreeSet<FieldPath>,
     /// Roughly, in bytes.
     pub size: usize,
     pub lineage: Arc<Lineage<'a>>,

@@ -140,8 +140,7 @@ impl<'a> Expander<'a, '_> {
         }
         family.children.reserve(outcome.children.len());
         for (value, source) in outcome.children {
-            let omitted =
-                outcome.omitted.iter().filter(|(own, _)| *own == source).map(|(_, path)| path.clone()).collect();
+            let omitted = outcome.omitted.remove(&source).unwrap_or_default();
             let mut child = Child { value, source, omitted, size: 0, lineage: lineage.clone() };
             if family.room == 0 || family.budget.is_spent() {
                 break;

@@ -214,9 +214,9 @@ impl<'g> Run<'g, '_> {
         let resource = &self.graph.resources[index];
         let ((value, omitted), failures, empty) =
             self.filling(|filler| (filler.fill(&resource.body), std::mem::take(&mut filler.omitted)));
-        self.outcome
-            .omitted
-            .extend(omitted.into_iter().map(|leaf| (Source::Resource { index, member }, leaf.path.clone())));
+        for leaf in omitted {
+            self.outcome.omitted.entry(Source::Resource { index, member }).or_default().insert(leaf.path.clone());
+        }
         self.report(index, failures);
         for leaf in empty {
             let error = Error::new(format!("`{}` is empty, so the field is null", leaf.expression.source()));
