@@ -15,7 +15,7 @@ struct Case {
 }
 
 fn cases(outcome: &str) -> Vec<Case> {
-    let Some(corpus) = shared_data("kro-corpus") else { return Vec::new() };
+    let corpus = shared_data("kro-corpus");
     let table = fs::read_to_string(corpus.join("SOURCES.tsv")).unwrap();
     let mut lines = table.lines().map(|line| line.split('\t').map(str::to_owned).collect::<Vec<_>>());
     let header = lines.next().unwrap();
@@ -70,6 +70,7 @@ fn is_subset(part: &Value, whole: &Value) -> bool {
 }
 
 #[test]
+#[ignore = "needs upstream data: kro-corpus"]
 fn static_cases_give_their_children() {
     for case in cases("render") {
         let output = case.sandbox.ok(&case.command(&case.with_config("{kroLabels: true}")));
@@ -92,6 +93,7 @@ fn static_cases_give_their_children() {
 }
 
 #[test]
+#[ignore = "needs upstream data: kro-corpus"]
 fn instances_are_defaulted_as_upstream_asserts() {
     for case in cases("render").iter().filter(|case| case.folder.join("expected-instance.yaml").exists()) {
         let mut definition = case.file("rgd.yaml").remove(0);
@@ -105,6 +107,7 @@ fn instances_are_defaulted_as_upstream_asserts() {
 }
 
 #[test]
+#[ignore = "needs upstream data: kro-corpus"]
 fn bad_instances_and_definitions_are_refused() {
     for case in cases("reject-instance") {
         for field in case.row["notes"].split("; ").map(|note| note.split_once(':').unwrap().1) {
@@ -117,6 +120,7 @@ fn bad_instances_and_definitions_are_refused() {
 }
 
 #[test]
+#[ignore = "needs upstream data: kro-corpus"]
 fn cases_that_need_a_cluster_name_the_blocked_fields() {
     for case in cases("partial") {
         let is_external = case.row["needs"] == "externalRef";

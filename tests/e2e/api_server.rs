@@ -1,6 +1,8 @@
 //! `crd` and `check`, with a real API server as the judge.
 
-use crate::support::{Sandbox, objects};
+use crate::support::{Sandbox, objects, shared_data};
+
+const DRY_RUN: &str = "kubectl apply --server-side --dry-run=server -f -";
 
 const DEFINITIONS: &str = r#"
 apiVersion: krm-expand.dev/v1alpha1
@@ -90,15 +92,15 @@ fn check_and_the_api_server_agree_on_verdicts_and_defaults() {
 }
 
 #[test]
-fn the_api_server_accepts_the_crds_of_the_examples_and_of_kros_corpus() {
-    let sandbox = Sandbox::new();
-    let apply = "kubectl apply --server-side --dry-run=server -f -";
-    sandbox.ok(&format!("krm-expand crd $REPO/kustomization-examples/platform/package | {apply}"));
-    if let Some(corpus) = crate::support::shared_data("kro-corpus") {
-        let each = format!(
-            "for file in {}/*/rgd.yaml; do krm-expand crd $file 2>/dev/null && echo ---; done",
-            corpus.display()
-        );
-        assert!(sandbox.ok(&format!("{{ {each}; true; }} | {apply}")).lines().count() >= 48);
-    }
+fn the_api_server_accepts_the_crds_of_the_examples() {
+    Sandbox::new().ok(&format!("krm-expand crd $REPO/kustomization-examples/platform/package | {DRY_RUN}"));
+}
+
+#[test]
+#[ignore = "needs upstream data: kro-corpus"]
+fn the_api_server_accepts_the_crds_of_kros_corpus() {
+    let corpus = shared_data("kro-corpus");
+    let each =
+        format!("for file in {}/*/rgd.yaml; do krm-expand crd $file 2>/dev/null && echo ---; done", corpus.display());
+    assert!(Sandbox::new().ok(&format!("{{ {each}; true; }} | {DRY_RUN}")).lines().count() >= 48);
 }

@@ -133,8 +133,10 @@ fn tls_is_the_default_and_log_in_follows_dockers_config() {
 }
 
 #[test]
+#[ignore = "needs upstream data: crds"]
 fn the_api_server_accepts_the_examples_flux_objects() {
-    let (Some(crds), sandbox) = (shared_data("crds"), Sandbox::from("kustomization-examples/platform")) else { return };
+    let crds = shared_data("crds");
+    let sandbox = Sandbox::from("kustomization-examples/platform");
     sandbox.ok(&format!("cat {}/*fluxcd* | kubectl apply --server-side -f - && kubectl wait --for=condition=Established crd/{{kustomizations.kustomize,gitrepositories.source,ocirepositories.source}}.toolkit.fluxcd.io", crds.display()));
     for file in ["nonprod-git", "nonprod-oci", "prod-git", "prod-oci"] {
         hosts::server_accepts(&sandbox, &sandbox.read(&format!("flux/{file}.yaml")));

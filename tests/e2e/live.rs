@@ -106,8 +106,10 @@ fn serve_and_render_give_the_same_children() {
 }
 
 #[test]
+#[ignore = "needs upstream data: crds"]
 fn the_api_server_accepts_all_that_install_prints() {
-    let (Some(crds), sandbox) = (shared_data("crds"), Sandbox::from("kustomization-examples/platform")) else { return };
+    let crds = shared_data("crds");
+    let sandbox = Sandbox::from("kustomization-examples/platform");
     sandbox.ok(&format!("kubectl apply --server-side -f {}/metacontroller* && kubectl wait --for=condition=Established crd/compositecontrollers.metacontroller.k8s.io", crds.display()));
     sandbox.ok(
         "kubectl create namespace strict && kubectl label namespace strict pod-security.kubernetes.io/warn=restricted",

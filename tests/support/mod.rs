@@ -20,16 +20,16 @@ pub fn binary() -> PathBuf {
     static_build.map_or_else(|| env!("CARGO_BIN_EXE_krm-expand").into(), PathBuf::from)
 }
 
-/// Upstream data that is not part of the repository. CI must have it.
-pub fn shared_data(name: &str) -> Option<PathBuf> {
+/// Returns a folder of upstream data, which is not part of the repository, and panics if it is missing.
+/// A test that calls this must be marked `#[ignore]`, so that a plain `cargo test` passes in any checkout.
+#[track_caller]
+pub fn shared_data(name: &str) -> PathBuf {
     let base = std::env::var_os("KRM_EXPAND_TEST_DATA").map_or_else(|| repository("../shared/data"), PathBuf::from);
     let path = base.join(name);
-    if !path.exists() {
-        assert!(std::env::var_os("CI").is_none(), "{} is missing", path.display());
-        let note = format!("SKIPPED: {} is absent\n", path.display());
-        std::io::Write::write_all(&mut std::io::stderr(), note.as_bytes()).unwrap();
+    match path.canonicalize() {
+        Ok(folder) => folder,
+        Err(error) => panic!("cannot open {}: {error}; see \"Upstream data\" in docs/development.md", path.display()),
     }
-    path.canonicalize().ok()
 }
 
 pub struct Sandbox {
