@@ -9,4 +9,6 @@ cd -- "$(dirname -- "$0")/.."
 # Packed relocations save 2 MiB at each start, and need glibc 2.36.
 cargo rustc --locked --profile "$profile" --bin krm-expand -- \
   -C target-feature=+crt-static -C link-arg=-Wl,-z,pack-relative-relocs
-install -D -m 755 "${CARGO_TARGET_DIR:-target}/${profile/#dev/debug}/krm-expand" "$destination"
+# Cargo is asked for its target directory, because a config file can move it as well as a variable.
+target=$(cargo metadata --no-deps --format-version 1 | sed 's/.*"target_directory":"\([^"]*\)".*/\1/')
+install -D -m 755 "$target/${profile/#dev/debug}/krm-expand" "$destination"
