@@ -3,16 +3,19 @@
 ARG BINARY
 ARG BUILDER=rust:1.95-bookworm
 
+# scripts/check-dockerfile.sh follows this stage in CI. It needs one instruction a line, and relative paths.
 FROM ${BUILDER} AS binary
 WORKDIR /src
 COPY Cargo.toml Cargo.lock ./
+# Cargo.toml names this test, and Cargo refuses a manifest whose target has no file.
+COPY tests/e2e/main.rs tests/e2e/
 COPY src src
 COPY scripts/build-static.sh scripts/
-RUN scripts/build-static.sh /krm-expand
+RUN scripts/build-static.sh krm-expand
 
 FROM scratch AS binary-prebuilt
 ARG BINARY
-COPY ${BINARY} /krm-expand
+COPY ${BINARY} /src/krm-expand
 
 FROM binary${BINARY:+-prebuilt} AS chosen
 
@@ -20,6 +23,6 @@ FROM scratch
 LABEL org.opencontainers.image.title="krm-expand" org.opencontainers.image.licenses="Apache-2.0"
 # kustomize and kpt ask for the user `nobody` by name.
 COPY docker/passwd /etc/passwd
-COPY --from=chosen /krm-expand /krm-expand
+COPY --from=chosen /src/krm-expand /krm-expand
 USER 65534:65534
 ENTRYPOINT ["/krm-expand"]
