@@ -56,7 +56,7 @@ fn shown(value: &impl std::fmt::Debug) -> String {
 fn yaml_holds(text: &str) -> bool {
     let source = Source::decode("fuzz", None, text.into()).unwrap_or_else(|_| Source::new("fuzz", ""));
     let thorough = yaml::read_thoroughly(&source.text);
-    if let Some(quick) = yaml::read_quickly(&source.text) {
+    if let Some(Ok(quick)) = yaml::read_quickly(&source.text) {
         assert_eq!(shown(&Ok::<_, ()>(quick)), shown(&thorough));
     }
     let mut diagnostics = Diagnostics::default();

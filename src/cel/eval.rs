@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::expr::{Access, Binding, Expr, Select, Selector};
 use super::read::Lookup;
 use super::{Budget, Error, ErrorKind, Result, Slot, Val, operators};
-use crate::diagnostic::did_you_mean;
+use crate::diagnostic::{MAX_CANDIDATES, did_you_mean};
 
 pub struct Evaluator<'s, 'a> {
     pub slots: &'s [Slot<'a>],
@@ -121,9 +121,9 @@ impl<'a> Evaluator<'_, 'a> {
             Selector::Field(name, _) => Val::String(name.clone()),
             Selector::Index(index) => self.eval(index)?,
         };
-        let mut found = operators::lookup(&operand, &key, self.budget)?;
+        let mut found = operators::lookup(&operand, &key);
         if let (Lookup::Absent | Lookup::Unknown, Selector::Field(_, Some(unescaped))) = (&found, &select.key) {
-            found = operators::lookup(&operand, &Val::String(unescaped.clone()), self.budget)?;
+            found = operators::lookup(&operand, &Val::String(unescaped.clone()));
         }
         match (found, access) {
             (Lookup::Unknown, _) => Err(unknown()),
@@ -131,19 +131,23 @@ impl<'a> Evaluator<'_, 'a> {
             (Lookup::Found(value), Access::Optional) => Ok(Val::optional(Some(value))),
             (Lookup::Absent, Access::Optional) => Ok(Val::Optional(None)),
             (found, Access::Test) => Ok(Val::Bool(matches!(found, Lookup::Found(_)))),
-            (Lookup::Absent, Access::Required) => absent(select, &operand, &key),
+            (Lookup::Absent, Access::Required) => absent(select, &operand, &key, self.budget),
         }
     }
 }
 
-fn absent<'a>(select: &Select, operand: &Val<'a>, key: &Val<'a>) -> Result<Val<'a>> {
+fn absent<'a>(select: &Select, operand: &Val<'a>, key: &Val<'a>, budget: &Budget) -> Result<Val<'a>> {
     let (text, mut hint) = (&select.text, None);
     if let (Val::Data(data), Val::String(name)) = (operand, key) {
         if let Some(implied) = data.implied(name) {
             return Ok(implied);
         }
         let is_declared = data.schema.is_some_and(|schema| schema.property(name).is_some());
-        hint = did_you_mean(name, data.value.entries().iter().map(|(key, _)| key.as_str())).filter(|_| !is_declared);
+        if !is_declared && data.value.entries().len() <= MAX_CANDIDATES {
+            // The hint compares every key, and a loop may raise and absorb this error many times.
+            budget.charge(data.value.entries().len())?;
+            hint = did_you_mean(name, data.value.entries().iter().map(|(key, _)| key.as_str()));
+        }
     }
     let message = match (operand.type_name(), key) {
         ("list", Val::Int(index)) => format!("`{text}`: the list has no item {index}"),

@@ -4,12 +4,11 @@ use cel::common::ast::{CallExpr, EntryExpr, Expr as Ast, IdedExpr, LiteralValue,
 use cel::parser::PrattParser;
 
 use super::expr::{Access, Expr, Operator, Select, Selector};
+use super::size::{self, MAX_DEPTH, MAX_NODES};
 use super::{Environment, Error, Expression, Result, Type, Val, check, functions};
 use crate::diagnostic::suggest;
 use crate::value::{FieldPath, Str};
 
-const MAX_NODES: usize = 10_000;
-const MAX_DEPTH: usize = 250;
 const TYPE_NAMES: [&str; 11] =
     ["bool", "int", "uint", "double", "string", "bytes", "list", "map", "null_type", "type", "optional_type"];
 
@@ -17,6 +16,7 @@ pub type Typed = (Expr, Type);
 
 pub fn compile(source: &str, environment: &Environment) -> Result<Expression> {
     let source = source.trim();
+    size::check(source)?;
     let parser = PrattParser::new().enable_optional_syntax(true).enable_ident_escape_syntax(true);
     let tree = parser.max_expression_node_count(MAX_NODES).parse(source).map_err(|failure| {
         let reason = failure.errors.first().map_or("syntax error", |error| &error.msg);
@@ -38,7 +38,7 @@ impl Lowering<'_> {
     pub fn lower(&mut self, node: &IdedExpr) -> Result<Typed> {
         self.depth += 1;
         if self.depth > MAX_DEPTH {
-            return Err(Error::new(format!("the expression nests deeper than the limit of {MAX_DEPTH}")));
+            return Err(size::too_deep());
         }
         let typed = match &node.expr {
             Ast::Literal(literal) => Ok(constant(literal)),
@@ -65,9 +65,9 @@ impl Lowering<'_> {
     }
 
     fn variable(&mut self, name: &str) -> Option<Typed> {
-        let slot = self.environment.slot(name)?;
-        self.inputs.push((slot, FieldPath::root()));
-        Some((Expr::Slot(slot), self.environment.variables[slot].1.clone()))
+        let (slot, of) = self.environment.find(name)?;
+        self.inputs.push((*slot, FieldPath::root()));
+        Some((Expr::Slot(*slot), of.clone()))
     }
 
     fn identifier(&mut self, name: &str) -> Result<Typed> {
@@ -84,7 +84,7 @@ impl Lowering<'_> {
     }
 
     fn unknown_name(&self, name: &str) -> Error {
-        let names = self.environment.variables.iter().chain(&self.locals).map(|(name, _)| name.as_str());
+        let names = self.environment.names().chain(self.locals.iter().map(|(name, _)| name.as_str()));
         let hint = if name.chars().all(|character| !character.is_lowercase()) {
             Some(format!("to keep `${{{name}}}` as text, write `${{\"${{{name}}}\"}}`"))
         } else {
@@ -208,7 +208,7 @@ impl Lowering<'_> {
             _ => None,
         });
         let is_variable =
-            |name: &str| self.environment.slot(name).is_some() || self.locals.iter().any(|(local, _)| local == name);
+            |name: &str| self.environment.find(name).is_some() || self.locals.iter().any(|(local, _)| local == name);
         let qualified = prefix.map(|prefix| (prefix, format!("{prefix}.{}", call.func_name)));
         let (name, target) = match qualified {
             Some((prefix, name))

@@ -5,6 +5,7 @@
 //! maps in random order, has no cost limit, and checks nothing before it runs.
 
 mod check;
+mod environment;
 mod eval;
 mod expr;
 mod functions;
@@ -13,6 +14,7 @@ mod lower;
 mod macros;
 mod operators;
 mod read;
+mod size;
 mod stock;
 #[cfg(test)]
 mod tests;
@@ -21,6 +23,7 @@ mod val;
 
 use std::cell::Cell;
 
+pub use environment::Environment;
 pub use functions::{Quantity, Url};
 pub use lower::compile;
 pub use read::Knowledge;
@@ -28,7 +31,7 @@ pub use types::Type;
 pub use val::Val;
 
 use crate::diagnostic::Problem;
-use crate::value::{FieldPath, Str, Value};
+use crate::value::{FieldPath, Value};
 
 /// Which functions an expression may call.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -41,33 +44,6 @@ pub enum Dialect {
     Template,
     /// kro's set and `runtime`.
     Conditions,
-}
-
-/// The variables that an expression may read. Each has a slot, in order of declaration.
-#[derive(Clone, Debug)]
-pub struct Environment {
-    pub dialect: Dialect,
-    variables: Vec<(Str, Type)>,
-}
-
-impl Environment {
-    pub fn new(dialect: Dialect) -> Environment {
-        Environment { dialect, variables: Vec::new() }
-    }
-
-    /// `name` may hold one dot, as in `vars.app`. An empty name keeps a slot that cannot be read.
-    pub fn declare(&mut self, name: &str, of: Type) -> usize {
-        self.variables.push((name.into(), of));
-        self.variables.len() - 1
-    }
-
-    pub fn with_dialect(&self, dialect: Dialect) -> Environment {
-        Environment { dialect, variables: self.variables.clone() }
-    }
-
-    fn slot(&self, name: &str) -> Option<usize> {
-        self.variables.iter().rposition(|(declared, _)| declared == name)
-    }
 }
 
 /// A checked expression, ready to run any number of times on any thread.

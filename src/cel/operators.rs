@@ -91,12 +91,10 @@ fn list_type<'a>(value: &Val<'a>) -> &'a ListType {
 fn concatenate<'a>(left: &[Val<'a>], right: &[Val<'a>], list_type: &ListType, budget: &Budget) -> Result<Val<'a>> {
     budget.charge(left.len() + right.len())?;
     let identity = |item: &Val<'a>| match list_type {
-        ListType::Map(keys) => {
-            Val::list(keys.iter().map(|key| match lookup(item, &Val::String(key.clone()), budget) {
-                Ok(Lookup::Found(value)) => value,
-                _ => Val::Null,
-            }))
-        }
+        ListType::Map(keys) => Val::list(keys.iter().map(|key| match lookup(item, &Val::String(key.clone())) {
+            Lookup::Found(value) => value,
+            _ => Val::Null,
+        })),
         _ => item.clone(),
     };
     let mut items = left.to_vec();
@@ -121,7 +119,7 @@ pub fn position<'a>(items: impl Iterator<Item = Val<'a>>, wanted: &Val<'a>, budg
 
 fn contains<'a>(container: Val<'a>, wanted: &Val<'a>, budget: &Budget) -> Result<bool> {
     if container.type_name() == "map" {
-        return match (lookup(&container, wanted, budget)?, wanted) {
+        return match (lookup(&container, wanted), wanted) {
             (Lookup::Unknown, Val::String(key)) => Err(Error::of(
                 super::ErrorKind::Unknown,
                 format!("whether {:?} is set is known only to a cluster", key.as_str()),
@@ -135,14 +133,11 @@ fn contains<'a>(container: Val<'a>, wanted: &Val<'a>, budget: &Budget) -> Result
     }
 }
 
-pub fn lookup<'a>(container: &Val<'a>, key: &Val<'a>, budget: &Budget) -> Result<Lookup<'a>> {
+pub fn lookup<'a>(container: &Val<'a>, key: &Val<'a>) -> Lookup<'a> {
     let whole = || as_number(key).filter(|number| number.fract() == 0.0).map(|number| number as i64);
     let index = || usize::try_from(whole()?).ok();
     let found = match (container, key) {
-        (Val::Data(data), Val::String(name)) if let Some(map) = data.value.as_map() => {
-            budget.charge(map.len() / 32)?;
-            return Ok(data.field(name));
-        }
+        (Val::Data(data), Val::String(name)) if data.value.as_map().is_some() => return data.field(name),
         (Val::Data(data), _) => index().and_then(|index| data.value.items().get(index)).map(|item| data.item(item)),
         (Val::List(items), _) => index().and_then(|index| items.get(index)).cloned(),
         (Val::Map(map), _) => {
@@ -152,7 +147,7 @@ pub fn lookup<'a>(container: &Val<'a>, key: &Val<'a>, budget: &Budget) -> Result
         }
         _ => None,
     };
-    Ok(found.map_or(Lookup::Absent, Lookup::Found))
+    found.map_or(Lookup::Absent, Lookup::Found)
 }
 
 fn as_number(value: &Val<'_>) -> Option<f64> {

@@ -77,14 +77,7 @@ pub(super) fn follow<'s>(expr: &Expr, slots: &'s [Slot<'_>]) -> Option<(&'s Valu
         Expr::Slot(slot) if let Ok(Val::Data(data)) = &slots[*slot] => Some((&data.value, data.schema)),
         Expr::Select(select) if let (Access::Required, Selector::Field(key, _)) = (select.access, &select.key) => {
             let (above, schema) = follow(&select.operand, slots)?;
-            // A search through a large map has a cost.
-            let value = above
-                .as_map()
-                .filter(|map| map.len() < 32)?
-                .entries()
-                .iter()
-                .find(|(own, _)| own == key)
-                .map(|(_, value)| value)?;
+            let value = above.get(key)?;
             let schema = schema.and_then(|schema| schema.child_at(key)).map(Arc::as_ref);
             let is_typed = schema.is_some_and(|schema| !schema.format.is_empty() || schema.kind == Kind::Number);
             (!is_typed && !matches!(value, Value::Null | Value::Float(_))).then_some((value, schema))

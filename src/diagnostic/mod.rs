@@ -18,7 +18,7 @@ pub enum Severity {
 }
 
 /// A fault in some field, found by code that does not know whose field it is.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Problem {
     pub field: FieldPath,
     pub message: String,
@@ -200,8 +200,15 @@ impl Extend<Diagnostic> for Diagnostics {
     }
 }
 
-/// A hint that names the candidate closest to `word`, if one is close.
+/// A hint compares a word with every candidate, so with no bound, many errors would take quadratic time.
+pub const MAX_CANDIDATES: usize = 1000;
+
+/// A hint that names the candidate closest to `word`, if one is close and there are at most [`MAX_CANDIDATES`].
 pub fn did_you_mean<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    let candidates: Vec<&str> = candidates.into_iter().take(MAX_CANDIDATES + 1).collect();
+    if candidates.len() > MAX_CANDIDATES {
+        return None;
+    }
     let lower = word.to_lowercase();
     let near =
         candidates.into_iter().filter(|candidate| *candidate != word && candidate.len().abs_diff(word.len()) <= 8);
@@ -211,7 +218,10 @@ pub fn did_you_mean<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str
 
 /// [`did_you_mean`], or else the candidates themselves.
 pub fn suggest<'a>(word: &str, what: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<String> {
-    let mut names: Vec<&str> = candidates.into_iter().collect();
+    let mut names: Vec<&str> = candidates.into_iter().take(MAX_CANDIDATES + 1).collect();
+    if names.len() > MAX_CANDIDATES {
+        return None;
+    }
     names.sort_unstable();
     names.dedup();
     did_you_mean(word, names.iter().copied())

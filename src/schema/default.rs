@@ -14,12 +14,12 @@ pub fn apply(schema: &Schema, value: &mut Value) {
         Value::Map(map) if !schema.properties.is_empty() || schema.additional.is_some() => {
             map.entries_mut().retain_mut(|(key, value)| schema.child_at(key).is_none_or(|child| settle(child, value)));
             for (name, property) in &schema.properties {
-                if let Some(default) =
-                    property.default.as_ref().filter(|_| map.entries().iter().all(|(key, _)| key != name))
+                if let Some(default) = &property.default
+                    && map.get(name).is_none()
                 {
                     let mut value = default.local_clone();
                     apply(property, &mut value);
-                    map.entries_mut().push((name.clone(), value));
+                    map.insert(name, value);
                 }
             }
         }

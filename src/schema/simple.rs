@@ -1,5 +1,7 @@
 //! kro's SimpleSchema, translated to OpenAPI.
 
+use std::collections::HashSet;
+
 use super::Schema;
 use super::simple_markers::apply_markers;
 use crate::diagnostic::{Problem, did_you_mean};
@@ -13,8 +15,14 @@ const ATOMS: [&str; 5] = ["string", "integer", "boolean", "float", "object"];
 
 /// Translates `spec` and `types`, which sit under `base`, into the schema of `spec`.
 pub fn simple_to_openapi(spec: &Value, types: &Value, base: &FieldPath, problems: &mut Vec<Problem>) -> Value {
-    let mut translator =
-        Translator { types, types_path: base.key("types"), open: Vec::new(), fields: 0, problems: Vec::new() };
+    let mut translator = Translator {
+        types,
+        types_path: base.key("types"),
+        open: Vec::new(),
+        fields: 0,
+        problems: Vec::new(),
+        reported: HashSet::new(),
+    };
     for (name, _) in types.entries() {
         translator.named(name, &base.key("types"), 0);
     }
@@ -34,6 +42,8 @@ struct Translator<'a> {
     open: Vec<String>,
     fields: usize,
     problems: Vec<Problem>,
+    /// A fault in a named type is found at each use of the type, and is reported once.
+    reported: HashSet<Problem>,
 }
 
 /// A schema, and whether the field that has it is required.
@@ -42,7 +52,7 @@ type Field = (Value, bool);
 impl Translator<'_> {
     /// Returns a schema that accepts anything, so that one mistake causes no others.
     fn fail(&mut self, problem: Problem) -> Value {
-        if !self.problems.contains(&problem) {
+        if self.reported.insert(problem.clone()) {
             self.problems.push(problem);
         }
         Map::new().into()

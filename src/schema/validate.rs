@@ -1,6 +1,6 @@
 //! Checks a value against a schema and reports every fault.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::{Kind, ListType, Schema, format, rules};
 use crate::diagnostic::{Problem, suggest};
@@ -65,7 +65,7 @@ impl Check {
 
     fn map(&mut self, schema: &Schema, map: &Map) {
         self.size(schema, || map.len(), "entries");
-        let mut hints = Vec::new();
+        let mut hints = HashSet::new();
         for (key, value) in map.entries() {
             match schema.child_at(key) {
                 Some(child) => self.under(|| Step::Key(key.clone()), child, value),

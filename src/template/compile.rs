@@ -1,5 +1,6 @@
 //! Compiles a definition's variables, resources and status, and reports all that is wrong with them.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::names::check_name;
@@ -22,7 +23,8 @@ impl Graph {
         let mut environment = Environment::new(Dialect::Template);
         environment.declare("schema", parent_type(definition, false));
         environment.declare(if is_kro { "" } else { "values" }, Type::map(Type::Dyn));
-        let mut builder = Builder { definition, scopes, environment, problems: Vec::new(), first_resource: 0 };
+        let mut builder =
+            Builder { definition, scopes, environment, ids: HashSet::new(), problems: Vec::new(), first_resource: 0 };
         let variables = builder.variables();
         builder.first_resource = FIRST_VARIABLE + variables.len();
         builder.declare_resources();
@@ -30,19 +32,7 @@ impl Graph {
             declared.iter().enumerate().map(|(index, resource)| builder.resource(index, resource)).collect();
         let (status, conditions) = builder.status();
         let in_status = [status.leaves(), conditions.leaves()].concat();
-        for index in 0..resources.len() {
-            resources[index].has_dependants = resources.iter().any(|other| other.dependencies.contains(&index));
-            resources[index].counts_for_status = !resources[index].ready_when.is_empty()
-                || in_status.iter().any(|leaf| leaf.expression.reads(builder.first_resource + index));
-            let name = FieldPath::of(&["metadata", "name"]);
-            let leaves = resources
-                .iter()
-                .flat_map(|other| other.body.leaves().into_iter().chain(&other.include_when).chain(&other.for_each));
-            let reads_more = leaves
-                .flat_map(|leaf| &leaf.expression.inputs)
-                .any(|(slot, field)| *slot == builder.first_resource + index && *field != name);
-            resources[index].needs_observed = resources[index].counts_for_status || reads_more;
-        }
+        mark_readers(&mut resources, &in_status, builder.first_resource);
         let order = order(&resources.iter().map(|resource| &resource.dependencies[..]).collect::<Vec<_>>())
             .unwrap_or_else(|cycle| {
                 let ids: Vec<&str> = cycle.iter().map(|index| resources[*index].id.as_str()).collect();
@@ -58,6 +48,27 @@ impl Graph {
         } else {
             Err(builder.problems)
         }
+    }
+}
+
+/// Records on each resource what reads it. `first_resource` is the slot of the first one.
+fn mark_readers(resources: &mut [Resource], in_status: &[&Leaf], first_resource: usize) {
+    let name = FieldPath::of(&["metadata", "name"]);
+    let mut read = HashSet::new();
+    let mut read_beyond_name = HashSet::new();
+    for (slot, field) in resources.iter().flat_map(Resource::inputs) {
+        read.insert(*slot);
+        if *field != name {
+            read_beyond_name.insert(*slot);
+        }
+    }
+    let read_by_status: HashSet<usize> =
+        in_status.iter().flat_map(|leaf| &leaf.expression.inputs).map(|(slot, _)| *slot).collect();
+    for (index, resource) in resources.iter_mut().enumerate() {
+        let slot = first_resource + index;
+        resource.has_dependants = read.contains(&slot);
+        resource.counts_for_status = !resource.ready_when.is_empty() || read_by_status.contains(&slot);
+        resource.needs_observed = resource.counts_for_status || read_beyond_name.contains(&slot);
     }
 }
 
@@ -89,6 +100,8 @@ struct Builder<'a> {
     definition: &'a Definition,
     scopes: Scopes<'a>,
     environment: Environment,
+    /// The ids of the resources that have been declared.
+    ids: HashSet<&'a str>,
     problems: Vec<Problem>,
     first_resource: usize,
 }
@@ -109,39 +122,37 @@ impl<'a> Builder<'a> {
     fn variables(&mut self) -> Vec<Variable> {
         let mut variables: Vec<Variable> = Vec::new();
         for (index, variable) in self.definition.spec.variables.iter().enumerate() {
-            let (path, environment) =
-                (self.definition.draft.base.key("variables").index(index), self.environment.clone());
-            if variables.iter().any(|earlier| earlier.name == variable.name) {
+            let path = self.definition.draft.base.key("variables").index(index);
+            let name = format!("vars.{}", variable.name);
+            if self.environment.find(&name).is_some() {
                 self.fail(path.key("name"), format!("`{}` is already in use", variable.name));
             }
             let faults = self.problems.len();
+            let environment = self.environment.clone();
             let node = self.compiler(&environment).node(&variable.value, &path.key("value"));
+            // While a clone lives, a declaration copies all the earlier ones.
+            drop(environment);
             let of = if self.problems.len() == faults { node.result() } else { Type::Dyn };
-            self.environment.declare(&format!("vars.{}", variable.name), of);
+            self.environment.declare(&name, of);
             variables.push(Variable { name: variable.name.as_str().into(), path: path.key("value"), value: node });
         }
         variables
     }
 
-    fn ids(&self) -> Vec<&'a str> {
-        self.definition.spec.resources.iter().map(|resource| resource.id.as_str()).collect()
-    }
-
     fn declare_resources(&mut self) {
-        let ids = self.ids();
         for (index, resource) in self.definition.spec.resources.iter().enumerate() {
-            self.problems.extend(check_name(
-                &resource.id,
-                &ids[..index],
-                self.definition.draft.is_kro,
-                self.entry(index).key("id"),
-            ));
+            let is_taken = !self.ids.insert(&resource.id);
+            let path = self.entry(index).key("id");
+            if let Some(problem) = check_name(&resource.id, is_taken, self.definition.draft.is_kro, path) {
+                self.problems.push(problem);
+            }
             self.environment
                 .declare(&resource.id, if is_collection(resource) { Type::list(Type::Dyn) } else { Type::Dyn });
         }
     }
 
     fn resource(&mut self, index: usize, declared: &api::Resource) -> Resource {
+        let first_problem = self.problems.len();
         let entry = self.entry(index);
         let role = self.role(&entry, declared);
         let path = entry.key(if role == Role::Child { "template" } else { "externalRef" });
@@ -151,13 +162,8 @@ impl<'a> Builder<'a> {
         let (for_each, inner) = self.iterators(declared, &entry);
         let ready_when = self.ready_when(index, declared);
         let body = self.compiler(&inner).node(&written, &path);
-        let read =
-            body.leaves().into_iter().chain(&include_when).chain(&for_each).flat_map(|leaf| &leaf.expression.inputs);
-        let mut dependencies: Vec<usize> = read.filter_map(|(slot, _)| self.resource_in(*slot)).collect();
-        dependencies.sort_unstable();
-        dependencies.dedup();
         let kind = KindRef { api_version: written["apiVersion"].text().into(), kind: written["kind"].text().into() };
-        let resource = Resource {
+        let mut resource = Resource {
             id: declared.id.as_str().into(),
             path,
             body,
@@ -166,14 +172,17 @@ impl<'a> Builder<'a> {
             include_when,
             ready_when,
             for_each,
-            dependencies,
+            dependencies: Vec::new(),
             has_dependants: false,
             counts_for_status: false,
             needs_observed: false,
         };
+        resource.dependencies = resource.inputs().filter_map(|(slot, _)| self.resource_in(*slot)).collect();
+        resource.dependencies.sort_unstable();
+        resource.dependencies.dedup();
         if !written.is_null() {
             self.check_object(&resource, &written);
-            self.check_identity(&resource, declared, &inner);
+            self.check_identity(&resource, declared, &inner, first_problem);
         }
         resource
     }
@@ -213,18 +222,20 @@ impl<'a> Builder<'a> {
 
     /// The lists, and the environment of the template, which also sees their items.
     fn iterators(&mut self, declared: &api::Resource, entry: &FieldPath) -> (Vec<Leaf>, Environment) {
-        let (outer, mut inner) = (self.environment.with_dialect(Dialect::Kro), self.environment.clone());
-        let (mut taken, mut lists) = (self.ids(), Vec::new());
+        let outer = self.environment.with_dialect(Dialect::Kro);
+        let mut inner = self.environment.nested();
+        let mut names = HashSet::new();
+        let mut lists = Vec::new();
         for (position, dimension) in declared.for_each.iter().enumerate() {
             let path = entry.key("forEach").index(position);
             if dimension.len() != 1 {
                 self.fail(path.clone(), "must have exactly one entry, `name: ${list}`");
             }
             for (name, text) in dimension {
-                self.problems.extend(
-                    check_name(name, &taken, self.definition.draft.is_kro, path.key(name)).map(Problem::at_key),
-                );
-                taken.push(name);
+                let is_taken = !names.insert(name) || self.ids.contains(name.as_str());
+                if let Some(problem) = check_name(name, is_taken, self.definition.draft.is_kro, path.key(name)) {
+                    self.problems.push(problem.at_key());
+                }
                 let list = self.compiler(&outer).standalone(text, path.key(name));
                 let of = list.as_ref().map_or(Type::Dyn, |list| list.expression.result.clone());
                 if !Type::list(Type::Dyn).admits(&of) {
@@ -292,8 +303,15 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// A name cannot be omitted, and must tell the children of a collection apart.
-    fn check_identity(&mut self, resource: &Resource, declared: &api::Resource, environment: &Environment) {
+    /// A name cannot be omitted, and must tell the children of a collection apart. The resource's own
+    /// problems start at `first_problem`.
+    fn check_identity(
+        &mut self,
+        resource: &Resource,
+        declared: &api::Resource,
+        environment: &Environment,
+        first_problem: usize,
+    ) {
         let metadata = resource.path.key("metadata");
         let (name, namespace) = (metadata.key("name"), metadata.key("namespace"));
         let mut leaves = resource.body.leaves();
@@ -302,7 +320,7 @@ impl<'a> Builder<'a> {
             let without_omit = crate::cel::compile(leaf.expression.source(), &environment.with_dialect(Dialect::Kro));
             self.problems.extend(without_omit.err().map(|error| error.at(name.clone())));
         }
-        if self.problems.iter().any(|problem| problem.field.below(&metadata).is_some()) {
+        if self.problems[first_problem..].iter().any(|problem| problem.field.below(&metadata).is_some()) {
             return;
         }
         let first_iterator = self.first_resource + self.definition.spec.resources.len();
@@ -323,7 +341,7 @@ impl<'a> Builder<'a> {
         let conditions = fields.as_map_mut().and_then(|fields| fields.remove("conditions")).unwrap_or_default();
         let environment = self.environment.with_dialect(Dialect::Kro);
         let fields = self.compiler(&environment).node(&fields, &path);
-        let mut environment = self.environment.with_dialect(Dialect::Conditions);
+        let mut environment = self.environment.with_dialect(Dialect::Conditions).nested();
         environment.declare("schema", parent_type(self.definition, true));
         (fields, self.compiler(&environment).node(&conditions, &path.key("conditions")))
     }

@@ -75,6 +75,14 @@ pub struct Leaf {
     pub path: FieldPath,
 }
 
+impl Resource {
+    /// Each slot that is read to make this resource, with the fields selected from it.
+    fn inputs(&self) -> impl Iterator<Item = &(usize, FieldPath)> {
+        let leaves = self.body.leaves().into_iter().chain(&self.include_when).chain(&self.for_each);
+        leaves.flat_map(|leaf| &leaf.expression.inputs)
+    }
+}
+
 impl Graph {
     fn first_resource(&self) -> usize {
         FIRST_VARIABLE + self.variables.len()

@@ -8,15 +8,15 @@ const RESERVED: &str = "apiVersion context dependency dependencies each external
     resourceGraphDefinition resources root runtime schema self serviceAccountName spec status this variables vars \
     version true false null in as break const continue else for function if import let loop package return var void while";
 
-/// `taken` holds the names that are already in use where this one would be visible.
-pub fn check_name(name: &str, taken: &[&str], is_kro: bool, path: FieldPath) -> Option<Problem> {
+/// `is_taken` says whether the name is already in use where this one would be visible.
+pub fn check_name(name: &str, is_taken: bool, is_kro: bool, path: FieldPath) -> Option<Problem> {
     let message = if !name.starts_with(|c: char| c.is_ascii_lowercase())
         || !name.bytes().all(|byte| byte.is_ascii_alphanumeric())
     {
         "must be in lowerCamelCase, with letters and digits only"
     } else if RESERVED.split_whitespace().any(|word| word == name) || name == "values" && !is_kro {
         "is a reserved word"
-    } else if taken.contains(&name) {
+    } else if is_taken {
         "is already in use"
     } else {
         return None;

@@ -218,33 +218,37 @@ impl<'s, 'a, 'n> Filler<'s, 'a, 'n> {
                 filled.extend(items.iter().filter_map(|item| self.item(item)));
                 Some(filled.into())
             }
-            Node::Map { entries, has_computed_keys } => {
+            Node::Map { entries, has_computed_keys: true } => Some(self.map_with_computed_keys(entries)),
+            Node::Map { entries, has_computed_keys: false } => {
                 // With room to spare, since a child's metadata is about to gain keys.
                 let mut filled = Vec::with_capacity(entries.len() + 2);
-                for (key_node, value) in entries {
-                    if let (Node::Constant(Value::String(key)), false) = (key_node, has_computed_keys) {
-                        if let Some(value) = self.fill(value) {
-                            filled.push((key.local_clone(), value));
-                        }
-                        continue;
-                    }
-                    let (Some(Value::String(key)), Some(value)) = (self.fill(key_node), self.fill(value)) else {
-                        continue;
-                    };
-                    if *has_computed_keys && filled.iter().any(|(other, _)| *other == key) {
-                        let computed = entries.iter().flat_map(|(key, _)| key.leaves());
-                        let culprit = key_node.leaves().into_iter().chain(computed).next();
-                        self.failures.extend(
-                            culprit
-                                .map(|leaf| (leaf, Error::new(format!("the key {:?} comes out twice", key.as_str())))),
-                        );
-                    } else {
-                        filled.push((key, value));
+                for (key, value) in entries {
+                    if let Node::Constant(Value::String(key)) = key
+                        && let Some(value) = self.fill(value)
+                    {
+                        filled.push((key.local_clone(), value));
                     }
                 }
                 Some(Map::from_unique(filled).into())
             }
         }
+    }
+
+    fn map_with_computed_keys(&mut self, entries: &'n [(Node, Node)]) -> Value {
+        let mut filled = Map::new();
+        // A constant key that comes out twice is blamed on the first computed one.
+        let first_computed = entries.iter().flat_map(|(key, _)| key.leaves()).next();
+        for (key_node, value_node) in entries {
+            let key = self.fill(key_node);
+            let value = self.fill(value_node);
+            let (Some(Value::String(key)), Some(value)) = (key, value) else { continue };
+            if filled.get(&key).is_none() {
+                filled.insert(&key, value);
+            } else if let Some(culprit) = key_node.leaves().first().copied().or(first_computed) {
+                self.failures.push((culprit, Error::new(format!("the key {:?} comes out twice", key.as_str()))));
+            }
+        }
+        filled.into()
     }
 
     fn item(&mut self, node: &'n Node) -> Option<Value> {

@@ -1,5 +1,6 @@
 //! Expands one parent through a compiled graph.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, LazyLock};
 
 use super::node::{Filler, Node};
@@ -10,7 +11,7 @@ use crate::diagnostic::{Diagnostic, Site};
 use crate::engine::{Outcome, Query, Request, Source};
 use crate::object::{Identity, Selector};
 use crate::schema::Schema;
-use crate::value::{FieldPath, Value, literal};
+use crate::value::{FieldPath, Str, Value, literal};
 
 /// As in kro, the `data` of a Secret reads as bytes.
 static SECRET: LazyLock<Schema> = LazyLock::new(|| {
@@ -34,11 +35,16 @@ struct Run<'g, 'r> {
     definition: &'g Definition,
     request: &'r Request<'r>,
     slots: Vec<Slot<'g>>,
-    /// Why each variable has no value. That is reported only if something reads it.
+    /// Why each variable has no value. That is reported only if something reads it. A variable that
+    /// fails through another has the other's failures.
     variable_failures: Vec<Failures<'g>>,
     states: Vec<State>,
     /// In a cluster, the resources that do not yet meet their `readyWhen`.
-    unready: Vec<usize>,
+    unready: BTreeSet<usize>,
+    /// For a parent that keeps its expansion, its children by resource id.
+    kept: Option<BTreeMap<&'r str, Vec<&'r Identity>>>,
+    /// Each failure that has been recorded: whether it only blocks, its message and its place.
+    recorded: BTreeSet<(bool, String, String)>,
     outcome: Outcome,
 }
 
@@ -55,7 +61,9 @@ impl Graph {
             slots,
             variable_failures: Vec::with_capacity(self.variables.len()),
             states,
-            unready: Vec::new(),
+            unready: BTreeSet::new(),
+            kept: request.live.and_then(|live| live.kept).map(by_resource_id),
+            recorded: BTreeSet::new(),
             outcome: Outcome::default(),
         };
         run.outcome.children.reserve(self.resources.len());
@@ -69,10 +77,19 @@ impl Graph {
         }
         if request.live.is_some() {
             run.outcome.status = self.status(&run.slots, request, definition.draft.is_kro);
-            run.outcome.unready = run.unready.iter().map(|index| self.id(*index).to_owned()).collect();
+            let unready = self.order.iter().filter(|index| run.unready.contains(index));
+            run.outcome.unready = unready.map(|index| self.id(*index).to_owned()).collect();
         }
         run.outcome
     }
+}
+
+fn by_resource_id(members: &[(Str, Identity)]) -> BTreeMap<&str, Vec<&Identity>> {
+    let mut grouped: BTreeMap<&str, Vec<&Identity>> = BTreeMap::new();
+    for (id, identity) in members {
+        grouped.entry(id).or_default().push(identity);
+    }
+    grouped
 }
 
 fn reported<'a>() -> Slot<'a> {
@@ -92,27 +109,49 @@ impl<'g> Run<'g, '_> {
             _ => filler.fill(node).map(|value| Val::read(&value, None, Knowledge::Whole)),
         });
         self.slots.push(value.filter(|_| failures.is_empty()).map_or_else(reported, Ok));
-        self.variable_failures.push(failures);
+        let mut causes = Vec::new();
+        for (leaf, error) in failures {
+            if error.kind == ErrorKind::Reported {
+                causes.extend(self.failed_variables(leaf));
+            } else {
+                causes.push((leaf, error));
+            }
+        }
+        // A cause that is reached in two ways would otherwise double with each variable of a chain.
+        let mut seen = BTreeSet::new();
+        causes.retain(|(leaf, error)| seen.insert((std::ptr::from_ref(*leaf), error.message.clone())));
+        self.variable_failures.push(causes);
+    }
+
+    /// The failures of the variables that `leaf` reads.
+    fn failed_variables(&self, leaf: &Leaf) -> Failures<'g> {
+        let variables = leaf.expression.inputs.iter().filter_map(|(slot, _)| slot.checked_sub(FIRST_VARIABLE));
+        variables.filter_map(|variable| self.variable_failures.get(variable)).flatten().cloned().collect()
     }
 
     fn resource(&mut self, index: usize) {
         let (resource, slot) = (&self.graph.resources[index], self.graph.first_resource() + index);
-        match self.request.live.and_then(|live| live.kept).filter(|_| resource.role == Role::Child) {
-            Some(members) if members.iter().all(|(id, _)| *id != resource.id) && resource.for_each.is_empty() => {
-                (self.slots[slot], self.states[index]) = (reported(), State::Skipped);
+        if resource.role == Role::Child
+            && let Some(kept) = &self.kept
+        {
+            let members = kept.get(resource.id.as_str()).map_or(&[][..], Vec::as_slice);
+            if members.is_empty() && resource.for_each.is_empty() {
+                self.states[index] = State::Skipped;
             }
-            Some(members) => self.slots[slot] = resource.kept(members, self.request).map_or_else(reported, Ok),
-            None => self.render(index),
+            self.slots[slot] = resource.kept(members, self.request).map_or_else(reported, Ok);
+        } else {
+            self.render(index);
         }
         let is_gated =
             self.request.live.is_some() && !resource.ready_when.is_empty() && self.states[index] != State::Skipped;
         if is_gated && !resource.is_ready(&self.slots[slot], self.request.budget) {
-            self.unready.push(index);
+            self.unready.insert(index);
         }
     }
 
     fn render(&mut self, index: usize) {
         let resource = &self.graph.resources[index];
+        let earlier_children = self.outcome.children.len();
         let mut inherited = resource.dependencies.iter().map(|other| self.states[*other]).fold(State::Done, worse);
         let awaited = resource
             .dependencies
@@ -128,9 +167,7 @@ impl<'g> Run<'g, '_> {
         }
         self.states[index] = worse(self.states[index], inherited);
         if self.states[index] != State::Done {
-            self.outcome
-                .children
-                .retain(|(_, source)| !matches!(source, Source::Resource { index: own, .. } if *own == index));
+            self.outcome.children.truncate(earlier_children);
         }
         let value = value.filter(|_| self.states[index] <= State::Blocked);
         self.slots[self.graph.first_resource() + index] = value.map_or_else(|| self.unavailable(index), Ok);
@@ -333,11 +370,7 @@ impl<'g> Run<'g, '_> {
                 continue;
             }
             // A variable's failure is reported at the variable. A resource's has been already.
-            for (slot, _) in &leaf.expression.inputs {
-                let causes =
-                    slot.checked_sub(FIRST_VARIABLE).and_then(|variable| self.variable_failures.get(variable)).cloned();
-                self.report(index, causes.unwrap_or_default());
-            }
+            self.report(index, self.failed_variables(leaf));
             if self.states[index] == State::Done {
                 self.states[index] = State::Failed;
             }
@@ -350,16 +383,15 @@ impl<'g> Run<'g, '_> {
     }
 
     fn record(&mut self, index: usize, kind: ErrorKind, diagnostic: Diagnostic) {
-        let is_new = |mut earlier: std::slice::Iter<'_, Diagnostic>| {
-            !earlier.any(|other| other.message == diagnostic.message && other.related[0].0 == diagnostic.related[0].0)
-        };
-        self.states[index] =
-            worse(self.states[index], if kind == ErrorKind::Unknown { State::Blocked } else { State::Failed });
-        match kind {
-            ErrorKind::Unknown if is_new(self.outcome.blocked.iter()) => self.outcome.blocked.push(diagnostic),
-            ErrorKind::Unknown => {}
-            _ if is_new(self.outcome.diagnostics.iter()) => self.outcome.diagnostics.push(diagnostic),
-            _ => {}
+        let only_blocks = kind == ErrorKind::Unknown;
+        self.states[index] = worse(self.states[index], if only_blocks { State::Blocked } else { State::Failed });
+        if !self.recorded.insert((only_blocks, diagnostic.message.clone(), diagnostic.related[0].0.clone())) {
+            return;
+        }
+        if only_blocks {
+            self.outcome.blocked.push(diagnostic);
+        } else {
+            self.outcome.diagnostics.push(diagnostic);
         }
     }
 

@@ -1,5 +1,8 @@
 //! Finds the `${…}` in a string.
 
+/// Each `${` that is never closed costs a pass over the rest of the text.
+const MAX_UNCLOSED: usize = 100;
+
 #[derive(Debug, PartialEq)]
 pub enum Piece<'a> {
     Text(&'a str),
@@ -10,6 +13,7 @@ pub enum Piece<'a> {
 /// quotes counts.
 pub fn scan(text: &str, as_kro: bool) -> Result<Vec<Piece<'_>>, &'static str> {
     let (mut pieces, mut done, mut from) = (Vec::new(), 0, 0);
+    let mut unclosed = 0;
     while let Some(start) = text[from..].find("${").map(|at| from + at) {
         from = start + 2;
         if let Some(length) = code_length(&text.as_bytes()[from..], as_kro)? {
@@ -17,6 +21,11 @@ pub fn scan(text: &str, as_kro: bool) -> Result<Vec<Piece<'_>>, &'static str> {
             pieces.push(Piece::Code(&text[from..from + length]));
             from += length + 1;
             done = from;
+        } else {
+            unclosed += 1;
+            if unclosed > MAX_UNCLOSED {
+                return Err("too many `${` in this text are never closed");
+            }
         }
     }
     pieces.extend((done < text.len()).then(|| Piece::Text(&text[done..])));
@@ -59,6 +68,13 @@ mod tests {
         assert_eq!(scan("$${a}", true).unwrap(), [Text("$"), Code("a")]);
         assert_eq!(scan("${'}'}", true).unwrap(), [Code("'"), Text("'}")]);
         assert!(scan("${a + ${b}}", true).is_err());
+    }
+
+    #[test]
+    fn only_a_few_openings_may_stay_unclosed() {
+        let few = "\"${".repeat(MAX_UNCLOSED);
+        assert_eq!(scan(&few, true).unwrap(), [Text(&few)]);
+        assert_eq!(scan(&few.repeat(2), true), Err("too many `${` in this text are never closed"));
     }
 
     #[test]

@@ -6,7 +6,7 @@ use super::{Graph, Resource};
 use crate::cel::{Budget, Knowledge, Slot, Val};
 use crate::engine::Request;
 use crate::object::Identity;
-use crate::value::{Str, Value};
+use crate::value::Value;
 
 impl Resource {
     /// `seen` is what its id stands for. Whatever cannot be evaluated yet is not ready.
@@ -24,10 +24,9 @@ impl Resource {
     }
 
     /// For a parent that keeps its expansion: the observed children that this resource once made.
-    pub(super) fn kept<'a>(&self, members: &[(Str, Identity)], request: &Request<'_>) -> Option<Val<'a>> {
-        let own = members.iter().filter(|(id, _)| *id == self.id);
+    pub(super) fn kept<'a>(&self, members: &[&Identity], request: &Request<'_>) -> Option<Val<'a>> {
         let mut observed =
-            own.map(|(_, identity)| Some(read(self, &request.cluster.observed(identity)?, Knowledge::Whole)));
+            members.iter().map(|identity| Some(read(self, &request.cluster.observed(identity)?, Knowledge::Whole)));
         if self.for_each.is_empty() { observed.next()? } else { Some(Val::list(observed.flatten())) }
     }
 }
@@ -72,10 +71,9 @@ pub(super) fn overlay(observed: &mut Value, rendered: &Value) {
 
 fn holds(observed: &Value, rendered: &Value) -> bool {
     match (observed, rendered) {
-        (Value::Map(observed), Value::Map(rendered)) => rendered
-            .entries()
-            .iter()
-            .all(|(key, value)| observed.entries().iter().any(|(own, held)| own == key && holds(held, value))),
+        (Value::Map(observed), Value::Map(rendered)) => {
+            rendered.entries().iter().all(|(key, value)| observed.get(key).is_some_and(|held| holds(held, value)))
+        }
         (Value::List(observed), Value::List(rendered)) if observed.len() == rendered.len() => {
             observed.iter().zip(rendered.iter()).all(|(held, value)| holds(held, value))
         }

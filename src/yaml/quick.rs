@@ -1,13 +1,15 @@
 //! Events for plain block YAML, which is most of what people and hosts write, without libyaml's cost.
 //!
 //! It knows lines of the forms `key:`, `key: scalar` and `- …`. Any other entry goes to libyaml by
-//! itself. If that does not fit either, it gives up, and libyaml reads the whole text. So every error is libyaml's.
+//! itself. If that does not fit either, it gives up, and libyaml reads the whole text. So every syntax
+//! error is libyaml's.
 
 use std::ops::Range;
 
 use super::SyntaxError;
 use super::events::{Event, Events, Kind, Stream};
 use super::lines::{self, Place, Scalar};
+use crate::value::MAX_DEPTH;
 
 /// The events of an entry that libyaml reads are all held at once.
 const MAX_HANDED_BYTES: usize = 1 << 20;
@@ -205,6 +207,10 @@ impl<'a> Quick<'a> {
                 Kind::End => depth -= 1,
                 Kind::ListStart { .. } | Kind::MapStart { .. } => depth += 1,
                 _ => {}
+            }
+            // The reader would refuse this entry, and libyaml gets slower with every open bracket.
+            if depth > MAX_DEPTH {
+                return None;
             }
             let text = Text::Own(Box::new([text, anchor, tag].map(str::to_owned)));
             self.tokens.push(Token { kind, span: span.start + shift..span.end + shift, text });

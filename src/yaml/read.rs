@@ -52,11 +52,15 @@ pub struct Document {
 
 /// Reads every document that is not empty.
 pub fn read(text: &str) -> Result<Vec<Document>, SyntaxError> {
-    read_quickly(text).map_or_else(|| read_thoroughly(text), Ok)
+    read_quickly(text).unwrap_or_else(|| read_thoroughly(text))
 }
 
-pub fn read_quickly(text: &str) -> Option<Vec<Document>> {
-    Reader::new(text, Quick::new(text)?).documents().ok()
+/// Returns `None` if libyaml has to read the text, or to say what is wrong with it.
+pub fn read_quickly(text: &str) -> Option<Result<Vec<Document>, SyntaxError>> {
+    let mut reader = Reader::new(text, Quick::new(text)?);
+    let result = reader.documents();
+    // libyaml would take seconds to arrive at the same count.
+    if result.is_ok() || reader.count > MAX_EVENTS { Some(result) } else { None }
 }
 
 pub fn read_thoroughly(text: &str) -> Result<Vec<Document>, SyntaxError> {
@@ -160,7 +164,7 @@ impl<'a, S: Stream> Reader<'a, S> {
         }
     }
 
-    fn documents(mut self) -> Result<Vec<Document>, SyntaxError> {
+    fn documents(&mut self) -> Result<Vec<Document>, SyntaxError> {
         let (mut documents, mut begin) = (Vec::new(), 0);
         while self.events.next()?.kind == Kind::DocumentStart {
             self.anchors.clear();

@@ -39,6 +39,10 @@ fn expression(code: &str) -> String {
 fn the_size_and_shape_of_input() {
     Sandbox::new().fails(&format!("{CAPPED} render /dev/zero"), "larger than the limit of 128 MiB");
     refused(&"[".repeat(100_000), "deeper than the limit of 200");
+    for (open, close) in [("[", "]"), ("[", ""), ("{a: ", "}"), (" [\n", " ]\n")] {
+        let nested = open.repeat(100_000) + &close.repeat(100_000);
+        refused(&format!("kind: A\nspec: {nested}\n"), "deeper than the limit of 200");
+    }
     refused(&"- ".repeat(100_000), "deeper than the limit of 200");
     refused(&"- 1\n".repeat(10_000_001), "more than the limit of 10000000 keys and values");
     let doubling: String = (0..60).map(|level| format!("a{}: &a{0} [*a{level}, *a{level}]\n", level + 1)).collect();
@@ -75,7 +79,36 @@ fn cel_work_and_nesting() {
     ] {
         refused(&expression(&code), "CEL work passed the limit of 5000000");
     }
-    refused(&expression(&format!("1{}", "+1".repeat(20_000))), "nests deeper than the limit of 250");
+    for link in [" + 1", ".a", "[0]", " in values", " ? 1 : true", " ? 1 : true || true"] {
+        for length in [300, 9000, 200_000] {
+            refused(&expression(&format!("values.a{}", link.repeat(length))), "nests deeper than the limit of 250");
+        }
+    }
+    refused(&expression(&format!("[{}]", "has(values.a), ".repeat(10_001))), "more than the limit of 10000 macros");
+}
+
+#[test]
+fn a_failure_that_reaches_a_child_through_many_variables_is_reported_once() {
+    let mut variables = vec![json!({"name": "v0", "value": "${1 / 0}"})];
+    for level in 0..100 {
+        let doubled = format!("${{vars.v{level} + vars.v{level}}}");
+        variables.push(json!({"name": format!("v{}", level + 1), "value": doubled}));
+    }
+    let child = json!({"apiVersion": "v1", "kind": "B", "metadata": {"name": "b"}, "field": "${vars.v100}"});
+    let logic = json!({"variables": variables, "resources": [{"id": "b", "template": child}]});
+    let said = refused(&input(logic, json!({})).to_string(), "in variables[0].value");
+    assert_eq!(said.matches("error: A a: division by zero").count(), 1, "{said}");
+}
+
+#[test]
+fn a_look_up_in_a_wide_map_costs_no_more_than_in_a_small_one() {
+    let code = "${size(values.wide.filter(key, values.wide[key] == 'x'))}";
+    let child = json!({"apiVersion": "v1", "kind": "B", "metadata": {"name": "b"}, "field": code});
+    let mut list = input(json!({"resources": [{"id": "b", "template": child}]}), json!({}));
+    let wide: Value = (0..20_000).map(|number| (format!("key{number}"), ["x", "z"][number % 2])).collect();
+    list["items"][2]["spec"]["values"] = json!({"wide": wide});
+    let output = Sandbox::new().write("in.json", list.to_string()).ok("krm-expand render in.json");
+    assert_eq!(objects(&output)[0]["field"], 10_000);
 }
 
 #[test]
@@ -144,5 +177,15 @@ fn wherever_the_cel_budget_runs_out_there_are_all_children_or_an_error() {
             assert!(run.stderr.contains(&format!("CEL work passed the limit of {cost} ")), "{}", run.stderr);
         };
         assert_eq!((objects(&output).len(), cost > 8), (count, true), "at a limit of {cost}");
+    }
+}
+
+#[test]
+fn a_near_miss_is_suggested_only_among_so_many_keys() {
+    for (keys, has_hint) in [(1000, true), (1001, false)] {
+        let mut list: Value = serde_json::from_str(&expression("dyn(schema).metadata.labels.kye7")).unwrap();
+        list["items"][1]["metadata"]["labels"] = (0..keys).map(|number| (format!("key{number}"), "x")).collect();
+        let said = refused(&list.to_string(), "is not set");
+        assert_eq!(said.contains("did you mean `key7`?"), has_hint, "{said}");
     }
 }
