@@ -2,6 +2,7 @@
 
 mod effects;
 mod fields;
+mod lines;
 mod report;
 
 use std::collections::BTreeMap;

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use similar::{ChangeTag, TextDiff};
-
+use super::lines::changed_lines;
 use super::{Change, Diff, Group};
 use crate::object::{Identity, names};
 use crate::value::{Value, literal};
@@ -45,15 +44,10 @@ impl Change {
             && new.contains('\n')
         {
             // Of a file, only the lines that go and the lines that come.
-            let lines = TextDiff::from_lines(old.as_str(), new.as_str());
-            let with = |tag| {
-                lines
-                    .iter_all_changes()
-                    .filter(|line| line.tag() == tag)
-                    .map(|line| Value::from(line.value().trim_end_matches('\n')))
-                    .collect::<Value>()
-            };
-            return [ChangeTag::Delete, ChangeTag::Insert].map(|tag| cut(format!("lines {}", with(tag))));
+            return changed_lines(old, new).map(|lines| {
+                let lines: Value = lines.iter().map(|line| Value::from(line.trim_end_matches('\n'))).collect();
+                cut(format!("lines {lines}"))
+            });
         }
         [&self.old, &self.new].map(|value| match value {
             None => "(none)".to_owned(),
