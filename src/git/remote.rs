@@ -1,7 +1,7 @@
 //! Reads and writes a remote branch through a scratch repository, with no work tree, so that no
 //! file of the user's is touched and no attribute or hook rewrites ours.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::io::{Seek, Write};
 use std::path::Path;
 use std::process::Command;
@@ -13,6 +13,9 @@ use crate::archive::Files;
 
 /// What a CI checkout or a user may have set for the current repository alone.
 const INHERITED: &str = r"^(http\.|credential\.|url\.|user\.|gpg\.|core\.sshcommand|commit\.gpgsign)";
+
+/// Every path in a commit that is no folder, with the id of its blob. A submodule has no blob.
+pub type Tree = BTreeMap<String, Option<String>>;
 
 pub struct Remote {
     url: String,
@@ -79,31 +82,37 @@ impl Remote {
         self.run(&["rev-parse", "FETCH_HEAD"]).map(Some)
     }
 
-    pub fn paths(&self, commit: &str) -> Result<BTreeSet<String>> {
-        Ok(self
-            .run(&["ls-tree", "-r", "-z", "--name-only", commit])?
-            .split_terminator('\0')
-            .map(str::to_owned)
-            .collect())
+    pub fn tree(&self, commit: &str) -> Result<Tree> {
+        let mut tree = Tree::new();
+        for entry in self.run(&["ls-tree", "-r", "-z", commit])?.split_terminator('\0') {
+            let (header, path) = entry.split_once('\t').context("git ls-tree listed an entry without a path")?;
+            let blob = header.split_once(" blob ").map(|(_, id)| id.to_owned());
+            tree.insert(path.to_owned(), blob);
+        }
+        Ok(tree)
     }
 
-    /// Those of `names` under `prefix` that are files.
-    pub fn read<'a>(&self, commit: &str, prefix: &str, names: impl IntoIterator<Item = &'a str>) -> Result<Files> {
-        let names: Vec<&str> = names.into_iter().collect();
-        let request: String = names.iter().map(|name| format!("{commit}:{prefix}{name}\n")).collect();
-        let reply = self.fed(&["cat-file", "--batch=%(objecttype) %(objectsize)"], request.as_bytes())?.output()?;
-        let (mut rest, mut files) = (&reply.stdout[..], Files::new());
+    /// Those of `names` under `prefix` that are files. They are asked for by id, because git reads a whole
+    /// folder again for each file that is asked for by path.
+    pub fn read<'a>(&self, tree: &Tree, prefix: &str, names: impl IntoIterator<Item = &'a str>) -> Result<Files> {
+        let mut present = Vec::new();
+        let mut request = Vec::new();
         for name in names {
-            let end = rest.iter().position(|byte| *byte == b'\n').context("git cat-file stopped early")?;
-            let header = String::from_utf8_lossy(&rest[..end]);
-            rest = &rest[end + 1..];
-            if let Some((kind, size)) =
-                header.split_once(' ').and_then(|(kind, size)| Some((kind, size.parse::<usize>().ok()?)))
-            {
-                let (content, after) = rest.split_at_checked(size + 1).context("git cat-file stopped early")?;
-                files.extend((kind == "blob").then(|| (name.to_owned(), content[..size].to_vec())));
-                rest = after;
+            if let Some(Some(blob)) = tree.get(&format!("{prefix}{name}")) {
+                present.push(name);
+                writeln!(request, "{blob}")?;
             }
+        }
+        let mut files = Files::new();
+        if present.is_empty() {
+            return Ok(files);
+        }
+        let reply = self.fed(&["cat-file", "--batch=%(objectsize)", "--buffer"], &request)?.output()?;
+        let mut rest = &reply.stdout[..];
+        for name in present {
+            let (content, after) = split_blob(rest).with_context(|| format!("git cannot read {prefix}{name}"))?;
+            files.insert(name.to_owned(), content.to_vec());
+            rest = after;
         }
         Ok(files)
     }
@@ -141,4 +150,12 @@ impl Remote {
     pub fn push(&self, commit: &str, branch: &str) -> Result<()> {
         self.run(&["push", "--quiet", &self.url, &format!("{commit}:refs/heads/{branch}")]).map(drop)
     }
+}
+
+/// Splits the first blob off a reply of `git cat-file`, which has its size on a line, its content and a newline.
+fn split_blob(reply: &[u8]) -> Option<(&[u8], &[u8])> {
+    let line_end = reply.iter().position(|byte| *byte == b'\n')?;
+    let size: usize = str::from_utf8(&reply[..line_end]).ok()?.parse().ok()?;
+    let (content, rest) = reply[line_end + 1..].split_at_checked(size)?;
+    Some((content, rest.strip_prefix(b"\n")?))
 }

@@ -7,7 +7,7 @@ use anyhow::{Result, bail, ensure};
 use super::{Published, Release};
 use crate::archive::Files;
 use crate::diff::Diff;
-use crate::git::Remote;
+use crate::git::{Remote, Tree};
 use crate::render::{INDEX, parse_index};
 
 const ATTEMPTS: u32 = 10;
@@ -37,10 +37,11 @@ pub fn publish(release: &Release<'_>, target: &Target<'_>) -> Result<Published> 
         let tip = if target.side_branch.is_some() { remote.fetch(destination)? } else { main.clone() };
         let parent = tip.clone().or(main.clone());
         // What matters is what the branch that Flux reads will lose.
-        let on_main = owned_files(&remote, main.as_deref(), &prefix)?;
-        let diff = release.review(&on_main, &files, true)?;
-        let owned = if parent == main { on_main } else { owned_files(&remote, parent.as_deref(), &prefix)? };
-        let changes = changes(&remote, parent.as_deref(), &prefix, &owned, &files)?;
+        let on_main = read_contents(&remote, main.as_deref(), &prefix)?;
+        let diff = release.review(&on_main.owned, &files, true)?;
+        let on_parent = if parent == main { on_main } else { read_contents(&remote, parent.as_deref(), &prefix)? };
+        refuse_obstacles(&remote, &on_parent, &prefix, &files)?;
+        let changes = changes(&prefix, &on_parent.owned, &files);
         if release.dry_run || changes.is_empty() {
             return Ok(Published { diff, id: parent.filter(|_| !release.dry_run), moved: false });
         }
@@ -71,46 +72,56 @@ fn prefix(folder: &Path) -> Result<String> {
     parts.collect()
 }
 
-/// The index and the files that it lists, named relative to `prefix`.
-fn owned_files(remote: &Remote, commit: Option<&str>, prefix: &str) -> Result<Files> {
-    let Some(commit) = commit else { return Ok(Files::new()) };
-    let mut files = remote.read(commit, prefix, [INDEX])?;
-    if let Some(index) = files.get(INDEX) {
+/// What a commit holds.
+#[derive(Default)]
+struct Contents {
+    tree: Tree,
+    /// The index and the files that it lists, named relative to the folder that is published to.
+    owned: Files,
+}
+
+fn read_contents(remote: &Remote, commit: Option<&str>, prefix: &str) -> Result<Contents> {
+    let Some(commit) = commit else { return Ok(Contents::default()) };
+    let tree = remote.tree(commit)?;
+    let mut owned = remote.read(&tree, prefix, [INDEX])?;
+    if let Some(index) = owned.get(INDEX) {
         let listed = parse_index(&String::from_utf8_lossy(index), Path::new(&format!("{prefix}{INDEX}")))?;
-        files.extend(remote.read(commit, prefix, listed.iter().map(String::as_str))?);
+        owned.extend(remote.read(&tree, prefix, listed.iter().map(String::as_str))?);
     }
-    Ok(files)
+    Ok(Contents { tree, owned })
+}
+
+/// Fails if one of `files` would replace something that is not ours and differs from it.
+fn refuse_obstacles(remote: &Remote, contents: &Contents, prefix: &str, files: &Files) -> Result<()> {
+    let Contents { tree, owned } = contents;
+    let fresh: Vec<&str> = files.keys().filter(|name| !owned.contains_key(*name)).map(String::as_str).collect();
+    let present = remote.read(tree, prefix, fresh.iter().copied())?;
+    for name in fresh {
+        if present.get(name) == files.get(name) {
+            continue;
+        }
+        let path = format!("{prefix}{name}");
+        let as_folder = format!("{path}/");
+        let above = Path::new(&path).ancestors().filter_map(Path::to_str).find(|part| tree.contains_key(*part));
+        let next = tree.range(as_folder.clone()..).next().map(|(other, _)| other.as_str());
+        let below = next.filter(|other| other.starts_with(&as_folder));
+        if let Some(obstacle) = above.or(below) {
+            bail!("{obstacle} is in the way and is not ours; move or remove it");
+        }
+    }
+    Ok(())
 }
 
 /// A path to write, or with `None`, to delete.
 type Change<'a> = (String, Option<&'a [u8]>);
 
-fn changes<'a>(
-    remote: &Remote,
-    parent: Option<&str>,
-    prefix: &str,
-    owned: &Files,
-    files: &'a Files,
-) -> Result<Vec<Change<'a>>> {
-    if let Some(parent) = parent {
-        let fresh = || files.keys().filter(|name| !owned.contains_key(*name));
-        let (present, same) = (remote.paths(parent)?, remote.read(parent, prefix, fresh().map(String::as_str))?);
-        for name in fresh().filter(|name| same.get(*name) != files.get(*name)) {
-            let path = format!("{prefix}{name}");
-            let is_file = |part: &&Path| part.to_str().is_some_and(|part| present.contains(part));
-            let below =
-                present.range(format!("{path}/")..).next().filter(|other| other.starts_with(&format!("{path}/")));
-            if let Some(obstacle) = Path::new(&path).ancestors().find(is_file).or(below.map(Path::new)) {
-                bail!("{} is in the way and is not ours; move or remove it", obstacle.display());
-            }
-        }
-    }
+fn changes<'a>(prefix: &str, owned: &Files, files: &'a Files) -> Vec<Change<'a>> {
     let written = files
         .iter()
         .filter(|(name, content)| owned.get(*name) != Some(content))
         .map(|(name, content)| (name, Some(content.as_slice())));
     let stale = owned.keys().filter(|name| !files.contains_key(*name)).map(|name| (name, None));
-    Ok(written.chain(stale).map(|(name, content)| (format!("{prefix}{name}"), content)).collect())
+    written.chain(stale).map(|(name, content)| (format!("{prefix}{name}"), content)).collect()
 }
 
 fn message(release: &Release<'_>, diff: &Diff, prefix: &str) -> String {
