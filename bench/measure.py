@@ -18,7 +18,7 @@ class Cost:
     runs: int = 1
 
 
-def once(command: list[str], stdin: Path, stdout: Path) -> tuple[float, float]:
+def once(command: list[str], stdin: Path, stdout: Path, exit_code: int = 0) -> tuple[float, float]:
     """CPU and wall seconds."""
     errors = stdout.with_suffix(".err")
     with stdin.open("rb") as source, stdout.open("wb") as sink, errors.open("wb") as log:
@@ -27,7 +27,7 @@ def once(command: list[str], stdin: Path, stdout: Path) -> tuple[float, float]:
         _, status, usage = os.wait4(process.pid, 0)
         wall = time.perf_counter() - start
     process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
+    if process.returncode != exit_code:
         raise RuntimeError(f"{' '.join(command)}: exit {process.returncode}\n{errors.read_text()[-2000:]}")
     return usage.ru_utime + usage.ru_stime, wall
 
