@@ -119,19 +119,8 @@ impl Remote {
 
     /// Makes the commit locally. It has the user's identity, and is signed if the user signs commits.
     pub fn commit(&self, parent: Option<&str>, changes: &[(String, Option<&[u8]>)], message: &str) -> Result<String> {
-        let from = parent.map(|parent| format!("from {parent}\n")).unwrap_or_default();
-        let mut stream =
-            format!("reset refs/draft\ncommit refs/draft\ncommitter draft <> 0 +0000\ndata 0\n{from}").into_bytes();
-        for (path, content) in changes {
-            match content {
-                Some(content) => stream.extend(
-                    [format!("M 644 inline {path}\ndata {}\n", content.len()).as_bytes(), content, b"\n"].concat(),
-                ),
-                None => writeln!(stream, "D {path}")?,
-            }
-        }
-        output(&mut self.fed(&["fast-import", "--quiet", "--force"], &stream)?)?;
-        let mut commit = self.fed(&["commit-tree", "refs/draft^{tree}"], message.as_bytes())?;
+        let tree = self.write_tree(parent, changes)?;
+        let mut commit = self.fed(&["commit-tree", &tree], message.as_bytes())?;
         commit.args(parent.into_iter().flat_map(|parent| ["-p", parent]));
         commit.args(
             self.run(&["config", "--bool", "commit.gpgsign"]).is_ok_and(|wanted| wanted == "true").then_some("-S"),
@@ -144,6 +133,46 @@ impl Remote {
                 .env(format!("GIT_{role}_EMAIL"), "krm-expand@localhost");
         }
         output(&mut commit)
+    }
+
+    /// Returns the id of the tree of `parent` with `changes` made. They go through the scratch index, because
+    /// fast-import searches a whole folder for each file that it adds.
+    fn write_tree(&self, parent: Option<&str>, changes: &[(String, Option<&[u8]>)]) -> Result<String> {
+        let blobs = self.write_blobs(changes)?;
+        let mut entries = Vec::new();
+        for (path, _) in changes {
+            match (blobs.get(path.as_str()), parent) {
+                (Some(blob), _) => write!(entries, "100644 {blob}\t{path}\0")?,
+                // Mode 0 removes the path. The id is ignored, but must be well formed.
+                (None, Some(any_id)) => write!(entries, "0 {any_id}\t{path}\0")?,
+                (None, None) => {}
+            }
+        }
+        self.run(&["read-tree", parent.unwrap_or("--empty")])?;
+        output(&mut self.fed(&["update-index", "-z", "--index-info"], &entries)?)?;
+        let id = self.run(&["write-tree"])?;
+        // Git skips a name that it could not check out safely, such as `git~1`, and still succeeds.
+        let written = self.tree(&id)?;
+        for path in blobs.keys() {
+            ensure!(written.contains_key(*path), "git does not allow the path {path}");
+        }
+        Ok(id)
+    }
+
+    /// Stores the content of each path that has one, and returns its id by path.
+    fn write_blobs<'a>(&self, changes: &'a [(String, Option<&[u8]>)]) -> Result<BTreeMap<&'a str, String>> {
+        let mut paths = Vec::new();
+        let mut stream = Vec::new();
+        for (path, content) in changes {
+            let Some(content) = content else { continue };
+            paths.push(path.as_str());
+            writeln!(stream, "blob\nmark :1\ndata {}", content.len())?;
+            stream.extend_from_slice(content);
+            writeln!(stream, "\nget-mark :1")?;
+        }
+        let ids = output(&mut self.fed(&["fast-import", "--quiet"], &stream)?)?;
+        ensure!(ids.lines().count() == paths.len(), "git fast-import did not store every file");
+        Ok(paths.into_iter().zip(ids.lines().map(str::to_owned)).collect())
     }
 
     /// Never forced: it fails if the branch has moved.

@@ -62,3 +62,18 @@ fn a_tree_of_format_1_still_opens() {
     assert!(sandbox.run(RENDER).stderr.contains("2 objects, 0 written, 1 removed"));
     sandbox.edit("out/.krm-expand-index", "format 1", "format 2").fails(RENDER, "newer format");
 }
+
+#[test]
+fn a_publish_keeps_the_modes_of_other_files_and_refuses_a_path_that_git_would_skip() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}\n").ok(
+        "git init -q -b main work && cd work && echo true > tool && chmod +x tool && ln -s tool link && git add . &&
+         git -c user.name=test -c user.email=test@example.com commit -qm first && git clone -q --bare . ../remote.git",
+    );
+    let publish = "krm-expand publish git --repo remote.git --branch main in.yaml --path";
+    sandbox.ok(&format!("{publish} out"));
+    assert_eq!(sandbox.ok("git -C remote.git ls-tree main link tool"), sandbox.ok("git -C work ls-tree main"));
+    let published = sandbox.ok("git -C remote.git rev-parse main");
+    sandbox.fails(&format!("{publish} git~1"), "git does not allow the path git~1/");
+    assert_eq!(sandbox.ok("git -C remote.git rev-parse main"), published);
+}
