@@ -139,9 +139,9 @@ impl<'a> Explanation<'a> {
     }
 
     fn value(&mut self, lineage: &Lineage<'_>, field: &FieldPath, depth: usize) {
-        let build = self.project.build_of(lineage.definition);
-        let (value, path) = (build.config.values.at(field), FieldPath::of(&["spec", "values"]).join(field));
-        let origin = match build.holder.as_ref().filter(|holder| holder.value.at(&path) == value) {
+        let session = self.project.session_of(lineage.definition);
+        let (value, path) = (session.config.values.at(field), FieldPath::of(&["spec", "values"]).join(field));
+        let origin = match session.config_object.as_ref().filter(|holder| holder.value.at(&path) == value) {
             _ if value.is_none() => String::new(),
             Some(holder) => format!(", a value at {}", self.place(Site::field(holder, path))),
             None => ", a value from --set or a ConfigMap".to_owned(),

@@ -3,9 +3,8 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use crate::build::{Build, Settings};
 use crate::diagnostic::Diagnostics;
-use crate::expand::assign_roles;
+use crate::expand::{HostPolicy, Inputs, NoFiles, Session, Settings};
 use crate::object;
 use crate::random::Random;
 use crate::schema::{self, Schema};
@@ -118,15 +117,16 @@ fn expands(logic: Value) -> bool {
     let definition = literal!({"apiVersion": object::API_VERSION, "kind": "Expander", "spec": spec});
     let parent = literal!({"apiVersion": "a.b/v1", "kind": "A", "metadata": {"name": "a"}, "spec": {}});
     let source: Arc<Source> = Source::new("fuzz", yaml::to_stream([definition, parent].into_iter()));
-    let (mut diagnostics, settings) =
-        (Diagnostics::default(), Settings { installed: Some(Vec::new()), ..Settings::default() });
-    let objects = object::load(&source, &mut diagnostics);
-    let mut build = Build::prepare(&objects.iter().collect::<Vec<_>>(), &settings, &mut diagnostics);
-    build.config.limits.cel_cost = 20_000;
-    let roles = assign_roles(&objects, &[], &build.catalog, &mut diagnostics);
-    build.expansion(&objects, &roles).run(|_, _| (), &mut diagnostics);
-    diagnostics.in_full(false);
-    !diagnostics.has_errors()
+    let objects = object::load(&source, &mut Diagnostics::default());
+    let mut session = Session::prepare(Inputs::new("fuzz", HostPolicy::Files, objects), &Settings::default(), &NoFiles);
+    session.config.limits.cel_cost = 20_000;
+    match session.run(|_, _| ()).finish() {
+        Ok(_) => true,
+        Err(errors) => {
+            assert!(!errors.to_string().contains("cannot account"), "{errors}");
+            false
+        }
+    }
 }
 
 #[test]

@@ -34,8 +34,6 @@ mod allocator;
 #[cfg(feature = "cli")]
 mod archive;
 #[cfg(feature = "cli")]
-mod build;
-#[cfg(feature = "cli")]
 mod check;
 #[cfg(feature = "cli")]
 mod cli;
@@ -51,6 +49,8 @@ mod git;
 mod hook;
 #[cfg(feature = "cli")]
 mod kustomize;
+#[cfg(feature = "cli")]
+mod machine;
 #[cfg(feature = "cli")]
 mod net;
 #[cfg(feature = "cli")]

@@ -5,13 +5,16 @@ mod flux;
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::diagnostic::{Diagnostic, Diagnostics, Problem, did_you_mean};
+use crate::diagnostic::{Checked, Diagnostic, Diagnostics, Errors, Problem, did_you_mean};
+use crate::expand::Ledger;
 use crate::object::{builtin_scope, group_of, names};
-use crate::render::{Project, Traced};
+use crate::render::{Project, Traced, traced_objects};
 use crate::schema::{self, Schema};
 use crate::value::{FieldPath, Value};
 
+#[derive(Default)]
 pub struct Summary {
+    pub ledgers: Vec<Ledger>,
     pub objects: usize,
     /// Kinds for which no schema is known.
     pub unchecked: BTreeSet<String>,
@@ -19,11 +22,19 @@ pub struct Summary {
     pub variables: BTreeSet<String>,
 }
 
-pub fn check(project: &Project, for_flux: bool, diagnostics: &mut Diagnostics) -> Summary {
-    let traced = project.traced(diagnostics);
-    let mut summary = Summary { objects: traced.len(), unchecked: BTreeSet::new(), variables: BTreeSet::new() };
+/// Renders, and validates as much as could be rendered, so that all errors come in one run.
+pub fn check(project: &Project, for_flux: bool) -> Result<Checked<Summary>, Errors> {
+    let mut attempt = project.run(|children| children);
+    let mut diagnostics = Diagnostics::default();
+    let summary = validate(project, &traced_objects(project, attempt.pieces()), for_flux, &mut diagnostics);
+    attempt.report(diagnostics);
+    Ok(attempt.finish()?.map(|output| Summary { ledgers: output.ledgers().to_vec(), ..summary }))
+}
+
+fn validate(project: &Project, traced: &[Traced<'_>], for_flux: bool, diagnostics: &mut Diagnostics) -> Summary {
+    let mut summary = Summary { objects: traced.len(), ..Summary::default() };
     let mut schemas: HashMap<(&str, &str), Option<Schema>> = HashMap::new();
-    for item in &traced {
+    for item in traced {
         let (api_version, kind) = (item.object.api_version(), item.object.kind());
         if for_flux {
             diagnostics.extend(

@@ -31,7 +31,7 @@ enum Command {
 pub fn run(Args { command: Command::Run { plan, file } }: Args) -> Result<ExitCode> {
     let mut diagnostics = Diagnostics::default();
     let objects = files::load(&file, &mut diagnostics);
-    output::settle(diagnostics)?;
+    let objects = diagnostics.into_result(objects)?.value;
     output::print([Action::among(&objects)?.run(plan, &|line| output::remark(line + "\n"))?])?;
     Ok(ExitCode::SUCCESS)
 }

@@ -4,8 +4,9 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
+use super::output::Reporter;
 use super::{input, output};
-use crate::diagnostic::Diagnostics;
+use crate::diagnostic::counted;
 
 /// Validates definitions, parents and children, offline
 #[derive(clap::Args)]
@@ -21,20 +22,18 @@ pub struct Args {
     input: input::Paths,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
-    let mut diagnostics = Diagnostics::default();
-    let mut project = args.input.load(&mut diagnostics)?;
-    project.allows_twins = project.has_several_builds();
-    let summary = crate::check::check(&project, args.flux, &mut diagnostics);
-    output::settle(diagnostics)?;
+pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
+    let mut project = args.input.load()?;
+    project.allows_clashes_between_units = true;
+    let summary = reporter.accept(crate::check::check(&project, args.flux))?;
+    reporter.show_ledgers(&summary.ledgers);
     if args.defaults {
         output::print([crate::yaml::to_stream(project.defaulted_parents().into_iter())])?;
     }
-    let counted = |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
     output::remark(format!(
         "{} and {} are valid\n",
-        counted(project.definitions().len(), "definition"),
-        counted(summary.objects, "object")
+        counted(project.definitions().len(), "definition", "definitions"),
+        counted(summary.objects, "object", "objects")
     ));
     if !summary.unchecked.is_empty() {
         output::remark(format!("not checked, for want of a CRD: {}\n", Vec::from_iter(summary.unchecked).join(", ")));

@@ -4,6 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
+use super::output::Reporter;
 use super::{input, output};
 use crate::{describe, yaml};
 
@@ -15,8 +16,8 @@ pub struct Args {
     input: input::Paths,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
-    let project = args.input.load_definitions()?;
+pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
+    let project = args.input.load_definitions(reporter)?;
     let crds = describe::crds(&project.definitions(), &project.catalogs().collect::<Vec<_>>());
     output::print([yaml::to_stream(crds.into_iter())])?;
     Ok(ExitCode::SUCCESS)

@@ -6,11 +6,13 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::error::ErrorKind;
 
+use super::output::Reporter;
 use super::{input, output};
-use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::diagnostic::Diagnostic;
 use crate::diff::Diff;
+use crate::files::Purpose;
 use crate::git::Snapshot;
-use crate::render::Project;
+use crate::render::{Project, to_values};
 use crate::value::Value;
 
 /// Told apart from 1, which is an error.
@@ -47,12 +49,12 @@ enum Format {
     Json,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
+pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
     let (old, (project, new)) = match (&args.base, &args.paths[..]) {
-        (Some(revision), paths) => against(revision, paths, &args.options)?,
+        (Some(revision), paths) => against(revision, paths, &args.options, reporter)?,
         (None, [old, _]) => (
-            render(&args.paths[..1], &args.options, Some(&old.display().to_string()))?.1,
-            render(&args.paths[1..], &args.options, None)?,
+            render_old(&args.paths[..1], &args.options, &old.display().to_string())?,
+            render_new(&args.paths[1..], &args.options, reporter)?,
         ),
         _ => clap::Error::raw(ErrorKind::WrongNumberOfValues, "give two paths, OLD and NEW, or use --base\n").exit(),
     };
@@ -66,35 +68,45 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 /// The old side has a name, for its errors. Its warnings are of no interest.
-fn render(paths: &[PathBuf], options: &input::Options, old_side: Option<&str>) -> Result<(Project, Vec<Value>)> {
-    let mut diagnostics = Diagnostics::default();
-    let project = options.load(paths, &mut diagnostics)?;
-    let objects = project.values(&mut diagnostics);
-    if let Some(name) = old_side.filter(|_| diagnostics.has_errors()) {
-        diagnostics.push(Diagnostic::error(format!("the old side, {name}, does not render")));
+fn render_old(paths: &[PathBuf], options: &input::Options, name: &str) -> Result<Vec<Value>> {
+    let project = options.load(paths, Purpose::Objects)?;
+    match project.render_values() {
+        Ok(checked) => Ok(to_values(checked.value)),
+        Err(errors) => {
+            let mut diagnostics = errors.into_diagnostics();
+            diagnostics.push(Diagnostic::error(format!("the old side, {name}, does not render")));
+            Err(diagnostics.into())
+        }
     }
-    if old_side.is_none() || diagnostics.has_errors() {
-        output::settle(diagnostics)?;
-    }
+}
+
+fn render_new(paths: &[PathBuf], options: &input::Options, reporter: Reporter) -> Result<Side> {
+    let project = options.load(paths, Purpose::Objects)?;
+    let objects = to_values(reporter.accept_output(project.render_values())?);
     Ok((project, objects))
 }
 
 type Side = (Project, Vec<Value>);
 
 /// A path that exists on only one side gives no objects on the other.
-fn against(revision: &str, paths: &[PathBuf], options: &input::Options) -> Result<(Vec<Value>, Side)> {
+fn against(
+    revision: &str,
+    paths: &[PathBuf],
+    options: &input::Options,
+    reporter: Reporter,
+) -> Result<(Vec<Value>, Side)> {
     let snapshot = Snapshot::take(&paths[0], revision)?;
     let as_it_was = |path: PathBuf| snapshot.locate(&path).map(|old| if old.exists() { old } else { path });
     let mut old_options = options.clone();
     old_options.config = options.config.clone().map(as_it_was).transpose()?;
     old_options.installed =
-        Some(crate::build::installed_definitions().into_iter().map(as_it_was).collect::<Result<_>>()?);
+        Some(crate::machine::installed_definitions().into_iter().map(as_it_was).collect::<Result<_>>()?);
     let (mut old, mut new) = (Vec::new(), Vec::new());
     for path in paths {
         let earlier = Some(snapshot.locate(path)?).filter(|earlier| earlier.exists());
         new.extend((path.exists() || earlier.is_none()).then(|| path.clone()));
         old.extend(earlier);
     }
-    let new = render(&new, options, None)?;
-    Ok((render(&old, &old_options, Some(revision))?.1, new))
+    let new = render_new(&new, options, reporter)?;
+    Ok((render_old(&old, &old_options, revision)?, new))
 }

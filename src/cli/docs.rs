@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
+use super::output::Reporter;
 use super::{input, output};
 use crate::describe::page;
 
@@ -19,8 +20,8 @@ pub struct Args {
     input: input::Paths,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
-    let project = args.input.load_definitions()?;
+pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
+    let project = args.input.load_definitions(reporter)?;
     match &args.output {
         None => output::print([project.definitions().into_iter().map(page).collect::<Vec<_>>().join("\n")])?,
         Some(folder) => output::write_for_each(folder, "md", &project.definitions(), page)?,

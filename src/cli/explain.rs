@@ -5,10 +5,12 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
+use super::output::Reporter;
 use super::{input, output};
 use crate::diagnostic::{Diagnostic, Diagnostics, suggest};
 use crate::explain::Explanation;
-use crate::render::Traced;
+use crate::files::Purpose;
+use crate::render::{Traced, traced_objects};
 use crate::value::FieldPath;
 
 /// Tells which parent, definition line and inputs made an object or a field
@@ -35,11 +37,10 @@ fn address(text: &str) -> Result<[String; 3], &'static str> {
     }
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
-    let mut diagnostics = Diagnostics::default();
-    let project = args.options.load(&[args.path], &mut diagnostics)?;
-    let traced = project.traced(&mut diagnostics);
-    output::settle(diagnostics)?;
+pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
+    let project = args.options.load(&[args.path], Purpose::Objects)?;
+    let output = reporter.accept_output(project.run(|children| children).finish())?;
+    let traced = traced_objects(&project, output.pieces());
     let [kind, namespace, name] = &args.object;
     let is_named = |identity: crate::object::Identity| {
         identity.kind.eq_ignore_ascii_case(kind)

@@ -7,26 +7,37 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::CommandFactory;
 
-use super::output;
+use super::output::{self, Reporter};
 use crate::diagnostic::Diagnostic;
-use crate::files;
-use crate::function::{self, Host};
+use crate::expand::HostPolicy;
 use crate::kustomize::stand_in::Called;
+use crate::machine::{self, Disk};
+use crate::{files, function};
 
-/// When `render` has called, it reports the diagnostics itself.
-pub fn run(called: Option<Called>) -> Result<ExitCode> {
+/// `called` is set if `render` has started the kustomize that calls. It reports the diagnostics itself.
+pub fn run(called: Option<Called>, reporter: Reporter) -> Result<ExitCode> {
     if std::io::stdin().is_terminal() {
         output::remark(super::Cli::command().render_help().to_string());
         return Ok(ExitCode::from(2));
     }
     let source = files::read(Path::new("-"));
-    called.iter().zip(&source).try_for_each(|(called, source)| called.record(source))?;
-    let reply = function::run(source, called.as_ref().map(|called| called.settings.clone()).unwrap_or_default());
-    match reply.host {
-        _ if called.is_some() => {}
-        // kpt shows four lines of stderr, so each should be a whole diagnostic.
-        Host::Kpt => output::remark(reply.diagnostics.in_lines()),
-        _ => output::report(&reply.diagnostics),
+    let options = function::Options { strict: reporter.strict, marks_parents: called.is_some() };
+    let reply = match &called {
+        Some(called) => {
+            if let Ok(source) = &source {
+                called.record(source)?;
+            }
+            function::run(source, called.settings.clone(), &Disk, options)
+        }
+        None => function::run(source, machine::settings(), &Disk, options),
+    };
+    if called.is_none() {
+        match reply.host {
+            // kpt shows four lines of stderr, so each should be a whole diagnostic.
+            Some(HostPolicy::Kpt) => output::remark(reply.diagnostics.in_lines()),
+            _ => output::report(&reply.diagnostics),
+        }
+        reporter.show_ledgers(&reply.ledgers);
     }
     output::print(&reply.output)?;
     Ok(if reply.diagnostics.has_errors() { ExitCode::FAILURE } else { ExitCode::SUCCESS })

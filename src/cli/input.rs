@@ -4,12 +4,14 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 
-use super::output;
-use crate::build::Settings;
+use super::output::Reporter;
 use crate::diagnostic::Diagnostics;
+use crate::expand::Settings;
+use crate::files::{self, Purpose};
 use crate::object::GROUP;
 use crate::render::Project;
-use crate::{config, files, kustomize};
+use crate::value::FieldPath;
+use crate::{config, kustomize, machine};
 
 #[derive(clap::Args)]
 pub struct Paths {
@@ -23,7 +25,7 @@ pub struct Paths {
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Input")]
 pub struct Options {
-    /// An ExpandConfig to use in place of any in the input
+    /// An ExpandConfig for input that has none, or a ConfigMap of values
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
     /// A value for the definitions; dots in the key nest
@@ -52,41 +54,41 @@ fn assignment(text: &str) -> Result<(String, String), &'static str> {
 }
 
 impl Paths {
-    pub fn load(&self, diagnostics: &mut Diagnostics) -> Result<Project> {
-        self.options.load(&self.paths, diagnostics)
+    pub fn load(&self) -> Result<Project> {
+        self.options.load(&self.paths, Purpose::Objects)
     }
 
-    /// For commands that need definitions, and no parents.
-    pub fn load_definitions(&self) -> Result<Project> {
-        let mut diagnostics = Diagnostics::default();
-        let project = self.load(&mut diagnostics)?;
-        output::settle(diagnostics)?;
+    /// Loads the paths for a command that needs definitions, and no parents.
+    pub fn load_definitions(&self, reporter: Reporter) -> Result<Project> {
+        let project = self.options.load(&self.paths, Purpose::Definitions)?;
+        reporter.accept(project.check_definitions())?;
         ensure!(!project.definitions().is_empty(), "the input holds no definition");
         Ok(project)
     }
 }
 
 impl Options {
-    pub fn load(&self, paths: &[PathBuf], diagnostics: &mut Diagnostics) -> Result<Project> {
+    pub fn load(&self, paths: &[PathBuf], purpose: Purpose) -> Result<Project> {
         let options = kustomize::Options { allow_functions: self.allow_functions, flags: self.kustomize_flag.clone() };
-        Ok(Project::load(paths, &self.settings()?, &options, diagnostics))
+        Ok(Project::load(paths, purpose, &self.settings()?, &options))
     }
 
     pub fn settings(&self) -> Result<Settings> {
         let mut settings = Settings {
             values: self.set.clone(),
             default_namespace: self.namespace.clone(),
-            installed: self.installed.clone(),
             expand_live: self.expand_live,
-            ..Settings::default()
+            ..machine::settings()
         };
+        if let Some(installed) = &self.installed {
+            settings.installed = installed.clone();
+        }
         if let Some(file) = &self.config {
             let mut diagnostics = Diagnostics::default();
-            let mut objects = files::load(file, &mut diagnostics);
-            output::settle(diagnostics)?;
-            match objects.pop().filter(|_| objects.is_empty()) {
-                Some(object) if object.is(GROUP, config::KIND) => settings.config = Some(object),
-                Some(object) if object.is("", "ConfigMap") => settings.add_values_of(&object),
+            let objects = files::load(file, &mut diagnostics);
+            match &diagnostics.into_result(objects)?.value[..] {
+                [object] if object.is(GROUP, config::KIND) => settings.config = Some(object.clone()),
+                [object] if object.is("", "ConfigMap") => settings.add_values_of(object, &FieldPath::of(&["data"])),
                 _ => bail!("{} must hold exactly one ExpandConfig or ConfigMap", file.display()),
             }
         }

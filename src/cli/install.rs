@@ -4,6 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
+use super::output::Reporter;
 use super::{input, output};
 use crate::hook::{Installation, install};
 
@@ -34,7 +35,7 @@ pub struct Args {
     input: input::Paths,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
+pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
     let wanted = Installation {
         namespace: &args.hook_namespace,
         image: &args.image,
@@ -43,6 +44,6 @@ pub fn run(args: Args) -> Result<ExitCode> {
         token_secret: args.token_secret.as_deref(),
         tls_secret: args.tls_secret.as_deref(),
     };
-    output::print([crate::yaml::to_stream(install(&args.input.load_definitions()?, &wanted)?.into_iter())])?;
+    output::print([crate::yaml::to_stream(install(&args.input.load_definitions(reporter)?, &wanted)?.into_iter())])?;
     Ok(ExitCode::SUCCESS)
 }

@@ -24,17 +24,19 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::diagnostic::{Diagnostic, Diagnostics, Errors};
 
 /// Expands your own Kubernetes kinds into ordinary objects.
 ///
 /// With no command it is a KRM function: it reads a ResourceList on stdin and writes one to stdout.
-#[derive(Parser)]
+#[derive(Default, Parser)]
 #[command(name = "krm-expand", version, max_term_width = 100)]
 #[command(after_help = "Example:\n  krm-expand render definitions/ apps/")]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
+    #[command(flatten)]
+    reporter: output::Reporter,
 }
 
 #[derive(Subcommand)]
@@ -66,47 +68,52 @@ pub fn main() -> ExitCode {
     }
 }
 
-/// `None` for the function, which is called often enough to be spared the parser's start-up.
-fn parse() -> Option<Command> {
+fn parse() -> Cli {
     if !flux_plugin::is_active() {
-        return (std::env::args_os().len() > 1).then(Cli::parse)?.command;
+        // The function is called often enough to be spared the parser's start-up.
+        return if std::env::args_os().len() > 1 { Cli::parse() } else { Cli::default() };
     }
     let words: Vec<String> = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
     if words.first().is_some_and(|word| word.starts_with("__complete")) {
         std::process::exit(output::print([flux_plugin::complete(Cli::command(), &words[1..])]).is_err().into());
     }
     let matches = Cli::command().bin_name("flux expand").arg_required_else_help(true).get_matches();
-    Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command
+    Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
 }
 
 fn run() -> ExitCode {
     let called = crate::kustomize::stand_in::Called::detect();
-    let command = if called.is_none() { parse() } else { None };
+    let Cli { command, reporter } = if called.is_none() { parse() } else { Cli::default() };
     crate::watchdog::start(if command.is_none() { function::give_up } else { give_up });
     let result = match command {
-        None => called.transpose().and_then(function::run),
-        Some(Command::Render(args)) => render::run(args),
-        Some(Command::Check(args)) => check::run(args),
-        Some(Command::Test(args)) => test::run(args),
-        Some(Command::Diff(args)) => diff::run(args),
-        Some(Command::Explain(args)) => explain::run(args),
+        None => called.transpose().and_then(|called| function::run(called, reporter)),
+        Some(Command::Render(args)) => render::run(args, reporter),
+        Some(Command::Check(args)) => check::run(args, reporter),
+        Some(Command::Test(args)) => test::run(args, reporter),
+        Some(Command::Diff(args)) => diff::run(args, reporter),
+        Some(Command::Explain(args)) => explain::run(args, reporter),
         Some(Command::Init(args)) => init::run(args),
-        Some(Command::Crd(args)) => crd::run(args),
-        Some(Command::Schema(args)) => schema::run(args),
-        Some(Command::Package(args)) => package::run(args),
-        Some(Command::Publish(args)) => publish::run(args),
-        Some(Command::Serve(args)) => serve::run(args),
-        Some(Command::Install(args)) => install::run(args),
+        Some(Command::Crd(args)) => crd::run(args, reporter),
+        Some(Command::Schema(args)) => schema::run(args, reporter),
+        Some(Command::Package(args)) => package::run(args, reporter),
+        Some(Command::Publish(args)) => publish::run(args, reporter),
+        Some(Command::Serve(args)) => serve::run(args, reporter),
+        Some(Command::Install(args)) => install::run(args, reporter),
         Some(Command::Action(args)) => action::run(args),
-        Some(Command::Docs(args)) => docs::run(args),
+        Some(Command::Docs(args)) => docs::run(args, reporter),
         Some(Command::Completions(args)) => completions::run(args),
     };
     result.unwrap_or_else(|error| {
-        output::report(
-            &error.downcast::<Diagnostics>().unwrap_or_else(|error| Diagnostic::error(format!("{error:#}")).into()),
-        );
+        output::report(&diagnostics_of(error));
         ExitCode::FAILURE
     })
+}
+
+fn diagnostics_of(error: anyhow::Error) -> Diagnostics {
+    if let Some(errors) = error.downcast_ref::<Errors>() {
+        return errors.diagnostics().clone();
+    }
+    error.downcast().unwrap_or_else(|error| Diagnostic::error(format!("{error:#}")).into())
 }
 
 /// Output is written only after all parents have expanded, so there is none yet.

@@ -6,7 +6,8 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use crate::definition::Definition;
-use crate::diagnostic::Diagnostics;
+use crate::diagnostic::{Checked, Diagnostics, Errors};
+use crate::expand::{Ledger, Output};
 use crate::value::Value;
 
 /// A reader that goes away has got partial output, so that is a failure too.
@@ -25,13 +26,40 @@ pub fn report(diagnostics: &Diagnostics) {
     remark(diagnostics.in_full(io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none()));
 }
 
-/// Shows the warnings, or fails if there is an error.
-pub fn settle(diagnostics: Diagnostics) -> Result<()> {
-    if diagnostics.has_errors() {
-        return Err(diagnostics.into());
+/// The flags that every command has. They say how the result of a run is taken.
+#[derive(Clone, Copy, Default, clap::Args)]
+#[command(next_help_heading = "Reporting")]
+pub struct Reporter {
+    /// Make every warning an error
+    #[arg(long, global = true)]
+    pub strict: bool,
+    /// Tell what was skipped or consumed, and why
+    #[arg(long, global = true)]
+    pub verbose: bool,
+}
+
+impl Reporter {
+    /// Shows the warnings and returns the value, or fails.
+    pub fn accept<T>(self, result: Result<Checked<T>, Errors>) -> Result<T> {
+        let checked = if self.strict { result?.deny_warnings()? } else { result? };
+        report(&checked.warnings);
+        Ok(checked.value)
     }
-    report(&diagnostics);
-    Ok(())
+
+    /// Does the same for the output of a render, and shows its ledgers.
+    pub fn accept_output<'a, T>(self, result: Result<Checked<Output<'a, T>>, Errors>) -> Result<Output<'a, T>> {
+        let output = self.accept(result)?;
+        self.show_ledgers(output.ledgers());
+        Ok(output)
+    }
+
+    pub fn show_ledgers(self, ledgers: &[Ledger]) {
+        if self.verbose {
+            for ledger in ledgers {
+                remark(ledger.to_string());
+            }
+        }
+    }
 }
 
 pub fn pretty(value: &Value) -> String {

@@ -6,9 +6,10 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::output;
-use crate::build::Settings;
+use super::output::Reporter;
+use crate::expand::Settings;
 use crate::files;
-use crate::package::{self, Bundle, Lock, Verdict};
+use crate::package::{self, Bundle, Lock, TestOptions, Verdict};
 use crate::registry::Address;
 
 /// Builds versioned packages, keeps them in an OCI registry, and vendors them
@@ -82,27 +83,29 @@ struct Choice {
     plain_http: bool,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
+pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
     match args.command {
-        Command::Build { folder, output } => build(&folder, output),
-        Command::Push { folder, address, plain_http } => push(&folder, &address, plain_http),
+        Command::Build { folder, output } => build(&folder, output, reporter),
+        Command::Push { folder, address, plain_http } => push(&folder, &address, plain_http, reporter),
         Command::Pull { source, folder, choice } => pull(&source, folder, &choice),
         Command::Update { folders, locked, choice } => update(&folders, locked, &choice),
     }?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn build(folder: &Path, file: Option<PathBuf>) -> Result<()> {
-    let bundle = Bundle::build(folder)?;
+fn build(folder: &Path, file: Option<PathBuf>, reporter: Reporter) -> Result<()> {
+    let bundle = reporter.accept(Ok(Bundle::build(folder)?))?;
     let file = file.unwrap_or_else(|| format!("{}-{}.tar.gz", bundle.name, bundle.version).into());
     output::write_file(&file, &bundle.archive)?;
     output::remark(format!("wrote {}\n", file.display()));
     output::print([bundle.artifact().digest(), "\n".into()])
 }
 
-fn push(folder: &Path, address: &Address, plain_http: bool) -> Result<()> {
-    let bundle = Bundle::build(folder)?;
-    for (case, verdict) in package::run_cases(folder, &Settings::default(), false)? {
+fn push(folder: &Path, address: &Address, plain_http: bool, reporter: Reporter) -> Result<()> {
+    let bundle = reporter.accept(Ok(Bundle::build(folder)?))?;
+    for (case, verdict) in
+        package::run_cases(folder, &Settings::default(), TestOptions { update: false, strict: reporter.strict })?
+    {
         if let Verdict::Failed(report) = verdict {
             bail!("{case} fails, so nothing was pushed:\n{}", report.trim_end());
         }

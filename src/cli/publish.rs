@@ -5,10 +5,11 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
+use super::output::Reporter;
 use super::{input, output};
-use crate::diagnostic::Diagnostics;
 use crate::publish::{self, Permissions, Provenance, Published, Release};
 use crate::registry::Address;
+use crate::render::Tree;
 
 /// Renders, and hands the result to Flux
 #[derive(clap::Args)]
@@ -71,30 +72,32 @@ struct Common {
     permissions: Permissions,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
+pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
     match &args.command {
         Command::Git { repo, branch, path, side_branch, common } => {
             let target =
                 publish::git::Target { repository: repo, branch, folder: path, side_branch: side_branch.as_deref() };
-            release(common, |release| publish::git::publish(release, &target))
+            release(common, reporter, |release| publish::git::publish(release, &target))
         }
-        Command::Oci { address, plain_http, previous, common } => {
-            release(common, |release| publish::oci::publish(release, address, previous.as_deref(), *plain_http))
-        }
+        Command::Oci { address, plain_http, previous, common } => release(common, reporter, |release| {
+            publish::oci::publish(release, address, previous.as_deref(), *plain_http)
+        }),
     }
 }
 
-fn release(common: &Common, publish: impl FnOnce(&Release<'_>) -> Result<Published>) -> Result<ExitCode> {
-    let mut diagnostics = Diagnostics::default();
-    let project = common.input.load(&mut diagnostics)?;
-    let objects = project.rendered(&mut diagnostics);
-    output::settle(diagnostics)?;
+fn release(
+    common: &Common,
+    reporter: Reporter,
+    publish: impl FnOnce(&Release<'_>) -> Result<Published>,
+) -> Result<ExitCode> {
+    let project = common.input.load()?;
+    let tree = Tree::of(reporter.accept_output(project.render_files())?);
     let mut provenance = Provenance::of(&project, &common.input.paths[0]);
     provenance.source = common.source.clone().or(provenance.source);
     provenance.revision = common.revision.clone().or(provenance.revision);
     let Published { diff, id, moved } = publish(&Release {
         project: &project,
-        objects: &objects,
+        tree: &tree,
         provenance,
         permissions: &common.permissions,
         dry_run: common.dry_run,

@@ -6,10 +6,13 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 
+use super::output::Reporter;
 use super::{input, output};
-use crate::diagnostic::Diagnostics;
-use crate::render::{Project, write_tree};
-use crate::{files, kustomize};
+use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::files::{self, Purpose};
+use crate::kustomize;
+use crate::object::Identity;
+use crate::render::{Project, Tree, to_stream, unreadable_by_flux, write_tree};
 
 /// Expands parents and prints plain YAML, or writes a tree of files
 #[derive(clap::Args)]
@@ -27,45 +30,52 @@ pub struct Args {
     input: input::Paths,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
-    let mut diagnostics = Diagnostics::default();
-    let project = args.input.load(&mut diagnostics)?;
+pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
+    let project = args.input.load()?;
     if args.list_inputs {
-        let inputs = project
-            .inputs
-            .iter()
-            .chain(&args.input.paths)
-            .map(|path| path.canonicalize().or_else(|_| std::path::absolute(path)));
-        output::print(
-            inputs.collect::<Result<BTreeSet<PathBuf>, _>>()?.iter().map(|path| format!("{}\n", path.display())),
-        )?;
+        let mut inputs = BTreeSet::new();
+        for path in project.inputs().chain(&args.input.paths) {
+            inputs.insert(path.canonicalize().or_else(|_| std::path::absolute(path))?);
+        }
+        output::print(inputs.iter().map(|path| format!("{}\n", path.display())))?;
     } else if let Some(directory) = &args.output {
-        let objects = project.rendered(&mut diagnostics);
-        output::settle(diagnostics)?;
-        refuse_to_hide_inputs(directory, &project)?;
-        let changes = write_tree(directory, &objects)?;
-        output::remark(format!(
-            "{}: {} objects, {} written, {} removed\n",
-            directory.display(),
-            objects.len(),
-            changes.written,
-            changes.removed
-        ));
+        write(&project, directory, reporter)?;
     } else {
-        let stream = project.stream(&mut diagnostics);
-        output::settle(diagnostics)?;
-        output::print(&stream)?;
+        output::print(to_stream(reporter.accept_output(project.render_text())?))?;
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn write(project: &Project, directory: &Path, reporter: Reporter) -> Result<()> {
+    let tree = Tree::of(reporter.accept_output(project.render_files())?);
+    let mut warnings = Diagnostics::default();
+    for object in tree.objects() {
+        if let Some(fault) = unreadable_by_flux(&object.value) {
+            let identity = Identity::of(&object.value);
+            warnings
+                .push(Diagnostic::warning(format!("{identity} {fault}, so Flux and kustomize cannot read the tree")));
+        }
+    }
+    reporter.accept(warnings.into_result(()))?;
+    refuse_to_hide_inputs(directory, project)?;
+    let changes = write_tree(directory, &tree)?;
+    output::remark(format!(
+        "{}: {} objects, {} written, {} removed\n",
+        directory.display(),
+        tree.objects().len(),
+        changes.written,
+        changes.removed
+    ));
+    Ok(())
 }
 
 /// The next render would skip `directory` as a rendered tree, and remove the children of what is in it.
 fn refuse_to_hide_inputs(directory: &Path, project: &Project) -> Result<()> {
     let Ok(tree) = directory.canonicalize() else { return Ok(()) };
     let mut walked =
-        project.inputs.iter().filter(|path| !kustomize::is_buildable(path)).flat_map(|path| files::folders(path));
+        project.inputs().filter(|path| !kustomize::is_buildable(path)).flat_map(|path| files::folders(path));
     if walked.any(|folder| folder.canonicalize().is_ok_and(|folder| folder == tree))
-        && let Some(file) = files::manifests(directory, &mut Diagnostics::default()).first()
+        && let Some(file) = files::list(directory, Purpose::Definitions, &mut Diagnostics::default()).files.first()
     {
         bail!("{} holds the input {}; write to a folder of its own", directory.display(), file.display());
     }

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
+use super::output::Reporter;
 use super::{input, output};
 use crate::describe::{combined_schema, editor_schema};
 
@@ -21,8 +22,8 @@ pub struct Args {
     input: input::Paths,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
-    let project = args.input.load_definitions()?;
+pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
+    let project = args.input.load_definitions(reporter)?;
     match &args.output {
         None => output::print([output::pretty(&combined_schema(&project.definitions()))])?,
         Some(folder) => {

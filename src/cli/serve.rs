@@ -8,7 +8,8 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use super::input;
-use crate::diagnostic::Diagnostics;
+use super::output::Reporter;
+use crate::files::Purpose;
 use crate::hook::{self, Options};
 
 /// Answers Metacontroller's sync, finalize and customize calls for all defined kinds
@@ -49,7 +50,7 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
     parsed.filter(|time| !time.is_zero() && time.as_secs() < 86_400).ok_or("give a positive number of seconds")
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
+pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
     ensure!(
         args.input.paths.iter().all(|path| path.as_os_str() != "-"),
         "definitions are read again when they change, so they cannot come from stdin"
@@ -64,13 +65,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
         tls: args.tls_cert.zip(args.tls_key),
     };
     let load = move || {
-        let mut diagnostics = Diagnostics::default();
-        let project = args.input.load(&mut diagnostics)?;
-        if diagnostics.has_errors() {
-            return Err(diagnostics.into());
+        let project = args.input.options.load(&args.input.paths, Purpose::Definitions)?;
+        let checked = project.check_definitions()?;
+        if reporter.strict {
+            checked.deny_warnings()?;
         }
         ensure!(
-            !project.build.catalog.definitions().is_empty(),
+            !project.plain().catalog.definitions().is_empty(),
             "the input holds no definition; give files or folders, not a kustomization"
         );
         Ok(project)

@@ -5,8 +5,9 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
+use super::output::Reporter;
 use super::{input, output};
-use crate::package::{Verdict, junit, run_cases};
+use crate::package::{TestOptions, Verdict, junit, run_cases};
 
 /// Runs the golden and must-fail cases of packages
 #[derive(clap::Args)]
@@ -25,10 +26,10 @@ pub struct Args {
     options: input::Options,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
+pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
     let (settings, mut results) = (args.options.settings()?, Vec::new());
     for package in &args.packages {
-        match run_cases(package, &settings, args.update) {
+        match run_cases(package, &settings, TestOptions { update: args.update, strict: reporter.strict }) {
             Ok(own) => results.extend(own),
             Err(error) => results.push((
                 package.display().to_string(),

@@ -130,6 +130,12 @@ impl Catalog {
                 at("apiVersion", unexpanded).hint(format!("did you mean `{}`?", meant.api_version)),
             );
         }
+        let is_known_elsewhere = self.scope(group, kind).is_some();
+        if !is_known_elsewhere && let Some(meant) = in_group().find(|own| is_near_miss(kind, own.kind())) {
+            let hint =
+                format!("did you mean `{}`? If {kind} is a kind of its own, add its CRD to the input", meant.kind());
+            return Match::Mistake(at("kind", format!("{kind} of {api_version} has no definition")).hint(hint));
+        }
         if in_group().next().is_some() && self.crds.get(group, kind).is_none() {
             return Match::Doubtful(at("kind", unexpanded).maybe_hint(suggest(
                 kind,
@@ -154,6 +160,13 @@ impl Catalog {
             || self.definitions.iter().find(|own| own.kind() == kind && own.group() == group).map(|own| own.scope);
         builtin_scope(group, kind).or_else(defined).or_else(|| self.crds.scope(group, kind))
     }
+}
+
+/// Whether one or two slips of the hand lead from `defined` to `written`. In a short kind only one counts.
+fn is_near_miss(written: &str, defined: &str) -> bool {
+    let allowed = if defined.len() < 6 { 1 } else { 2 };
+    written.len().abs_diff(defined.len()) <= allowed
+        && strsim::damerau_levenshtein(&written.to_lowercase(), &defined.to_lowercase()) <= allowed
 }
 
 /// kustomize adds blank lines to some folded scalars, so a copy that came through it may differ in those.

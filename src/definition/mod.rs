@@ -14,7 +14,7 @@ pub use catalog::{Catalog, Match};
 pub use crds::Crds;
 
 use crate::diagnostic::Site;
-use crate::engine::{Outcome, Request, Source};
+use crate::engine::Source;
 use crate::object::{GROUP, Object, Scope};
 use crate::schema::Schema;
 use crate::starlark::Program;
@@ -54,6 +54,19 @@ impl Draft {
 
     pub fn spec(&self) -> &Value {
         self.object.value.at(&self.base).unwrap_or(&Value::Null)
+    }
+
+    pub fn group(&self) -> &str {
+        self.spec()["schema"]["group"].as_str().unwrap_or(api::DEFAULT_GROUP)
+    }
+
+    pub fn kind(&self) -> &str {
+        self.spec()["schema"]["kind"].text()
+    }
+
+    /// Names what it defines, as `Kind.group/version`.
+    pub fn kind_and_version(&self) -> String {
+        format!("{}.{}/{}", self.kind(), self.group(), self.spec()["schema"]["apiVersion"].text())
     }
 
     pub fn site(&self, keys: &[&str]) -> Site {
@@ -96,14 +109,6 @@ impl Definition {
 
     pub fn kind(&self) -> &str {
         &self.spec.schema.kind
-    }
-
-    pub fn run(&self, request: &Request<'_>) -> Outcome {
-        match &self.engine {
-            Engine::Templates(graph) => graph.run(self, request),
-            Engine::Starlark(program) => program.run(self, request),
-            Engine::Action | Engine::Broken => Outcome::default(),
-        }
     }
 
     /// The kinds that it may make, in order.

@@ -1,10 +1,12 @@
 //! Errors and warnings as data: what is wrong, where, and what to do.
 
+mod checked;
 mod report;
 mod site;
 
 use std::sync::Arc;
 
+pub use checked::{Checked, Errors};
 pub use site::{Location, Site};
 
 use crate::object::{Identity, Object};
@@ -198,6 +200,11 @@ impl Extend<Diagnostic> for Diagnostics {
     fn extend<I: IntoIterator<Item = Diagnostic>>(&mut self, diagnostics: I) {
         self.0.extend(diagnostics);
     }
+}
+
+/// Writes a count with its noun, such as `1 child` or `2 children`.
+pub fn counted(count: usize, one: &str, many: &str) -> String {
+    format!("{count} {}", if count == 1 { one } else { many })
 }
 
 /// A hint compares a word with every candidate, so with no bound, many errors would take quadratic time.

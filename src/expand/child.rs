@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::sops;
+use super::{sops, steering};
 use crate::definition::api::{Mode, Update};
 use crate::definition::{Definition, Engine};
 use crate::diagnostic::{Diagnostic, Problem, Site};
 use crate::engine::Source;
-use crate::object::{Identity, Object, annotations, names};
+use crate::object::{Identity, Object, names};
 use crate::value::{FieldPath, MAX_DEPTH, Step, Value};
 
 #[derive(Clone)]
@@ -87,7 +87,7 @@ impl Child<'_> {
     }
 
     /// What no host or cluster would accept. Takes the child's size from `room`. `sibling` has passed already.
-    pub(super) fn check(&mut self, room: &mut usize, sibling: Option<&Child<'_>>) -> Vec<Problem> {
+    pub(super) fn check(&mut self, room: &mut usize, sibling: Option<&Child<'_>>, values: &Value) -> Vec<Problem> {
         let mut measure = Measure { room: *room, has_ciphertext: false, fault: None };
         measure.add("", &self.value, 0);
         if measure.room == 0 {
@@ -133,19 +133,7 @@ impl Child<'_> {
                 .hint("make each item a child"),
             );
         }
-        for (key, _) in metadata["annotations"]
-            .entries()
-            .iter()
-            .filter(|(key, _)| annotations::belongs_to_host(key) && !self.is_meant_as_local_config(key))
-        {
-            problems.push(
-                Problem::new(
-                    FieldPath::of(&["metadata", "annotations", key]),
-                    "would steer kustomize or kpt, and cannot be set from data",
-                )
-                .hint("remove it"),
-            );
-        }
+        steering::check(self, values, &mut problems);
         // Siblings tend to have the same labels.
         if sibling.is_none_or(|sibling| sibling.value["metadata"]["labels"] != metadata["labels"]) {
             names::check_labels(metadata, &mut problems);
@@ -157,12 +145,15 @@ impl Child<'_> {
         problems
     }
 
-    /// A definition may hide a child from the cluster, but a parent's data may not.
-    fn is_meant_as_local_config(&self, key: &str) -> bool {
-        let definition = self.lineage.definition;
-        key == annotations::LOCAL_CONFIG
-            && (definition.mentions(key) || definition.draft.spec().to_string().contains(key))
-            && !self.lineage.root().value.to_string().contains(key)
+    /// Whether the definition that made it names its kind under `childKinds`.
+    pub(super) fn is_of_listed_kind(&self) -> bool {
+        let (api_version, kind) = (self.value["apiVersion"].text(), self.value["kind"].text());
+        self.lineage
+            .definition
+            .spec
+            .child_kinds
+            .iter()
+            .any(|listed| listed.api_version == api_version && listed.kind == kind)
     }
 
     pub(super) fn mark(&mut self, annotations: &Value, kro_labels: bool) {

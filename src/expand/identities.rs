@@ -1,103 +1,110 @@
 //! Makes sure that no two objects of a run are the same object to a cluster.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
-use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::input::is_observation;
-use super::{Child, Expansion, Role};
-use crate::definition::Definition;
+use super::input::{Input, may_be_observation};
+use super::roles::{Entry, Role};
+use super::{Child, Fate, ParentExpander, Session, observations};
 use crate::diagnostic::{Diagnostic, Diagnostics, Site};
 use crate::engine::Source;
 use crate::object::annotations::PARENT;
-use crate::object::{Identity, Scope};
+use crate::object::{Identity, Object, Scope};
 use crate::value::{FieldPath, Value};
 
-/// Where a child came from.
-struct Record<'a> {
-    identity: Identity,
-    definition: &'a Definition,
-    source: Source,
+/// Something that has an identity.
+#[derive(Clone, Copy)]
+enum Claim<'c, 'a> {
+    /// The input object at this index.
+    Input(usize),
+    /// A child of the input object at this index.
+    Child(usize, &'c Child<'a>),
 }
 
-impl<'a> Record<'a> {
-    fn of(child: &Child<'a>) -> Record<'a> {
-        Record { identity: Identity::of(&child.value), definition: child.lineage.definition, source: child.source }
+impl Claim<'_, '_> {
+    fn index(self) -> usize {
+        match self {
+            Claim::Input(index) | Claim::Child(index, _) => index,
+        }
     }
 }
 
-/// An input object by its index, or with a record, one of its children.
-type Claim<'r> = (usize, Option<&'r Record<'r>>);
-
-/// Returns the objects that turned out to be observations or earlier copies of a child.
+/// Reports each clash. Returns the input objects that are instead an observation or an earlier copy of a child.
 ///
-/// Only a fingerprint is kept of each child, under the index of its parent. Where one comes twice,
-/// `expand_again` gives that parent's children for a closer look.
+/// `fingerprints` has those of the children of each entry. Only where one comes twice is the parent expanded again
+/// for a closer look, so that a run need not keep its children.
 pub fn check<'a>(
-    run: &Expansion<'_, '_>,
-    fingerprints: &[Vec<u64>],
-    expand_again: impl Fn(usize) -> Vec<Child<'a>>,
+    session: &'a Session,
+    entries: &[Entry<'a>],
+    input: &Input<'a, '_>,
+    fingerprints: &[&[u64]],
     diagnostics: &mut Diagnostics,
-) -> Vec<usize> {
-    let is_named = |index: &usize| {
-        matches!(run.roles[*index], Role::Other | Role::Parent(_)) && !run.objects[*index].name().is_empty()
-    };
-    let named =
-        || (0..run.objects.len()).filter(is_named).map(|index| (index, Identity::fingerprint(&as_placed(run, index))));
-    let mut seen = foldhash::HashSet::with_capacity_and_hasher(
-        run.objects.len() + fingerprints.iter().map(Vec::len).sum::<usize>(),
-        Default::default(),
-    );
-    let all = fingerprints.iter().flatten().copied().chain(named().map(|(_, own)| own));
-    let repeated: foldhash::HashSet<u64> = all.filter(|own| !seen.insert(*own)).collect();
+) -> Vec<(usize, Fate)> {
+    let mut named_inputs = Vec::new();
+    for (index, entry) in entries.iter().enumerate() {
+        if matches!(entry.role, Role::Other | Role::Parent(_)) && !entry.object.name().is_empty() {
+            named_inputs.push((index, Identity::fingerprint(&in_final_namespace(session, entry))));
+        }
+    }
+    let repeated = repeated_fingerprints(&named_inputs, fingerprints);
     if repeated.is_empty() {
         return Vec::new();
     }
-    let inputs: Vec<(usize, Identity)> = named()
-        .filter(|(_, own)| repeated.contains(own))
-        .map(|(index, _)| (index, Identity::of(&as_placed(run, index))))
-        .collect();
-    let suspects =
-        (0..fingerprints.len()).filter(|index| fingerprints[*index].iter().any(|own| repeated.contains(own)));
-    let records: Vec<(usize, Record<'_>)> = suspects
-        .flat_map(|index| expand_again(index).into_iter().map(move |child| (index, Record::of(&child))))
-        .collect();
-    let children = records.iter().map(|(index, record)| (&record.identity, (*index, Some(record))));
-    let mut claims: HashMap<[&str; 4], Claim<'_>> = HashMap::new();
-    let mut observations = Vec::new();
-    for (identity, claim) in children.chain(inputs.iter().map(|(index, identity)| (identity, (*index, None)))) {
-        let first = match claims.entry(identity.key()) {
-            Entry::Vacant(place) => {
-                place.insert(claim);
-                continue;
-            }
-            Entry::Occupied(taken) => *taken.get(),
-        };
-        let is_foreign = |(index, record): Claim<'_>| record.is_none() && matches!(run.roles[index], Role::Other);
-        let is_local = |(index, _): Claim<'_>| run.objects[index].is_local_config();
-        let is_copy = || {
-            run.replaces_copies
-                && run.objects[claim.0].annotation(PARENT) == Some(&run.objects[first.0].identity().as_parent())
-        };
-        if first.1.is_some()
-            && claim.1.is_none()
-            && (is_copy() || is_foreign(claim) && is_observation(&run.objects[claim.0]))
+
+    let expander = ParentExpander::at_build_time(&session.catalog, &session.config, input);
+    let mut children_by_parent: BTreeMap<usize, Vec<Child<'a>>> = BTreeMap::new();
+    for (index, entry) in entries.iter().enumerate() {
+        if let Role::Parent(definition) = entry.role
+            && fingerprints[index].iter().any(|fingerprint| repeated.contains(fingerprint))
         {
-            observations.push(claim.0);
-        } else if !(is_foreign(first) && is_foreign(claim) && (run.allows_twins || is_local(first) || is_local(claim)))
-        {
-            diagnostics.push(clash(run, identity, first, claim));
+            let children = expander.expand(entry.object, definition).outcome.into_children();
+            children_by_parent.insert(index, children.unwrap_or_default());
         }
     }
-    observations
+    // Children come first, so that an input object is compared with the child that it may describe.
+    let mut claims = Vec::new();
+    for (index, children) in &children_by_parent {
+        for child in children {
+            claims.push((Identity::of(&child.value), Claim::Child(*index, child)));
+        }
+    }
+    for (index, fingerprint) in named_inputs {
+        if repeated.contains(&fingerprint) {
+            claims.push((Identity::of(&in_final_namespace(session, &entries[index])), Claim::Input(index)));
+        }
+    }
+
+    let mut judge = Judge { session, entries, fates: Vec::new(), unproven: BTreeMap::new(), diagnostics };
+    let mut first_claims: HashMap<[&str; 4], Claim<'_, 'a>> = HashMap::new();
+    for (identity, claim) in &claims {
+        match first_claims.get(&identity.key()) {
+            Some(first) => judge.compare(identity, *first, *claim),
+            None => _ = first_claims.insert(identity.key(), *claim),
+        }
+    }
+    judge.settle_observations(input, &children_by_parent);
+    judge.fates
 }
 
-/// An input object in the namespace that it will have.
-fn as_placed<'a>(run: &Expansion<'a, '_>, index: usize) -> Cow<'a, Value> {
-    let object = &run.objects[index];
-    let namespace = match (object.value["metadata"]["namespace"].text(), run.roles[index]) {
-        ("", Role::Parent(definition)) if definition.scope == Scope::Namespaced => &run.config.default_namespace,
-        (own, _) if !own.is_empty() && run.catalog.scope(object.group(), object.kind()) == Some(Scope::Cluster) => "",
+fn repeated_fingerprints(inputs: &[(usize, u64)], children: &[&[u64]]) -> foldhash::HashSet<u64> {
+    let count = inputs.len() + children.iter().map(|fingerprints| fingerprints.len()).sum::<usize>();
+    let mut seen = foldhash::HashSet::with_capacity_and_hasher(count, Default::default());
+    let mut repeated = foldhash::HashSet::default();
+    for &fingerprint in children.iter().copied().flatten().chain(inputs.iter().map(|(_, fingerprint)| fingerprint)) {
+        if !seen.insert(fingerprint) {
+            repeated.insert(fingerprint);
+        }
+    }
+    repeated
+}
+
+/// Returns an input object in the namespace that it will have in a cluster.
+fn in_final_namespace<'a>(session: &Session, entry: &Entry<'a>) -> Cow<'a, Value> {
+    let object = entry.object;
+    let namespace = match (object.namespace(), entry.role) {
+        ("", Role::Parent(definition)) if definition.scope == Scope::Namespaced => &session.config.default_namespace,
+        ("", _) => return Cow::Borrowed(&object.value),
+        _ if session.catalog.scope(object.group(), object.kind()) == Some(Scope::Cluster) => "",
         _ => return Cow::Borrowed(&object.value),
     };
     let mut placed = object.value.clone();
@@ -105,29 +112,116 @@ fn as_placed<'a>(run: &Expansion<'a, '_>, index: usize) -> Cow<'a, Value> {
     Cow::Owned(placed)
 }
 
-fn clash(run: &Expansion<'_, '_>, identity: &Identity, first: Claim<'_>, second: Claim<'_>) -> Diagnostic {
-    let describe = |(index, record): Claim<'_>| match record {
-        Some(_) => format!("as a child of {}", run.objects[index].identity()),
-        None => "in the input".to_owned(),
-    };
-    let subject = &run.objects[second.0];
-    let mut error =
-        Diagnostic::error(format!("{identity} appears twice: {} and {}", describe(first), describe(second)));
-    error = error.about(subject).at(Site::name_of(subject));
-    if first.0 != second.0 {
-        error = error.also("the other source", Site::name_of(&run.objects[first.0]));
+/// Names the children that one resource of one parent made: the parent's index, the resource, and the kind.
+type ResourceKey = (usize, Option<usize>, String);
+
+/// Decides what it means that two things have one identity.
+struct Judge<'a, 'c, 'r> {
+    session: &'a Session,
+    entries: &'r [Entry<'a>],
+    fates: Vec<(usize, Fate)>,
+    /// Input objects that are observations only if a definition reads from them, each with its child.
+    unproven: BTreeMap<ResourceKey, Vec<(usize, &'c Child<'a>)>>,
+    diagnostics: &'r mut Diagnostics,
+}
+
+impl<'a, 'c> Judge<'a, 'c, '_> {
+    fn object(&self, claim: Claim<'_, '_>) -> &'a Object {
+        self.entries[claim.index()].object
     }
-    let mut makers: Vec<&Record<'_>> = first.1.into_iter().chain(second.1).collect();
-    makers.dedup_by(|a, b| std::ptr::eq(a.definition, b.definition) && a.source == b.source);
-    for record in makers {
-        error =
-            error.also("named here", record.definition.site_of(record.source, &FieldPath::of(&["metadata", "name"])));
+
+    fn is_unrelated(&self, index: usize) -> bool {
+        matches!(self.entries[index].role, Role::Other)
     }
-    error.hint(match subject.annotation(PARENT) {
-        _ if first.1.is_none() => "rename or remove one of them; if two overlays both give it, take them one at a time",
-        Some(_) if second.1.is_none() => {
-            "an earlier run made this child and kept its parent; expand once, or drop parents in the earlier run"
+
+    fn compare(&mut self, identity: &Identity, first: Claim<'c, 'a>, second: Claim<'c, 'a>) {
+        let (first_object, second_object) = (self.object(first), self.object(second));
+        match (first, second) {
+            (Claim::Child(parent, child), Claim::Input(index)) => {
+                let is_earlier_copy = self.session.policy().replaces_earlier_children()
+                    && second_object.annotation(PARENT) == Some(&first_object.identity().as_parent());
+                if is_earlier_copy {
+                    let fate = if may_be_observation(second_object) { Fate::Observation } else { Fate::EarlierChild };
+                    return self.fates.push((index, fate));
+                }
+                if self.is_unrelated(index) && second_object.is_local_config() {
+                    return self.fates.push((index, Fate::Observation));
+                }
+                if self.is_unrelated(index) && may_be_observation(second_object) {
+                    let resource = match child.source {
+                        Source::Resource { index, .. } => Some(index),
+                        Source::Script => None,
+                    };
+                    let key = (parent, resource, identity.kind.to_string());
+                    return self.unproven.entry(key).or_default().push((index, child));
+                }
+            }
+            (Claim::Input(first_index), Claim::Input(second_index)) => {
+                let is_allowed = self.session.policy().allows_duplicates()
+                    || first_object.is_local_config()
+                    || second_object.is_local_config();
+                if is_allowed && self.is_unrelated(first_index) && self.is_unrelated(second_index) {
+                    return;
+                }
+            }
+            (Claim::Child(..) | Claim::Input(_), Claim::Child(..)) => {}
         }
-        _ => "rename or remove one of them",
-    })
+        self.report_clash(identity, first, second);
+    }
+
+    fn settle_observations(&mut self, input: &Input<'a, '_>, children_by_parent: &BTreeMap<usize, Vec<Child<'a>>>) {
+        for ((parent, ..), candidates) in std::mem::take(&mut self.unproven) {
+            let Entry { object, role: Role::Parent(definition), .. } = self.entries[parent] else { continue };
+            let identities: HashSet<Identity> =
+                candidates.iter().map(|(index, _)| self.entries[*index].object.identity()).collect();
+            let children = &children_by_parent[&parent];
+            let read = observations::that_are_read(self.session, input, object, definition, children, identities);
+            for (index, child) in candidates {
+                if read.contains(&self.entries[index].object.identity()) {
+                    self.fates.push((index, Fate::Observation));
+                } else {
+                    self.report_clash(&Identity::of(&child.value), Claim::Child(parent, child), Claim::Input(index));
+                }
+            }
+        }
+    }
+
+    fn report_clash(&mut self, identity: &Identity, first: Claim<'_, 'a>, second: Claim<'_, 'a>) {
+        let describe = |claim| match claim {
+            Claim::Child(..) => format!("as a child of {}", self.object(claim).identity()),
+            Claim::Input(_) => "in the input".to_owned(),
+        };
+        let subject = self.object(second);
+        let mut error =
+            Diagnostic::error(format!("{identity} appears twice: {} and {}", describe(first), describe(second)))
+                .about(subject)
+                .at(Site::name_of(subject));
+        if first.index() != second.index() {
+            error = error.also("the other source", Site::name_of(self.object(first)));
+        }
+        let mut children = Vec::new();
+        for claim in [first, second] {
+            if let Claim::Child(_, child) = claim {
+                children.push(child);
+            }
+        }
+        children.dedup_by(|a, b| std::ptr::eq(a.lineage.definition, b.lineage.definition) && a.source == b.source);
+        for child in children {
+            let site = child.lineage.definition.site_of(child.source, &FieldPath::of(&["metadata", "name"]));
+            error = error.also("named here", site);
+        }
+        let hint = match (first, second) {
+            (Claim::Input(_), _) => {
+                "rename or remove one of them; if two overlays both give it, take them one at a time"
+            }
+            (Claim::Child(..), Claim::Input(_)) if subject.annotation(PARENT).is_some() => {
+                "an earlier run made this child and kept its parent; expand once, or drop parents in the earlier run"
+            }
+            (Claim::Child(..), Claim::Input(_)) if may_be_observation(subject) => {
+                "rename or remove one of them; if this one only tells what the cluster holds, mark it local-config"
+            }
+            (Claim::Child(..), _) => "rename or remove one of them",
+        };
+        self.diagnostics.push(error.hint(hint));
+    }
 }

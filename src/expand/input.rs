@@ -6,7 +6,8 @@ use std::sync::OnceLock;
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 
-use super::Role;
+use super::roles::{Entry, Role};
+use super::sops;
 use crate::definition::Catalog;
 use crate::engine::{Cluster, Query};
 use crate::object::annotations::without_host_annotations;
@@ -14,105 +15,162 @@ use crate::object::{Identity, Object, Scope, group_of};
 use crate::schema;
 use crate::value::Value;
 
-/// Each kind's objects, in order of name and namespace.
-type Index<'a> = HashMap<&'a str, Vec<&'a Object>>;
-
-pub struct Input<'a> {
-    objects: &'a [Object],
-    roles: &'a [Role<'a>],
+pub struct Input<'a, 'e> {
+    entries: &'e [Entry<'a>],
     catalog: &'a Catalog,
-    index: OnceLock<Index<'a>>,
+    /// The objects by group and kind. Most runs look nothing up, so it is built when it is first needed.
+    index: OnceLock<HashMap<(&'a str, &'a str), KindIndex<'a>>>,
     has_observations: OnceLock<bool>,
 }
 
-/// Whether an object that has a child's identity describes that child as a cluster holds it,
-/// rather than clashing with it.
-pub fn is_observation(object: &Object) -> bool {
-    fn says_something(value: &Value) -> bool {
-        value.as_map().map_or(!value.is_null(), |map| map.entries().iter().any(|(_, value)| says_something(value)))
+/// The objects of one kind. Each list is in order of namespace and name. An object without a namespace is listed
+/// under `""`.
+#[derive(Default)]
+struct KindIndex<'a> {
+    all: Vec<&'a Object>,
+    by_namespace: HashMap<&'a str, Vec<&'a Object>>,
+    by_name: HashMap<&'a str, Vec<&'a Object>>,
+    by_namespace_and_name: HashMap<(&'a str, &'a str), Vec<&'a Object>>,
+    by_label: HashMap<(&'a str, &'a str), Vec<&'a Object>>,
+}
+
+/// Whether an object looks as if it came from a cluster, or is marked so that it never goes to one.
+/// With a child's identity, such an object may be an observation of that child.
+pub fn may_be_observation(object: &Object) -> bool {
+    object.is_local_config() || has_content(&object.value["status"]) || has_content(&object.value["metadata"]["uid"])
+}
+
+fn has_content(value: &Value) -> bool {
+    match value.as_map() {
+        Some(map) => map.entries().iter().any(|(_, value)| has_content(value)),
+        None => !value.is_null(),
     }
-    object.is_local_config()
-        || says_something(&object.value["status"])
-        || says_something(&object.value["metadata"]["uid"])
 }
 
-fn namespace_of(object: &Object) -> &str {
-    object.value["metadata"]["namespace"].text()
-}
-
-fn or_default(namespace: &str) -> &str {
-    if namespace.is_empty() { "default" } else { namespace }
-}
-
-impl<'a> Input<'a> {
-    pub fn new(objects: &'a [Object], roles: &'a [Role<'a>], catalog: &'a Catalog) -> Input<'a> {
-        Input { objects, roles, catalog, index: OnceLock::new(), has_observations: OnceLock::new() }
+impl<'a, 'e> Input<'a, 'e> {
+    pub fn new(entries: &'e [Entry<'a>], catalog: &'a Catalog) -> Input<'a, 'e> {
+        Input { entries, catalog, index: OnceLock::new(), has_observations: OnceLock::new() }
     }
 
-    /// With the changes that the API server is known to make on the way in.
-    fn as_stored(&self, object: &Object) -> Value {
+    fn build_index(&self) -> HashMap<(&'a str, &'a str), KindIndex<'a>> {
+        let mut objects = Vec::new();
+        for entry in self.entries {
+            if matches!(entry.role, Role::Other | Role::Parent(_)) {
+                objects.push(entry.object);
+            }
+        }
+        objects.sort_by_cached_key(|object| (object.namespace(), object.name()));
+
+        let mut index: HashMap<_, KindIndex<'a>> = HashMap::new();
+        for object in objects {
+            let of_kind = index.entry((object.group(), object.kind())).or_default();
+            of_kind.all.push(object);
+            of_kind.by_namespace.entry(object.namespace()).or_default().push(object);
+            of_kind.by_name.entry(object.name()).or_default().push(object);
+            of_kind.by_namespace_and_name.entry((object.namespace(), object.name())).or_default().push(object);
+            for (key, value) in object.value["metadata"]["labels"].entries() {
+                of_kind.by_label.entry((key, value.text())).or_default().push(object);
+            }
+        }
+        index
+    }
+
+    /// Returns the objects that match, in order of namespace and name.
+    pub fn matching(&self, query: &Query<'_>) -> Vec<&'a Object> {
+        let group = group_of(query.api_version);
+        let Some(of_kind) = self.index.get_or_init(|| self.build_index()).get(&(group, query.kind)) else {
+            return Vec::new();
+        };
+        let namespaces = namespaces_to_search(query.namespace, self.catalog.scope(group, query.kind));
+
+        // The candidates are one or more lists, which together hold every match.
+        let mut candidates: Vec<&Vec<&'a Object>> = match (&namespaces, query.name) {
+            (Some(namespaces), Some(name)) => namespaces
+                .iter()
+                .filter_map(|namespace| of_kind.by_namespace_and_name.get(&(*namespace, name)))
+                .collect(),
+            (Some(namespaces), None) => {
+                namespaces.iter().filter_map(|namespace| of_kind.by_namespace.get(namespace)).collect()
+            }
+            (None, Some(name)) => of_kind.by_name.get(name).into_iter().collect(),
+            (None, None) => vec![&of_kind.all],
+        };
+        let size = |lists: &[&Vec<&Object>]| lists.iter().map(|list| list.len()).sum::<usize>();
+        for (key, values) in query.selector.iter().flat_map(|selector| selector.required_labels()) {
+            let labelled: Vec<_> = values.iter().filter_map(|value| of_kind.by_label.get(&(key, *value))).collect();
+            if size(&labelled) < size(&candidates) {
+                candidates = labelled;
+            }
+        }
+
+        let mut found = Vec::new();
+        for &object in candidates.into_iter().flatten() {
+            if namespaces.as_ref().is_none_or(|namespaces| namespaces.contains(&object.namespace()))
+                && query.name.is_none_or(|name| object.name() == name)
+                && query.selector.is_none_or(|selector| selector.matches(&object.value))
+            {
+                found.push(object);
+            }
+        }
+        found.sort_by_key(|object| (object.namespace(), object.name()));
+        found
+    }
+
+    pub fn observation_of(&self, child: &Identity) -> Option<&'a Object> {
+        let of_kind = self.index.get_or_init(|| self.build_index()).get(&(&child.group, &child.kind))?;
+        for namespace in namespaces_to_search(Some(&child.namespace), Some(Scope::Namespaced))? {
+            let Some(objects) = of_kind.by_namespace_and_name.get(&(namespace, &child.name)) else { continue };
+            if let Some(observation) = objects.iter().find(|object| may_be_observation(object)) {
+                return Some(observation);
+            }
+        }
+        None
+    }
+
+    /// Returns an object with the changes that the API server is known to make on the way in.
+    pub fn as_stored(&self, object: &Object) -> Value {
         let mut value = without_host_annotations(&object.value);
         if let Some(definition) = self.catalog.get(object.api_version(), object.kind()) {
             schema::apply_defaults(&definition.schema, &mut value);
         }
-        if let Some(plain) = object.is("", "Secret").then(|| value.map_at(&[]).remove("stringData")).flatten() {
-            for (key, text) in plain.entries() {
-                let is_encrypted = text.text().starts_with(super::sops::MARK);
-                value
-                    .map_at(&["data"])
-                    .insert(key, if is_encrypted { text.text().to_owned() } else { STANDARD.encode(text.text()) });
+        if object.is("", "Secret")
+            && let Some(string_data) = value.map_at(&[]).remove("stringData")
+        {
+            for (key, text) in string_data.entries() {
+                let text = text.text();
+                let stored = if text.starts_with(sops::MARK) { text.to_owned() } else { STANDARD.encode(text) };
+                value.map_at(&["data"]).insert(key, stored);
             }
         }
         value
     }
+}
 
-    fn candidates(&self, group: &str, kind: &str, name: Option<&str>) -> impl Iterator<Item = &'a Object> {
-        let index = self.index.get_or_init(|| {
-            let mut index = Index::new();
-            for (object, _) in
-                self.objects.iter().zip(self.roles).filter(|(_, role)| matches!(role, Role::Other | Role::Parent(_)))
-            {
-                index.entry(object.kind()).or_default().push(object);
-            }
-            index
-                .values_mut()
-                .for_each(|objects| objects.sort_by_cached_key(|object| (object.name(), namespace_of(object))));
-            index
-        });
-        let objects = index.get(kind).map_or(&[][..], Vec::as_slice);
-        let first = name.map_or(0, |name| objects.partition_point(|object| object.name() < name));
-        let named = objects[first..].iter().take_while(move |object| name.is_none_or(|name| object.name() == name));
-        named.filter(move |object| object.group() == group).copied()
+/// Returns the values of `metadata.namespace` that match, or `None` if any does. As in kustomize, no namespace is
+/// the same as `default`. A kind of unknown scope may be cluster-scoped, so an object without a namespace matches.
+fn namespaces_to_search(wanted: Option<&str>, scope: Option<Scope>) -> Option<Vec<&str>> {
+    match (wanted?, scope) {
+        (_, Some(Scope::Cluster)) => None,
+        ("" | "default", _) => Some(vec!["", "default"]),
+        (namespace, None) => Some(vec!["", namespace]),
+        (namespace, Some(Scope::Namespaced)) => Some(vec![namespace]),
     }
 }
 
-impl Cluster for Input<'_> {
+impl Cluster for Input<'_, '_> {
     fn scope(&self, group: &str, kind: &str) -> Option<Scope> {
         self.catalog.scope(group, kind)
     }
 
     fn find(&self, query: &Query<'_>) -> Option<Vec<Value>> {
-        let group = group_of(query.api_version);
-        let scope = self.scope(group, query.kind);
-        let is_in_place = |object: &&Object| match (query.namespace, scope, namespace_of(object)) {
-            (None, ..) | (_, Some(Scope::Cluster), _) | (_, None, "") => true,
-            (Some(wanted), _, own) => or_default(wanted) == or_default(own),
-        };
-        let found = self.candidates(group, query.kind, query.name).filter(is_in_place);
-        let mut found: Vec<&Object> =
-            found.filter(|object| query.selector.is_none_or(|selector| selector.matches(&object.value))).collect();
-        found.sort_by_key(|object| namespace_of(object));
-        Some(found.into_iter().map(|object| self.as_stored(object)).collect())
+        Some(self.matching(query).into_iter().map(|object| self.as_stored(object)).collect())
     }
 
     fn may_have_children(&self) -> bool {
-        *self.has_observations.get_or_init(|| self.objects.iter().any(is_observation))
+        *self.has_observations.get_or_init(|| self.entries.iter().any(|entry| may_be_observation(entry.object)))
     }
 
     fn observed(&self, child: &Identity) -> Option<Value> {
-        let mut same = self.candidates(&child.group, &child.kind, Some(&child.name));
-        let found = same
-            .find(|object| or_default(namespace_of(object)) == or_default(&child.namespace) && is_observation(object));
-        found.map(|object| self.as_stored(object))
+        self.observation_of(child).map(|object| self.as_stored(object))
     }
 }

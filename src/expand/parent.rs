@@ -9,13 +9,13 @@ use crate::config::{Config, Unknowns};
 use crate::definition::api::Mode;
 use crate::definition::{Catalog, Definition, Engine, Match};
 use crate::diagnostic::{Diagnostic, Diagnostics, Problem, Site};
-use crate::engine::{Cluster, Live, Request};
+use crate::engine::{Cluster, Live, Outcome, Request};
 use crate::object::annotations::{self, without_host_annotations};
 use crate::object::{Identity, Object, Scope};
 use crate::schema;
 use crate::value::{FieldPath, Map, Value};
 
-pub struct Expander<'a, 'c> {
+pub struct ParentExpander<'a, 'c> {
     pub catalog: &'a Catalog,
     pub config: &'a Config,
     pub values: Value,
@@ -25,170 +25,255 @@ pub struct Expander<'a, 'c> {
     pub in_cluster: bool,
 }
 
+/// How the expansion of one parent ended. Only the outcomes that may be used have children.
+pub enum ParentOutcome<'a> {
+    Expanded(Vec<Child<'a>>),
+    /// The parent is valid and expands in a cluster: its kind is live, or it needs data that only a cluster has.
+    LeftForCluster,
+    /// Some children need data that is not there yet. `blocked` has one entry for each such field.
+    Waiting {
+        ready: Vec<Child<'a>>,
+        blocked: Vec<Diagnostic>,
+    },
+    /// The parent or its definition has errors.
+    Failed,
+}
+
+impl<'a> ParentOutcome<'a> {
+    pub fn into_children(self) -> Option<Vec<Child<'a>>> {
+        match self {
+            ParentOutcome::Expanded(children) | ParentOutcome::Waiting { ready: children, .. } => Some(children),
+            ParentOutcome::LeftForCluster | ParentOutcome::Failed => None,
+        }
+    }
+}
+
 /// All that came of one parent that the user wrote, its nested parents included.
-pub struct Family<'a> {
-    pub children: Vec<Child<'a>>,
+pub struct ParentResult<'a> {
+    pub outcome: ParentOutcome<'a>,
     pub diagnostics: Diagnostics,
-    /// In a cluster, what is being waited for. At build time these are among the diagnostics.
-    pub blocked: Vec<Diagnostic>,
+    /// How many children the definitions made, and how many of those were expanded in turn.
+    pub children_made: usize,
+    pub nested_parents: usize,
+    /// The definitions of nested parents that stay unexpanded for lack of cluster data.
+    pub nested_passed_through: Vec<&'a Definition>,
+    pub live: LiveReport,
+}
+
+/// What an expansion in a cluster says besides its children.
+#[derive(Default)]
+pub struct LiveReport {
     pub status: Value,
+    /// The resources that do not yet meet their `readyWhen`.
     pub unready: Vec<String>,
     pub resync_after: Option<f64>,
     pub holds_finalizer: bool,
-    is_expanded: bool,
-    /// Ours, shared by the children that have no others.
-    annotations: Value,
-    budget: Budget,
-    /// Bytes and children that the limits still allow.
-    room: usize,
-    places: usize,
+    /// Whether some field waits for data, even if another field has failed.
+    pub is_blocked: bool,
 }
 
-impl<'a> Expander<'a, '_> {
-    /// `None` if the parent is to stay as it is, or has errors.
-    pub fn expand(
-        &self,
-        object: &Object,
-        definition: &'a Definition,
-        diagnostics: &mut Diagnostics,
-    ) -> Option<Vec<Child<'a>>> {
-        let family = self.family(object, definition);
-        let is_whole = family.is_expanded && !family.diagnostics.has_errors();
-        diagnostics.append(family.diagnostics);
-        is_whole.then_some(family.children)
+/// The state of one parent's expansion while it runs.
+struct Progress<'a> {
+    children: Vec<Child<'a>>,
+    diagnostics: Diagnostics,
+    blocked: Vec<Diagnostic>,
+    children_made: usize,
+    nested_parents: usize,
+    nested_passed_through: Vec<&'a Definition>,
+    live: LiveReport,
+    /// Our own annotations, which the children that have no others share.
+    annotations: Value,
+    budget: Budget,
+    bytes_left: usize,
+    children_left: usize,
+    /// A limit was passed or a definition is broken, so the parent has failed and no more is done for it.
+    is_aborted: bool,
+}
+
+/// Whether a parent gave way to its children.
+#[derive(PartialEq)]
+enum Descent {
+    Expanded,
+    LeftForCluster,
+}
+
+impl<'a, 'c> ParentExpander<'a, 'c> {
+    pub fn at_build_time(catalog: &'a Catalog, config: &'a Config, cluster: &'c dyn Cluster) -> Self {
+        ParentExpander { catalog, config, values: config.values(), cluster, live: None, in_cluster: false }
     }
 
-    pub fn family(&self, object: &Object, definition: &'a Definition) -> Family<'a> {
+    pub fn expand(&self, object: &Object, definition: &'a Definition) -> ParentResult<'a> {
         let limits = &self.config.limits;
-        let mut family = Family {
+        let parent_annotation = (annotations::PARENT.into(), object.identity().as_parent().into());
+        let mut progress = Progress {
             children: Vec::new(),
             diagnostics: Diagnostics::default(),
             blocked: Vec::new(),
-            status: Value::Null,
-            unready: Vec::new(),
-            resync_after: None,
-            holds_finalizer: false,
-            is_expanded: false,
-            annotations: Map::from_unique(vec![(annotations::PARENT.into(), object.identity().as_parent().into())])
-                .into(),
+            children_made: 0,
+            nested_parents: 0,
+            nested_passed_through: Vec::new(),
+            live: LiveReport::default(),
+            annotations: Map::from_unique(vec![parent_annotation]).into(),
             budget: Budget::new(limits.cel_cost),
-            room: limits.output_mib << 20,
-            places: limits.children,
+            bytes_left: limits.output_mib.saturating_mul(1 << 20),
+            children_left: limits.children,
+            is_aborted: false,
         };
+
         let (mut value, problems) = prepare(&object.value, definition, self.config);
         // A name that breaks the rules hides no other error, and a kept expansion outlives its schema.
-        let is_usable = problems
-            .iter()
-            .all(|problem| problem.field == FieldPath::of(&["metadata", "name"]) && !object.name().is_empty())
-            || self.live.is_some_and(|live| live.kept.is_some());
-        family.diagnostics.add_problems(problems, object);
+        let is_bad_name =
+            |problem: &Problem| problem.field == FieldPath::of(&["metadata", "name"]) && !object.name().is_empty();
+        let is_usable = problems.iter().all(is_bad_name) || self.live.is_some_and(|live| live.kept.is_some());
+        progress.diagnostics.add_problems(problems, object);
+
+        let mut descent = Descent::LeftForCluster;
         if is_usable && (self.in_cluster || !self.is_left_for_the_cluster(definition)) {
-            if let Some(status) = object.value.get("status").filter(|_| self.live.is_some()) {
+            if self.live.is_some()
+                && let Some(status) = object.value.get("status")
+            {
                 value.map_at(&[]).insert("status", status.clone());
             }
             let parent = Object { value, written: object.written.clone() };
-            family.is_expanded = self.descend(
-                &Arc::new(Lineage { parent, given: object.value.clone(), definition, above: None }),
-                &mut family,
-            );
+            let lineage = Lineage { parent, given: object.value.clone(), definition, above: None };
+            descent = self.descend(&Arc::new(lineage), &mut progress);
         }
         // A spent budget cuts the children short, even if it ran out where a failure is otherwise let pass.
-        if let Some(error) = family.budget.charge(0).err().filter(|_| !family.diagnostics.has_errors()) {
+        if let Err(error) = progress.budget.charge(0)
+            && !progress.diagnostics.has_errors()
+        {
             let error = error.at(FieldPath::root()).in_object(object).at(Site::name_of(object));
-            family.diagnostics.push(error.also("in a variable, `readyWhen` or the status", definition.draft.site(&[])));
+            progress
+                .diagnostics
+                .push(error.also("in a variable, `readyWhen` or the status", definition.draft.site(&[])));
         }
-        family
+
+        progress.live.is_blocked = !progress.blocked.is_empty();
+        let outcome = if progress.is_aborted || progress.diagnostics.has_errors() {
+            ParentOutcome::Failed
+        } else if descent == Descent::LeftForCluster {
+            ParentOutcome::LeftForCluster
+        } else if progress.blocked.is_empty() {
+            ParentOutcome::Expanded(progress.children)
+        } else {
+            ParentOutcome::Waiting { ready: progress.children, blocked: progress.blocked }
+        };
+        let Progress { diagnostics, children_made, nested_parents, nested_passed_through, live, .. } = progress;
+        ParentResult { outcome, diagnostics, children_made, nested_parents, nested_passed_through, live }
     }
 
     fn is_left_for_the_cluster(&self, definition: &Definition) -> bool {
         definition.spec.mode == Mode::Live && (self.in_cluster || !self.config.expand_live)
     }
 
-    /// Returns false if the parent needs a cluster and is left for one.
-    fn descend(&self, lineage: &Arc<Lineage<'a>>, family: &mut Family<'a>) -> bool {
-        let limits = &self.config.limits;
+    fn descend(&self, lineage: &Arc<Lineage<'a>>, progress: &mut Progress<'a>) -> Descent {
         let request = Request {
             parent: &lineage.parent,
             values: &self.values,
             cluster: self.cluster,
             live: self.live,
-            limits,
-            budget: &family.budget,
+            limits: &self.config.limits,
+            budget: &progress.budget,
         };
-        let mut outcome = match lineage.definition.engine {
+        let mut outcome = match &lineage.definition.engine {
+            Engine::Templates(graph) => graph.run(lineage.definition, &request),
+            Engine::Starlark(program) => program.run(lineage.definition, &request),
             Engine::Action => super::action::expand(self.catalog, lineage, &request),
-            _ => lineage.definition.run(&request),
-        };
-        if self.in_cluster {
-            family.blocked.extend(outcome.blocked.drain(..).map(|blocked| attribute(blocked, lineage)));
-            family.unready.append(&mut outcome.unready);
-            family.holds_finalizer |= outcome.holds_finalizer;
-            if lineage.above.is_none() {
-                (family.status, family.resync_after) = (outcome.status, outcome.resync_after);
+            Engine::Broken => {
+                progress.is_aborted = true;
+                return Descent::Expanded;
             }
+        };
+        if self.record_findings(&mut outcome, lineage, progress) == Descent::LeftForCluster {
+            return Descent::LeftForCluster;
         }
-        let is_blocked = !outcome.blocked.is_empty();
-        let blocked = outcome
-            .blocked
-            .into_iter()
-            .map(|error| if self.config.unknowns == Unknowns::Fail { error } else { error.into_warning() });
-        family
-            .diagnostics
-            .extend(outcome.diagnostics.into_iter().chain(blocked).map(|diagnostic| attribute(diagnostic, lineage)));
-        if is_blocked && self.config.unknowns == Unknowns::PassThrough {
-            return false;
-        }
-        family.children.reserve(outcome.children.len());
+
+        progress.children_made += outcome.children.len();
+        progress.children.reserve(outcome.children.len());
         for (value, source) in outcome.children {
-            let omitted = outcome.omitted.remove(&source).unwrap_or_default();
-            let mut child = Child { value, source, omitted, size: 0, lineage: lineage.clone() };
-            if family.room == 0 || family.budget.is_spent() {
+            if progress.is_aborted || progress.budget.is_spent() {
                 break;
             }
-            let mut problems = child.check(&mut family.room, family.children.last());
-            if family.places == 0 {
-                let problem = Problem::new(
-                    FieldPath::root(),
-                    format!("the parent has more than the limit of {} children", limits.children),
-                );
-                problems.push(problem.hint("split the parent, or raise `limits.children` in the ExpandConfig"));
-                family.room = 0;
-            }
-            family.places = family.places.saturating_sub(1);
-            if !problems.is_empty() {
-                family.diagnostics.extend(problems.into_iter().map(|problem| child.blame(problem)));
-            } else if !self.expand_nested(&child, family) {
-                child.mark(&family.annotations, self.config.kro_labels);
-                if !self.in_cluster && lineage.is_made_once() {
-                    child
-                        .value
-                        .map_at(&["metadata", "annotations"])
-                        .insert("kustomize.toolkit.fluxcd.io/ssa", "IfNotPresent");
-                }
-                family.children.push(child);
-            }
+            let omitted = outcome.omitted.remove(&source).unwrap_or_default();
+            self.add_child(Child { value, source, omitted, size: 0, lineage: lineage.clone() }, progress);
         }
-        true
+        Descent::Expanded
     }
 
-    /// Returns whether the child is dealt with, so that it is not to be output itself.
-    fn expand_nested(&self, child: &Child<'a>, family: &mut Family<'a>) -> bool {
-        let definition = match self.catalog.find(child.value["apiVersion"].text(), child.value["kind"].text()) {
-            Match::Defined(definition) => definition,
-            Match::Other => return false,
-            Match::Doubtful(problem) => {
-                family.diagnostics.push(child.blame(problem).into_warning());
-                return false;
+    /// Takes everything but the children from an engine's outcome, and applies `unknowns` to what is blocked.
+    fn record_findings(&self, outcome: &mut Outcome, lineage: &Lineage<'a>, progress: &mut Progress<'a>) -> Descent {
+        for diagnostic in std::mem::take(&mut outcome.diagnostics) {
+            progress.diagnostics.push(attribute(diagnostic, lineage));
+        }
+        let blocked: Vec<Diagnostic> = outcome.blocked.drain(..).map(|field| attribute(field, lineage)).collect();
+        if self.in_cluster {
+            progress.blocked.extend(blocked);
+            progress.live.unready.append(&mut outcome.unready);
+            progress.live.holds_finalizer |= outcome.holds_finalizer;
+            if lineage.above.is_none() {
+                progress.live.status = std::mem::take(&mut outcome.status);
+                progress.live.resync_after = outcome.resync_after;
             }
-            Match::Mistake(problem) => {
-                family.diagnostics.push(child.blame(problem));
-                return true;
+            return Descent::Expanded;
+        }
+        if blocked.is_empty() {
+            return Descent::Expanded;
+        }
+        match self.config.unknowns {
+            Unknowns::Fail => progress.diagnostics.extend(blocked),
+            Unknowns::Partial => {
+                progress.diagnostics.extend(blocked.iter().cloned().map(Diagnostic::into_warning));
+                progress.blocked.extend(blocked);
             }
-        };
+            Unknowns::PassThrough => {
+                progress.diagnostics.extend(blocked.into_iter().map(Diagnostic::into_warning));
+                return Descent::LeftForCluster;
+            }
+        }
+        Descent::Expanded
+    }
+
+    fn add_child(&self, mut child: Child<'a>, progress: &mut Progress<'a>) {
+        let mut problems = child.check(&mut progress.bytes_left, progress.children.last(), &self.values);
+        progress.is_aborted = progress.bytes_left == 0;
+        if progress.children_left == 0 {
+            let message = format!("the parent has more than the limit of {} children", self.config.limits.children);
+            let problem = Problem::new(FieldPath::root(), message);
+            problems.push(problem.hint("split the parent, or raise `limits.children` in the ExpandConfig"));
+            progress.is_aborted = true;
+        }
+        progress.children_left = progress.children_left.saturating_sub(1);
+        if !problems.is_empty() {
+            progress.diagnostics.extend(problems.into_iter().map(|problem| child.blame(problem)));
+            return;
+        }
+
+        match self.catalog.find(child.value["apiVersion"].text(), child.value["kind"].text()) {
+            Match::Other => {}
+            Match::Defined(definition) => {
+                if self.expand_nested(&child, definition, progress) == Descent::Expanded {
+                    progress.nested_parents += 1;
+                    return;
+                }
+            }
+            // A definition that lists the kind has not misspelt it.
+            Match::Doubtful(_) | Match::Mistake(_) if child.is_of_listed_kind() => {}
+            Match::Doubtful(problem) => progress.diagnostics.push(child.blame(problem).into_warning()),
+            Match::Mistake(problem) => return progress.diagnostics.push(child.blame(problem)),
+        }
+        child.mark(&progress.annotations, self.config.kro_labels);
+        if !self.in_cluster && child.lineage.is_made_once() {
+            child.value.map_at(&["metadata", "annotations"]).insert("kustomize.toolkit.fluxcd.io/ssa", "IfNotPresent");
+        }
+        progress.children.push(child);
+    }
+
+    /// Expands a child that is a parent itself. One that has errors counts as expanded, since the run fails anyway.
+    fn expand_nested(&self, child: &Child<'a>, definition: &'a Definition, progress: &mut Progress<'a>) -> Descent {
         let mut value = child.value.clone();
         let mut problems = admit(&mut value, definition, self.config);
         if problems.is_empty() && self.is_left_for_the_cluster(definition) {
-            return false;
+            return Descent::LeftForCluster;
         }
         if self.in_cluster && definition.customizer().is_some() {
             let problem =
@@ -197,17 +282,19 @@ impl<'a> Expander<'a, '_> {
         }
         if let Some(problem) = self.check_nesting(child) {
             problems.push(problem);
-            family.room = 0;
+            progress.is_aborted = true;
         }
         if !problems.is_empty() {
-            family.diagnostics.extend(problems.into_iter().map(|problem| child.blame(problem)));
-            return true;
+            progress.diagnostics.extend(problems.into_iter().map(|problem| child.blame(problem)));
+            return Descent::Expanded;
         }
         let above = Some((child.source, child.lineage.clone()));
-        self.descend(
-            &Arc::new(Lineage { parent: Object::made(value), given: child.value.clone(), definition, above }),
-            family,
-        )
+        let lineage = Lineage { parent: Object::made(value), given: child.value.clone(), definition, above };
+        let descent = self.descend(&Arc::new(lineage), progress);
+        if descent == Descent::LeftForCluster {
+            progress.nested_passed_through.push(definition);
+        }
+        descent
     }
 
     /// A kind may expand into itself, as long as that ends.

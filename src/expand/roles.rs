@@ -1,176 +1,167 @@
 //! Decides what each input object is to the run.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
+use super::{HostPolicy, Item, Origin, Session, has_settings};
 use crate::definition::api::Mode;
-use crate::definition::{Catalog, Definition, Match};
+use crate::definition::{Catalog, Definition, Match, is_definition};
 use crate::diagnostic::{Diagnostic, Diagnostics, Problem, Site, suggest};
 use crate::kinds;
 use crate::object::{API_VERSION, GROUP, Object, annotations};
 use crate::value::{FieldPath, Value};
 
-/// Under kpt, the children of the parents in `app.yaml` go to `app.expanded.yaml`.
-pub const CHILDREN_SUFFIX: &str = ".expanded.yaml";
-
 #[derive(Clone, Copy)]
 pub enum Role<'a> {
+    /// The object is not ours, or belongs to a subpackage's own run.
     Other,
+    /// The object is a definition, a module, a config or a package's manifest.
     Support,
     Parent(&'a Definition),
-    /// A child of an earlier run, which this run makes again or prunes.
-    Replaced,
+    /// The object is a child from an earlier run, and its parent expands again.
+    EarlierChild,
+    /// The object is a child from an earlier run, and its parent has been deleted.
+    Orphan,
 }
 
-/// A child is output, whatever it looks like.
+/// An input object with its role.
+#[derive(Clone, Copy)]
+pub struct Entry<'a> {
+    pub object: &'a Object,
+    pub origin: Origin,
+    pub role: Role<'a>,
+}
+
+/// Whether an object is input to the expansion rather than something to apply. A child is output, whatever it
+/// looks like.
 pub fn is_support(object: &Object) -> bool {
-    let looks_so = crate::definition::is_definition(object)
+    let looks_like_support = is_definition(object)
         || object.group() == GROUP && object.kind() != crate::definition::action::KIND
         || crate::starlark::Modules::is_module(object);
-    looks_so && object.annotation(annotations::PARENT).is_none()
+    looks_like_support && object.annotation(annotations::PARENT).is_none()
 }
 
-/// Objects that are flagged as `foreign` are left alone, whatever they are.
-pub fn assign_roles<'a>(
-    objects: &[Object],
-    foreign: &[bool],
-    catalog: &'a Catalog,
-    diagnostics: &mut Diagnostics,
-) -> Vec<Role<'a>> {
-    let mut doubted = HashSet::new();
-    let mut role_of = |object: &Object| {
-        diagnostics.extend(check_own_kind(object).map(|problem| problem.in_object(object)));
-        if let Some(field) = parent_in_list(&object.value, catalog) {
-            let problem = Problem::new(field, "is a parent, which would not be expanded here");
-            diagnostics.push(problem.hint("make it a document of its own").in_object(object));
-        }
-        let role = match catalog.find(object.api_version(), object.kind()) {
-            _ if is_support(object) => Role::Support,
-            Match::Defined(definition) => Role::Parent(definition),
-            Match::Mistake(problem) => {
-                diagnostics.push(problem.in_object(object));
-                Role::Other
-            }
-            Match::Doubtful(problem) if doubted.insert(problem.message.clone()) => {
-                diagnostics.push(problem.in_object(object).into_warning());
-                Role::Other
-            }
-            Match::Doubtful(_) | Match::Other => Role::Other,
+pub fn assign_roles<'a>(session: &'a Session, diagnostics: &mut Diagnostics) -> Vec<Entry<'a>> {
+    let mut doubted_kinds = HashSet::new();
+    let mut entries = Vec::with_capacity(session.items().len());
+    for Item { object, origin } in session.items() {
+        let role = if *origin == Origin::Subpackage {
+            Role::Other
+        } else if session.policy() == HostPolicy::Built {
+            role_after_kustomize(object)
+        } else {
+            check_object(object, &session.catalog, diagnostics);
+            role_of(object, &session.catalog, &mut doubted_kinds, diagnostics)
         };
-        if matches!(role, Role::Parent(definition) if definition.spec.mode == Mode::Live)
-            && object.is_local_config()
-            && object.annotation(annotations::FUNCTION).is_none()
-        {
-            let problem = Problem::new(
-                FieldPath::of(&["metadata", "annotations", annotations::LOCAL_CONFIG]),
-                "keeps this live parent from reaching the cluster",
-            );
-            diagnostics.push(
-                problem
-                    .hint("remove the annotation, and any children of earlier renders")
-                    .in_object(object)
-                    .into_warning(),
-            );
+        if matches!(role, Role::Support | Role::Parent(_)) {
+            warn_of_old_booleans(object, diagnostics);
         }
-        if !matches!(role, Role::Other) {
-            diagnostics.extend(old_booleans(object));
-        }
-        role
-    };
-    objects
-        .iter()
-        .enumerate()
-        .map(|(index, object)| if foreign.get(index) == Some(&true) { Role::Other } else { role_of(object) })
-        .collect()
-}
-
-/// kpt unwraps no list, and a named one is not taken for a wrapper in a file either.
-fn parent_in_list(list: &Value, catalog: &Catalog) -> Option<FieldPath> {
-    let items = list["kind"].text().ends_with("List").then(|| list["items"].items())?;
-    items.iter().enumerate().find_map(|(index, item)| {
-        let definition = catalog.get(item["apiVersion"].text(), item["kind"].text());
-        let is_parent = definition.is_some_and(|definition| definition.spec.mode == Mode::Build);
-        let below = if is_parent { FieldPath::root() } else { parent_in_list(item, catalog)? };
-        Some(FieldPath::of(&["items"]).index(index).join(&below))
-    })
-}
-
-fn check_own_kind(object: &Object) -> Option<Problem> {
-    if object.group() != GROUP {
-        None
-    } else if kinds::ALL.iter().all(|kind| kind.name != object.kind()) {
-        let problem = Problem::new(FieldPath::of(&["kind"]), format!("{GROUP} has no such kind"));
-        Some(problem.maybe_hint(suggest(object.kind(), "kinds", kinds::ALL.iter().map(|kind| kind.name))))
-    } else {
-        let problem = || Problem::new(FieldPath::of(&["apiVersion"]), "this release does not know that version");
-        (object.api_version() != API_VERSION)
-            .then(|| problem().hint(format!("use {API_VERSION}, or a newer krm-expand")))
+        entries.push(Entry { object, origin: *origin, role });
     }
+    entries
+}
+
+/// kustomize prints a ResourceGraphDefinition only if it is meant for a live kro.
+fn role_after_kustomize(object: &Object) -> Role<'static> {
+    if is_support(object) && object.group() != "kro.run" { Role::Support } else { Role::Other }
+}
+
+fn role_of<'a>(
+    object: &Object,
+    catalog: &'a Catalog,
+    doubted_kinds: &mut HashSet<String>,
+    diagnostics: &mut Diagnostics,
+) -> Role<'a> {
+    if is_support(object) {
+        return Role::Support;
+    }
+    match catalog.find(object.api_version(), object.kind()) {
+        Match::Defined(definition) => {
+            // kustomize marks a function's config as local configuration itself, and the function undoes that.
+            let is_function_config = object.annotation(annotations::FUNCTION).is_some();
+            if definition.spec.mode == Mode::Live && object.is_local_config() && !is_function_config {
+                let field = FieldPath::of(&["metadata", "annotations", annotations::LOCAL_CONFIG]);
+                let problem = Problem::new(field, "keeps this live parent from reaching the cluster")
+                    .hint("remove the annotation, and any children of earlier renders");
+                diagnostics.push(problem.in_object(object).into_warning());
+            }
+            return Role::Parent(definition);
+        }
+        Match::Mistake(problem) => diagnostics.push(problem.in_object(object)),
+        Match::Doubtful(problem) => {
+            if doubted_kinds.insert(format!("{} {}", object.api_version(), object.kind())) {
+                diagnostics.push(problem.in_object(object).into_warning());
+            }
+        }
+        Match::Other => {}
+    }
+    Role::Other
+}
+
+fn check_object(object: &Object, catalog: &Catalog, diagnostics: &mut Diagnostics) {
+    if let Some(problem) = check_own_kind(object) {
+        diagnostics.push(problem.in_object(object));
+    }
+    if let Some(problem) = check_list(&object.value, catalog) {
+        diagnostics.push(problem.hint("make it a document of its own").in_object(object));
+    }
+}
+
+/// kpt unwraps no list, so a parent, definition or config inside one would be passed over.
+fn check_list(list: &Value, catalog: &Catalog) -> Option<Problem> {
+    if !list["kind"].text().ends_with("List") {
+        return None;
+    }
+    for (index, item) in list["items"].items().iter().enumerate() {
+        let field = FieldPath::of(&["items"]).index(index);
+        let object = Object::made(item.clone());
+        let definition = catalog.get(object.api_version(), object.kind());
+        if definition.is_some_and(|definition| definition.spec.mode == Mode::Build) {
+            return Some(Problem::new(field, "is a parent, which would not be expanded here"));
+        }
+        if has_settings(&object) || object.is(GROUP, crate::definition::KIND) {
+            return Some(Problem::new(field, format!("is an {}, which would not be read here", object.kind())));
+        }
+        if let Some(problem) = check_list(item, catalog) {
+            return Some(problem.under(&field));
+        }
+    }
+    None
+}
+
+/// Finds mistakes in the kind or the API version of one of our own objects.
+fn check_own_kind(object: &Object) -> Option<Problem> {
+    let is_own_kind = kinds::ALL.iter().any(|kind| kind.name == object.kind());
+    let api_version = FieldPath::of(&["apiVersion"]);
+    if object.group() != GROUP {
+        let group = if object.group().is_empty() { object.api_version() } else { object.group() };
+        if is_own_kind && strsim::damerau_levenshtein(group, GROUP) <= 3 {
+            return Some(Problem::new(api_version, "is not krm-expand's").hint(format!("use {API_VERSION}")));
+        }
+        return None;
+    }
+    if !is_own_kind {
+        let hint = suggest(object.kind(), "kinds", kinds::ALL.iter().map(|kind| kind.name));
+        return Some(Problem::new(FieldPath::of(&["kind"]), format!("{GROUP} has no such kind")).maybe_hint(hint));
+    }
+    if object.api_version() != API_VERSION {
+        let problem = Problem::new(api_version, "this release does not know that version");
+        return Some(problem.hint(format!("use {API_VERSION}, or a newer krm-expand")));
+    }
+    None
 }
 
 /// A word such as `on` would give different children on different hosts.
-fn old_booleans(object: &Object) -> impl Iterator<Item = Diagnostic> {
-    object.written.iter().flat_map(move |written| {
-        written.old_booleans.iter().map(move |&offset| {
-            let word: String = written.source.text[offset..].chars().take_while(char::is_ascii_alphabetic).collect();
-            let text = Site::Text { source: written.source.clone(), span: offset..offset + word.len() };
-            Diagnostic::warning(format!(
-                "unquoted `{word}` is a boolean here and to kubectl, but a string to kustomize"
-            ))
-            .about(object)
-            .at(if written.on_wire { Site::field(object, FieldPath::root()) } else { text })
-            .hint(format!("write true or false, or \"{word}\" in quotes"))
-        })
-    })
-}
-
-/// Marks for replacement the children that an earlier run of kpt left in files of ours, if their
-/// parent expands again, or with `prune`, if it is gone.
-pub fn replace_earlier_children(objects: &[Object], roles: &mut [Role<'_>], prune: bool) {
-    let earlier = objects.iter().enumerate().filter(|(_, object)| is_in_children_file(object));
-    let earlier: Vec<_> =
-        earlier.filter_map(|(index, object)| Some((index, object.annotation(annotations::PARENT)?))).collect();
-    if earlier.is_empty() {
-        return;
-    }
-    let (mut expanding, mut present) = (HashMap::<_, Vec<&Object>>::new(), HashSet::new());
-    for (object, role) in objects.iter().zip(roles.iter()) {
-        match role {
-            Role::Parent(definition) if definition.spec.mode == Mode::Build => {
-                expanding.entry(object.identity().as_parent()).or_default().push(object)
-            }
-            _ => _ = present.insert(object.identity().as_parent()),
-        }
-    }
-    for (index, parent) in earlier {
-        let is_replaced = match expanding.get(parent) {
-            // The annotation has no namespace, so it also fits a namesake that is out of sight.
-            Some(namesakes) => prune || namesakes.iter().any(|parent| is_own_child(parent, &objects[index])),
-            None => prune && !present.contains(parent),
+fn warn_of_old_booleans(object: &Object, diagnostics: &mut Diagnostics) {
+    let Some(written) = &object.written else { return };
+    for &offset in &written.old_booleans {
+        let word: String = written.source.text[offset..].chars().take_while(char::is_ascii_alphabetic).collect();
+        let site = if written.on_wire {
+            Site::field(object, FieldPath::root())
+        } else {
+            Site::Text { source: written.source.clone(), span: offset..offset + word.len() }
         };
-        if is_replaced {
-            roles[index] = Role::Replaced;
-        }
+        let message = format!("unquoted `{word}` is a boolean here and to kubectl, but a string to kustomize");
+        let hint = format!("write true or false, or \"{word}\" in quotes");
+        diagnostics.push(Diagnostic::warning(message).about(object).at(site).hint(hint));
     }
-}
-
-fn is_own_child(parent: &Object, child: &Object) -> bool {
-    match [parent, child].map(|object| object.value["metadata"]["namespace"].text()) {
-        ["", _] | [_, ""] => path_of(child) == Some(&file_for_children(parent)),
-        [own, other] => own == other,
-    }
-}
-
-pub fn file_for_children(parent: &Object) -> String {
-    let source = path_of(parent).unwrap_or(parent.name());
-    let stem =
-        source.rsplit_once('.').filter(|(_, extension)| !extension.contains('/')).map_or(source, |(stem, _)| stem);
-    format!("{stem}{CHILDREN_SUFFIX}")
-}
-
-fn path_of(object: &Object) -> Option<&str> {
-    object.annotation(annotations::PATH).or_else(|| object.file()?.to_str())
-}
-
-fn is_in_children_file(object: &Object) -> bool {
-    path_of(object).is_some_and(|file| file.ends_with(CHILDREN_SUFFIX))
 }

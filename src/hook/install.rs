@@ -49,7 +49,7 @@ pub fn install(project: &Project, wanted: &Installation<'_>) -> Result<Vec<Value
         let definition = live.iter().find(is_stored).ok_or_else(|| {
             anyhow::anyhow!("{} stores {stored}, which has no definition", crd["metadata"]["name"].text())
         })?;
-        controllers.push(controller(definition, &project.build_of(definition).catalog, wanted)?);
+        controllers.push(controller(definition, &project.session_of(definition).catalog, wanted)?);
         objects.push(crd);
     }
     objects.extend(
@@ -148,9 +148,9 @@ fn labels() -> Value {
 
 /// Its name has no hash, so that a change reaches the running pods as a reload.
 fn definitions_map(project: &Project, live: &[&Definition], wanted: &Installation<'_>) -> Result<Value> {
-    let build = project.build_of(live[0]);
+    let session = project.session_of(live[0]);
     let mut needed: Vec<&Definition> =
-        live.iter().flat_map(|definition| project.build_of(definition).catalog.family_of(definition)).collect();
+        live.iter().flat_map(|definition| project.session_of(definition).catalog.family_of(definition)).collect();
     needed.sort_by_key(|definition| (definition.kind(), &definition.api_version));
     needed.dedup_by_key(|definition| (definition.kind(), &definition.api_version));
     let mut documents: Vec<Value> = Vec::new();
@@ -178,11 +178,11 @@ fn definitions_map(project: &Project, live: &[&Definition], wanted: &Installatio
         }
     }
     documents.extend(package::modules(NAME, &needed)?);
-    let mut settings = build.holder.as_ref().map(|holder| holder.value["spec"].clone()).unwrap_or_default();
+    let mut settings = session.config_object.as_ref().map(|holder| holder.value["spec"].clone()).unwrap_or_default();
     settings.map_at(&[]).entries_mut().retain(|(key, _)| {
         !matches!(key.as_str(), "definitions" | "paths" | "substitute" | "defaultNamespace" | "unknowns")
     });
-    settings.map_at(&[]).insert("values", build.config.values());
+    settings.map_at(&[]).insert("values", session.config.values());
     documents.push(
         literal!({"apiVersion": API_VERSION, "kind": config::KIND, "metadata": {"name": NAME}, "spec": settings}),
     );

@@ -91,13 +91,13 @@ async fn call(
         let request = HookRequest::read(text, catalog).map_err(invalid)?;
         Ok(HookRequest { finalizing: request.finalizing || name == "finalize", ..request })
     };
-    let request = read(Some(&loaded.project.build.catalog))?;
+    let request = read(Some(&loaded.project.plain().catalog))?;
 
-    let (build, parent) = (&loaded.project.build, &request.parent);
-    let digest = build
+    let (session, parent) = (loaded.project.plain(), &request.parent);
+    let digest = session
         .catalog
         .get(parent["apiVersion"].text(), parent["kind"].text())
-        .map_or("", |definition| build.catalog.digest_of(definition));
+        .map_or("", |definition| session.catalog.digest_of(definition));
     let subject = format!(
         "{} {} {:x} {digest}",
         Identity::of(parent),
@@ -112,8 +112,8 @@ async fn call(
         return Err((StatusCode::UNPROCESSABLE_ENTITY, message));
     }
     let hook = Hook {
-        catalog: &build.catalog,
-        config: &build.config,
+        catalog: &session.catalog,
+        config: &session.config,
         snapshot_namespace: &options.snapshot_namespace,
         max_child_bytes: options.max_child_bytes,
     };

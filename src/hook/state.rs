@@ -12,7 +12,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use super::log;
 use super::metrics::Metrics;
 use super::runaway::Watch;
-use crate::diagnostic::Diagnostics;
+use crate::diagnostic::Errors;
 use crate::files;
 use crate::render::Project;
 use crate::value::literal;
@@ -97,11 +97,8 @@ impl State {
                 .flat_map(|folder| folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()))
         };
         let mut paths: Vec<PathBuf> =
-            current.project.inputs.iter().chain(secrets).flat_map(|path| inside(path).chain([path.clone()])).collect();
-        paths.retain(|path| {
-            !path.is_dir() && !path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
-                || self.options.token_file.as_ref() == Some(path)
-        });
+            current.project.inputs().chain(secrets).flat_map(|path| inside(path).chain([path.clone()])).collect();
+        paths.retain(|path| !path.is_dir());
         paths.sort();
         paths.dedup();
         paths
@@ -124,8 +121,9 @@ impl State {
                 log("info", "definitions reloaded", literal!({"kinds": kinds}));
             }
             Err(error) => {
-                let errors =
-                    error.downcast_ref::<Diagnostics>().map_or_else(|| format!("{error:#}"), Diagnostics::in_lines);
+                let errors = error
+                    .downcast_ref::<Errors>()
+                    .map_or_else(|| format!("{error:#}"), |errors| errors.diagnostics().in_lines());
                 log(
                     "error",
                     "the new definitions are broken; the last good ones stay",

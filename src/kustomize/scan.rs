@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::stand_in::is_stock_image;
-use crate::build::DEFINITIONS_VARIABLE;
 use crate::diagnostic::Diagnostics;
 use crate::files;
+use crate::machine::DEFINITIONS_VARIABLE;
 use crate::object::{self, Object, annotations};
 use crate::value::Value;
 use crate::yaml::{self, Source};
@@ -21,6 +21,7 @@ pub struct Scan {
     /// The folder of each kustomization.
     pub folders: BTreeSet<PathBuf>,
     pub names_stock: bool,
+    pub names_builtin_plugin: bool,
     pub names_stock_exec: bool,
     /// Each function that is not ours.
     pub others: Vec<String>,
@@ -28,7 +29,7 @@ pub struct Scan {
     pub hidden: Vec<String>,
 }
 
-fn read_kustomization(directory: &Path) -> Option<Value> {
+pub fn read_kustomization(directory: &Path) -> Option<Value> {
     let source = files::read(&files::kustomization_file(directory)?).ok();
     Some(source.and_then(|source| yaml::read_value(&source.text).ok()).unwrap_or_default())
 }
@@ -48,6 +49,14 @@ impl Scan {
         let mut scan = Scan { top: read_kustomization(directory).unwrap_or_default(), ..Scan::default() };
         scan.folder(directory, false, &mut BTreeSet::new());
         scan
+    }
+
+    pub fn names_only_stock_function(&self) -> bool {
+        self.others.is_empty() && self.hidden.is_empty() && !self.names_builtin_plugin
+    }
+
+    pub fn adds_build_metadata(&self) -> bool {
+        field(&self.top, "buildMetadata").any(|options| !options.items().is_empty())
     }
 
     /// With `as_plugins`, the kustomization's output is a list of function configs.
@@ -121,7 +130,9 @@ impl Scan {
             .chain(config.value["metadata"].get("configFn").cloned())
             .collect();
         let place = config.written.as_ref().map_or("", |written| &written.source.name);
-        if specs.is_empty() && config.api_version() != "builtin" {
+        if config.api_version() == "builtin" {
+            self.names_builtin_plugin = true;
+        } else if specs.is_empty() {
             self.others.push(format!("the plugin {} in {place}", config.identity()));
         }
         for spec in specs {

@@ -12,8 +12,9 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
-use crate::build::{self, DEFINITIONS_DIRECTORY, DEFINITIONS_VARIABLE, Settings};
 use crate::diagnostic::Diagnostics;
+use crate::expand::Settings;
+use crate::machine::{self, DEFINITIONS_DIRECTORY, DEFINITIONS_VARIABLE};
 use crate::object::{self, Object};
 use crate::yaml::{self, Source};
 
@@ -27,7 +28,9 @@ struct Orders {
     config: Option<(String, Option<PathBuf>)>,
     values: Vec<(String, String)>,
     default_namespace: Option<String>,
-    library: Vec<PathBuf>,
+    shared_files: Vec<PathBuf>,
+    /// The kustomization that is being built, in whose folder a call from the wrapper is taken to run.
+    kustomization: PathBuf,
     expand_live: bool,
     allow_functions: bool,
     /// PATH as it was, on which the real `docker` is.
@@ -58,9 +61,15 @@ fn search_path() -> OsString {
 }
 
 impl StandIn {
-    pub fn install(settings: &Settings, allow_functions: bool) -> Result<StandIn> {
-        let folder =
-            tempfile::Builder::new().prefix("krm-expand").tempdir().context("cannot make a temporary folder")?;
+    pub fn install(kustomization: &Path, settings: &Settings, allow_functions: bool) -> Result<StandIn> {
+        let kustomization = kustomization.canonicalize()?;
+        // kustomize refuses a base that holds the kustomization which lists it, and the wrapper goes in this folder.
+        let is_outside = |folder: &PathBuf| folder.canonicalize().is_ok_and(|real| !real.starts_with(&kustomization));
+        let parent = [std::env::temp_dir(), "/tmp".into(), "/var/tmp".into()].into_iter().find(is_outside);
+        let folder = tempfile::Builder::new()
+            .prefix("krm-expand")
+            .tempdir_in(parent.unwrap_or_else(std::env::temp_dir))
+            .context("cannot make a temporary folder")?;
         let written = |config: &Object| {
             config.file().map(std::path::absolute).transpose().map(|file| (yaml::to_string(&config.value), file))
         };
@@ -69,7 +78,8 @@ impl StandIn {
             values: settings.values.clone(),
             expand_live: settings.expand_live,
             default_namespace: settings.default_namespace.clone(),
-            library: settings.library.iter().map(std::path::absolute).collect::<Result<_, _>>()?,
+            shared_files: absolute(&settings.shared_files)?,
+            kustomization,
             allow_functions,
             search_path: search_path(),
         };
@@ -78,7 +88,7 @@ impl StandIn {
         for name in ["docker", "krm-expand"] {
             std::os::unix::fs::symlink(std::env::current_exe()?, folder.path().join("bin").join(name))?;
         }
-        let installed = absolute(settings.installed.clone().unwrap_or_else(build::installed_definitions))?;
+        let installed = absolute(&settings.installed)?;
         Ok(StandIn { folder, allow_functions, installed })
     }
 
@@ -105,7 +115,7 @@ impl StandIn {
     }
 }
 
-fn absolute(paths: Vec<PathBuf>) -> std::io::Result<Vec<PathBuf>> {
+fn absolute(paths: &[PathBuf]) -> std::io::Result<Vec<PathBuf>> {
     paths.iter().map(std::path::absolute).collect()
 }
 
@@ -127,7 +137,7 @@ impl Called {
 
     fn new(folder: PathBuf, docker_arguments: &[String]) -> Result<Called> {
         let orders: Orders = serde_json::from_slice(&fs::read(folder.join(ORDERS))?)?;
-        let mut installed = build::installed_definitions();
+        let mut installed = machine::installed_definitions();
         match docker_arguments.last() {
             None => {}
             Some(image) if is_stock_image(image) => installed.extend(mounted_definitions(docker_arguments)),
@@ -150,15 +160,19 @@ impl Called {
                 .context("the config was lost")
         };
         let config = orders.config.map(read).transpose()?;
-        let Orders { values, default_namespace, library, expand_live, .. } = orders;
+        let mut directory = std::env::current_dir()?;
+        if directory.starts_with(folder.canonicalize()?) {
+            directory = orders.kustomization;
+        }
         let settings = Settings {
             config,
-            values,
-            default_namespace,
-            library,
-            expand_live,
-            installed: Some(absolute(installed)?),
-            directory: PathBuf::new(),
+            values: orders.values,
+            default_namespace: orders.default_namespace,
+            expand_live: orders.expand_live,
+            installed: absolute(&installed)?,
+            shared_files: orders.shared_files,
+            directory,
+            threads: machine::threads,
         };
         Ok(Called { folder, settings })
     }
@@ -166,8 +180,8 @@ impl Called {
     pub fn record(&self, input: &Arc<Source>) -> Result<()> {
         let calls = self.folder.join("calls");
         let trace = Trace {
-            directory: std::env::current_dir()?,
-            installed: self.settings.installed.clone().unwrap_or_default(),
+            directory: self.settings.directory.clone(),
+            installed: self.settings.installed.clone(),
             input: input.text.clone(),
         };
         Ok(fs::write(calls.join(fs::read_dir(&calls)?.count().to_string()), serde_json::to_vec(&trace)?)?)

@@ -6,7 +6,8 @@ use base64::engine::general_purpose::STANDARD;
 
 use super::Plan;
 use super::observed::Observed;
-use crate::expand::Family;
+use crate::diagnostic::Diagnostic;
+use crate::expand::LiveReport;
 use crate::object::Identity;
 use crate::secrets::Secrets;
 use crate::value::{Map, Value};
@@ -32,16 +33,17 @@ impl Trouble {
     }
 }
 
-pub(super) fn waiting(family: &Family<'_>) -> Option<Trouble> {
-    let blocked =
-        family.blocked.iter().map(|blocked| blocked.message.replace("is known only to a cluster", "is not there yet"));
-    let messages: Vec<String> = blocked.collect();
-    if messages.is_empty() { unready(family) } else { Some(Trouble::waiting("Waiting", messages.join("; "))) }
+pub(super) fn waiting(blocked: &[Diagnostic]) -> Trouble {
+    let messages: Vec<String> =
+        blocked.iter().map(|field| field.message.replace("is known only to a cluster", "is not there yet")).collect();
+    Trouble::waiting("Waiting", messages.join("; "))
 }
 
-pub(super) fn unready(family: &Family<'_>) -> Option<Trouble> {
-    (!family.unready.is_empty())
-        .then(|| Trouble::waiting("NotReady", format!("not ready: {}", family.unready.join(", "))))
+pub(super) fn unready(report: &LiveReport) -> Option<Trouble> {
+    if report.unready.is_empty() {
+        return None;
+    }
+    Some(Trouble::waiting("NotReady", format!("not ready: {}", report.unready.join(", "))))
 }
 
 /// Status is written even if applying the children fails, so only what is observed counts.

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use super::{Hook, HookRequest};
 use crate::definition::{Definition, Engine};
 use crate::engine::{Cluster, Query};
-use crate::expand::Expander;
+use crate::expand::ParentExpander;
 use crate::object::{Identity, Object, Scope, Selector, group_of};
 use crate::value::{Value, literal};
 
@@ -75,7 +75,7 @@ pub fn rules(hook: &Hook<'_>, definition: &Definition, parent: &Value) -> Vec<Ru
         })
         .collect();
     let recorder = Recorder { hook, rules: Mutex::default() };
-    let expander = Expander {
+    let expander = ParentExpander {
         catalog: hook.catalog,
         config: hook.config,
         values: hook.config.values(),
@@ -83,7 +83,7 @@ pub fn rules(hook: &Hook<'_>, definition: &Definition, parent: &Value) -> Vec<Ru
         live: None,
         in_cluster: true,
     };
-    let is_whole = expander.family(&Object::made(parent.clone()), definition).blocked.is_empty();
+    let is_whole = !expander.expand(&Object::made(parent.clone()), definition).live.is_blocked;
     let mut rules = recorder.rules.into_inner().unwrap_or_default();
     for (read, is_script) in declared.iter().filter(|_| !is_whole) {
         let reached = rules.iter().filter(|rule| rule.kind == read.kind).count();

@@ -16,7 +16,9 @@ use super::observed::Childless;
 use super::snapshot::{self, Kept, Snapshot};
 use super::{Plan, Sync, failure};
 use crate::definition::api::Update;
+use crate::diagnostic::Diagnostic;
 use crate::engine::Live;
+use crate::expand::ParentOutcome;
 use crate::object::Identity;
 use crate::object::names::sha256;
 use crate::value::{Map, Str, Value};
@@ -136,20 +138,21 @@ fn damaged(reason: &'static str, name: &str, fault: &str) -> Trouble {
 }
 
 fn expand_into_secret(sync: &Sync<'_>, name: &str) -> Result<Value, Trouble> {
-    let family = sync.expand(&Childless(sync.observed), None);
-    failure(&family.diagnostics).map_or(Ok(()), Err)?;
-    if let Some(blocked) = family.blocked.first() {
-        return Err(Trouble::waiting(
-            "Waiting",
-            format!("{}; a kept expansion is made whole, so it cannot read its own children", blocked.headline()),
-        ));
-    }
-    let ids = family
-        .children
+    let result = sync.expand(&Childless(sync.observed), None);
+    let children = match result.outcome {
+        ParentOutcome::Expanded(children) => children,
+        ParentOutcome::Waiting { blocked, .. } => {
+            let first = blocked.first().map(Diagnostic::headline).unwrap_or_default();
+            let message = format!("{first}; a kept expansion is made whole, so it cannot read its own children");
+            return Err(Trouble::waiting("Waiting", message));
+        }
+        ParentOutcome::Failed | ParentOutcome::LeftForCluster => return Err(failure(&result.diagnostics)),
+    };
+    let ids = children
         .iter()
         .filter(|child| !crate::object::is_local_config(&child.value))
         .map(|child| child.resource_id().unwrap_or_default().to_owned());
-    let children = ids.zip(admit(sync, &family.children)?).map(|(id, object)| Kept { id, object }).collect();
+    let children = ids.zip(admit(sync, &children)?).map(|(id, object)| Kept { id, object }).collect();
     let snapshot = Snapshot { definition: sync.hook.catalog.digest_of(sync.definition).to_owned(), children };
     let namespace = sync.parent.value["metadata"]["namespace"].as_str().unwrap_or(sync.hook.snapshot_namespace);
     let secret =
@@ -193,17 +196,17 @@ fn serve(sync: &Sync<'_>, record: &Value, plan: &mut Plan) -> Result<(), Trouble
     }
     let members: Vec<(Str, Identity)> =
         snapshot.children.iter().map(|kept| (kept.id.as_str().into(), Identity::of(&kept.object))).collect();
-    let family = sync.expand(sync.observed, Some(Live { kept: Some(&members), ..sync.live() }));
+    let report = sync.expand(sync.observed, Some(Live { kept: Some(&members), ..sync.live() })).live;
     // What a Job or Workflow reported stays in the status after it has been cleaned up.
     plan.status = if has_left_a_result { sync.parent.value["status"].clone() } else { Map::new().into() };
-    family
+    report
         .status
         .entries()
         .iter()
         .filter(|(key, _)| !has_left_a_result || sync.parent.value["status"].get(key).is_none())
         .for_each(|(key, value)| plan.status.map_at(&[]).insert(key, value.clone()));
     if !has_left_a_result {
-        plan.trouble = plan.trouble.take().or_else(|| super::conditions::unready(&family));
+        plan.trouble = plan.trouble.take().or_else(|| super::conditions::unready(&report));
     }
     Ok(())
 }

@@ -23,7 +23,7 @@ use crate::definition::api::Update;
 use crate::definition::{Catalog, Definition};
 use crate::diagnostic::{Diagnostics, Severity};
 use crate::engine::{Cluster, Live};
-use crate::expand::{Expander, Family};
+use crate::expand::{ParentExpander, ParentOutcome, ParentResult};
 use crate::object::Object;
 use crate::value::{Map, Value};
 use conditions::Trouble;
@@ -125,10 +125,10 @@ impl<'a> Sync<'a> {
         !self.parent.value["metadata"]["deletionTimestamp"].is_null()
     }
 
-    fn expand(&self, cluster: &dyn Cluster, live: Option<Live<'_>>) -> Family<'a> {
+    fn expand(&self, cluster: &dyn Cluster, live: Option<Live<'_>>) -> ParentResult<'a> {
         let Hook { catalog, config, .. } = self.hook;
-        Expander { catalog, config, values: config.values(), cluster, live, in_cluster: true }
-            .family(&self.parent, self.definition)
+        ParentExpander { catalog, config, values: config.values(), cluster, live, in_cluster: true }
+            .expand(&self.parent, self.definition)
     }
 
     fn live(&self) -> Live<'a> {
@@ -137,20 +137,30 @@ impl<'a> Sync<'a> {
 
     /// The children follow the current definition.
     fn follow(&self) -> Plan {
-        let family = self.expand(self.observed, Some(self.live()));
+        let ParentResult { outcome, diagnostics, live, .. } = self.expand(self.observed, Some(self.live()));
         let mut plan = Plan {
-            status: family.status.clone(),
-            resync_after: family.resync_after,
-            holds_finalizer: family.holds_finalizer,
+            status: live.status.clone(),
+            resync_after: live.resync_after,
+            holds_finalizer: live.holds_finalizer,
             ..Plan::default()
         };
-        match failure(&family.diagnostics).map_or_else(|| children::admit(self, &family.children), Err) {
+        let admitted = match outcome {
+            ParentOutcome::Expanded(children) => {
+                plan.trouble = conditions::unready(&live);
+                children::admit(self, &children)
+            }
+            ParentOutcome::Waiting { ready, blocked } => {
+                plan.trouble = Some(conditions::waiting(&blocked));
+                children::admit(self, &ready)
+            }
+            ParentOutcome::Failed | ParentOutcome::LeftForCluster => Err(failure(&diagnostics)),
+        };
+        match admitted {
             Ok(children) => {
                 plan.children = children;
                 plan.record.insert("definition", self.hook.catalog.digest_of(self.definition));
-                plan.trouble = conditions::waiting(&family);
                 // An Action that has run, and now cannot be worked out, may have something to delete.
-                plan.holds_finalizer |= !family.blocked.is_empty() && self.observed.all().any(actions::takes_results);
+                plan.holds_finalizer |= live.is_blocked && self.observed.all().any(actions::takes_results);
             }
             Err(trouble) => {
                 plan.record = self.parent.value["status"]["expansion"].as_map().cloned().unwrap_or_default();
@@ -159,7 +169,7 @@ impl<'a> Sync<'a> {
             }
         }
         // A child that is waiting, or whose expansion failed, is still wanted. Left out, it would be deleted.
-        if !family.blocked.is_empty() || plan.trouble.as_ref().is_some_and(|trouble| trouble.is_failure) {
+        if live.is_blocked || plan.trouble.as_ref().is_some_and(|trouble| trouble.is_failure) {
             children::keep_the_rest(&mut plan.children, self.observed.all(), |_| true);
             plan.returns_observed = true;
         }
@@ -167,8 +177,8 @@ impl<'a> Sync<'a> {
     }
 }
 
-fn failure(diagnostics: &Diagnostics) -> Option<Trouble> {
+fn failure(diagnostics: &Diagnostics) -> Trouble {
     let errors = diagnostics.iter().filter(|diagnostic| diagnostic.severity == Severity::Error);
     let messages: Vec<String> = errors.map(|error| error.one_line()).collect();
-    (!messages.is_empty()).then(|| Trouble::failure("ExpansionFailed", messages.join("; ")))
+    Trouble::failure("ExpansionFailed", messages.join("; "))
 }

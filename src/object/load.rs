@@ -45,11 +45,9 @@ fn load_document(
     objects
 }
 
-/// A named object whose kind merely ends in `List`, such as an `AllowList`, is no wrapper.
+/// kustomize, and so Flux, unwraps any kind that ends in `List` and has `items`, even if it has a name.
 fn is_list(value: &Value) -> bool {
-    let (kind, items) = (value["kind"].text(), value.get("items"));
-    let is_named = kind != "List" && kind != "ResourceList" && !value["metadata"]["name"].text().is_empty();
-    kind.ends_with("List") && !is_named && matches!(items, Some(Value::List(_) | Value::Null))
+    value["kind"].text().ends_with("List") && matches!(value.get("items"), Some(Value::List(_) | Value::Null))
 }
 
 fn unwrap(object: Object, objects: &mut Vec<Object>, diagnostics: &mut Diagnostics) {

@@ -75,6 +75,11 @@ impl Object {
         self.value["metadata"]["name"].text()
     }
 
+    /// Returns `""` for an object that has no namespace.
+    pub fn namespace(&self) -> &str {
+        self.value["metadata"]["namespace"].text()
+    }
+
     pub fn is(&self, group: &str, kind: &str) -> bool {
         self.kind() == kind && self.group() == group
     }
@@ -94,6 +99,12 @@ impl Object {
     /// The file that it was read from, if it is known to be on disk.
     pub fn file(&self) -> Option<&Path> {
         self.written.as_ref()?.source.path.as_deref()
+    }
+
+    /// Returns the text of the scalar at `field` as it was typed, before it was read as a number or a boolean.
+    pub fn scalar_as_typed(&self, field: &FieldPath) -> Option<String> {
+        let (outline, _) = self.written.as_ref()?.outline()?;
+        outline.find(field)?.scalar_text().map(str::to_owned)
     }
 
     /// Appends the object, verbatim if it was read from text.
@@ -117,13 +128,18 @@ impl Object {
 }
 
 impl Written {
-    /// Where in the source `field` is, or the nearest thing above it that is there.
-    pub fn span_of(&self, field: &FieldPath, prefer_key: bool) -> Range<usize> {
+    /// Returns the positions of the object's fields, and how far they are from those in the source.
+    fn outline(&self) -> Option<&(Arc<Outline>, usize)> {
         let outline = self.outline.get_or_init(|| {
             let (fragment, shift) = self.region.fragment(&self.source.text);
             Some((Outline::of(&fragment)?, shift))
         });
-        match outline {
+        outline.as_ref()
+    }
+
+    /// Where in the source `field` is, or the nearest thing above it that is there.
+    pub fn span_of(&self, field: &FieldPath, prefer_key: bool) -> Range<usize> {
+        match self.outline() {
             Some((outline, shift)) => {
                 let span = outline.nearest(field, prefer_key);
                 span.start + shift..span.end + shift

@@ -1,6 +1,6 @@
 //! Kubernetes label selectors.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -45,6 +45,20 @@ impl Selector {
             }
         }
         Ok(parsed)
+    }
+
+    /// Returns the labels that an object must have to match, each with the values that it may have.
+    pub fn required_labels(&self) -> Vec<(&str, BTreeSet<&str>)> {
+        let mut labels = Vec::new();
+        for (key, value) in &self.match_labels {
+            labels.push((key.as_str(), BTreeSet::from([value.as_str()])));
+        }
+        for requirement in &self.match_expressions {
+            if requirement.operator == Operator::In {
+                labels.push((requirement.key.as_str(), requirement.values.iter().map(String::as_str).collect()));
+            }
+        }
+        labels
     }
 
     pub fn matches(&self, object: &Value) -> bool {

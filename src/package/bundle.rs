@@ -11,9 +11,10 @@ use semver::Version;
 
 use super::MANIFEST;
 use crate::archive::{self, Files};
-use crate::build::Settings;
 use crate::definition::{Definition, is_definition};
-use crate::diagnostic::Diagnostics;
+use crate::diagnostic::{Checked, Diagnostics};
+use crate::expand::Settings;
+use crate::files::Purpose;
 use crate::object::{self, API_VERSION, GROUP, Object, annotations, names};
 use crate::registry::Artifact;
 use crate::render::Project;
@@ -38,24 +39,22 @@ pub struct Bundle {
 }
 
 impl Bundle {
-    pub fn build(folder: &Path) -> Result<Bundle> {
+    pub fn build(folder: &Path) -> Result<Checked<Bundle>> {
         ensure!(folder.join(MANIFEST).is_file(), "{} has no {MANIFEST}; `krm-expand init` shows one", folder.display());
         let mut diagnostics = Diagnostics::default();
-        let settings = Settings { installed: Some(Vec::new()), ..Settings::default() };
-        let project = Project::of(files::load_all(&[folder.to_owned()], &mut diagnostics), &settings, &mut diagnostics);
-        if diagnostics.has_errors() {
-            return Err(diagnostics.into());
-        }
+        let objects = files::load_all(&[folder.to_owned()], Purpose::Definitions, &mut diagnostics).objects;
+        let project = Project::of(objects, &Settings::default(), diagnostics);
+        let checked = project.check_definitions()?;
         let definitions = project.definitions();
         ensure!(!definitions.is_empty(), "{} holds no definition", folder.display());
         let manifest = project
-            .objects
-            .iter()
+            .plain()
+            .objects()
             .find(|object| object.is(GROUP, kinds::PACKAGE) && object.file() == Some(&folder.join(MANIFEST)))
             .with_context(|| format!("{MANIFEST} holds no Package"))?;
         let (mut function, mut resources) = (default_function()?, Vec::new());
         for object in
-            project.objects.iter().filter(|object| !object.is(GROUP, kinds::PACKAGE) && !Modules::is_module(object))
+            project.plain().objects().filter(|object| !object.is(GROUP, kinds::PACKAGE) && !Modules::is_module(object))
         {
             if object.is(GROUP, config::KIND) {
                 let is_bare =
@@ -86,9 +85,9 @@ impl Bundle {
             (FUNCTION, document(&function, true)),
             ("kustomization.yaml", yaml::to_string(&component)),
         ];
-        Bundle::open(archive::pack(
-            &texts.into_iter().map(|(name, text)| (name.to_owned(), text.into_bytes())).collect(),
-        )?)
+        let files = texts.into_iter().map(|(name, text)| (name.to_owned(), text.into_bytes())).collect();
+        let bundle = Bundle::open(archive::pack(&files)?)?;
+        Ok(checked.map(|()| bundle))
     }
 
     pub fn open(archive: Vec<u8>) -> Result<Bundle> {

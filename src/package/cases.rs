@@ -8,14 +8,21 @@ use anyhow::{Context, Result, ensure};
 
 use super::{EXPECTED, EXPECTED_ERROR, TESTS};
 use crate::action::replay;
-use crate::build::Settings;
-use crate::diagnostic::{Diagnostics, Severity};
-use crate::expand::is_support;
-use crate::files;
+use crate::diagnostic::{Checked, Diagnostics, Severity};
+use crate::expand::{Settings, is_support};
+use crate::files::{self, Purpose};
 use crate::object::{Identity, Object};
-use crate::render::Project;
+use crate::render::{Project, to_values};
 use crate::value::Value;
 use crate::yaml::to_stream;
+
+#[derive(Clone, Copy, Default)]
+pub struct TestOptions {
+    /// Records what each case gives now as what it must give.
+    pub update: bool,
+    /// Makes every warning an error.
+    pub strict: bool,
+}
 
 pub enum Verdict {
     Passed,
@@ -25,7 +32,7 @@ pub enum Verdict {
 }
 
 /// Fails if the package has no case, or if its definitions do not load.
-pub fn run_cases(package: &Path, settings: &Settings, update: bool) -> Result<Vec<(String, Verdict)>> {
+pub fn run_cases(package: &Path, settings: &Settings, options: TestOptions) -> Result<Vec<(String, Verdict)>> {
     let tests = package.join(TESTS);
     let entries = fs::read_dir(&tests).into_iter().flatten().flatten().map(|entry| entry.path());
     let mut cases: Vec<PathBuf> = entries
@@ -40,49 +47,57 @@ pub fn run_cases(package: &Path, settings: &Settings, update: bool) -> Result<Ve
     );
 
     let mut diagnostics = Diagnostics::default();
-    let mut library = files::load_all(&[package.to_owned()], &mut diagnostics);
+    let mut library = files::load_all(&[package.to_owned()], Purpose::Definitions, &mut diagnostics).objects;
     library.retain(|object| is_support(object) || object.kind() == "CustomResourceDefinition");
     library.retain(|object| !object.file().is_some_and(|file| file.starts_with(&tests)));
-    let shared = fs::read_dir(&tests)?.flatten().map(|entry| entry.path()).filter(|file| files::is_manifest(file));
-    library.extend(files::load_all(
-        &shared.collect::<std::collections::BTreeSet<_>>().into_iter().collect::<Vec<_>>(),
-        &mut diagnostics,
-    ));
-    let settings = Settings { installed: Some(Vec::new()), expand_live: true, ..settings.clone() };
-    Project::of(library.clone(), &settings, &mut diagnostics);
-    if diagnostics.has_errors() {
-        return Err(diagnostics.into());
+    let mut shared_files = files::list(&tests, Purpose::Definitions, &mut diagnostics).files;
+    shared_files.retain(|file| file.parent() == Some(&tests));
+    library.extend(files::load_all(&shared_files, Purpose::Definitions, &mut diagnostics).objects);
+    let settings = Settings { installed: Vec::new(), expand_live: true, ..settings.clone() };
+    Project::of(library.clone(), &settings, diagnostics).check_definitions()?;
+
+    let mut verdicts = Vec::new();
+    for case in &cases {
+        verdicts.push((files::tidy(case).display().to_string(), run_case(case, &library, &settings, options)?));
     }
-    cases
-        .iter()
-        .map(|case| Ok((files::tidy(case).display().to_string(), run_case(case, &library, &settings, update)?)))
-        .collect()
+    Ok(verdicts)
 }
 
-fn run_case(case: &Path, library: &[Object], settings: &Settings, update: bool) -> Result<Verdict> {
+fn run_case(case: &Path, library: &[Object], settings: &Settings, options: TestOptions) -> Result<Verdict> {
     let mut diagnostics = Diagnostics::default();
-    let inputs: Vec<PathBuf> = files::manifests(case, &mut diagnostics)
-        .into_iter()
-        .filter(|file| !file.ends_with(EXPECTED) && !file.ends_with(replay::REPLIES))
-        .collect();
-    let own = files::load_all(&inputs, &mut diagnostics);
-    if own.is_empty() || diagnostics.has_errors() {
+    let mut input_files = files::list(case, Purpose::Definitions, &mut diagnostics).files;
+    input_files.retain(|file| !file.ends_with(EXPECTED) && !file.ends_with(replay::REPLIES));
+    let inputs = files::load_all(&input_files, Purpose::Definitions, &mut diagnostics).objects;
+    if inputs.is_empty() || diagnostics.has_errors() {
         return Ok(Verdict::Failed(format!("the case has no readable input\n{diagnostics}")));
     }
-    let kinds: Vec<(String, String)> =
-        own.iter().map(|object| (object.api_version().to_owned(), object.kind().to_owned())).collect();
-    let has_config = own.iter().any(|object| object.kind() == crate::config::KIND);
-    let lent = library.iter().filter(|object| !has_config || object.kind() != crate::config::KIND);
-    let project = Project::of(lent.cloned().chain(own).collect(), settings, &mut diagnostics);
-    let mut output = project.values(&mut diagnostics);
-    if !diagnostics.has_errors()
-        && kinds.iter().all(|(api_version, kind)| project.build.catalog.get(api_version, kind).is_none())
-    {
-        return Ok(Verdict::Failed(format!("the case has no parent of a defined kind\n{diagnostics}")));
+    // A case's own config takes the place of the one that all cases share.
+    let has_config = inputs.iter().any(|object| object.kind() == crate::config::KIND);
+    let shared = library.iter().filter(|object| !has_config || object.kind() != crate::config::KIND);
+    let project = Project::of(shared.chain(&inputs).cloned().collect(), settings, diagnostics);
+    let mut result = project.render_values();
+    if options.strict {
+        result = result.and_then(Checked::deny_warnings);
     }
-    output.retain(|object| library.iter().all(|lent| lent.value != *object));
+
+    let must_fail = case.join(EXPECTED_ERROR).exists();
+    let Checked { value: output, warnings } = match result {
+        Ok(checked) => checked,
+        Err(errors) if must_fail => {
+            let errors = errors.diagnostics().iter().filter(|diagnostic| diagnostic.severity == Severity::Error);
+            let now: String = errors.map(|error| error.headline().replace('\n', " ") + "\n").collect();
+            let file = case.join(EXPECTED_ERROR);
+            return conclude(&file, &now, missing_errors(&file, &now)?, options);
+        }
+        Err(errors) => return Ok(Verdict::Failed(errors.to_string())),
+    };
+    if inputs.iter().all(|object| project.plain().definition_of(object).is_none()) {
+        return Ok(Verdict::Failed(format!("the case has no parent of a defined kind\n{warnings}")));
+    }
+    let mut output = to_values(output);
+    output.retain(|object| library.iter().all(|shared| shared.value != *object));
     let replies = case.join(replay::REPLIES);
-    if replies.exists() && !diagnostics.has_errors() {
+    if replies.exists() {
         if let Err(error) = replay::check(&replies, &output) {
             return Ok(Verdict::Failed(format!("{}: {error:#}\n", replay::REPLIES)));
         }
@@ -90,22 +105,19 @@ fn run_case(case: &Path, library: &[Object], settings: &Settings, update: bool) 
             return Ok(Verdict::Passed);
         }
     }
-    let (file, now, failure) = match (case.join(EXPECTED_ERROR).exists(), diagnostics.has_errors()) {
-        (true, false) => return Ok(Verdict::Failed("the case must fail, but it expands\n".into())),
-        (false, true) => return Ok(Verdict::Failed(diagnostics.to_string())),
-        (true, true) => {
-            let errors = diagnostics.iter().filter(|diagnostic| diagnostic.severity == Severity::Error);
-            let now: String = errors.map(|error| error.headline().replace('\n', " ") + "\n").collect();
-            (case.join(EXPECTED_ERROR), now.clone(), missing_errors(&case.join(EXPECTED_ERROR), &now)?)
-        }
-        (false, false) => {
-            (case.join(EXPECTED), to_stream(output.iter().cloned()), differences(&case.join(EXPECTED), &output))
-        }
-    };
+    if must_fail {
+        return Ok(Verdict::Failed("the case must fail, but it expands\n".into()));
+    }
+    let file = case.join(EXPECTED);
+    conclude(&file, &to_stream(output.iter().cloned()), differences(&file, &output), options)
+}
+
+/// `file` says what the case must give, `now` is what it gives, and `failure` tells how the two differ.
+fn conclude(file: &Path, now: &str, failure: Option<String>, options: TestOptions) -> Result<Verdict> {
     match failure {
         None => Ok(Verdict::Passed),
-        Some(_) if update => {
-            fs::write(&file, now).map(|()| Verdict::Updated).with_context(|| format!("cannot write {}", file.display()))
+        Some(_) if options.update => {
+            fs::write(file, now).map(|()| Verdict::Updated).with_context(|| format!("cannot write {}", file.display()))
         }
         Some(report) => Ok(Verdict::Failed(report)),
     }

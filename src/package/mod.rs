@@ -8,7 +8,7 @@ mod remote;
 mod scaffold;
 
 pub use bundle::{Bundle, modules};
-pub use cases::{Verdict, run_cases};
+pub use cases::{TestOptions, Verdict, run_cases};
 pub use junit::junit;
 pub use lock::Lock;
 pub use remote::{fetch, push, vendor};

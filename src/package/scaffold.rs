@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{EXPECTED_ERROR, MANIFEST, Verdict, run_cases};
-use crate::build::Settings;
+use super::{EXPECTED_ERROR, MANIFEST, TestOptions, Verdict, run_cases};
+use crate::expand::Settings;
 use crate::object::{annotations, names};
 
 pub struct Scaffold<'a> {
@@ -71,7 +71,7 @@ pub fn scaffold(folder: &Path, wanted: &Scaffold<'_>) -> Result<Vec<PathBuf>> {
             .and_then(|()| fs::write(&file, text))
             .with_context(|| format!("cannot write {}", file.display()))?;
     }
-    for (case, verdict) in run_cases(folder, &Settings::default(), true)? {
+    for (case, verdict) in run_cases(folder, &Settings::default(), TestOptions { update: true, strict: false })? {
         if let Verdict::Failed(report) = verdict {
             bail!("{case} fails: {report}");
         }

@@ -1,13 +1,11 @@
 //! What a publish refuses unless it is told otherwise. Flux deletes whatever is missing.
 
-use base64::Engine as _;
-use base64::engine::general_purpose::STANDARD;
-
 use super::Release;
+use super::secrets::plain_text_field;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::diff::Diff;
 use crate::object::{Identity, annotations};
-use crate::value::Value;
+use crate::render::unreadable_by_flux;
 
 /// Deleting one of these deletes data, or other objects.
 const PRECIOUS: [(&str, &str); 4] = [
@@ -40,7 +38,7 @@ pub fn objections(release: &Release<'_>, diff: &Diff, unreadable: &[&str], goes_
     let (allowed, mut objections) = (release.permissions, Diagnostics::default());
     let mut object = |message: String, hint: &str| objections.push(Diagnostic::error(message).hint(hint));
     let (deleted, before) = (diff.deleted.len(), diff.deleted.len() + diff.changed + diff.unchanged);
-    if release.objects.is_empty() && !allowed.allow_empty {
+    if release.tree.objects().is_empty() && !allowed.allow_empty {
         object("the render is empty, so Flux would delete everything".into(), "if that is meant, pass --allow-empty");
     }
     if !allowed.allow_deletions {
@@ -51,7 +49,7 @@ pub fn objections(release: &Release<'_>, diff: &Diff, unreadable: &[&str], goes_
         for name in unreadable {
             object(format!("this would delete {name}, which cannot be read, so it may hold anything"), hint);
         }
-        if is_large_share(deleted, before) && !release.objects.is_empty() {
+        if is_large_share(deleted, before) && !release.tree.objects().is_empty() {
             object(format!("this would delete {deleted} of {before} objects"), hint);
         }
     }
@@ -61,41 +59,28 @@ pub fn objections(release: &Release<'_>, diff: &Diff, unreadable: &[&str], goes_
             "use `Fail` or `PassThrough`",
         );
     }
-    for value in release.objects.iter().map(|object| &object.value) {
+    for value in release.tree.objects().iter().map(|object| &object.value) {
         if value["metadata"]["annotations"].get(annotations::FUNCTION).is_some() {
             object(
                 format!("{} names a function, which Flux cannot run", Identity::of(value)),
                 "mark it local-config, or remove it from the resources",
             );
         }
-        if goes_to_git && !allowed.allow_plain_secrets && is_plain_secret(value) {
+        if let Some(fault) = unreadable_by_flux(value) {
             object(
-                format!("{} is not encrypted, and Git never forgets", Identity::of(value)),
+                format!("{} {fault}, so Flux could not read the tree", Identity::of(value)),
+                "mend it, or leave it out",
+            );
+        }
+        if goes_to_git
+            && !allowed.allow_plain_secrets
+            && let Some(field) = plain_text_field(value)
+        {
+            object(
+                format!("{} is not encrypted at {field}, and Git never forgets", Identity::of(value)),
                 "encrypt it with SOPS, or pass --allow-plain-secrets",
             );
         }
     }
     objections
-}
-
-/// A value is safe if it is ciphertext, a whole SOPS file, or only a variable for Flux to fill in.
-fn is_plain_secret(object: &Value) -> bool {
-    let is_variable = |text: &str| {
-        text.strip_prefix("${")
-            .and_then(|rest| rest.strip_suffix('}'))
-            .is_some_and(|name| name.chars().all(|c| c.is_alphanumeric() || c == '_'))
-    };
-    let is_encrypted = |text: &str| {
-        text.starts_with("ENC[") && object.get("sops").is_some() || text.contains("ENC[") && text.contains("sops")
-    };
-    let is_safe = |text: &str| {
-        text.is_empty()
-            || is_variable(text)
-            || is_encrypted(text)
-            || STANDARD.decode(text.replace('\n', "")).is_ok_and(|raw| is_encrypted(&String::from_utf8_lossy(&raw)))
-    };
-    let mut values = ["data", "stringData"].into_iter().flat_map(|field| object[field].entries());
-    object["kind"].text() == "Secret"
-        && object["apiVersion"].text() == "v1"
-        && values.any(|(_, value)| !value.is_null() && !value.as_str().is_some_and(is_safe))
 }

@@ -5,6 +5,7 @@ pub mod git;
 mod guards;
 pub mod oci;
 mod provenance;
+mod secrets;
 
 use anyhow::Result;
 
@@ -15,14 +16,14 @@ use crate::archive::Files;
 use crate::diagnostic::Diagnostics;
 use crate::diff::Diff;
 use crate::object;
-use crate::render::{self, Project, Rendered};
+use crate::render::{self, Project, Tree};
 use crate::value::Value;
 use crate::yaml::Source;
 
 /// A complete render that is ready to go.
 pub struct Release<'a> {
     pub project: &'a Project,
-    pub objects: &'a [Rendered],
+    pub tree: &'a Tree,
     pub provenance: Provenance,
     pub permissions: &'a Permissions,
     pub dry_run: bool,
@@ -38,7 +39,7 @@ pub struct Published {
 impl Release<'_> {
     /// The tree, with its index.
     fn files(&self) -> Result<Files> {
-        let objects = render::files_of(self.objects)?;
+        let objects = render::files_of(self.tree)?;
         let index = (render::INDEX.to_owned(), render::index_text(objects.keys()).into_bytes());
         Ok(objects.into_iter().map(|(path, text)| (path, text.as_bytes().to_vec())).chain([index]).collect())
     }
@@ -54,7 +55,7 @@ impl Release<'_> {
             }
             old.extend(objects.into_iter().flatten().map(|object| object.value));
         }
-        let new: Vec<Value> = self.objects.iter().map(|object| object.value.clone()).collect();
+        let new: Vec<Value> = self.tree.objects().iter().map(|object| object.value.clone()).collect();
         let diff = Diff::between(&old, &new, &|object| self.project.openapi_of(object));
         let objections = guards::objections(self, &diff, &unreadable, goes_to_git);
         if objections.has_errors() { Err(objections.into()) } else { Ok(diff) }

@@ -23,7 +23,7 @@ impl Rendered {
     pub fn untouched(object: &Object) -> Rendered {
         let mut text = String::new();
         object.write(Layout::Document, &mut text);
-        Rendered { value: object.value.clone(), text }
+        Rendered { value: object.value.clone(), text: yaml::make_portable(text, &object.value) }
     }
 
     /// `NAMESPACE/KIND.GROUP_NAME.yaml`. It depends on nothing but the object's identity, and
@@ -34,6 +34,24 @@ impl Rendered {
         let kind = format!("{}.{group}", kind.to_lowercase());
         let name = if name.is_empty() { format!("unnamed_{}", short_hash(&self.text)) } else { safe(&name) };
         format!("{directory}/{}_{name}.yaml", safe(kind.trim_end_matches('.')))
+    }
+}
+
+/// Returns what kustomize, and so Flux, would refuse or lose in an object, however it is spelt.
+pub fn unreadable_by_flux(object: &Value) -> Option<&'static str> {
+    if object["metadata"]["name"].text().is_empty() {
+        return Some("has no name");
+    }
+    unreadable_value(object)
+}
+
+fn unreadable_value(value: &Value) -> Option<&'static str> {
+    match value {
+        Value::Float(number) if !number.is_finite() => Some("holds a number that JSON cannot"),
+        Value::List(items) => items.iter().find_map(unreadable_value),
+        Value::Map(map) if map.get("<<").is_some() => Some("has the key `<<`"),
+        Value::Map(map) => map.entries().iter().find_map(|(_, value)| unreadable_value(value)),
+        _ => None,
     }
 }
 

@@ -1,15 +1,49 @@
-//! Finds the child that an object of kustomize's output was, before it was patched and renamed.
+//! Traces each object of the output back to the definition that made it, also through kustomize's patches.
 
 use std::collections::HashMap;
 
-use crate::expand::Child;
+use super::Project;
+use crate::expand::{Child, Piece};
 use crate::object::{Identity, Object, annotations};
 
+/// An object of the output, and the child that it was, if a definition made it.
+pub struct Traced<'a> {
+    pub object: Object,
+    pub child: Option<Child<'a>>,
+}
+
+pub fn traced_objects<'a>(project: &'a Project, pieces: &[Piece<'a, Vec<Child<'a>>>]) -> Vec<Traced<'a>> {
+    let mut made_in_kustomize = Vec::new();
+    for call in project.units().flat_map(|unit| &unit.calls) {
+        for piece in call.run(|_, children| children).pieces() {
+            if let Piece::Children { children, .. } = piece {
+                made_in_kustomize.extend_from_slice(children);
+            }
+        }
+    }
+    let index = Index::of(made_in_kustomize.into_iter());
+
+    let mut traced = Vec::new();
+    for piece in pieces {
+        match piece {
+            Piece::Object { object, .. } => {
+                traced.push(Traced { object: (*object).clone(), child: index.origin_of(object) })
+            }
+            Piece::Children { children, .. } => {
+                for child in children {
+                    traced.push(Traced { object: Object::made(child.value.clone()), child: Some(child.clone()) });
+                }
+            }
+        }
+    }
+    traced
+}
+
 /// Children by their parent annotation and kind, which kustomize leaves alone.
-pub struct Index<'a>(HashMap<(String, String), Vec<Child<'a>>>);
+struct Index<'a>(HashMap<(String, String), Vec<Child<'a>>>);
 
 impl<'a> Index<'a> {
-    pub fn of(children: impl Iterator<Item = Child<'a>>) -> Index<'a> {
+    fn of(children: impl Iterator<Item = Child<'a>>) -> Index<'a> {
         let mut index: HashMap<_, Vec<_>> = HashMap::new();
         for child in children {
             let parent = child.value["metadata"]["annotations"][annotations::PARENT].text().to_owned();
@@ -19,7 +53,7 @@ impl<'a> Index<'a> {
     }
 
     /// Prefixes, suffixes and hashes only add to a name. The nearest in name and content wins.
-    pub fn origin_of(&self, object: &Object) -> Option<Child<'a>> {
+    fn origin_of(&self, object: &Object) -> Option<Child<'a>> {
         let candidates = self.0.get(&(object.annotation(annotations::PARENT)?.to_owned(), object.kind().to_owned()))?;
         let scored = candidates.iter().filter_map(|child| {
             let Identity { name, namespace, .. } = Identity::of(&child.value);

@@ -11,7 +11,7 @@ use std::path::{Component, Path};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::Rendered;
+use super::Tree;
 
 pub const INDEX: &str = ".krm-expand-index";
 const INDEX_HEADER: &str = "# krm-expand tree, format 1. These files are replaced or removed by the next render.";
@@ -29,9 +29,9 @@ pub fn is_rendered_tree(directory: &Path) -> bool {
     directory.join(INDEX).is_file()
 }
 
-pub fn files_of(objects: &[Rendered]) -> Result<Files<'_>> {
+pub fn files_of(tree: &Tree) -> Result<Files<'_>> {
     let mut files = Files::new();
-    for object in objects {
+    for object in tree.objects() {
         let path = object.path();
         ensure!(files.insert(path.clone(), &object.text).is_none(), "two objects would be written to {path}");
     }
@@ -73,8 +73,8 @@ pub fn parse_index(text: &str, file: &Path) -> Result<BTreeSet<String>> {
     lines.filter(|line| !line.is_empty()).map(check).collect()
 }
 
-pub fn write_tree(directory: &Path, objects: &[Rendered]) -> Result<Changes> {
-    let files = files_of(objects)?;
+pub fn write_tree(directory: &Path, tree: &Tree) -> Result<Changes> {
+    let files = files_of(tree)?;
     let existed = directory.exists();
     fs::create_dir_all(directory).with_context(|| format!("cannot create {}", directory.display()))?;
     // Two renders into one directory take turns. Not every file system can lock a directory.

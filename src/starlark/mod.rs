@@ -8,6 +8,7 @@ mod modules;
 mod nesting;
 mod outside;
 mod program;
+mod syntax;
 
 pub use modules::{Modules, gather, gather_file};
 pub use outside::{Call, Outside, Reply};

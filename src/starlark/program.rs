@@ -9,6 +9,7 @@ use starlark::eval::{Evaluator, ReturnFileLoader};
 
 use super::library::GLOBALS;
 use super::modules::{Text, Unit};
+use super::syntax::Syntax;
 use crate::config::Limits;
 use crate::diagnostic::{Diagnostic, Site};
 use crate::meter::Meter;
@@ -23,6 +24,7 @@ pub struct Program {
     pub(super) main: FrozenModule,
     /// The main module is last.
     texts: Vec<Text>,
+    syntax: Syntax,
 }
 
 /// A failed call: what went wrong, where, and from where that was called.
@@ -47,6 +49,7 @@ impl Program {
     /// Runs each module's top level. `owner` is named if that takes too much memory.
     pub fn compile(units: Vec<Unit>, owner: &Identity, limits: &Limits) -> Result<Program, Diagnostic> {
         let texts: Vec<Text> = units.iter().map(|unit| unit.text.clone()).collect();
+        let syntax = Syntax::of(&units);
         let mut frozen: Vec<FrozenModule> = Vec::new();
         for Unit { tree, loads, .. } in units {
             let modules: HashMap<&str, &FrozenModule> =
@@ -63,7 +66,11 @@ impl Program {
             frozen.push(module.map_err(|failure| failure.into_diagnostic(""))?);
         }
         let main = frozen.pop().ok_or_else(|| Diagnostic::error("there is no module"))?;
-        Ok(Program { main, texts })
+        Ok(Program { main, texts, syntax })
+    }
+
+    pub fn syntax(&self) -> &Syntax {
+        &self.syntax
     }
 
     pub fn defines(&self, function: &str) -> bool {

@@ -1,6 +1,7 @@
 //! The template engine: kro's resource graph, with `${CEL}` in YAML.
 
 mod compile;
+mod constants;
 mod explain;
 mod names;
 mod node;

@@ -75,6 +75,7 @@ impl Graph {
                 break;
             }
         }
+        run.check_that_failures_are_reported();
         if request.live.is_some() {
             run.outcome.status = self.status(&run.slots, request, definition.draft.is_kro);
             let unready = self.order.iter().filter(|index| run.unready.contains(index));
@@ -101,6 +102,22 @@ impl<'g> Run<'g, '_> {
     fn filling<T>(&self, work: impl FnOnce(&mut Filler<'_, 'g, 'g>) -> T) -> (T, Failures<'g>, Vec<&'g Leaf>) {
         let mut filler = Filler::new(&self.slots, self.request.budget, self.definition.draft.is_kro);
         (work(&mut filler), filler.failures, filler.empty)
+    }
+
+    /// A resource that failed has no child, so it must not go without an error. Under a kept expansion only the
+    /// status is wanted, and there a failure just leaves a field out.
+    fn check_that_failures_are_reported(&mut self) {
+        if self.kept.is_some() || self.outcome.diagnostics.has_errors() || !self.outcome.blocked.is_empty() {
+            return;
+        }
+        if let Some(index) = self.states.iter().position(|state| matches!(state, State::Failed | State::Blocked)) {
+            let resource = &self.graph.resources[index];
+            self.fail(
+                index,
+                &resource.path,
+                &Error::new(format!("`{}` reads something that has no value", resource.id)),
+            );
+        }
     }
 
     fn variable(&mut self, node: &'g Node) {

@@ -14,6 +14,7 @@ pub struct Outline {
     /// A scalar's text; for a list or map, only where it starts.
     pub span: Range<usize>,
     text: Str,
+    is_scalar: bool,
     flow: bool,
     items: Vec<Arc<Outline>>,
     entries: Vec<(Arc<Outline>, Arc<Outline>)>,
@@ -41,6 +42,11 @@ impl Outline {
             outline = value;
         }
         span
+    }
+
+    /// Returns the content of a scalar, before it is read as a number, a boolean or null.
+    pub fn scalar_text(&self) -> Option<&str> {
+        if self.is_scalar { Some(&self.text) } else { None }
     }
 
     pub fn is_flow(&self) -> bool {
@@ -72,7 +78,7 @@ fn node(events: &mut Events<'_>, anchors: &mut HashMap<Str, Arc<Outline>>, depth
     let mut outline = Outline { span: event.span, text: event.text.into(), ..Outline::default() };
     match kind {
         Kind::Alias => return Some(anchors.get(&anchor).cloned().unwrap_or_else(|| Arc::new(outline))),
-        Kind::Scalar { .. } => {}
+        Kind::Scalar { .. } => outline.is_scalar = true,
         Kind::ListStart { .. } => outline.items = std::iter::from_fn(|| node(events, anchors, depth + 1)).collect(),
         Kind::MapStart { flow } => {
             outline.flow = flow;

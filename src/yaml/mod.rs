@@ -4,6 +4,7 @@ mod emit;
 mod events;
 mod lines;
 mod locate;
+mod portable;
 mod quick;
 mod read;
 mod scalar;
@@ -12,6 +13,7 @@ mod verbatim;
 
 pub use emit::{Layout, SEPARATOR, emit, emit_all, to_stream, to_string};
 pub use locate::Outline;
+pub use portable::make_portable;
 pub use read::{Document, Node, SyntaxError, read, read_value};
 #[cfg(test)]
 pub use read::{read_quickly, read_thoroughly};

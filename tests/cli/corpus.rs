@@ -140,7 +140,7 @@ fn cases_that_need_a_cluster_name_the_blocked_fields() {
         assert!(case.row["needs"] != "status" || headlines().any(|line| line.contains(".status.")), "{stderr}");
         if !has_placeholders {
             let passed = case.sandbox.ok(&case.command(&case.with_config("{unknowns: PassThrough}")));
-            assert_eq!(objects(&passed), case.file("instance.yaml"));
+            assert_eq!(objects(&passed), [case.file("rgd.yaml"), case.file("instance.yaml")].concat());
         }
         if is_external {
             let output = case.sandbox.ok(&case.command("external.yaml"));

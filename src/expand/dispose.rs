@@ -1,0 +1,134 @@
+//! The one place that decides whether an input object comes out.
+//!
+//! No `match` here has a wildcard arm, so a new fate does not compile until someone says what becomes of it.
+
+#![deny(clippy::wildcard_enum_match_arm)]
+
+use super::{HostPolicy, Origin};
+use crate::config::Config;
+use crate::object::Object;
+
+/// What an input object has turned out to be.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fate {
+    /// The object is not ours.
+    Unrelated,
+    /// The object is a parent, and its children stand in for it.
+    Expanded,
+    /// The object is a parent that expands in a cluster, or the ResourceGraphDefinition that kro needs for that.
+    LeftForCluster,
+    Definition,
+    Modules,
+    PackageManifest,
+    /// The object is the run's config, a copy of it, or one that only names the function.
+    Config,
+    /// The object is the run's config and is among kustomize's resources, where a later call must find it too.
+    ConfigToHandOver,
+    /// The object is a config that an earlier call under kustomize has used for other objects.
+    ConfigOfEarlierCall,
+    /// The object tells what a cluster holds for one of the children.
+    Observation,
+    /// The object is a child from an earlier run, and its parent has expanded again.
+    EarlierChild,
+    /// The object is a child from an earlier run, and its parent has been deleted.
+    Orphan,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Disposition {
+    Emitted(Form),
+    /// The object is a parent that has given way to its children. It may come out beside them.
+    Expanded {
+        kept_as: Option<Form>,
+    },
+    Consumed(Reason),
+}
+
+/// How an input object is written to the output.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Form {
+    AsWritten,
+    /// It gains the annotation that keeps every tool from applying it.
+    AsLocalConfig,
+    /// It loses the annotations that a host put on it as the function's config.
+    WithoutHostAnnotations,
+    /// It is a config, and is rewritten for the next call of the function.
+    ForNextCall,
+}
+
+/// Every reason for which an object may be missing from the output.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reason {
+    Definition,
+    Modules,
+    PackageManifest,
+    Config,
+    FunctionConfig,
+    LocalConfig,
+    Observation,
+    EarlierChild,
+    Orphan,
+}
+
+impl Reason {
+    pub fn text(self) -> &'static str {
+        match self {
+            Reason::Definition => "it is a definition",
+            Reason::Modules => "it holds Starlark modules",
+            Reason::PackageManifest => "it is a package's manifest",
+            Reason::Config => "it is a config",
+            Reason::FunctionConfig => "it is the function's config",
+            Reason::LocalConfig => "it is marked as local configuration",
+            Reason::Observation => "it is an observation of a child, which takes its place",
+            Reason::EarlierChild => "it is a child from an earlier run, and its parent has expanded again",
+            Reason::Orphan => "it is a child from an earlier run, and its parent is gone",
+        }
+    }
+}
+
+pub fn dispose(object: &Object, origin: Origin, fate: Fate, policy: HostPolicy, config: &Config) -> Disposition {
+    let (is_item, is_function_config) = match origin {
+        Origin::Listed | Origin::ConfigOfOtherStep | Origin::Subpackage => (true, false),
+        Origin::ListedFunctionConfig => (true, true),
+        Origin::FunctionConfig => (false, true),
+    };
+    let keeps_source = is_item && policy.keeps_sources(config);
+    let source = |reason| {
+        if keeps_source { Disposition::Emitted(Form::AsLocalConfig) } else { Disposition::Consumed(reason) }
+    };
+    let passing = if policy.output_is_applied() && object.is_local_config() {
+        Disposition::Consumed(Reason::LocalConfig)
+    } else {
+        Disposition::Emitted(Form::AsWritten)
+    };
+
+    match fate {
+        Fate::Unrelated if !is_item => Disposition::Consumed(Reason::FunctionConfig),
+        Fate::Unrelated => passing,
+        Fate::Expanded if keeps_source => Disposition::Expanded { kept_as: Some(Form::AsLocalConfig) },
+        Fate::Expanded => Disposition::Expanded { kept_as: None },
+        // kustomize marks the function's config as local configuration, but this one is bound for the cluster.
+        Fate::LeftForCluster if !is_item || is_function_config && policy == HostPolicy::Kustomize => {
+            Disposition::Emitted(Form::WithoutHostAnnotations)
+        }
+        Fate::LeftForCluster => passing,
+        Fate::Definition => source(Reason::Definition),
+        Fate::Modules => source(Reason::Modules),
+        Fate::PackageManifest => source(Reason::PackageManifest),
+        // Without its config, the next render would take the parents that were dropped for deleted ones.
+        Fate::Config if is_item && policy == HostPolicy::Kpt => Disposition::Emitted(Form::AsLocalConfig),
+        Fate::Config => source(Reason::Config),
+        Fate::ConfigToHandOver => Disposition::Emitted(Form::ForNextCall),
+        Fate::ConfigOfEarlierCall => passing,
+        // Only kpt accepts two objects with one identity, and there the observation is a file of the user's.
+        Fate::Observation if policy == HostPolicy::Kpt => source(Reason::Observation),
+        Fate::Observation => Disposition::Consumed(Reason::Observation),
+        Fate::EarlierChild => Disposition::Consumed(Reason::EarlierChild),
+        Fate::Orphan => Disposition::Consumed(Reason::Orphan),
+    }
+}
+
+/// Returns why a child is left out, if it is. A function's host drops local configuration by itself.
+pub fn reason_to_withhold_child(child: &crate::value::Value, policy: HostPolicy) -> Option<Reason> {
+    if policy.output_is_applied() && crate::object::is_local_config(child) { Some(Reason::LocalConfig) } else { None }
+}

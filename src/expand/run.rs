@@ -1,0 +1,240 @@
+//! Runs a session: expands its parents, finds each object's fate, and books the result.
+
+use std::collections::HashSet;
+
+use super::config_choice::is_same_config;
+use super::dispose::{Disposition, dispose, reason_to_withhold_child};
+use super::input::Input;
+use super::ledger::{ChildAccount, ObjectEntry};
+use super::roles::{Entry, Role, assign_roles};
+use super::{
+    Attempt, Child, Fate, HostPolicy, Ledger, Origin, ParentExpander, ParentOutcome, ParentResult, Piece, Session,
+    earlier, handover, identities, is_config, map_in_parallel,
+};
+use crate::definition::api::Mode;
+use crate::definition::{Definition, Draft, is_definition};
+use crate::diagnostic::{Diagnostic, Diagnostics, Site};
+use crate::object::{Identity, Object};
+use crate::starlark::Modules;
+
+/// With fewer objects than this, starting threads takes longer than it saves.
+const MIN_OBJECTS_FOR_THREADS: usize = 128;
+const OBJECTS_PER_BATCH: usize = 64;
+
+/// What came of one input object.
+struct Processed<'a, T> {
+    /// It is `None` for a parent that has failed.
+    fate: Option<Fate>,
+    children: Option<T>,
+    account: ChildAccount,
+    /// The fingerprint of each child's identity.
+    fingerprints: Vec<u64>,
+    /// The definitions of the parents that go to the cluster for lack of data, nested ones included.
+    passed_through: Vec<&'a Definition>,
+    diagnostics: Diagnostics,
+}
+
+impl<T> Processed<'_, T> {
+    fn with_fate(fate: Option<Fate>) -> Self {
+        Processed {
+            fate,
+            children: None,
+            account: ChildAccount::default(),
+            fingerprints: Vec::new(),
+            passed_through: Vec::new(),
+            diagnostics: Diagnostics::default(),
+        }
+    }
+}
+
+impl Session {
+    /// Expands every parent. `convert` gets the children of each as soon as they exist, so that a caller can keep
+    /// text rather than trees.
+    pub fn run<'a, T: Send>(&'a self, convert: impl Fn(&Object, Vec<Child<'a>>) -> T + Sync) -> Attempt<'a, T> {
+        let mut diagnostics = self.inputs.diagnostics.clone();
+        let mut entries = assign_roles(self, &mut diagnostics);
+        earlier::mark_earlier_children(self, &mut entries, &mut diagnostics);
+
+        let input = Input::new(&entries, &self.catalog);
+        let expander = ParentExpander::at_build_time(&self.catalog, &self.config, &input);
+        let threads = if entries.len() < MIN_OBJECTS_FOR_THREADS { 1 } else { (self.threads)() };
+        let mut results = map_in_parallel(entries.len(), OBJECTS_PER_BATCH, threads, |index| {
+            let entry = &entries[index];
+            match entry.role {
+                Role::Parent(definition) => {
+                    self.process_parent(entry, definition, expander.expand(entry.object, definition), &convert)
+                }
+                Role::Other => Processed::with_fate(Some(Fate::Unrelated)),
+                Role::Support => Processed::with_fate(Some(self.fate_of_support(entry))),
+                Role::EarlierChild => Processed::with_fate(Some(Fate::EarlierChild)),
+                Role::Orphan => Processed::with_fate(Some(Fate::Orphan)),
+            }
+        });
+        for result in &mut results {
+            diagnostics.append(std::mem::take(&mut result.diagnostics));
+        }
+
+        let fingerprints: Vec<&[u64]> = results.iter().map(|result| result.fingerprints.as_slice()).collect();
+        for (index, fate) in identities::check(self, &entries, &input, &fingerprints, &mut diagnostics) {
+            results[index] = Processed::with_fate(Some(fate));
+        }
+        self.pass_definitions_through(&entries, &mut results, &mut diagnostics);
+        self.book(&entries, results, diagnostics)
+    }
+
+    fn process_parent<'a, T>(
+        &'a self,
+        entry: &Entry<'a>,
+        definition: &'a Definition,
+        result: ParentResult<'a>,
+        convert: impl Fn(&Object, Vec<Child<'a>>) -> T,
+    ) -> Processed<'a, T> {
+        let mut processed = Processed::with_fate(None);
+        processed.diagnostics = result.diagnostics;
+        let mut children = match result.outcome {
+            ParentOutcome::Failed => return processed,
+            ParentOutcome::LeftForCluster => {
+                processed.fate = Some(Fate::LeftForCluster);
+                if definition.spec.mode == Mode::Build {
+                    processed.passed_through.push(definition);
+                    if entry.object.is_local_config() && !self.loses_host_annotations(entry) {
+                        processed.diagnostics.push(never_applied(entry.object));
+                    }
+                }
+                return processed;
+            }
+            ParentOutcome::Expanded(children) => children,
+            ParentOutcome::Waiting { ready, blocked } => {
+                processed.account.waiting = blocked.len();
+                ready
+            }
+        };
+
+        processed.fingerprints = children.iter().map(|child| Identity::fingerprint(&child.value)).collect();
+        children.retain(|child| match reason_to_withhold_child(&child.value, self.policy()) {
+            Some(reason) => {
+                processed.account.consumed.push((Identity::of(&child.value), reason));
+                false
+            }
+            None => true,
+        });
+        processed.account.made = result.children_made;
+        processed.account.nested = result.nested_parents;
+        processed.account.emitted = children.len();
+        processed.passed_through = result.nested_passed_through;
+        processed.fate = Some(Fate::Expanded);
+        processed.children = Some(convert(entry.object, children));
+        processed
+    }
+
+    fn loses_host_annotations(&self, entry: &Entry<'_>) -> bool {
+        let disposition = dispose(entry.object, entry.origin, Fate::LeftForCluster, self.policy(), &self.config);
+        disposition == Disposition::Emitted(super::Form::WithoutHostAnnotations)
+    }
+
+    fn fate_of_support(&self, entry: &Entry<'_>) -> Fate {
+        let object = entry.object;
+        if is_definition(object) {
+            return Fate::Definition;
+        }
+        if Modules::is_module(object) {
+            return Fate::Modules;
+        }
+        if !is_config(object) {
+            return Fate::PackageManifest;
+        }
+        if self.policy() != HostPolicy::Kustomize || entry.origin != Origin::Listed {
+            return Fate::Config;
+        }
+        let Some(chosen) = &self.config_object else {
+            return if handover::is_used(object) { Fate::ConfigOfEarlierCall } else { Fate::Config };
+        };
+        // Of several copies of the config, one is handed over.
+        let first_copy = self.items().iter().find(|item| {
+            item.origin == Origin::Listed && is_config(&item.object) && is_same_config(&item.object, chosen)
+        });
+        if first_copy.is_some_and(|item| std::ptr::eq(&item.object, object)) {
+            Fate::ConfigToHandOver
+        } else if handover::is_used(object) && !is_same_config(object, chosen) {
+            Fate::ConfigOfEarlierCall
+        } else {
+            Fate::Config
+        }
+    }
+
+    /// A live kro can expand a parent only if it has the parent's ResourceGraphDefinition, and those of the kinds
+    /// nested under it. So they go to the cluster too.
+    fn pass_definitions_through<T>(
+        &self,
+        entries: &[Entry<'_>],
+        results: &mut [Processed<'_, T>],
+        diagnostics: &mut Diagnostics,
+    ) {
+        let mut needed = HashSet::new();
+        for definition in results.iter().flat_map(|result| &result.passed_through) {
+            if needed.contains(&definition.draft.kind_and_version()) {
+                continue;
+            }
+            for member in self.catalog.family_of(definition) {
+                needed.insert(member.draft.kind_and_version());
+            }
+        }
+        for (entry, result) in entries.iter().zip(results) {
+            if result.fate != Some(Fate::Definition) {
+                continue;
+            }
+            let draft = Draft::of(entry.object);
+            if !draft.is_kro || !needed.remove(&draft.kind_and_version()) {
+                continue;
+            }
+            result.fate = Some(Fate::LeftForCluster);
+            if entry.object.is_local_config() && !self.loses_host_annotations(entry) {
+                let warning =
+                    Diagnostic::warning("is local configuration, but kro needs it for a parent that passes through")
+                        .about(entry.object)
+                        .at(Site::name_of(entry.object))
+                        .hint("remove its local-config annotation, unless the cluster gets it in another way");
+                diagnostics.push(warning);
+            }
+        }
+    }
+
+    /// Gives each object its disposition. The output and the ledger are written in the same step.
+    fn book<'a, T>(
+        &'a self,
+        entries: &[Entry<'a>],
+        results: Vec<Processed<'a, T>>,
+        diagnostics: Diagnostics,
+    ) -> Attempt<'a, T> {
+        let mut pieces = Vec::with_capacity(entries.len());
+        let mut ledger = Ledger {
+            title: self.inputs.title.clone(),
+            files: self.inputs.files.clone(),
+            objects: Vec::with_capacity(entries.len()),
+        };
+        for (&Entry { object, origin, .. }, result) in entries.iter().zip(results) {
+            // A parent that failed gets no entry, so the ledger does not add up.
+            let Some(fate) = result.fate else { continue };
+            let disposition = dispose(object, origin, fate, self.policy(), &self.config);
+            match disposition {
+                Disposition::Emitted(form) | Disposition::Expanded { kept_as: Some(form) } => {
+                    pieces.push(Piece::Object { object, fate, form });
+                }
+                Disposition::Expanded { kept_as: None } | Disposition::Consumed(_) => {}
+            }
+            if let Some(children) = result.children {
+                pieces.push(Piece::Children { parent: object, children });
+            }
+            ledger.objects.push(ObjectEntry { object: object.clone(), disposition, children: result.account });
+        }
+        let is_complete = ledger.adds_up(self.items().len());
+        Attempt { pieces, ledgers: vec![ledger], diagnostics, is_complete }
+    }
+}
+
+fn never_applied(parent: &Object) -> Diagnostic {
+    Diagnostic::error("passes through, but as local configuration it would never be applied")
+        .about(parent)
+        .at(Site::name_of(parent))
+        .hint("remove its local-config annotation")
+}

@@ -1,0 +1,157 @@
+//! One run of the expansion, ready to start: its objects, its one config, and its compiled definitions.
+
+use std::path::PathBuf;
+
+use super::library::{self, Library};
+use super::{FileEntry, Files, HostPolicy, Settings, config_choice, handover};
+use crate::config::Config;
+use crate::definition::api::Mode;
+use crate::definition::{Catalog, Definition};
+use crate::diagnostic::{Checked, Diagnostics, Errors};
+use crate::object::Object;
+
+/// An object of the input, and how it got there.
+pub struct Item {
+    pub object: Object,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Origin {
+    /// It is one of the items, or comes from a file.
+    Listed,
+    /// It is the function's config, and one of the items too.
+    ListedFunctionConfig,
+    /// It is the function's config and none of the items, so the host does not expect it back.
+    FunctionConfig,
+    /// It is the config of another step of a kpt pipeline.
+    ConfigOfOtherStep,
+    /// It belongs to a kpt subpackage whose own pipeline runs the function.
+    Subpackage,
+}
+
+impl Item {
+    pub fn listed(object: Object) -> Item {
+        Item { object, origin: Origin::Listed }
+    }
+
+    pub fn is_function_config(&self) -> bool {
+        matches!(self.origin, Origin::ListedFunctionConfig | Origin::FunctionConfig)
+    }
+}
+
+/// All that was read for one run.
+pub struct Inputs {
+    /// What the ledger calls the run.
+    pub title: String,
+    pub policy: HostPolicy,
+    pub items: Vec<Item>,
+    /// Each file that was read or skipped.
+    pub files: Vec<FileEntry>,
+    /// What went wrong while reading. An error here keeps the run from having an output.
+    pub diagnostics: Diagnostics,
+}
+
+impl Inputs {
+    pub fn new(title: impl Into<String>, policy: HostPolicy, objects: Vec<Object>) -> Inputs {
+        Inputs {
+            title: title.into(),
+            policy,
+            items: objects.into_iter().map(Item::listed).collect(),
+            files: Vec::new(),
+            diagnostics: Diagnostics::default(),
+        }
+    }
+}
+
+pub struct Session {
+    pub(super) inputs: Inputs,
+    pub config: Config,
+    /// The object that the config came from.
+    pub config_object: Option<Object>,
+    pub catalog: Catalog,
+    /// The paths that definitions and modules were read from, besides the items.
+    pub library_paths: Vec<PathBuf>,
+    pub(super) threads: fn() -> usize,
+}
+
+impl Session {
+    /// Chooses the config and compiles the definitions. Errors are kept in the session and end the run later, so
+    /// that they are reported together with those of the parents.
+    pub fn prepare(mut inputs: Inputs, settings: &Settings, files: &dyn Files) -> Session {
+        let Inputs { items, policy, diagnostics, .. } = &mut inputs;
+        let mut library = Library::default();
+        library.load(&settings.installed, files, diagnostics);
+        library.load_shared(&settings.shared_files, files, diagnostics);
+
+        let mut config_object = config_choice::choose(items, settings, diagnostics);
+        if config_object.is_none() && *policy == HostPolicy::Kustomize {
+            config_object = handover::inherited_config(items, &library.defined_kinds(items), diagnostics);
+        }
+        let mut config = Config::default();
+        if let Some(object) = &config_object {
+            config = Config::parse(object, diagnostics);
+            let paths = library::configured_paths(object, &config, &settings.directory, files, diagnostics);
+            library.load(&paths, files, diagnostics);
+        }
+        for (key, value) in &settings.values {
+            config.set(key, value);
+        }
+        config.expand_live |= settings.expand_live;
+        if let Some(namespace) = &settings.default_namespace {
+            config.default_namespace = namespace.clone();
+        }
+
+        let catalog = library.compile(items, config_object.as_ref(), &config, files, diagnostics);
+        library.report_unused(items, config_object.as_ref(), &catalog, diagnostics);
+        if *policy == HostPolicy::Kustomize {
+            diagnostics.extend(handover::parents_without_definition(items, &catalog));
+        }
+        let mut library_paths = library.into_paths();
+        library_paths.extend(catalog.definitions().iter().flat_map(Definition::module_files));
+        Session { inputs, config, config_object, catalog, library_paths, threads: settings.threads }
+    }
+
+    /// Makes a session with no config and no definitions, which only accounts for its objects.
+    pub fn without_definitions(inputs: Inputs) -> Session {
+        Session {
+            inputs,
+            config: Config::default(),
+            config_object: None,
+            catalog: Catalog::default(),
+            library_paths: Vec::new(),
+            threads: || 1,
+        }
+    }
+
+    pub fn policy(&self) -> HostPolicy {
+        self.inputs.policy
+    }
+
+    pub fn items(&self) -> &[Item] {
+        &self.inputs.items
+    }
+
+    pub fn objects(&self) -> impl Iterator<Item = &Object> {
+        self.inputs.items.iter().map(|item| &item.object)
+    }
+
+    pub fn definition_of(&self, object: &Object) -> Option<&Definition> {
+        self.catalog.get(object.api_version(), object.kind())
+    }
+
+    /// Whether this run expands the parents of a definition, rather than pass them on to a cluster.
+    pub fn expands(&self, definition: &Definition) -> bool {
+        definition.spec.mode == Mode::Build || self.config.expand_live
+    }
+
+    /// Adds what a caller has found wrong with the input. An error keeps the run from having an output.
+    pub fn report(&mut self, diagnostics: Diagnostics) {
+        self.inputs.diagnostics.append(diagnostics);
+    }
+
+    /// The verdict on the files, the config and the definitions, for callers that expand no parent.
+    pub fn check_definitions(&self) -> Result<Checked<()>, Errors> {
+        self.inputs.diagnostics.clone().into_result(())
+    }
+}
