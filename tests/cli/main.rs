@@ -2,11 +2,11 @@
 
 mod corpus;
 mod forms;
-mod golden;
 mod limits;
 mod structure;
 #[path = "../support/mod.rs"]
 mod support;
+mod transcripts;
 mod tree;
 mod wire;
 mod workload;

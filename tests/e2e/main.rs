@@ -1,5 +1,6 @@
 //! Tests against real kustomize, kpt, Docker and kube-apiserver. `scripts/e2e.sh` provides them.
 
+mod accounting;
 mod actions;
 mod api_server;
 mod delivery;
@@ -23,3 +24,4 @@ mod servers;
 #[path = "../support/mod.rs"]
 mod support;
 mod tilt;
+mod transcripts;

@@ -3,6 +3,7 @@
 #![allow(dead_code, reason = "each suite uses a part")]
 
 pub mod random;
+pub mod transcript;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -1,0 +1,32 @@
+//! The transcripts that need no other tool. Run one with `cargo test transcripts::NAME`.
+
+crate::support::transcript::transcripts! {
+    "tests/cases":
+    action,
+    check,
+    child_checks,
+    cluster_data,
+    definition_mistakes,
+    describe,
+    diff,
+    explain,
+    files_as_hosts_read_them,
+    flux,
+    function_protocol,
+    help,
+    init_and_test,
+    ledger,
+    live,
+    near_miss,
+    nesting_and_scope,
+    nothing_lost,
+    observations,
+    one_config,
+    package,
+    parent_validation,
+    publish_git,
+    publish_guards,
+    starlark,
+    steering_annotations,
+    template_features,
+}

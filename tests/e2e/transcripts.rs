@@ -1,0 +1,11 @@
+//! The transcripts that run real kustomize, kpt or Flux.
+
+crate::support::transcript::transcripts! {
+    "tests/cases/hosts":
+    kpt_ownership,
+    kpt_package,
+    kpt_selectors,
+    kpt_subpackages,
+    kustomize_accounting,
+    kustomize_configs,
+}
