@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Print src/check/builtin.tsv, from the OpenAPI of the API server that kubectl points at."""
+"""Print src/report/check/builtin.tsv, from the OpenAPI of the API server that kubectl points at."""
 
 import json
 import subprocess

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use crate::data::value::{FieldPath, Value, literal, read_json};
+use crate::data::yaml::{self, Layout, Source};
 use crate::diagnostic::Diagnostics;
 use crate::expand::{HostPolicy, Inputs, NoFiles, Session, Settings};
-use crate::object;
+use crate::k8s;
+use crate::lang::schema::{self, Schema};
 use crate::random::Random;
-use crate::schema::{self, Schema};
-use crate::value::{FieldPath, Value, literal, read_json};
-use crate::yaml::{self, Layout, Source};
 
 impl Random {
     fn span(&mut self, text: &str, longest: usize) -> std::ops::Range<usize> {
@@ -59,11 +59,11 @@ fn yaml_holds(text: &str) -> bool {
         assert_eq!(shown(&Ok::<_, ()>(quick)), shown(&thorough));
     }
     let mut diagnostics = Diagnostics::default();
-    object::load(&source, &mut diagnostics);
+    k8s::load(&source, &mut diagnostics);
     diagnostics.in_full(false);
     let Ok(documents) = thorough else { return false };
     for node in documents.into_iter().flat_map(|document| document.items.into_iter().chain([document.root])) {
-        let object = object::Object::read(node, &source, false);
+        let object = k8s::Object::read(node, &source, false);
         assert_eq!(shown(&yaml::read_value(&yaml::to_string(&object.value)).unwrap()), shown(&object.value));
         if object.value.as_map().is_some() {
             let mut list = "items:\n".to_owned();
@@ -114,10 +114,10 @@ fn expands(logic: Value) -> bool {
     let mut spec =
         literal!({"schema": {"group": "a.b", "apiVersion": "v1", "kind": "A", "spec": {"n": "integer | default=2"}}});
     spec.deep_merge(&logic);
-    let definition = literal!({"apiVersion": object::API_VERSION, "kind": "Expander", "spec": spec});
+    let definition = literal!({"apiVersion": k8s::API_VERSION, "kind": "Expander", "spec": spec});
     let parent = literal!({"apiVersion": "a.b/v1", "kind": "A", "metadata": {"name": "a"}, "spec": {}});
     let source: Arc<Source> = Source::new("fuzz", yaml::to_stream([definition, parent].into_iter()));
-    let objects = object::load(&source, &mut Diagnostics::default());
+    let objects = k8s::load(&source, &mut Diagnostics::default());
     let mut session = Session::prepare(Inputs::new("fuzz", HostPolicy::Files, objects), &Settings::default(), &NoFiles);
     session.config.limits.cel_cost = 20_000;
     match session.run(|_, _| ()).finish() {
@@ -174,10 +174,10 @@ fn small_formats() {
             "uri",
         ];
         let verdicts = [
-            crate::envsubst::expand(text, &|name| (name == "A").then(|| "abéc".to_owned())).is_ok()
+            crate::lang::envsubst::expand(text, &|name| (name == "A").then(|| "abéc".to_owned())).is_ok()
                 && text.contains("${"),
             FieldPath::parse(text).is_ok_and(|path| path.steps().len() > 1),
-            crate::cel::Quantity::parse(text).is_some_and(|amount| amount.as_integer().is_some()),
+            crate::lang::cel::Quantity::parse(text).is_some_and(|amount| amount.as_integer().is_some()),
             formats.map(|format| schema::format_accepts(format, text)).contains(&true),
             text.starts_with('^') && schema::compile_pattern(text).is_ok(),
         ];

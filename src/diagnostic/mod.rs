@@ -2,6 +2,7 @@
 
 mod checked;
 mod report;
+pub mod secrets;
 mod site;
 
 use std::sync::Arc;
@@ -9,9 +10,9 @@ use std::sync::Arc;
 pub use checked::{Checked, Errors};
 pub use site::{Location, Site};
 
-use crate::object::{Identity, Object};
-use crate::value::FieldPath;
-use crate::yaml::{Source, SyntaxError};
+use crate::data::value::FieldPath;
+use crate::data::yaml::{Source, SyntaxError};
+use crate::k8s::{Identity, Object};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {

@@ -4,9 +4,9 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::object::{Object, annotations};
-use crate::value::FieldPath;
-use crate::yaml::{self, Source};
+use crate::data::value::FieldPath;
+use crate::data::yaml::{self, Source};
+use crate::k8s::{Object, annotations};
 
 /// How much of a long line is shown on each side of the fault.
 const EXCERPT_REACH: usize = 100;

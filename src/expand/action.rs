@@ -1,16 +1,16 @@
 //! What an `Action` expands into: a Job named by its content, and all that the Job needs.
 
 use super::child::Lineage;
-use crate::config::STOCK_IMAGE;
-use crate::definition::action::{self, DeletionPolicy, Spec, State, variables};
-use crate::definition::api::Update;
-use crate::definition::{Catalog, action_modules};
+use crate::api::action::{self, DeletionPolicy, Spec, State, variables};
+use crate::api::config::STOCK_IMAGE;
+use crate::api::definition::Update;
+use crate::data::value::{FieldPath, Map, Value, literal};
+use crate::data::yaml;
 use crate::diagnostic::{Diagnostic, Problem};
+use crate::engine::starlark::{Modules, Program};
 use crate::engine::{Outcome, Request, Source};
-use crate::object::{API_VERSION, Identity, Object, annotations, locked_down_pod, names};
-use crate::starlark::{Modules, Program};
-use crate::value::{FieldPath, Map, Value, literal};
-use crate::yaml;
+use crate::expand::definition::{Catalog, action_modules};
+use crate::k8s::{API_VERSION, Identity, Object, annotations, locked_down_pod, names};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 const MOUNT: &str = "/action";

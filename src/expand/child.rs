@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::{sops, steering};
-use crate::definition::api::{Mode, Update};
-use crate::definition::{Definition, Engine};
+use crate::api::definition::{Mode, Update};
+use crate::data::value::{FieldPath, MAX_DEPTH, Step, Value};
 use crate::diagnostic::{Diagnostic, Problem, Site};
 use crate::engine::Source;
-use crate::object::{Identity, Object, names};
-use crate::value::{FieldPath, MAX_DEPTH, Step, Value};
+use crate::expand::definition::{Definition, Engine};
+use crate::k8s::{Identity, Object, names};
 
 #[derive(Clone)]
 pub struct Child<'a> {

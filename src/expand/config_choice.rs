@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use super::{Item, Origin, Settings, file_of, handover, is_support};
-use crate::config;
+use crate::api::config;
+use crate::data::value::Value;
 use crate::diagnostic::{Diagnostic, Diagnostics, Site};
-use crate::object::{GROUP, Object};
-use crate::value::Value;
+use crate::k8s::{GROUP, Object};
 
 pub fn is_config(object: &Object) -> bool {
     object.is(GROUP, config::KIND) && is_support(object)
@@ -35,7 +35,7 @@ pub fn is_same_config(first: &Object, second: &Object) -> bool {
 }
 
 fn folder_of(config: &Object) -> Option<PathBuf> {
-    Some(crate::yaml::tidy(file_of(config)?.parent()?))
+    Some(crate::data::yaml::tidy(file_of(config)?.parent()?))
 }
 
 /// Returns the config from the command line, the function's config, or the one among the items.

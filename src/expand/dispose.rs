@@ -5,8 +5,8 @@
 #![deny(clippy::wildcard_enum_match_arm)]
 
 use super::{HostPolicy, Origin};
-use crate::config::Config;
-use crate::object::Object;
+use crate::api::config::Config;
+use crate::k8s::Object;
 
 /// What an input object has turned out to be.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -129,6 +129,6 @@ pub fn dispose(object: &Object, origin: Origin, fate: Fate, policy: HostPolicy, 
 }
 
 /// Returns why a child is left out, if it is. A function's host drops local configuration by itself.
-pub fn reason_to_withhold_child(child: &crate::value::Value, policy: HostPolicy) -> Option<Reason> {
-    if policy.output_is_applied() && crate::object::is_local_config(child) { Some(Reason::LocalConfig) } else { None }
+pub fn reason_to_withhold_child(child: &crate::data::value::Value, policy: HostPolicy) -> Option<Reason> {
+    if policy.output_is_applied() && crate::k8s::is_local_config(child) { Some(Reason::LocalConfig) } else { None }
 }

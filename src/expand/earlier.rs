@@ -7,9 +7,9 @@ use std::collections::HashSet;
 
 use super::roles::{Entry, Role};
 use super::{Origin, Session};
+use crate::data::value::Str;
 use crate::diagnostic::{Diagnostic, Diagnostics, Site};
-use crate::object::{Object, annotations};
-use crate::value::Str;
+use crate::k8s::{Object, annotations};
 
 /// Under kpt, the children of the parents in `app.yaml` go to `app.expanded.yaml`.
 pub const CHILDREN_SUFFIX: &str = ".expanded.yaml";
@@ -81,7 +81,7 @@ struct Parents {
 impl Parents {
     fn among(session: &Session, entries: &[Entry<'_>]) -> Parents {
         let mut parents = Parents::default();
-        parents.defined_kinds.insert(format!("{}.{}", crate::definition::action::KIND, crate::object::GROUP));
+        parents.defined_kinds.insert(format!("{}.{}", crate::api::action::KIND, crate::k8s::GROUP));
         for definition in session.catalog.definitions() {
             parents.defined_kinds.insert(format!("{}.{}", definition.kind(), definition.group()));
         }

@@ -11,10 +11,10 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::config_choice::{conflict, is_config, is_same_config};
 use super::{Item, Session};
-use crate::definition::Catalog;
+use crate::data::value::{Value, literal};
 use crate::diagnostic::{Diagnostic, Diagnostics, Site};
-use crate::object::{Identity, Object, annotations, builtin_scope, names};
-use crate::value::{Value, literal};
+use crate::expand::definition::Catalog;
+use crate::k8s::{Identity, Object, annotations, builtin_scope, names};
 
 /// Marks a config that a call has used.
 const USED: &str = "krm-expand.dev/used";

@@ -6,11 +6,11 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use super::input::{Input, may_be_observation};
 use super::roles::{Entry, Role};
 use super::{Child, Fate, ParentExpander, Session, observations};
+use crate::data::value::{FieldPath, Value};
 use crate::diagnostic::{Diagnostic, Diagnostics, Site};
 use crate::engine::Source;
-use crate::object::annotations::PARENT;
-use crate::object::{Identity, Object, Scope};
-use crate::value::{FieldPath, Value};
+use crate::k8s::annotations::PARENT;
+use crate::k8s::{Identity, Object, Scope};
 
 /// Something that has an identity.
 #[derive(Clone, Copy)]

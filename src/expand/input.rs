@@ -8,12 +8,12 @@ use base64::engine::general_purpose::STANDARD;
 
 use super::roles::{Entry, Role};
 use super::sops;
-use crate::definition::Catalog;
+use crate::data::value::Value;
 use crate::engine::{Cluster, Query};
-use crate::object::annotations::without_host_annotations;
-use crate::object::{Identity, Object, Scope, group_of};
-use crate::schema;
-use crate::value::Value;
+use crate::expand::definition::Catalog;
+use crate::k8s::annotations::without_host_annotations;
+use crate::k8s::{Identity, Object, Scope, group_of};
+use crate::lang::schema;
 
 pub struct Input<'a, 'e> {
     entries: &'e [Entry<'a>],

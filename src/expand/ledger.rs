@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::dispose::{Disposition, Reason};
 use crate::diagnostic::counted;
-use crate::object::{Identity, Object};
+use crate::k8s::{Identity, Object};
 
 #[derive(Clone, Debug)]
 pub struct FileEntry {

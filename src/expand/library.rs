@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use super::config_choice::is_same_config;
 use super::{Files, Item, Origin, file_of, has_settings, is_support};
-use crate::config::Config;
-use crate::definition::{Catalog, Draft, is_definition};
+use crate::api::config::Config;
+use crate::data::value::FieldPath;
 use crate::diagnostic::{Diagnostic, Diagnostics, Problem, Site};
-use crate::object::{GROUP, Identity, Object};
-use crate::starlark::Modules;
-use crate::value::FieldPath;
+use crate::engine::starlark::Modules;
+use crate::expand::definition::{Catalog, Draft, is_definition};
+use crate::k8s::{GROUP, Identity, Object};
 
 /// The objects that were read only for the definitions, modules and CRDs among them.
 #[derive(Default)]

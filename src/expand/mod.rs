@@ -7,6 +7,7 @@
 mod action;
 mod child;
 mod config_choice;
+pub mod definition;
 mod dispose;
 mod earlier;
 pub mod handover;

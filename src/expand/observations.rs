@@ -8,10 +8,10 @@ use std::sync::{Mutex, PoisonError};
 
 use super::input::Input;
 use super::{Child, ParentExpander, Session};
-use crate::definition::Definition;
+use crate::data::value::Value;
 use crate::engine::{Cluster, Query};
-use crate::object::{Identity, Object, Scope};
-use crate::value::Value;
+use crate::expand::definition::Definition;
+use crate::k8s::{Identity, Object, Scope};
 
 /// Returns those of `candidates` that the children of `parent` depend on. The candidates are tried together, so
 /// they should be the counterparts of one resource's children.

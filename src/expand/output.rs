@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use super::{Fate, Form, Ledger};
 use crate::diagnostic::{Checked, Diagnostic, Diagnostics, Errors, Site};
-use crate::object::{Identity, Object};
+use crate::k8s::{Identity, Object};
 
 /// One part of the output. `T` is the form in which the caller keeps the children of one parent.
 pub enum Piece<'a, T> {

@@ -4,16 +4,16 @@ use std::sync::Arc;
 
 use super::child::{Child, Lineage};
 use super::substitute::substitute;
-use crate::cel::Budget;
-use crate::config::{Config, Unknowns};
-use crate::definition::api::Mode;
-use crate::definition::{Catalog, Definition, Engine, Match};
+use crate::api::config::{Config, Unknowns};
+use crate::api::definition::Mode;
+use crate::data::value::{FieldPath, Map, Value};
 use crate::diagnostic::{Diagnostic, Diagnostics, Problem, Site};
 use crate::engine::{Cluster, Live, Outcome, Request};
-use crate::object::annotations::{self, without_host_annotations};
-use crate::object::{Identity, Object, Scope};
-use crate::schema;
-use crate::value::{FieldPath, Map, Value};
+use crate::expand::definition::{Catalog, Definition, Engine, Match};
+use crate::k8s::annotations::{self, without_host_annotations};
+use crate::k8s::{Identity, Object, Scope};
+use crate::lang::cel::Budget;
+use crate::lang::schema;
 
 pub struct ParentExpander<'a, 'c> {
     pub catalog: &'a Catalog,

@@ -1,6 +1,6 @@
 //! What the caller will do with the output, and what follows from that for a run.
 
-use crate::config::{Config, Parents};
+use crate::api::config::{Config, Parents};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum HostPolicy {

@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 
 use super::{HostPolicy, Item, Origin, Session, has_settings};
-use crate::definition::api::Mode;
-use crate::definition::{Catalog, Definition, Match, is_definition};
+use crate::api::definition::Mode;
+use crate::api::kinds;
+use crate::data::value::{FieldPath, Value};
 use crate::diagnostic::{Diagnostic, Diagnostics, Problem, Site, suggest};
-use crate::kinds;
-use crate::object::{API_VERSION, GROUP, Object, annotations};
-use crate::value::{FieldPath, Value};
+use crate::expand::definition::{Catalog, Definition, Match, is_definition};
+use crate::k8s::{API_VERSION, GROUP, Object, annotations};
 
 #[derive(Clone, Copy)]
 pub enum Role<'a> {
@@ -35,8 +35,8 @@ pub struct Entry<'a> {
 /// looks like.
 pub fn is_support(object: &Object) -> bool {
     let looks_like_support = is_definition(object)
-        || object.group() == GROUP && object.kind() != crate::definition::action::KIND
-        || crate::starlark::Modules::is_module(object);
+        || object.group() == GROUP && object.kind() != crate::api::action::KIND
+        || crate::engine::starlark::Modules::is_module(object);
     looks_like_support && object.annotation(annotations::PARENT).is_none()
 }
 
@@ -118,7 +118,7 @@ fn check_list(list: &Value, catalog: &Catalog) -> Option<Problem> {
         if definition.is_some_and(|definition| definition.spec.mode == Mode::Build) {
             return Some(Problem::new(field, "is a parent, which would not be expanded here"));
         }
-        if has_settings(&object) || object.is(GROUP, crate::definition::KIND) {
+        if has_settings(&object) || object.is(GROUP, crate::expand::definition::KIND) {
             return Some(Problem::new(field, format!("is an {}, which would not be read here", object.kind())));
         }
         if let Some(problem) = check_list(item, catalog) {

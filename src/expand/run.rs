@@ -11,11 +11,11 @@ use super::{
     Attempt, Child, Fate, HostPolicy, Ledger, Origin, ParentExpander, ParentOutcome, ParentResult, Piece, Session,
     earlier, handover, identities, is_config, map_in_parallel,
 };
-use crate::definition::api::Mode;
-use crate::definition::{Definition, Draft, is_definition};
+use crate::api::definition::Mode;
 use crate::diagnostic::{Diagnostic, Diagnostics, Site};
-use crate::object::{Identity, Object};
-use crate::starlark::Modules;
+use crate::engine::starlark::Modules;
+use crate::expand::definition::{Definition, Draft, is_definition};
+use crate::k8s::{Identity, Object};
 
 /// With fewer objects than this, starting threads takes longer than it saves.
 const MIN_OBJECTS_FOR_THREADS: usize = 128;

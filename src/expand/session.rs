@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use super::library::{self, Library};
 use super::{FileEntry, Files, HostPolicy, Settings, config_choice, handover};
-use crate::config::Config;
-use crate::definition::api::Mode;
-use crate::definition::{Catalog, Definition};
+use crate::api::config::Config;
+use crate::api::definition::Mode;
 use crate::diagnostic::{Checked, Diagnostics, Errors};
-use crate::object::Object;
+use crate::expand::definition::{Catalog, Definition};
+use crate::k8s::Object;
 
 /// An object of the input, and how it got there.
 pub struct Item {

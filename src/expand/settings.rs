@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use crate::data::value::{FieldPath, Value};
+use crate::data::yaml::Source;
 use crate::diagnostic::{Diagnostic, Diagnostics};
-use crate::object::{Object, annotations};
-use crate::value::{FieldPath, Value};
-use crate::yaml::Source;
+use crate::k8s::{Object, annotations};
 
 #[derive(Clone)]
 pub struct Settings {

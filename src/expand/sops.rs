@@ -1,7 +1,7 @@
 //! SOPS ciphertext is bound to its key path, and useless without its document's `sops` block.
 
+use crate::data::value::{FieldPath, Step, Value};
 use crate::diagnostic::Problem;
-use crate::value::{FieldPath, Step, Value};
 
 pub const MARK: &str = "ENC[AES256_GCM,";
 
@@ -42,8 +42,9 @@ pub fn carry_over(child: &mut Value, parent: &Value) -> Vec<Problem> {
     if encrypted.is_empty() || child.get("sops").is_some() && parent.get("sops").is_none() {
         return Vec::new();
     }
-    let rule =
-        parent["sops"]["encrypted_regex"].as_str().and_then(|pattern| crate::schema::compile_pattern(pattern).ok());
+    let rule = parent["sops"]["encrypted_regex"]
+        .as_str()
+        .and_then(|pattern| crate::lang::schema::compile_pattern(pattern).ok());
     let stays = |(path, value): &(FieldPath, &Value)| {
         inherited.iter().any(|(from, same)| same == value && keys(from) == keys(path))
     };

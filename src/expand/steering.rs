@@ -2,11 +2,11 @@
 //! With one of them, data could hide a child or make it replace another object.
 
 use super::child::Child;
-use crate::definition::Engine;
+use crate::data::value::{FieldPath, Value};
 use crate::diagnostic::Problem;
 use crate::engine::Source;
-use crate::object::annotations;
-use crate::value::{FieldPath, Value};
+use crate::expand::definition::Engine;
+use crate::k8s::annotations;
 
 /// How much of an annotation the definition itself must write.
 #[derive(Clone, Copy, PartialEq)]

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use crate::data::value::{FieldPath, Value};
+use crate::data::yaml;
 use crate::diagnostic::Problem;
-use crate::envsubst;
-use crate::schema::{Kind, Schema};
-use crate::value::{FieldPath, Value};
-use crate::yaml;
+use crate::lang::envsubst;
+use crate::lang::schema::{Kind, Schema};
 
 type Variables = BTreeMap<String, String>;
 

@@ -1,0 +1,179 @@
+//! `Action`: the built-in kind that stands for calls to an outside API.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::definition::Script;
+use crate::data::value::{FieldPath, Value};
+use crate::diagnostic::Problem;
+use crate::k8s::names;
+use crate::lang::schema::parse_typed;
+
+pub const KIND: &str = "Action";
+/// The key of the ConfigMap that the Job reads.
+pub const FILE: &str = "action.yaml";
+/// On the objects that take the results: the only run that may write.
+pub const WANTED: &str = "krm-expand.dev/action-wanted";
+/// On the same objects: the last run that finished.
+pub const DONE: &str = "krm-expand.dev/action-done";
+
+/// On the same objects: the Action's name.
+pub const NAME: &str = "krm-expand.dev/action";
+
+/// The Job's environment.
+pub mod variables {
+    pub const RUN: &str = "KRM_EXPAND_RUN";
+    pub const TOKEN: &str = "KRM_EXPAND_TOKEN";
+    pub const CLIENT_ID: &str = "KRM_EXPAND_CLIENT_ID";
+    pub const CLIENT_SECRET: &str = "KRM_EXPAND_CLIENT_SECRET";
+}
+
+/// Calls to an outside API, made by a Job.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Spec {
+    /// A module that defines `apply(input, ctx)` and `delete(input, ctx)`.
+    pub starlark: Script,
+    /// Given to the module. It is stored in a ConfigMap, so it must hold no secret.
+    #[serde(default)]
+    pub input: Value,
+    pub endpoint: Endpoint,
+    #[serde(default)]
+    pub state: State,
+    #[serde(default)]
+    pub deletion_policy: DeletionPolicy,
+    /// When to run again and repair drift, as for a CronJob.
+    pub schedule: Option<String>,
+    #[serde(default)]
+    pub results: Results,
+    #[serde(default)]
+    pub job: Job,
+}
+
+/// The only place that requests and credentials go to.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Endpoint {
+    /// With no user, query or fragment. The module's paths are added to it.
+    #[schemars(regex(pattern = r"^https?://[^/?#@\s]+(/[^?#\s]*)?$"))]
+    pub url: String,
+    /// PEM certificates to trust, in place of the public ones.
+    pub ca: Option<String>,
+    /// For one request. Default: 30.
+    #[schemars(range(min = 1, max = 3600))]
+    pub timeout_seconds: Option<u64>,
+    /// For one request. Default: 5.
+    #[schemars(range(min = 0, max = 20))]
+    pub retries: Option<u32>,
+    #[serde(default)]
+    pub auth: Auth,
+}
+
+/// At most one of these.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Auth {
+    pub bearer: Option<Bearer>,
+    pub oauth2: Option<OAuth2>,
+    pub aws: Option<Aws>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Bearer {
+    /// A Secret with the key `token`.
+    pub secret: String,
+}
+
+/// The client credentials grant.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct OAuth2 {
+    /// A Secret with the keys `clientId` and `clientSecret`.
+    pub secret: String,
+    /// Under the endpoint's URL.
+    #[schemars(regex(pattern = "^/"))]
+    pub token_path: String,
+    pub scope: Option<String>,
+}
+
+/// Signature Version 4, with the standard credential chain.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Aws {
+    pub service: String,
+    pub region: String,
+    /// A Secret of `AWS_*` variables, where there is no workload identity.
+    pub secret: Option<String>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+pub enum State {
+    /// Calls `apply`.
+    #[default]
+    Present,
+    /// Calls `delete`.
+    Absent,
+}
+
+/// What the deletion of a live parent does.
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+pub enum DeletionPolicy {
+    /// Nothing.
+    #[default]
+    Retain,
+    /// It waits for a Job that calls `delete`.
+    Delete,
+}
+
+/// The objects that take what the module returns. The Action makes them.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Results {
+    /// Default: the Action's name and `-results`.
+    pub config_map: Option<String>,
+    pub secret: Option<String>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Job {
+    /// An image of krm-expand.
+    pub image: Option<String>,
+    /// An existing account, such as one with a workload identity. By default the Action makes its own.
+    pub service_account_name: Option<String>,
+    /// For one run, waiting included. Default: 1,800.
+    #[schemars(range(min = 1, max = 86400))]
+    pub deadline_seconds: Option<u64>,
+}
+
+impl Spec {
+    pub fn of(action: &Value) -> Result<Spec, Vec<Problem>> {
+        let base = FieldPath::of(&["spec"]);
+        let spec = parse_typed::<Spec>(&action["spec"])
+            .map_err(|problems| problems.into_iter().map(|problem| problem.under(&base)).collect::<Vec<_>>())?;
+        let Auth { bearer, oauth2, aws } = &spec.endpoint.auth;
+        if usize::from(bearer.is_some()) + usize::from(oauth2.is_some()) + usize::from(aws.is_some()) > 1 {
+            let message = "must have only one of `bearer`, `oauth2` and `aws`";
+            return Err(vec![Problem::new(base.key("endpoint").key("auth"), message)]);
+        }
+        let credentials = [
+            bearer.as_ref().map(|own| &own.secret),
+            oauth2.as_ref().map(|own| &own.secret),
+            aws.as_ref().and_then(|own| own.secret.as_ref()),
+        ];
+        if spec.results.secret.is_some() && credentials.contains(&spec.results.secret.as_ref()) {
+            let message = "must not be the Secret of the credentials, since each run replaces all its keys";
+            return Err(vec![Problem::new(base.key("results").key("secret"), message)]);
+        }
+        Ok(spec)
+    }
+
+    pub fn results_name(&self, action: &str) -> String {
+        self.results.config_map.clone().unwrap_or_else(|| names::shorten(&format!("{action}-results"), 63))
+    }
+
+    pub fn deadline_seconds(&self) -> u64 {
+        self.job.deadline_seconds.unwrap_or(1800)
+    }
+}

@@ -1,0 +1,166 @@
+//! The `spec` of an `Expander`, which is a superset of kro's `ResourceGraphDefinition`.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::data::value::Value;
+use crate::k8s::Scope;
+
+/// Says what one kind means.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Spec {
+    pub schema: KindSpec,
+    /// Named values, each of which may read those before it. Read as `vars.NAME`.
+    #[serde(default)]
+    pub variables: Vec<Variable>,
+    /// Templates of the children, with `${CEL}` expressions.
+    #[serde(default)]
+    pub resources: Vec<Resource>,
+    /// A Starlark module that makes the children, in place of `resources`.
+    pub starlark: Option<Script>,
+    #[serde(default)]
+    pub mode: Mode,
+    #[serde(default)]
+    pub update: Update,
+    /// The kinds that a live Starlark definition may make. Templates imply theirs.
+    #[serde(default)]
+    pub child_kinds: Vec<KindRef>,
+}
+
+/// The kind that is defined, and its fields.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct KindSpec {
+    /// The API group. Default: `kro.run`.
+    #[serde(default = "kro_group")]
+    #[schemars(regex(pattern = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)+$"))]
+    pub group: String,
+    /// The version alone, such as `v1` or `v1alpha1`.
+    pub api_version: String,
+    pub kind: String,
+    pub scope: Option<Scope>,
+    /// What the kind is for, for its CRD and its reference page.
+    pub description: Option<String>,
+    /// The name of the resource, if it is not the kind's English plural.
+    #[schemars(regex(pattern = r"^[a-z]([-a-z0-9]*[a-z0-9])?$"))]
+    pub plural: Option<String>,
+    /// The fields of the parent's `spec`, in SimpleSchema.
+    pub spec: Option<Value>,
+    /// Named SimpleSchema types.
+    pub types: Option<BTreeMap<String, Value>>,
+    /// The schema of the whole parent, as in a CRD, in place of `spec`.
+    #[serde(rename = "openAPIV3Schema")]
+    pub open_api_v3_schema: Option<Value>,
+    /// Expressions for the status of a live parent.
+    pub status: Option<BTreeMap<String, Value>>,
+    /// For the generated CRD.
+    #[serde(default)]
+    pub additional_printer_columns: Vec<Value>,
+    /// For the generated CRD.
+    #[serde(default)]
+    #[schemars(inner(regex(pattern = r"^[a-z]([-a-z0-9]*[a-z0-9])?$")))]
+    pub short_names: Vec<String>,
+    /// For the generated CRD.
+    #[serde(default)]
+    pub categories: Vec<String>,
+    /// Labels and annotations of the generated CRD.
+    pub metadata: Option<Value>,
+}
+
+pub const DEFAULT_GROUP: &str = "kro.run";
+
+fn kro_group() -> String {
+    DEFAULT_GROUP.into()
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Variable {
+    #[schemars(regex(pattern = r"^[a-zA-Z_][a-zA-Z0-9_]*$"))]
+    pub name: String,
+    /// Any value, with `${CEL}` expressions.
+    pub value: Value,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Resource {
+    /// The name by which other expressions read this resource, in lowerCamelCase.
+    pub id: String,
+    /// The child.
+    pub template: Option<Value>,
+    /// An object to read rather than to make.
+    pub external_ref: Option<ExternalRef>,
+    /// Conditions that must all hold, or this resource and all that read it are left out.
+    #[serde(default)]
+    pub include_when: Vec<String>,
+    /// Conditions for which dependent resources wait in a cluster.
+    #[serde(default)]
+    pub ready_when: Vec<String>,
+    /// One child for each combination of items, each entry written `name: ${list}`.
+    #[serde(default)]
+    #[schemars(length(max = 10))]
+    pub for_each: Vec<BTreeMap<String, String>>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[allow(dead_code, reason = "it is compiled from the written value; the fields are for the schema")]
+pub struct ExternalRef {
+    pub api_version: String,
+    pub kind: String,
+    pub metadata: ExternalMetadata,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[allow(dead_code, reason = "as for `ExternalRef`")]
+pub struct ExternalMetadata {
+    /// One object, by default in the parent's namespace.
+    pub name: Option<String>,
+    pub namespace: Option<String>,
+    /// A label selector for a list of objects, by default in all namespaces.
+    pub selector: Option<Value>,
+}
+
+/// Give one of the two.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[allow(dead_code, reason = "as for `ExternalRef`")]
+pub struct Script {
+    /// Beside this file, or else a key of a ConfigMap labelled `krm-expand.dev/modules`.
+    pub file: Option<String>,
+    pub source: Option<String>,
+}
+
+/// Where parents expand.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+pub enum Mode {
+    /// At build time.
+    #[default]
+    Build,
+    /// In the cluster. At build time they are validated and passed through.
+    Live,
+}
+
+/// When the children of an existing parent change.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+pub enum Update {
+    /// They follow the current definition.
+    #[default]
+    Always,
+    /// They keep their expansion until the parent's spec changes.
+    OnParentChange,
+    /// They keep their first expansion for good.
+    Never,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct KindRef {
+    pub api_version: String,
+    pub kind: String,
+}

@@ -1,0 +1,6 @@
+//! krm-expand's own kinds, as serde types.
+
+pub mod action;
+pub mod config;
+pub mod definition;
+pub mod kinds;

@@ -1,0 +1,45 @@
+//! `check`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::output::Reporter;
+use super::{input, output};
+use crate::diagnostic::counted;
+
+/// Validates definitions, parents and children, offline
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  krm-expand check crds/ overlays/nonprod overlays/prod")]
+pub struct Args {
+    /// Print each parent with its defaults filled in
+    #[arg(long)]
+    defaults: bool,
+    /// Also warn of text that Flux's postBuild would change or refuse
+    #[arg(long)]
+    flux: bool,
+    #[command(flatten)]
+    input: input::Paths,
+}
+
+pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
+    let mut project = args.input.load()?;
+    project.allows_clashes_between_units = true;
+    let summary = reporter.accept(crate::report::check::check(&project, args.flux))?;
+    reporter.show_ledgers(&summary.ledgers);
+    if args.defaults {
+        output::print([crate::data::yaml::to_stream(project.defaulted_parents().into_iter())])?;
+    }
+    output::remark(format!(
+        "{} and {} are valid\n",
+        counted(project.definitions().len(), "definition", "definitions"),
+        counted(summary.objects, "object", "objects")
+    ));
+    if !summary.unchecked.is_empty() {
+        output::remark(format!("not checked, for want of a CRD: {}\n", Vec::from_iter(summary.unchecked).join(", ")));
+    }
+    if !summary.variables.is_empty() {
+        output::remark(format!("postBuild reads: {}\n", Vec::from_iter(summary.variables).join(", ")));
+    }
+    Ok(ExitCode::SUCCESS)
+}

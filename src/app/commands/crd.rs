@@ -1,0 +1,25 @@
+//! `crd`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::output::Reporter;
+use super::{input, output};
+use crate::data::yaml;
+use crate::report::describe;
+
+/// Prints a CustomResourceDefinition for each defined kind
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  krm-expand crd platform/ | kubectl apply --server-side -f -")]
+pub struct Args {
+    #[command(flatten)]
+    input: input::Paths,
+}
+
+pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
+    let project = args.input.load_definitions(reporter)?;
+    let crds = describe::crds(&project.definitions(), &project.catalogs().collect::<Vec<_>>());
+    output::print([yaml::to_stream(crds.into_iter())])?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,30 @@
+//! `docs`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::output::Reporter;
+use super::{input, output};
+use crate::report::describe::page;
+
+/// Prints a Markdown reference page for each defined kind
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  krm-expand docs platform/ -o reference/")]
+pub struct Args {
+    /// Write GROUP/KIND_VERSION.md for each kind instead
+    #[arg(short, long, value_name = "DIR")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    input: input::Paths,
+}
+
+pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
+    let project = args.input.load_definitions(reporter)?;
+    match &args.output {
+        None => output::print([project.definitions().into_iter().map(page).collect::<Vec<_>>().join("\n")])?,
+        Some(folder) => output::write_for_each(folder, "md", &project.definitions(), page)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,99 @@
+//! The arguments that say what to expand, and with which settings.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail, ensure};
+
+use super::output::Reporter;
+use crate::api::config;
+use crate::app::io::files::{self, Purpose};
+use crate::app::project::Project;
+use crate::app::project::kustomize;
+use crate::app::project::machine;
+use crate::data::value::FieldPath;
+use crate::diagnostic::Diagnostics;
+use crate::expand::Settings;
+use crate::k8s::GROUP;
+
+#[derive(clap::Args)]
+pub struct Paths {
+    /// Files, directories, kustomizations, or - for stdin
+    #[arg(required = true, value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    #[command(flatten)]
+    pub options: Options,
+}
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Input")]
+pub struct Options {
+    /// An ExpandConfig for input that has none, or a ConfigMap of values
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// A value for the definitions; dots in the key nest
+    #[arg(long, value_name = "KEY=VALUE", value_parser = assignment)]
+    set: Vec<(String, String)>,
+    /// The namespace of parents that have none
+    #[arg(short, long)]
+    namespace: Option<String>,
+    /// Expand live kinds too, rather than pass them through
+    #[arg(long)]
+    expand_live: bool,
+    /// Let a kustomization run functions other than krm-expand
+    #[arg(long)]
+    allow_functions: bool,
+    /// A flag for kustomize, such as --kustomize-flag=--enable-helm
+    #[arg(long, value_name = "FLAG", allow_hyphen_values = true)]
+    kustomize_flag: Vec<String>,
+    #[arg(skip)]
+    pub installed: Option<Vec<PathBuf>>,
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) =
+        text.split_once('=').filter(|(key, _)| !key.split('.').any(str::is_empty)).ok_or("write it as key=value")?;
+    Ok((key.to_owned(), value.to_owned()))
+}
+
+impl Paths {
+    pub fn load(&self) -> Result<Project> {
+        self.options.load(&self.paths, Purpose::Objects)
+    }
+
+    /// Loads the paths for a command that needs definitions, and no parents.
+    pub fn load_definitions(&self, reporter: Reporter) -> Result<Project> {
+        let project = self.options.load(&self.paths, Purpose::Definitions)?;
+        reporter.accept(project.check_definitions())?;
+        ensure!(!project.definitions().is_empty(), "the input holds no definition");
+        Ok(project)
+    }
+}
+
+impl Options {
+    pub fn load(&self, paths: &[PathBuf], purpose: Purpose) -> Result<Project> {
+        let options = kustomize::Options { allow_functions: self.allow_functions, flags: self.kustomize_flag.clone() };
+        Ok(Project::load(paths, purpose, &self.settings()?, &options))
+    }
+
+    pub fn settings(&self) -> Result<Settings> {
+        let mut settings = Settings {
+            values: self.set.clone(),
+            default_namespace: self.namespace.clone(),
+            expand_live: self.expand_live,
+            ..machine::settings()
+        };
+        if let Some(installed) = &self.installed {
+            settings.installed = installed.clone();
+        }
+        if let Some(file) = &self.config {
+            let mut diagnostics = Diagnostics::default();
+            let objects = files::load(file, &mut diagnostics);
+            match &diagnostics.into_result(objects)?.value[..] {
+                [object] if object.is(GROUP, config::KIND) => settings.config = Some(object.clone()),
+                [object] if object.is("", "ConfigMap") => settings.add_values_of(object, &FieldPath::of(&["data"])),
+                _ => bail!("{} must hold exactly one ExpandConfig or ConfigMap", file.display()),
+            }
+        }
+        Ok(settings)
+    }
+}

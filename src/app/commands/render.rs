@@ -1,0 +1,83 @@
+//! `render`.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+
+use super::output::Reporter;
+use super::{input, output};
+use crate::app::io::files::{self, Purpose};
+use crate::app::project::kustomize;
+use crate::app::project::{Project, Tree, to_stream, unreadable_by_flux, write_tree};
+use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::k8s::Identity;
+
+/// Expands parents and prints plain YAML, or writes a tree of files
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  krm-expand render definitions/ apps/ --set domain=example.com\n  krm-expand render overlays/prod -o rendered/prod"
+)]
+pub struct Args {
+    /// Write one file for each object, and remove those of earlier renders that are stale
+    #[arg(short, long, value_name = "DIR")]
+    output: Option<PathBuf>,
+    /// Print only the files and folders that the output depends on, even if they hold errors
+    #[arg(long, conflicts_with = "output")]
+    list_inputs: bool,
+    #[command(flatten)]
+    input: input::Paths,
+}
+
+pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
+    let project = args.input.load()?;
+    if args.list_inputs {
+        let mut inputs = BTreeSet::new();
+        for path in project.inputs().chain(&args.input.paths) {
+            inputs.insert(path.canonicalize().or_else(|_| std::path::absolute(path))?);
+        }
+        output::print(inputs.iter().map(|path| format!("{}\n", path.display())))?;
+    } else if let Some(directory) = &args.output {
+        write(&project, directory, reporter)?;
+    } else {
+        output::print(to_stream(reporter.accept_output(project.render_text())?))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn write(project: &Project, directory: &Path, reporter: Reporter) -> Result<()> {
+    let tree = Tree::of(reporter.accept_output(project.render_files())?);
+    let mut warnings = Diagnostics::default();
+    for object in tree.objects() {
+        if let Some(fault) = unreadable_by_flux(&object.value) {
+            let identity = Identity::of(&object.value);
+            warnings
+                .push(Diagnostic::warning(format!("{identity} {fault}, so Flux and kustomize cannot read the tree")));
+        }
+    }
+    reporter.accept(warnings.into_result(()))?;
+    refuse_to_hide_inputs(directory, project)?;
+    let changes = write_tree(directory, &tree)?;
+    output::remark(format!(
+        "{}: {} objects, {} written, {} removed\n",
+        directory.display(),
+        tree.objects().len(),
+        changes.written,
+        changes.removed
+    ));
+    Ok(())
+}
+
+/// The next render would skip `directory` as a rendered tree, and remove the children of what is in it.
+fn refuse_to_hide_inputs(directory: &Path, project: &Project) -> Result<()> {
+    let Ok(tree) = directory.canonicalize() else { return Ok(()) };
+    let mut walked =
+        project.inputs().filter(|path| !kustomize::is_buildable(path)).flat_map(|path| files::folders(path));
+    if walked.any(|folder| folder.canonicalize().is_ok_and(|folder| folder == tree))
+        && let Some(file) = files::list(directory, Purpose::Definitions, &mut Diagnostics::default()).files.first()
+    {
+        bail!("{} holds the input {}; write to a folder of its own", directory.display(), file.display());
+    }
+    Ok(())
+}

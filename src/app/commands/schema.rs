@@ -1,0 +1,34 @@
+//! `schema`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::output::Reporter;
+use super::{input, output};
+use crate::report::describe::{combined_schema, editor_schema};
+
+/// Prints one JSON Schema for all defined kinds, for yaml-language-server
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  krm-expand schema platform/ > kinds.json\n  # then, in a YAML file:  # yaml-language-server: $schema=kinds.json"
+)]
+pub struct Args {
+    /// Write GROUP/KIND_VERSION.json for each kind instead
+    #[arg(short, long, value_name = "DIR")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    input: input::Paths,
+}
+
+pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
+    let project = args.input.load_definitions(reporter)?;
+    match &args.output {
+        None => output::print([output::pretty(&combined_schema(&project.definitions()))])?,
+        Some(folder) => {
+            output::write_for_each(folder, "json", &project.definitions(), |kind| output::pretty(&editor_schema(kind)))?
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}

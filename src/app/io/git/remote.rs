@@ -1,0 +1,190 @@
+//! Reads and writes a remote branch through a scratch repository, with no work tree, so that no
+//! file of the user's is touched and no attribute or hook rewrites ours.
+
+use std::collections::BTreeMap;
+use std::io::{Seek, Write};
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+use super::{command, output, run, without_credentials};
+use crate::app::io::archive::Files;
+
+/// What a CI checkout or a user may have set for the current repository alone.
+const INHERITED: &str = r"^(http\.|credential\.|url\.|user\.|gpg\.|core\.sshcommand|commit\.gpgsign)";
+
+/// Every path in a commit that is no folder, with the id of its blob. A submodule has no blob.
+pub type Tree = BTreeMap<String, Option<String>>;
+
+pub struct Remote {
+    url: String,
+    scratch: tempfile::TempDir,
+    settings: Vec<(String, String)>,
+}
+
+impl Remote {
+    /// `repository` is a URL, a path, or a remote of the current repository.
+    pub fn open(repository: &str) -> Result<Remote> {
+        ensure!(!repository.starts_with('-'), "`{repository}` is not a repository");
+        let here = Path::new(".");
+        let url = run(here, &["remote", "get-url", repository]).unwrap_or_else(|_| repository.to_owned());
+        let url = Path::new(&url).canonicalize().map_or(url, |path| path.to_string_lossy().into_owned());
+        let listed =
+            run(here, &["config", "--local", "--includes", "--null", "--get-regexp", INHERITED]).unwrap_or_default();
+        let settings = listed
+            .split('\0')
+            .filter_map(|entry| entry.split_once('\n'))
+            .map(|(key, value)| (key.to_owned(), value.to_owned()))
+            .collect();
+        let remote = Remote { url, scratch: tempfile::Builder::new().prefix("krm-expand").tempdir()?, settings };
+        remote.run(&["init", "--quiet", "--bare", "--template="])?;
+        Ok(remote)
+    }
+
+    fn command(&self, arguments: &[&str]) -> Command {
+        let mut git = command(self.scratch.path());
+        git.args(arguments).env("GIT_DIR", self.scratch.path());
+        for name in ["GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR"] {
+            git.env_remove(name);
+        }
+        let given: usize = std::env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok()).unwrap_or(0);
+        for ((key, value), number) in self.settings.iter().zip(given..) {
+            git.env(format!("GIT_CONFIG_KEY_{number}"), key).env(format!("GIT_CONFIG_VALUE_{number}"), value);
+        }
+        git.env("GIT_CONFIG_COUNT", (given + self.settings.len()).to_string());
+        git
+    }
+
+    fn run(&self, arguments: &[&str]) -> Result<String> {
+        output(&mut self.command(arguments))
+            .map_err(|error| anyhow!(error.to_string().replace(&self.url, &without_credentials(&self.url))))
+    }
+
+    fn fed(&self, arguments: &[&str], input: &[u8]) -> Result<Command> {
+        let mut file = tempfile::tempfile()?;
+        file.write_all(input).and_then(|()| file.rewind())?;
+        let mut git = self.command(arguments);
+        git.stdin(file);
+        Ok(git)
+    }
+
+    /// The branch's commit, or `None` if there is no such branch.
+    pub fn fetch(&self, branch: &str) -> Result<Option<String>> {
+        let name = format!("refs/heads/{branch}");
+        self.run(&["check-ref-format", &name])
+            .ok()
+            .with_context(|| format!("`{branch}` is not a valid branch name"))?;
+        if !self.run(&["ls-remote", &self.url, &name])?.lines().any(|line| line.split('\t').nth(1) == Some(&name)) {
+            return Ok(None);
+        }
+        self.run(&["fetch", "--quiet", "--depth=1", "--no-tags", &self.url, &name])?;
+        self.run(&["rev-parse", "FETCH_HEAD"]).map(Some)
+    }
+
+    pub fn tree(&self, commit: &str) -> Result<Tree> {
+        let mut tree = Tree::new();
+        for entry in self.run(&["ls-tree", "-r", "-z", commit])?.split_terminator('\0') {
+            let (header, path) = entry.split_once('\t').context("git ls-tree listed an entry without a path")?;
+            let blob = header.split_once(" blob ").map(|(_, id)| id.to_owned());
+            tree.insert(path.to_owned(), blob);
+        }
+        Ok(tree)
+    }
+
+    /// Those of `names` under `prefix` that are files. They are asked for by id, because git reads a whole
+    /// folder again for each file that is asked for by path.
+    pub fn read<'a>(&self, tree: &Tree, prefix: &str, names: impl IntoIterator<Item = &'a str>) -> Result<Files> {
+        let mut present = Vec::new();
+        let mut request = Vec::new();
+        for name in names {
+            if let Some(Some(blob)) = tree.get(&format!("{prefix}{name}")) {
+                present.push(name);
+                writeln!(request, "{blob}")?;
+            }
+        }
+        let mut files = Files::new();
+        if present.is_empty() {
+            return Ok(files);
+        }
+        let reply = self.fed(&["cat-file", "--batch=%(objectsize)", "--buffer"], &request)?.output()?;
+        let mut rest = &reply.stdout[..];
+        for name in present {
+            let (content, after) = split_blob(rest).with_context(|| format!("git cannot read {prefix}{name}"))?;
+            files.insert(name.to_owned(), content.to_vec());
+            rest = after;
+        }
+        Ok(files)
+    }
+
+    /// Makes the commit locally. It has the user's identity, and is signed if the user signs commits.
+    pub fn commit(&self, parent: Option<&str>, changes: &[(String, Option<&[u8]>)], message: &str) -> Result<String> {
+        let tree = self.write_tree(parent, changes)?;
+        let mut commit = self.fed(&["commit-tree", &tree], message.as_bytes())?;
+        commit.args(parent.into_iter().flat_map(|parent| ["-p", parent]));
+        commit.args(
+            self.run(&["config", "--bool", "commit.gpgsign"]).is_ok_and(|wanted| wanted == "true").then_some("-S"),
+        );
+        for role in
+            ["AUTHOR", "COMMITTER"].into_iter().filter(|role| self.run(&["var", &format!("GIT_{role}_IDENT")]).is_err())
+        {
+            commit
+                .env(format!("GIT_{role}_NAME"), "krm-expand")
+                .env(format!("GIT_{role}_EMAIL"), "krm-expand@localhost");
+        }
+        output(&mut commit)
+    }
+
+    /// Returns the id of the tree of `parent` with `changes` made. They go through the scratch index, because
+    /// fast-import searches a whole folder for each file that it adds.
+    fn write_tree(&self, parent: Option<&str>, changes: &[(String, Option<&[u8]>)]) -> Result<String> {
+        let blobs = self.write_blobs(changes)?;
+        let mut entries = Vec::new();
+        for (path, _) in changes {
+            match (blobs.get(path.as_str()), parent) {
+                (Some(blob), _) => write!(entries, "100644 {blob}\t{path}\0")?,
+                // Mode 0 removes the path. The id is ignored, but must be well formed.
+                (None, Some(any_id)) => write!(entries, "0 {any_id}\t{path}\0")?,
+                (None, None) => {}
+            }
+        }
+        self.run(&["read-tree", parent.unwrap_or("--empty")])?;
+        output(&mut self.fed(&["update-index", "-z", "--index-info"], &entries)?)?;
+        let id = self.run(&["write-tree"])?;
+        // Git skips a name that it could not check out safely, such as `git~1`, and still succeeds.
+        let written = self.tree(&id)?;
+        for path in blobs.keys() {
+            ensure!(written.contains_key(*path), "git does not allow the path {path}");
+        }
+        Ok(id)
+    }
+
+    /// Stores the content of each path that has one, and returns its id by path.
+    fn write_blobs<'a>(&self, changes: &'a [(String, Option<&[u8]>)]) -> Result<BTreeMap<&'a str, String>> {
+        let mut paths = Vec::new();
+        let mut stream = Vec::new();
+        for (path, content) in changes {
+            let Some(content) = content else { continue };
+            paths.push(path.as_str());
+            writeln!(stream, "blob\nmark :1\ndata {}", content.len())?;
+            stream.extend_from_slice(content);
+            writeln!(stream, "\nget-mark :1")?;
+        }
+        let ids = output(&mut self.fed(&["fast-import", "--quiet"], &stream)?)?;
+        ensure!(ids.lines().count() == paths.len(), "git fast-import did not store every file");
+        Ok(paths.into_iter().zip(ids.lines().map(str::to_owned)).collect())
+    }
+
+    /// Never forced: it fails if the branch has moved.
+    pub fn push(&self, commit: &str, branch: &str) -> Result<()> {
+        self.run(&["push", "--quiet", &self.url, &format!("{commit}:refs/heads/{branch}")]).map(drop)
+    }
+}
+
+/// Splits the first blob off a reply of `git cat-file`, which has its size on a line, its content and a newline.
+fn split_blob(reply: &[u8]) -> Option<(&[u8], &[u8])> {
+    let line_end = reply.iter().position(|byte| *byte == b'\n')?;
+    let size: usize = str::from_utf8(&reply[..line_end]).ok()?.parse().ok()?;
+    let (content, rest) = reply[line_end + 1..].split_at_checked(size)?;
+    Some((content, rest.strip_prefix(b"\n")?))
+}

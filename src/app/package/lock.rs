@@ -1,0 +1,112 @@
+//! The lock of a vendored package: where it came from, and what its files must hold.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::Bundle;
+use crate::data::value::{Value, literal};
+use crate::data::yaml::{self, Source};
+use crate::k8s::names::digest;
+
+pub const LOCK: &str = "krm-expand.lock";
+const FORMAT: i64 = 1;
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Lock {
+    format: i64,
+    pub name: String,
+    pub version: String,
+    /// Of the OCI manifest.
+    pub digest: String,
+    pub source: String,
+    /// The version or range that `update` follows.
+    pub range: String,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub plain_http: bool,
+    files: BTreeMap<String, String>,
+}
+
+/// YAML counts by its data, since kpt and Git may reformat a file without changing it.
+fn content_digest(name: &str, content: &[u8]) -> String {
+    let source = Source::decode(name, None, content.to_vec()).ok().filter(|_| name.ends_with(".yaml"));
+    match source.and_then(|source| yaml::read(&source.text).ok()) {
+        Some(documents) => {
+            digest(documents.iter().map(|document| document.root.value.sorted()).collect::<Value>().to_string())
+        }
+        None => digest(content),
+    }
+}
+
+impl Lock {
+    pub fn new(bundle: &Bundle, digest: String, source: String, range: String, plain_http: bool) -> Lock {
+        let files = bundle.files.iter().map(|(name, content)| (name.clone(), content_digest(name, content))).collect();
+        Lock {
+            format: FORMAT,
+            name: bundle.name.clone(),
+            version: bundle.version.to_string(),
+            digest,
+            source,
+            range,
+            plain_http,
+            files,
+        }
+    }
+
+    /// `None` if the folder is no vendored package.
+    pub fn read(folder: &Path) -> Result<Option<Lock>> {
+        let file = folder.join(LOCK);
+        if !file.exists() {
+            return Ok(None);
+        }
+        let value = crate::app::io::files::read(&file)
+            .ok()
+            .and_then(|source| yaml::read_value(&source.text).ok())
+            .unwrap_or_default();
+        ensure!(
+            value["format"].as_int().is_none_or(|format| format <= FORMAT),
+            "{} is of a newer format than this release knows",
+            file.display()
+        );
+        serde_json::from_str(&value.to_string())
+            .map(Some)
+            .ok()
+            .with_context(|| format!("{} is damaged; pull the package again with --force", file.display()))
+    }
+
+    pub fn text(&self) -> String {
+        format!("# Written by `krm-expand package`. Do not edit this folder.\n{}", yaml::to_string(&literal!(self)))
+    }
+
+    /// As commit messages and annotations name it.
+    pub fn label(&self) -> String {
+        format!("{} {} {}", self.name, self.version, self.digest)
+    }
+
+    pub fn verify(&self, folder: &Path) -> Result<()> {
+        let changed = self.files.iter().filter_map(|(name, expected)| match fs::read(folder.join(name)) {
+            Ok(content) => (content_digest(name, &content) != *expected).then(|| format!("{name} was changed")),
+            Err(_) => Some(format!("{name} is missing")),
+        });
+        let names = fs::read_dir(folder)?.flatten().map(|entry| entry.file_name().to_string_lossy().into_owned());
+        let is_locked = |name: &String| {
+            name == LOCK || name.starts_with('.') || self.files.keys().any(|own| own.split('/').next() == Some(name))
+        };
+        let mut faults: Vec<String> =
+            changed.chain(names.filter(|name| !is_locked(name)).map(|name| format!("{name} was added"))).collect();
+        faults.sort();
+        if !faults.is_empty() {
+            let folder = crate::app::io::files::tidy(folder);
+            bail!(
+                "{} differs from its lock: {}. `krm-expand package update --locked --force {0}` restores it",
+                folder.display(),
+                faults.join(", ")
+            );
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,139 @@
+//! A kustomization as a unit: what kustomize made of it, checked against what the function was called with.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use super::unit::{self, Unit};
+use crate::api::action;
+use crate::app::project::kustomize::Built;
+use crate::app::project::machine::Disk;
+use crate::data::yaml::Source;
+use crate::diagnostic::{Checked, Diagnostic, Diagnostics, Site};
+use crate::expand::definition::{Draft, Match, is_definition};
+use crate::expand::{HostPolicy, Inputs, Session, Settings, handover, has_settings};
+use crate::host::function::{self, ResourceList, SourceIndex};
+use crate::k8s::annotations::HANDLED;
+use crate::k8s::{GROUP, Object, annotations};
+
+pub fn load(folder: &Path, built: anyhow::Result<Built>, settings: &Settings) -> Unit {
+    let title = folder.display().to_string();
+    let mut unit =
+        Unit::of(Session::without_definitions(Inputs::new(&title, HostPolicy::Built, Vec::new())), Vec::new());
+    let built = match built {
+        Ok(built) => built,
+        Err(error) => {
+            unit.session.report(Diagnostic::error(format!("{error:#}")).into());
+            return unit;
+        }
+    };
+
+    let mut diagnostics = Diagnostics::default();
+    for (number, trace) in built.traces.into_iter().enumerate() {
+        let settings = Settings { directory: trace.directory, installed: trace.installed, ..settings.clone() };
+        replay(&mut unit, &format!("{title}, call {}", number + 1), trace.input, settings, &mut diagnostics);
+    }
+    let objects = match built.output {
+        Ok(objects) => objects,
+        // The function's own errors say more than kustomize's report of them.
+        Err(_) if diagnostics.has_errors() => Vec::new(),
+        Err(errors) => {
+            diagnostics.append(errors);
+            Vec::new()
+        }
+    };
+    for remark in built.remarks.lines().filter(|line| !line.trim().is_empty()) {
+        diagnostics.push(Diagnostic::warning(format!("kustomize: {remark}")));
+    }
+
+    unit.expanded_kinds = expanded_kinds(&unit.calls, built.scan.sources.iter().chain(&objects), settings);
+    for object in &objects {
+        diagnostics.extend(check_leftover(&unit, object, settings));
+    }
+    unit.inputs.extend(built.scan.folders);
+    unit.support_folders.extend(unit::support_folders(built.scan.sources.iter()));
+    unit.sources = SourceIndex::of(built.scan.sources);
+    diagnostics.relocate(|object| unit.sources.source_of(object));
+
+    let mut inputs = Inputs::new(title, HostPolicy::Built, objects.into_iter().map(without_handled_mark).collect());
+    inputs.diagnostics = diagnostics;
+    unit.session = Session::without_definitions(inputs);
+    unit
+}
+
+/// Runs a call again in this process, for its errors and its ledger, and to learn where each child came from.
+fn replay(unit: &mut Unit, title: &str, input: String, settings: Settings, diagnostics: &mut Diagnostics) {
+    let list = ResourceList::read(&Source::new("kustomize", input));
+    let (host, list) = match list.and_then(|list| Ok((function::detect_host(&list)?, list))) {
+        Ok(call) => call,
+        Err(error) => return diagnostics.push(error),
+    };
+    let call = function::prepare(title, list, host, settings, &Disk);
+    match call.run(|_, _| ()).finish() {
+        Ok(Checked { value, warnings }) => {
+            unit.call_ledgers.extend_from_slice(value.ledgers());
+            diagnostics.append(warnings);
+        }
+        Err(errors) => diagnostics.append(errors.into_diagnostics()),
+    }
+    unit.inputs.extend_from_slice(&call.library_paths);
+    unit.support_folders.extend(unit::definition_folders(&call));
+    unit.calls.push(call);
+}
+
+/// Returns the kinds that the calls expand, and those of the definitions among `objects` that no call has seen.
+fn expanded_kinds<'a>(
+    calls: &[Session],
+    objects: impl Iterator<Item = &'a Object>,
+    settings: &Settings,
+) -> HashSet<(String, String)> {
+    let mut kinds: HashSet<(String, String)> = calls.iter().flat_map(unit::expanded_kinds).collect();
+    kinds.insert((GROUP.to_owned(), action::KIND.to_owned()));
+    for object in objects {
+        if is_definition(object) && object.annotation(annotations::PARENT).is_none() {
+            let draft = Draft::of(object);
+            if settings.expand_live || draft.spec()["mode"].text() != "Live" {
+                kinds.insert((draft.group().to_owned(), draft.kind().to_owned()));
+            }
+        }
+    }
+    kinds
+}
+
+/// Judges one object that was left at the end of the build, where local configuration is still in sight.
+/// kustomize may skip a function in silence, or run it before a parent or a config has joined the build.
+fn check_leftover(unit: &Unit, object: &Object, settings: &Settings) -> Option<Diagnostic> {
+    let about = |error: Diagnostic| error.about(object).at(Site::name_of(object));
+    if has_settings(object) && !handover::is_used(object) {
+        let is_given = settings.config.as_ref().is_some_and(|given| given.value["spec"] == object.value["spec"]);
+        let hint = "a config and the function must meet in one build: list the function here, or move the config";
+        return if is_given { None } else { Some(about(Diagnostic::error("is never used")).hint(hint)) };
+    }
+    if object.annotation(HANDLED).is_some() {
+        return None;
+    }
+    // Another version of the kind may be expanded, while this one is live.
+    let is_live =
+        unit.calls.iter().any(|call| call.definition_of(object).is_some_and(|definition| !call.expands(definition)));
+    if unit.expands_kind_of(object) && !is_live {
+        let hint = "a parent, its definition and the function must meet in one build: \
+                    list the function in the overlay, not only in a base";
+        return Some(about(Diagnostic::error("is left unexpanded")).hint(hint));
+    }
+    if object.annotation(annotations::PARENT).is_none() {
+        for call in &unit.calls {
+            if let Match::Mistake(problem) = call.catalog.find(object.api_version(), object.kind()) {
+                return Some(problem.in_object(object));
+            }
+        }
+    }
+    None
+}
+
+fn without_handled_mark(object: Object) -> Object {
+    if object.annotation(HANDLED).is_none() {
+        return object;
+    }
+    let mut value = object.value;
+    annotations::remove(&mut value, |key| key == HANDLED);
+    Object::made(value)
+}

@@ -1,0 +1,71 @@
+//! The shapes that a command may want its output in: a YAML stream, a tree of files, or plain values.
+//! Each is made from an `Output`, so none can exist after an error.
+
+use super::{Project, Rendered};
+use crate::data::value::Value;
+use crate::data::yaml::{self, Layout};
+use crate::diagnostic::{Checked, Errors};
+use crate::expand::{Output, Piece};
+
+impl Project {
+    /// Keeps the children of each parent as text, which takes far less memory than their values.
+    pub fn render_text(&self) -> Result<Checked<Output<'_, String>>, Errors> {
+        self.run(|children| yaml::emit_all(children.into_iter().map(|child| child.value), Layout::Document)).finish()
+    }
+
+    pub fn render_files(&self) -> Result<Checked<Output<'_, Vec<Rendered>>>, Errors> {
+        self.run(|children| children.into_iter().map(|child| Rendered::made(child.value)).collect()).finish()
+    }
+
+    pub fn render_values(&self) -> Result<Checked<Output<'_, Vec<Value>>>, Errors> {
+        self.run(|children| children.into_iter().map(|child| child.value).collect()).finish()
+    }
+}
+
+/// Returns a YAML stream, in parts.
+pub fn to_stream(output: Output<'_, String>) -> Vec<String> {
+    let mut parts = Vec::new();
+    for piece in output.into_pieces() {
+        parts.push(match piece {
+            Piece::Object { object, .. } => format!("{}{}", yaml::SEPARATOR, Rendered::untouched(object).text),
+            Piece::Children { children, .. } => children,
+        });
+    }
+    if let Some(first) = parts.iter_mut().find(|part| !part.is_empty()) {
+        first.drain(..yaml::SEPARATOR.len());
+    }
+    parts
+}
+
+pub fn to_values(output: Output<'_, Vec<Value>>) -> Vec<Value> {
+    let mut values = Vec::new();
+    for piece in output.into_pieces() {
+        match piece {
+            Piece::Object { object, .. } => values.push(object.value.clone()),
+            Piece::Children { children, .. } => values.extend(children),
+        }
+    }
+    values
+}
+
+/// The whole output of a render, with each object as a file.
+pub struct Tree {
+    objects: Vec<Rendered>,
+}
+
+impl Tree {
+    pub fn of(output: Output<'_, Vec<Rendered>>) -> Tree {
+        let mut objects = Vec::new();
+        for piece in output.into_pieces() {
+            match piece {
+                Piece::Object { object, .. } => objects.push(Rendered::untouched(object)),
+                Piece::Children { children, .. } => objects.extend(children),
+            }
+        }
+        Tree { objects }
+    }
+
+    pub fn objects(&self) -> &[Rendered] {
+        &self.objects
+    }
+}

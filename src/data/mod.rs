@@ -1,0 +1,4 @@
+//! Values, the paths into them, and YAML.
+
+pub mod value;
+pub mod yaml;

@@ -1,0 +1,141 @@
+//! What an unquoted scalar means to kubectl, and which strings may safely go unquoted.
+
+use std::borrow::Cow;
+
+use crate::data::value::Value;
+
+/// The booleans of YAML 1.1 alone. kubectl reads them as booleans and kustomize as strings.
+pub fn old_boolean(text: &str) -> Option<bool> {
+    match text {
+        "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" => Some(true),
+        "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" => Some(false),
+        _ => None,
+    }
+}
+
+/// The value of an unquoted scalar, unless it is a string.
+#[inline]
+pub fn resolve(text: &str) -> Option<Value> {
+    match text {
+        _ if text.len() > 5 && text.as_bytes()[0] >= b'A' => None,
+        "" | "~" | "null" | "Null" | "NULL" => Some(Value::Null),
+        "true" | "True" | "TRUE" => Some(Value::Bool(true)),
+        "false" | "False" | "FALSE" => Some(Value::Bool(false)),
+        _ if matches!(text.as_bytes()[0], b'0'..=b'9' | b'+' | b'-' | b'.') => number(text),
+        _ => old_boolean(text).map(Value::Bool),
+    }
+}
+
+/// A number too large for Go, such as the commit hash `12e3456`, is a string.
+fn number(text: &str) -> Option<Value> {
+    match text {
+        ".inf" | ".Inf" | ".INF" | "+.inf" | "+.Inf" | "+.INF" => return Some(Value::Float(f64::INFINITY)),
+        "-.inf" | "-.Inf" | "-.INF" => return Some(Value::Float(f64::NEG_INFINITY)),
+        ".nan" | ".NaN" | ".NAN" => return Some(Value::Float(f64::NAN)),
+        _ if !text.bytes().all(is_numeric) => return None,
+        _ => {}
+    }
+    let digits = if text.contains('_') { Cow::Owned(text.replace('_', "")) } else { Cow::Borrowed(text) };
+    integer(&digits).or_else(|| digits.parse::<f64>().ok().filter(|number| number.is_finite()).map(Value::number))
+}
+
+fn integer(text: &str) -> Option<Value> {
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+    let (radix, digits) = match unsigned.as_bytes() {
+        [b'0', b'x' | b'X', ..] => (16, &unsigned[2..]),
+        [b'0', b'o' | b'O', ..] => (8, &unsigned[2..]),
+        [b'0', b'b' | b'B', ..] => (2, &unsigned[2..]),
+        [b'0', _, ..] => (8, &unsigned[1..]),
+        _ => (10, unsigned),
+    };
+    if digits.starts_with('+') {
+        return None;
+    }
+    let magnitude = i128::from(u64::from_str_radix(digits, radix).ok()?);
+    match i64::try_from(if text.starts_with('-') { -magnitude } else { magnitude }) {
+        Ok(number) => Some(Value::Int(number)),
+        Err(_) => (unsigned == text).then(|| Value::number(magnitude as f64)),
+    }
+}
+
+fn is_numeric(byte: u8) -> bool {
+    byte.is_ascii_hexdigit() || matches!(byte, b'x' | b'X' | b'o' | b'O' | b'_' | b'+' | b'-' | b'.')
+}
+
+/// Whether every YAML 1.1 and 1.2 reader takes `text`, unquoted in block style, as that string.
+pub fn is_safe_plain(text: &str) -> bool {
+    let bytes = text.as_bytes();
+    let Some(first) = bytes.first() else { return false };
+    let starts_well = match first {
+        b'a'..=b'z' | b'A'..=b'Z' => bytes.len() > 5 || resolve(text).is_none(),
+        b'/' | b'_' | b'$' | b'(' | b'^' | 0x80.. => true,
+        b'0'..=b'9' | b'+' | b'.' => !may_be_number_or_date(text),
+        b'-' => !text.starts_with("- ") && !text.starts_with("---") && !may_be_number_or_date(text),
+        _ => false,
+    };
+    starts_well && (bytes.iter().all(|byte| WORD[usize::from(*byte)]) || has_safe_punctuation(text))
+}
+
+fn may_be_number_or_date(text: &str) -> bool {
+    let bytes = text.as_bytes();
+    let is_date = bytes.len() > 7 && bytes[..4].iter().all(u8::is_ascii_digit) && bytes[4] == b'-';
+    is_date
+        || text.starts_with("...")
+        || bytes.iter().all(|byte| is_numeric(*byte) || matches!(byte, b':' | b','))
+        || resolve(text).is_some()
+}
+
+fn has_safe_punctuation(text: &str) -> bool {
+    !text.ends_with([' ', ':']) && !text.contains(": ") && !text.contains(" #") && text.chars().all(is_printable)
+}
+
+/// Characters that need no escape. Line breaks of every kind and tabs are not among them.
+pub fn is_printable(character: char) -> bool {
+    !character.is_control() && !matches!(character, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+}
+
+/// Bytes that are harmless anywhere after the start of an unquoted scalar.
+static WORD: [bool; 256] = {
+    let mut table = [false; 256];
+    let mut byte = b'!';
+    while byte <= b'~' {
+        table[byte as usize] = byte != b':';
+        byte += 1;
+    }
+    table
+};
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_are_read_as_kubectl_reads_them() {
+        let whole = [("0755", 493), ("0o7", 7), ("089", 89), ("0X1F", 31), ("0b11", 3), ("1_000", 1000), ("1_", 1)];
+        for (text, number) in whole.into_iter().chain([("+1", 1), ("12e03", 12000), ("1.", 1), ("-0", 0)]) {
+            assert_eq!(resolve(text), Some(Value::Int(number)), "{text}");
+        }
+        for (text, number) in [("1_0.5", 10.5), (".5", 0.5), ("1.10", 1.1), ("9223372036854775808", 2f64.powi(63))] {
+            assert_eq!(resolve(text), Some(Value::Float(number)), "{text}");
+        }
+    }
+
+    #[test]
+    fn near_misses_are_strings() {
+        let texts = "= oN tRUE _1 1.2.3 500m 1e999 12e3456 0x1FFFFFFFFFFFFFFFFF inf NaN 12:30 2024-01-01 - + . 0x+1";
+        for text in texts.split(' ') {
+            assert_eq!(resolve(text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn anything_that_some_reader_retypes_is_quoted() {
+        let texts = "on off y N TRUE null ~ 0755 1e3 1_000 0X1F 12:30 2024-1-1 2024-01-01T10:00:00Z = << .inf -.INF";
+        for text in texts.split(' ').chain(["", " a", "a ", "a: b", "a #b", "a:", "-", "- a", "---", "*a", "a\tb"]) {
+            assert!(!is_safe_plain(text), "{text}");
+        }
+        for text in ["100m", "128Mi", "/healthz", "a:b", "a#b", "two words", "--flag=1", "${VAR}", "é"] {
+            assert!(is_safe_plain(text), "{text}");
+        }
+    }
+}

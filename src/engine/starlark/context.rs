@@ -1,0 +1,153 @@
+//! The `ctx` that `expand` and `status` are given.
+
+#![allow(unsafe_code, reason = "Starlark's derive macros write unsafe impls")]
+#![allow(non_snake_case, reason = "parameters are named as in Kubernetes")]
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::fmt;
+
+use allocative::Allocative;
+use anyhow::{Context as _, Result, anyhow};
+use starlark::environment::{Methods, MethodsBuilder};
+use starlark::eval::Evaluator;
+use starlark::values::none::{NoneOr, NoneType};
+use starlark::values::{Heap, NoSerialize, ProvidesStaticType, StarlarkValue, Value as Star, starlark_value};
+use starlark::{starlark_module, starlark_simple_value};
+
+use super::convert::{from_starlark, to_starlark};
+use crate::data::value::Value;
+use crate::engine::{Query, Request};
+use crate::k8s::Selector;
+
+const UNKNOWN: &str = "known only to a cluster";
+const MAX_WARNINGS: usize = 100;
+
+#[derive(ProvidesStaticType)]
+pub struct State<'a> {
+    pub request: &'a Request<'a>,
+    pub warnings: RefCell<Vec<String>>,
+    pub is_blocked: Cell<bool>,
+}
+
+#[derive(ProvidesStaticType)]
+pub struct NoState;
+
+#[derive(Debug, ProvidesStaticType, NoSerialize, Allocative)]
+pub struct Context {
+    #[allocative(skip)]
+    pub values: Value,
+    /// `None` at build time.
+    #[allocative(skip)]
+    pub observed: Option<Value>,
+    #[allocative(skip)]
+    pub read_observed: std::sync::Arc<std::sync::atomic::AtomicBool>,
+}
+
+starlark_simple_value!(Context);
+
+impl fmt::Display for Context {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("ctx")
+    }
+}
+
+starlark::methods_static!(METHODS = methods);
+
+#[starlark_value(type = "ctx")]
+impl<'v> StarlarkValue<'v> for Context {
+    fn get_methods() -> Option<&'static Methods> {
+        Some(METHODS.methods())
+    }
+}
+
+fn state<'a, 'e>(evaluator: &Evaluator<'_, 'a, 'e>) -> Result<&'a State<'e>> {
+    evaluator.extra.and_then(|extra| extra.downcast_ref::<State<'e>>()).context("ctx cannot be used here")
+}
+
+impl State<'_> {
+    fn warn(&self, message: String) {
+        let mut warnings = self.warnings.borrow_mut();
+        if warnings.len() < MAX_WARNINGS && !warnings.contains(&message) {
+            warnings.push(message);
+        }
+    }
+}
+
+#[starlark_module]
+fn methods(builder: &mut MethodsBuilder) {
+    #[starlark(attribute)]
+    fn values<'v>(this: &Context, heap: Heap<'v>) -> anyhow::Result<Star<'v>> {
+        Ok(to_starlark(&this.values, heap))
+    }
+
+    #[starlark(attribute)]
+    fn observed<'v>(this: &Context, heap: Heap<'v>) -> anyhow::Result<Star<'v>> {
+        this.read_observed.store(true, std::sync::atomic::Ordering::Relaxed);
+        Ok(to_starlark(this.observed.as_ref().ok_or_else(|| anyhow!("`ctx.observed` is {UNKNOWN}"))?, heap))
+    }
+
+    fn lookup<'v>(
+        #[starlark(this)] _this: &Context,
+        apiVersion: &str,
+        kind: &str,
+        name: &str,
+        #[starlark(default = NoneOr::None)] namespace: NoneOr<&str>,
+        eval: &mut Evaluator<'v, '_, '_>,
+    ) -> anyhow::Result<Star<'v>> {
+        let state = state(eval)?;
+        let namespace = namespace.into_option().unwrap_or(state.request.namespace());
+        let query =
+            Query { api_version: apiVersion, kind, namespace: Some(namespace), name: Some(name), selector: None };
+        let found = state.request.cluster.find(&query).and_then(|mut found| found.pop()).ok_or_else(|| {
+            state.is_blocked.set(true);
+            let place = if namespace.is_empty() { String::new() } else { format!("{namespace}/") };
+            match state.request.live {
+                Some(_) => anyhow!("{kind} {place}{name} is not there yet"),
+                None => anyhow!("{kind} {place}{name} is not in the input, so it is {UNKNOWN}"),
+            }
+        })?;
+        Ok(to_starlark(&found, eval.heap()))
+    }
+
+    fn list<'v>(
+        #[starlark(this)] _this: &Context,
+        apiVersion: &str,
+        kind: &str,
+        #[starlark(default = NoneOr::None)] namespace: NoneOr<&str>,
+        #[starlark(default = NoneOr::None)] labels: NoneOr<Star<'v>>,
+        eval: &mut Evaluator<'v, '_, '_>,
+    ) -> anyhow::Result<Star<'v>> {
+        let state = state(eval)?;
+        let labels = labels.into_option().map(from_starlark).transpose()?.unwrap_or_default();
+        let match_labels: Option<BTreeMap<String, String>> =
+            serde_json::from_str(&labels.to_string()).ok().context("`labels` must be a dict of strings")?;
+        let selector = Selector { match_labels: match_labels.unwrap_or_default(), ..Selector::default() };
+        let own = (!state.request.is_cluster_scoped()).then(|| state.request.namespace());
+        let namespace = namespace.into_option().or(own).filter(|namespace| *namespace != "*");
+        let found = state.request.cluster.find(&Query {
+            api_version: apiVersion,
+            kind,
+            namespace,
+            name: None,
+            selector: Some(&selector),
+        });
+        let found = found.ok_or_else(|| {
+            state.is_blocked.set(true);
+            anyhow!("the list of {kind} objects is {UNKNOWN}")
+        })?;
+        if found.is_empty() {
+            state.warn(format!("ctx.list() found no {kind} in the input, though a cluster may hold some"));
+        }
+        Ok(to_starlark(&found.into(), eval.heap()))
+    }
+
+    fn warn<'v>(
+        #[starlark(this)] _this: &Context,
+        message: Star<'v>,
+        eval: &mut Evaluator<'v, '_, '_>,
+    ) -> anyhow::Result<NoneType> {
+        state(eval)?.warn(message.to_str());
+        Ok(NoneType)
+    }
+}

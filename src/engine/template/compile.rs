@@ -1,0 +1,349 @@
+//! Compiles a definition's variables, resources and status, and reports all that is wrong with them.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::names::check_name;
+use super::node::{Compiler, Node};
+use super::order::order;
+use super::{FIRST_VARIABLE, Graph, Leaf, Resource, Role, Variable};
+use crate::api::definition::{self as api, KindRef};
+use crate::data::value::{FieldPath, Value};
+use crate::diagnostic::Problem;
+use crate::expand::definition::Definition;
+use crate::k8s::{Scope, group_of};
+use crate::lang::cel::{Dialect, Environment, Type};
+use crate::lang::schema::Schema;
+
+type Scopes<'a> = &'a dyn Fn(&str, &str) -> Option<Scope>;
+
+impl Graph {
+    pub fn compile(definition: &Definition, scopes: Scopes<'_>) -> Result<Graph, Vec<Problem>> {
+        let (is_kro, declared) = (definition.draft.is_kro, &definition.spec.resources);
+        let mut environment = Environment::new(Dialect::Template);
+        environment.declare("schema", parent_type(definition, false));
+        environment.declare(if is_kro { "" } else { "values" }, Type::map(Type::Dyn));
+        let mut builder =
+            Builder { definition, scopes, environment, ids: HashSet::new(), problems: Vec::new(), first_resource: 0 };
+        let variables = builder.variables();
+        builder.first_resource = FIRST_VARIABLE + variables.len();
+        builder.declare_resources();
+        let mut resources: Vec<Resource> =
+            declared.iter().enumerate().map(|(index, resource)| builder.resource(index, resource)).collect();
+        let (status, conditions) = builder.status();
+        let in_status = [status.leaves(), conditions.leaves()].concat();
+        mark_readers(&mut resources, &in_status, builder.first_resource);
+        let order = order(&resources.iter().map(|resource| &resource.dependencies[..]).collect::<Vec<_>>())
+            .unwrap_or_else(|cycle| {
+                let ids: Vec<&str> = cycle.iter().map(|index| resources[*index].id.as_str()).collect();
+                let problem = Problem::new(
+                    builder.entry(cycle[0]).key("id"),
+                    format!("resources read each other in a cycle: {}", ids.join(" -> ")),
+                );
+                builder.problems.push(problem.hint("compute the shared value from `schema` instead"));
+                Vec::new()
+            });
+        if builder.problems.is_empty() {
+            Ok(Graph { variables, resources, order, status, conditions })
+        } else {
+            Err(builder.problems)
+        }
+    }
+}
+
+/// Records on each resource what reads it. `first_resource` is the slot of the first one.
+fn mark_readers(resources: &mut [Resource], in_status: &[&Leaf], first_resource: usize) {
+    let name = FieldPath::of(&["metadata", "name"]);
+    let mut read = HashSet::new();
+    let mut read_beyond_name = HashSet::new();
+    for (slot, field) in resources.iter().flat_map(Resource::inputs) {
+        read.insert(*slot);
+        if *field != name {
+            read_beyond_name.insert(*slot);
+        }
+    }
+    let read_by_status: HashSet<usize> =
+        in_status.iter().flat_map(|leaf| &leaf.expression.inputs).map(|(slot, _)| *slot).collect();
+    for (index, resource) in resources.iter_mut().enumerate() {
+        let slot = first_resource + index;
+        resource.has_dependants = read.contains(&slot);
+        resource.counts_for_status = !resource.ready_when.is_empty() || read_by_status.contains(&slot);
+        resource.needs_observed = resource.counts_for_status || read_beyond_name.contains(&slot);
+    }
+}
+
+/// Only status conditions see the parent's status, and a cluster-scoped parent has no namespace.
+fn parent_type(definition: &Definition, with_status: bool) -> Type {
+    let mut schema = Schema { keeps_unknown: false, ..Schema::clone(&definition.schema) };
+    schema.properties.retain(|(name, _)| name != "status");
+    if definition.schema.keeps_unknown {
+        return Type::Dyn;
+    }
+    if with_status {
+        schema.properties.push(("status".into(), Arc::default()));
+        schema.properties.sort_by(|a, b| a.0.cmp(&b.0));
+    }
+    for (_, metadata) in
+        schema.properties.iter_mut().filter(|(name, _)| name == "metadata" && definition.scope == Scope::Cluster)
+    {
+        Arc::make_mut(metadata).properties.retain(|(name, _)| name != "namespace");
+    }
+    Type::of(&Arc::new(schema))
+}
+
+fn is_collection(resource: &api::Resource) -> bool {
+    !resource.for_each.is_empty()
+        || resource.external_ref.as_ref().is_some_and(|external| external.metadata.selector.is_some())
+}
+
+struct Builder<'a> {
+    definition: &'a Definition,
+    scopes: Scopes<'a>,
+    environment: Environment,
+    /// The ids of the resources that have been declared.
+    ids: HashSet<&'a str>,
+    problems: Vec<Problem>,
+    first_resource: usize,
+}
+
+impl<'a> Builder<'a> {
+    fn entry(&self, index: usize) -> FieldPath {
+        self.definition.draft.base.key("resources").index(index)
+    }
+
+    fn fail(&mut self, path: FieldPath, message: impl Into<String>) {
+        self.problems.push(Problem::new(path, message));
+    }
+
+    fn compiler<'c>(&'c mut self, environment: &'c Environment) -> Compiler<'c> {
+        Compiler { environment, is_kro: self.definition.draft.is_kro, problems: &mut self.problems }
+    }
+
+    fn variables(&mut self) -> Vec<Variable> {
+        let mut variables: Vec<Variable> = Vec::new();
+        for (index, variable) in self.definition.spec.variables.iter().enumerate() {
+            let path = self.definition.draft.base.key("variables").index(index);
+            let name = format!("vars.{}", variable.name);
+            if self.environment.find(&name).is_some() {
+                self.fail(path.key("name"), format!("`{}` is already in use", variable.name));
+            }
+            let faults = self.problems.len();
+            let environment = self.environment.clone();
+            let node = self.compiler(&environment).node(&variable.value, &path.key("value"));
+            // While a clone lives, a declaration copies all the earlier ones.
+            drop(environment);
+            let of = if self.problems.len() == faults { node.result() } else { Type::Dyn };
+            self.environment.declare(&name, of);
+            variables.push(Variable { name: variable.name.as_str().into(), path: path.key("value"), value: node });
+        }
+        variables
+    }
+
+    fn declare_resources(&mut self) {
+        for (index, resource) in self.definition.spec.resources.iter().enumerate() {
+            let is_taken = !self.ids.insert(&resource.id);
+            let path = self.entry(index).key("id");
+            if let Some(problem) = check_name(&resource.id, is_taken, self.definition.draft.is_kro, path) {
+                self.problems.push(problem);
+            }
+            self.environment
+                .declare(&resource.id, if is_collection(resource) { Type::list(Type::Dyn) } else { Type::Dyn });
+        }
+    }
+
+    fn resource(&mut self, index: usize, declared: &api::Resource) -> Resource {
+        let first_problem = self.problems.len();
+        let entry = self.entry(index);
+        let role = self.role(&entry, declared);
+        let path = entry.key(if role == Role::Child { "template" } else { "externalRef" });
+        let written = self.definition.draft.object.value.at(&path).cloned().unwrap_or_default();
+        let outer = self.environment.with_dialect(Dialect::Kro);
+        let include_when = self.conditions(&declared.include_when, &entry.key("includeWhen"), &outer);
+        let (for_each, inner) = self.iterators(declared, &entry);
+        let ready_when = self.ready_when(index, declared);
+        let body = self.compiler(&inner).node(&written, &path);
+        let kind = KindRef { api_version: written["apiVersion"].text().into(), kind: written["kind"].text().into() };
+        let mut resource = Resource {
+            id: declared.id.as_str().into(),
+            path,
+            body,
+            kind,
+            role,
+            include_when,
+            ready_when,
+            for_each,
+            dependencies: Vec::new(),
+            has_dependants: false,
+            counts_for_status: false,
+            needs_observed: false,
+        };
+        resource.dependencies = resource.inputs().filter_map(|(slot, _)| self.resource_in(*slot)).collect();
+        resource.dependencies.sort_unstable();
+        resource.dependencies.dedup();
+        if !written.is_null() {
+            self.check_object(&resource, &written);
+            self.check_identity(&resource, declared, &inner, first_problem);
+        }
+        resource
+    }
+
+    fn resource_in(&self, slot: usize) -> Option<usize> {
+        slot.checked_sub(self.first_resource).filter(|index| *index < self.definition.spec.resources.len())
+    }
+
+    fn role(&mut self, entry: &FieldPath, declared: &api::Resource) -> Role {
+        if declared.template.is_some() == declared.external_ref.is_some() {
+            self.fail(entry.key("id"), "a resource needs exactly one of `template` and `externalRef`");
+        }
+        let Some(external) = &declared.external_ref else { return Role::Child };
+        if external.metadata.name.is_some() == external.metadata.selector.is_some() {
+            self.fail(entry.key("externalRef").key("metadata"), "needs exactly one of `name` and `selector`");
+        }
+        if !declared.for_each.is_empty() {
+            self.fail(entry.key("forEach"), "cannot be used with `externalRef`; use a selector");
+        }
+        if external.metadata.selector.is_some() { Role::ExternalList } else { Role::External }
+    }
+
+    fn conditions(&mut self, texts: &[String], path: &FieldPath, environment: &Environment) -> Vec<Leaf> {
+        let mut compiler = self.compiler(environment);
+        let leaves: Vec<Leaf> =
+            texts.iter().enumerate().filter_map(|(index, text)| compiler.standalone(text, path.index(index))).collect();
+        for Leaf { expression, path } in &leaves {
+            if !Type::Bool.admits(&expression.result) && !Type::optional(Type::Bool).admits(&expression.result) {
+                self.fail(
+                    path.clone(),
+                    format!("a condition must be bool, but `{}` is {}", expression.source(), expression.result),
+                );
+            }
+        }
+        leaves
+    }
+
+    /// The lists, and the environment of the template, which also sees their items.
+    fn iterators(&mut self, declared: &api::Resource, entry: &FieldPath) -> (Vec<Leaf>, Environment) {
+        let outer = self.environment.with_dialect(Dialect::Kro);
+        let mut inner = self.environment.nested();
+        let mut names = HashSet::new();
+        let mut lists = Vec::new();
+        for (position, dimension) in declared.for_each.iter().enumerate() {
+            let path = entry.key("forEach").index(position);
+            if dimension.len() != 1 {
+                self.fail(path.clone(), "must have exactly one entry, `name: ${list}`");
+            }
+            for (name, text) in dimension {
+                let is_taken = !names.insert(name) || self.ids.contains(name.as_str());
+                if let Some(problem) = check_name(name, is_taken, self.definition.draft.is_kro, path.key(name)) {
+                    self.problems.push(problem.at_key());
+                }
+                let list = self.compiler(&outer).standalone(text, path.key(name));
+                let of = list.as_ref().map_or(Type::Dyn, |list| list.expression.result.clone());
+                if !Type::list(Type::Dyn).admits(&of) {
+                    let hint = "for the keys of a map write `m.map(k, k)`, and for an optional list `.orValue([])`";
+                    self.problems.push(Problem::new(path.key(name), format!("must be a list, but is {of}")).hint(hint));
+                }
+                inner.declare(name, of.inner());
+                lists.extend(list);
+            }
+        }
+        (lists, inner)
+    }
+
+    fn ready_when(&mut self, index: usize, declared: &api::Resource) -> Vec<Leaf> {
+        let mut environment = Environment::new(Dialect::Kro);
+        environment.declare(if is_collection(declared) { "each" } else { &declared.id }, Type::Dyn);
+        self.conditions(&declared.ready_when, &self.entry(index).key("readyWhen"), &environment)
+    }
+
+    fn check_object(&mut self, resource: &Resource, written: &Value) {
+        let (path, is_kro) = (&resource.path, self.definition.draft.is_kro);
+        for key in ["apiVersion", "kind"]
+            .into_iter()
+            .filter(|key| written[*key].text().is_empty() || written[*key].text().contains("${"))
+        {
+            self.fail(path.key(key), "must be given, as plain text without an expression");
+        }
+        let (metadata, at) = (&written["metadata"], path.key("metadata"));
+        if resource.role != Role::Child || metadata.text().starts_with("${") && !is_kro {
+            return;
+        }
+        if metadata["name"].is_null() {
+            self.problems.push(
+                Problem::new(at.key("name"), "is required")
+                    .hint("every child needs a name; `generateName` is not enough"),
+            );
+        }
+        match ((self.scopes)(group_of(&resource.kind.api_version), &resource.kind.kind), metadata.get("namespace")) {
+            (Some(Scope::Cluster), Some(_)) => self
+                .fail(at.key("namespace"), format!("must not be set, since {} is cluster-scoped", resource.kind.kind)),
+            (Some(Scope::Namespaced), None) if self.definition.scope == Scope::Cluster => {
+                self.fail(
+                    at.key("namespace"),
+                    "must be set, since the parent is cluster-scoped and has no namespace to give",
+                );
+            }
+            _ => {}
+        }
+        for section in ["labels", "annotations"].into_iter().filter(|_| is_kro) {
+            for (key, _) in metadata[section]
+                .entries()
+                .iter()
+                .filter(|(key, _)| key.starts_with("kro.run/") || key.starts_with("internal.kro.run/"))
+            {
+                self.fail(at.key(section).key(key), "has a prefix that kro reserves");
+            }
+        }
+        if is_kro && resource.kind.kind == "CustomResourceDefinition" {
+            for leaf in resource.body.leaves().into_iter().filter(|leaf| leaf.path.below(&at).is_none()) {
+                self.fail(
+                    leaf.path.clone(),
+                    "in a CustomResourceDefinition, kro allows expressions only under `metadata`",
+                );
+            }
+        }
+    }
+
+    /// A name cannot be omitted, and must tell the children of a collection apart. The resource's own
+    /// problems start at `first_problem`.
+    fn check_identity(
+        &mut self,
+        resource: &Resource,
+        declared: &api::Resource,
+        environment: &Environment,
+        first_problem: usize,
+    ) {
+        let metadata = resource.path.key("metadata");
+        let (name, namespace) = (metadata.key("name"), metadata.key("namespace"));
+        let mut leaves = resource.body.leaves();
+        leaves.retain(|leaf| [&name, &namespace, &metadata].contains(&&leaf.path));
+        for leaf in leaves.iter().filter(|leaf| leaf.path == name) {
+            let without_omit =
+                crate::lang::cel::compile(leaf.expression.source(), &environment.with_dialect(Dialect::Kro));
+            self.problems.extend(without_omit.err().map(|error| error.at(name.clone())));
+        }
+        if self.problems[first_problem..].iter().any(|problem| problem.field.below(&metadata).is_some()) {
+            return;
+        }
+        let first_iterator = self.first_resource + self.definition.spec.resources.len();
+        for (offset, iterator) in declared.for_each.iter().flat_map(|dimension| dimension.keys()).enumerate() {
+            if !leaves.iter().any(|leaf| leaf.expression.reads(first_iterator + offset)) {
+                let problem = Problem::new(
+                    name.clone(),
+                    format!("does not use `{iterator}`, so the children would share one name"),
+                );
+                self.problems.push(problem.hint("use every forEach variable in the name or the namespace"));
+            }
+        }
+    }
+
+    fn status(&mut self) -> (Node, Node) {
+        let path = self.definition.draft.base.key("schema").key("status");
+        let mut fields = self.definition.draft.spec()["schema"]["status"].clone();
+        let conditions = fields.as_map_mut().and_then(|fields| fields.remove("conditions")).unwrap_or_default();
+        let environment = self.environment.with_dialect(Dialect::Kro);
+        let fields = self.compiler(&environment).node(&fields, &path);
+        let mut environment = self.environment.with_dialect(Dialect::Conditions).nested();
+        environment.declare("schema", parent_type(self.definition, true));
+        (fields, self.compiler(&environment).node(&conditions, &path.key("conditions")))
+    }
+}

@@ -1,0 +1,108 @@
+//! The template engine: kro's resource graph, with `${CEL}` in YAML.
+
+mod compile;
+mod constants;
+mod explain;
+mod names;
+mod node;
+mod order;
+mod run;
+mod scan;
+mod status;
+
+use crate::api::definition::KindRef;
+use crate::data::value::{FieldPath, Str};
+use crate::lang::cel::Expression;
+pub use explain::{Input, Reading};
+use node::Node;
+
+/// Slots of the CEL environment: these two, then the variables, the resources, and any iterators.
+pub const PARENT: usize = 0;
+pub const VALUES: usize = 1;
+const FIRST_VARIABLE: usize = 2;
+
+#[derive(Debug)]
+pub struct Graph {
+    variables: Vec<Variable>,
+    /// As declared.
+    resources: Vec<Resource>,
+    /// Indices of `resources`, each after those that it reads.
+    order: Vec<usize>,
+    /// Without the conditions, which also see the parent in one more slot.
+    status: Node,
+    conditions: Node,
+}
+
+#[derive(Debug)]
+struct Variable {
+    name: Str,
+    /// Where its value is in the definition's object.
+    path: FieldPath,
+    value: Node,
+}
+
+#[derive(Debug)]
+struct Resource {
+    id: Str,
+    /// Where its template or `externalRef` is in the definition's object.
+    path: FieldPath,
+    body: Node,
+    kind: KindRef,
+    role: Role,
+    include_when: Vec<Leaf>,
+    ready_when: Vec<Leaf>,
+    for_each: Vec<Leaf>,
+    dependencies: Vec<usize>,
+    has_dependants: bool,
+    /// Its `readyWhen` or the parent's status reads it.
+    counts_for_status: bool,
+    /// Something reads more of it than its name, which the template itself gives.
+    needs_observed: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Role {
+    Child,
+    /// An `externalRef` by name.
+    External,
+    /// An `externalRef` by selector.
+    ExternalList,
+}
+
+/// One expression, and where it is in the definition's object.
+#[derive(Debug)]
+pub struct Leaf {
+    pub expression: Expression,
+    pub path: FieldPath,
+}
+
+impl Resource {
+    /// Each slot that is read to make this resource, with the fields selected from it.
+    fn inputs(&self) -> impl Iterator<Item = &(usize, FieldPath)> {
+        let leaves = self.body.leaves().into_iter().chain(&self.include_when).chain(&self.for_each);
+        leaves.flat_map(|leaf| &leaf.expression.inputs)
+    }
+}
+
+impl Graph {
+    fn first_resource(&self) -> usize {
+        FIRST_VARIABLE + self.variables.len()
+    }
+
+    pub fn child_kinds(&self) -> impl Iterator<Item = &KindRef> {
+        self.resources.iter().filter(|resource| resource.role == Role::Child).map(|resource| &resource.kind)
+    }
+
+    pub fn read_kinds(&self) -> impl Iterator<Item = &KindRef> {
+        self.resources.iter().filter(|resource| resource.role != Role::Child).map(|resource| &resource.kind)
+    }
+
+    pub fn observed_kinds(&self) -> impl Iterator<Item = &KindRef> {
+        self.resources.iter().filter(|resource| resource.needs_observed).map(|resource| &resource.kind)
+    }
+
+    /// The id of the resource that was declared at `index`.
+    pub fn id(&self, index: usize) -> &str {
+        &self.resources[index].id
+    }
+}

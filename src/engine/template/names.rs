@@ -1,0 +1,25 @@
+//! kro's rules for resource ids and iterator names.
+
+use crate::data::value::FieldPath;
+use crate::diagnostic::Problem;
+
+const RESERVED: &str = "apiVersion context dependency dependencies each externalRef externalReference externalRefs \
+    externalReferences graph instance item items kind kro metadata namespace object resource resourcegraphdefinition \
+    resourceGraphDefinition resources root runtime schema self serviceAccountName spec status this variables vars \
+    version true false null in as break const continue else for function if import let loop package return var void while";
+
+/// `is_taken` says whether the name is already in use where this one would be visible.
+pub fn check_name(name: &str, is_taken: bool, is_kro: bool, path: FieldPath) -> Option<Problem> {
+    let message = if !name.starts_with(|c: char| c.is_ascii_lowercase())
+        || !name.bytes().all(|byte| byte.is_ascii_alphanumeric())
+    {
+        "must be in lowerCamelCase, with letters and digits only"
+    } else if RESERVED.split_whitespace().any(|word| word == name) || name == "values" && !is_kro {
+        "is a reserved word"
+    } else if is_taken {
+        "is already in use"
+    } else {
+        return None;
+    };
+    Some(Problem::new(path, format!("`{name}` {message}")).hint("choose another name"))
+}

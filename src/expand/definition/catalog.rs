@@ -1,0 +1,187 @@
+//! All the definitions of one run, found by kind.
+
+use std::sync::{Arc, OnceLock};
+
+use super::action_modules::{ActionModules, compile_named, compile_own, key_of};
+use super::compile::{compile_logic, declare};
+use super::{Crds, Definition, Draft, built_in};
+use crate::api::action;
+use crate::api::config::Config;
+use crate::data::value::FieldPath;
+use crate::diagnostic::{Diagnostic, Diagnostics, Problem, suggest};
+use crate::engine::starlark::{Modules, gather};
+use crate::k8s::{API_VERSION, GROUP, Object, Scope, builtin_scope, group_of};
+
+#[derive(Debug, Default)]
+pub struct Catalog {
+    definitions: Vec<Definition>,
+    pub crds: Crds,
+    /// Kinds whose definitions did not load. That is reported once, not for each parent.
+    unloadable: Vec<String>,
+    cluster_scoped: Vec<String>,
+    action: OnceLock<Option<Arc<Definition>>>,
+    /// Of the Actions that the input itself holds.
+    pub action_modules: ActionModules,
+}
+
+pub enum Match<'a> {
+    Defined(&'a Definition),
+    /// Not defined, but so near a defined kind that it must be a mistake.
+    Mistake(Problem),
+    /// Not defined, though its group or a near one has definitions.
+    Doubtful(Problem),
+    Other,
+}
+
+impl Catalog {
+    /// `objects` are searched for CRDs and Actions.
+    pub fn compile<'a>(
+        drafts: Vec<Draft>,
+        objects: impl Iterator<Item = &'a Object>,
+        config: &Config,
+        modules: &Modules<'_>,
+        diagnostics: &mut Diagnostics,
+    ) -> Catalog {
+        let mut catalog = Catalog { cluster_scoped: config.cluster_scoped_kinds.clone(), ..Catalog::default() };
+        for object in objects {
+            catalog.crds.add(object);
+            if object.is(GROUP, action::KIND) {
+                match compile_own(object, modules, &config.limits) {
+                    Ok(program) => _ = catalog.action_modules.insert(key_of(object), program),
+                    Err(error) => diagnostics.push(error),
+                }
+            }
+        }
+        let mut seen: Vec<Draft> = Vec::new();
+        for draft in drafts {
+            if seen.iter().any(|earlier| is_same(earlier, &draft) && !modules_differ(earlier, &draft, modules)) {
+                continue;
+            }
+            seen.push(draft.clone());
+            let kind = draft.spec()["schema"]["kind"].text().to_owned();
+            match declare(draft, &catalog, diagnostics) {
+                Some(definition) => catalog.add(definition, diagnostics),
+                None => catalog.unloadable.push(kind),
+            }
+        }
+        for index in 0..catalog.definitions.len() {
+            catalog.definitions[index].engine =
+                compile_logic(&catalog.definitions[index], &catalog, modules, &config.limits, diagnostics);
+            catalog.definitions[index].action_modules =
+                compile_named(&catalog.definitions[index], modules, &config.limits, diagnostics);
+        }
+        catalog.definitions.sort_by(|a, b| (a.kind(), &a.api_version).cmp(&(b.kind(), &b.api_version)));
+        catalog
+    }
+
+    fn add(&mut self, definition: Definition, diagnostics: &mut Diagnostics) {
+        let Some(first) = self.get(&definition.api_version, definition.kind()) else {
+            return self.definitions.push(definition);
+        };
+        let message = format!("{} of {} has two different definitions", definition.kind(), definition.api_version);
+        let error =
+            Diagnostic::error(message).about(&definition.draft.object).at(definition.draft.site(&["schema", "kind"]));
+        let error = error.also("the other one", first.draft.site(&["schema", "kind"]));
+        diagnostics.push(error.hint("remove one, or give it another version"));
+    }
+
+    pub fn definitions(&self) -> &[Definition] {
+        &self.definitions
+    }
+
+    pub fn get(&self, api_version: &str, kind: &str) -> Option<&Definition> {
+        if kind == action::KIND && api_version == API_VERSION {
+            return self.action.get_or_init(built_in::action).as_deref();
+        }
+        self.definitions.iter().find(|definition| definition.kind() == kind && definition.api_version == api_version)
+    }
+
+    pub fn find(&self, api_version: &str, kind: &str) -> Match<'_> {
+        if let Some(definition) = self.get(api_version, kind) {
+            return Match::Defined(definition);
+        }
+        let group = group_of(api_version);
+        if builtin_scope(group, kind).is_some() && !group.is_empty()
+            || api_version == "v1"
+            || self.unloadable.iter().any(|name| name == kind)
+        {
+            return Match::Other;
+        }
+        let in_group = || self.definitions.iter().filter(|definition| definition.group() == group);
+        let at = |key: &str, message: String| Problem::new(FieldPath::of(&[key]), message);
+        let versions: Vec<&str> =
+            in_group().filter(|own| own.kind() == kind).map(|own| own.api_version.as_str()).collect();
+        if !versions.is_empty() {
+            let problem = at("apiVersion", format!("{kind} is not defined at {api_version}"));
+            return Match::Mistake(problem.hint(format!("use {}", versions.join(" or "))));
+        }
+        if let Some(meant) = in_group().find(|own| own.kind().eq_ignore_ascii_case(kind)) {
+            return Match::Mistake(
+                at("kind", format!("kinds are case-sensitive, and `{kind}` is not defined"))
+                    .hint(format!("write `{}`", meant.kind())),
+            );
+        }
+        let unexpanded = format!("{kind} of {api_version} has no definition, so it passes through unexpanded");
+        let is_near = |own: &&Definition| {
+            own.kind() == kind
+                && [group, api_version].iter().any(|name| strsim::damerau_levenshtein(own.group(), name) <= 2)
+        };
+        if let Some(meant) = self.definitions.iter().find(is_near) {
+            return Match::Doubtful(
+                at("apiVersion", unexpanded).hint(format!("did you mean `{}`?", meant.api_version)),
+            );
+        }
+        let is_known_elsewhere = self.scope(group, kind).is_some();
+        if !is_known_elsewhere && let Some(meant) = in_group().find(|own| is_near_miss(kind, own.kind())) {
+            let hint =
+                format!("did you mean `{}`? If {kind} is a kind of its own, add its CRD to the input", meant.kind());
+            return Match::Mistake(at("kind", format!("{kind} of {api_version} has no definition")).hint(hint));
+        }
+        if in_group().next().is_some() && self.crds.get(group, kind).is_none() {
+            return Match::Doubtful(at("kind", unexpanded).maybe_hint(suggest(
+                kind,
+                "kinds of this group",
+                in_group().map(Definition::kind),
+            )));
+        }
+        Match::Other
+    }
+
+    pub fn plural(&self, group: &str, kind: &str) -> String {
+        let defined = self.definitions.iter().find(|own| own.kind() == kind && own.group() == group);
+        defined.map_or_else(|| self.crds.plural(group, kind), |own| own.plural.clone())
+    }
+
+    /// `None` if nothing in the input says. Such a kind is taken to be namespaced.
+    pub fn scope(&self, group: &str, kind: &str) -> Option<Scope> {
+        if self.cluster_scoped.iter().any(|entry| entry.split_once('.').unwrap_or((entry, "")) == (kind, group)) {
+            return Some(Scope::Cluster);
+        }
+        let defined =
+            || self.definitions.iter().find(|own| own.kind() == kind && own.group() == group).map(|own| own.scope);
+        builtin_scope(group, kind).or_else(defined).or_else(|| self.crds.scope(group, kind))
+    }
+}
+
+/// Whether one or two slips of the hand lead from `defined` to `written`. In a short kind only one counts.
+fn is_near_miss(written: &str, defined: &str) -> bool {
+    let allowed = if defined.len() < 6 { 1 } else { 2 };
+    written.len().abs_diff(defined.len()) <= allowed
+        && strsim::damerau_levenshtein(&written.to_lowercase(), &defined.to_lowercase()) <= allowed
+}
+
+/// kustomize adds blank lines to some folded scalars, so a copy that came through it may differ in those.
+fn is_same(first: &Draft, second: &Draft) -> bool {
+    let on_wire = |draft: &Draft| draft.object.written.as_ref().is_some_and(|written| written.on_wire);
+    let unspaced = |draft: &Draft| draft.spec().sorted().to_string().replace("\\n", "");
+    first.spec() == second.spec() || on_wire(first) != on_wire(second) && unspaced(first) == unspaced(second)
+}
+
+/// Two copies of one definition may sit beside different files.
+fn modules_differ(first: &Draft, second: &Draft, modules: &Modules<'_>) -> bool {
+    let texts = |draft: &Draft| {
+        let units = gather(&draft.object, &draft.base.key("starlark"), modules).ok()?;
+        Some(units.iter().map(|unit| unit.text.source.text.clone()).collect::<Vec<_>>())
+    };
+    texts(first).zip(texts(second)).is_some_and(|(first, second)| first != second)
+}

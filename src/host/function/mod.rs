@@ -1,0 +1,96 @@
+//! The KRM function: a ResourceList in, a ResourceList out.
+
+mod call;
+mod host;
+mod kpt;
+mod kustomize;
+mod resource_list;
+mod source_files;
+mod subpackages;
+
+use std::sync::Arc;
+
+pub use call::prepare;
+pub use host::detect as detect_host;
+pub use resource_list::ResourceList;
+pub use source_files::SourceIndex;
+
+use crate::data::yaml::{self, Layout, Source};
+use crate::diagnostic::{Checked, Diagnostic, Diagnostics, Errors};
+use crate::expand::{Files, Form, HostPolicy, Ledger, Output, Session, Settings};
+use crate::k8s::{Object, annotations};
+
+#[derive(Clone, Copy, Default)]
+pub struct Options {
+    /// Makes every warning an error.
+    pub strict: bool,
+    /// `render` has started the kustomize that calls, and wants to know what became of each parent.
+    pub marks_parents: bool,
+}
+
+pub struct Reply {
+    /// It is `None` if the input does not tell who is calling.
+    pub host: Option<HostPolicy>,
+    /// The whole ResourceList, in parts. After an error it has results and no items.
+    pub output: Vec<String>,
+    pub diagnostics: Diagnostics,
+    pub ledgers: Vec<Ledger>,
+}
+
+/// The items of a reply, as text in parts.
+#[derive(Default)]
+struct Items {
+    parts: Vec<String>,
+    ledgers: Vec<Ledger>,
+}
+
+pub fn run(source: Result<Arc<Source>, Diagnostic>, settings: Settings, files: &dyn Files, options: Options) -> Reply {
+    let list = source.and_then(|source| ResourceList::read(&source));
+    let (host, mut result) = match list.and_then(|list| Ok((host::detect(&list)?, list))) {
+        Ok((host, list)) => (Some(host), transform(&prepare("the function", list, host, settings, files), options)),
+        Err(error) => (None, Err(error.into())),
+    };
+    if options.strict {
+        result = result.and_then(Checked::deny_warnings);
+    }
+    let (items, mut diagnostics) = match result {
+        Ok(Checked { value, warnings }) => (value, warnings),
+        Err(errors) => (Items::default(), errors.into_diagnostics()),
+    };
+    source_files::point_at_files(&mut diagnostics, files);
+    Reply { host, output: resource_list::write(items.parts, &diagnostics), diagnostics, ledgers: items.ledgers }
+}
+
+/// Returns the ResourceList for a run that cannot go on.
+pub fn failure(diagnostics: &Diagnostics) -> Vec<String> {
+    resource_list::write(Vec::new(), diagnostics)
+}
+
+fn transform(session: &Session, options: Options) -> Result<Checked<Items>, Errors> {
+    if session.policy() == HostPolicy::Kpt {
+        let attempt = session.run(|_, children| children.into_iter().map(|child| child.value).collect());
+        return Ok(attempt.finish()?.map(|output| Items::of(output, kpt::write_items)));
+    }
+    let attempt = session.run(|parent, children| kustomize::Children::of(session, parent, children, options));
+    Ok(attempt.finish()?.map(|output| Items::of(output, |output| kustomize::write_items(session, output, options))))
+}
+
+impl Items {
+    fn of<'a, T>(output: Output<'a, T>, write: impl FnOnce(Output<'a, T>) -> Vec<String>) -> Items {
+        let ledgers = output.ledgers().to_vec();
+        Items { parts: write(output), ledgers }
+    }
+}
+
+/// Writes an input object as an item.
+fn write_object(object: &Object, form: Form) -> String {
+    let mut text = String::new();
+    match form {
+        Form::AsWritten | Form::ForNextCall => object.write(Layout::ListItem, &mut text),
+        Form::AsLocalConfig => object.write_as_local_config(Layout::ListItem, &mut text),
+        Form::WithoutHostAnnotations => {
+            yaml::emit(&annotations::without_host_annotations(&object.value), Layout::ListItem, &mut text);
+        }
+    }
+    text
+}

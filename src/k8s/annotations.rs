@@ -1,0 +1,58 @@
+//! The annotations that hosts and krm-expand itself put on objects.
+
+use crate::data::value::Value;
+
+/// On every child: the kind, group and name of the parent that the user wrote.
+pub const PARENT: &str = "krm-expand.dev/parent";
+/// The label of a ConfigMap whose keys are Starlark modules.
+pub const MODULES_LABEL: &str = "krm-expand.dev/modules";
+/// On such a ConfigMap: the kinds that its modules are for, where two packages use one module name.
+pub const MODULES_FOR: &str = "krm-expand.dev/modules-for";
+/// Tells `render`, which removes it again, that a call has expanded this parent or has left it on purpose.
+pub const HANDLED: &str = "krm-expand.dev/handled";
+
+pub const LOCAL_CONFIG: &str = "config.kubernetes.io/local-config";
+pub const FUNCTION: &str = "config.kubernetes.io/function";
+pub const ORIGIN: &str = "config.kubernetes.io/origin";
+pub const TRANSFORMATIONS: &str = "alpha.config.kubernetes.io/transformations";
+pub const PATH: &str = "internal.config.kubernetes.io/path";
+pub const INDEX: &str = "internal.config.kubernetes.io/index";
+pub const PACKAGE_PATH: &str = "internal.config.kubernetes.io/package-path";
+pub const SEQUENCE_INDENT: &str = "internal.config.kubernetes.io/seqindent";
+pub const PREVIOUS_NAMES: &str = "internal.config.kubernetes.io/previousNames";
+pub const PREVIOUS_NAMESPACES: &str = "internal.config.kubernetes.io/previousNamespaces";
+pub const KUSTOMIZE_ID: &str = "kustomize.config.k8s.io/id";
+
+/// Whether a kpt step with `selectors` or `exclude` sent the object. kpt has had two names for that mark.
+pub fn is_selected_by_kpt(object: &Value) -> bool {
+    let names = ["internal.config.k8s.io/kpt-resource-id", "internal.config.kubernetes.io/kpt-resource-id"];
+    let annotations = &object["metadata"]["annotations"];
+    names.iter().any(|name| annotations.get(name).is_some())
+}
+
+/// Whether an annotation is a host's bookkeeping. A child that inherited one would vanish, or take
+/// over its parent's place in a file.
+pub fn belongs_to_host(key: &str) -> bool {
+    key.starts_with("internal.config.k")
+        || matches!(key, LOCAL_CONFIG | FUNCTION | ORIGIN | KUSTOMIZE_ID | HANDLED)
+        || matches!(key, "config.kubernetes.io/path" | "config.kubernetes.io/index" | "config.k8s.io/id")
+        || matches!(key, "config.k8s.io/function" | TRANSFORMATIONS)
+}
+
+/// The object as it is on every host.
+pub fn without_host_annotations(object: &Value) -> Value {
+    let mut object = object.clone();
+    remove(&mut object, belongs_to_host);
+    object
+}
+
+/// Removes the annotations whose key `is_unwanted`, and the whole map if none is left.
+pub fn remove(object: &mut Value, is_unwanted: impl Fn(&str) -> bool) {
+    if object["metadata"]["annotations"].entries().iter().any(|(key, _)| is_unwanted(key)) {
+        let annotations = object.map_at(&["metadata", "annotations"]);
+        annotations.entries_mut().retain(|(key, _)| !is_unwanted(key));
+        if annotations.is_empty() {
+            object.map_at(&["metadata"]).remove("annotations");
+        }
+    }
+}

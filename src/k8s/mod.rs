@@ -1,0 +1,150 @@
+//! A Kubernetes object together with the text that it was read from.
+
+pub mod annotations;
+mod identity;
+mod load;
+pub mod names;
+mod pod;
+mod scope;
+mod selector;
+
+use std::ops::Range;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+pub use identity::{Identity, group_of};
+pub use load::{load, load_from_host};
+pub use pod::locked_down_pod;
+pub use scope::{Scope, builtin_scope};
+pub use selector::Selector;
+
+use crate::data::value::{FieldPath, Value};
+use crate::data::yaml::{self, Layout, Node, Outline, Region, Source};
+
+/// The API group and version of our own kinds.
+pub const GROUP: &str = "krm-expand.dev";
+pub const API_VERSION: &str = "krm-expand.dev/v1alpha1";
+
+#[derive(Clone, Debug)]
+pub struct Object {
+    pub value: Value,
+    /// `None` for an object that a definition made.
+    pub written: Option<Arc<Written>>,
+}
+
+#[derive(Debug)]
+pub struct Written {
+    pub source: Arc<Source>,
+    pub region: Region,
+    pub old_booleans: Vec<usize>,
+    /// A host sent it, so its lines are not those of any file of the user's.
+    pub on_wire: bool,
+    outline: OnceLock<Option<(Arc<Outline>, usize)>>,
+}
+
+/// As kustomize has it: any value but `false` counts.
+pub fn is_local_config(object: &Value) -> bool {
+    let mark = object["metadata"]["annotations"].get(annotations::LOCAL_CONFIG);
+    mark.is_some_and(|mark| mark.text() != "false" && mark.as_bool() != Some(false))
+}
+
+impl Object {
+    pub fn made(value: Value) -> Object {
+        Object { value, written: None }
+    }
+
+    pub fn read(node: Node, source: &Arc<Source>, on_wire: bool) -> Object {
+        let Node { value, region, old_booleans } = node;
+        let written = Written { source: source.clone(), region, old_booleans, on_wire, outline: OnceLock::new() };
+        Object { value, written: Some(Arc::new(written)) }
+    }
+
+    pub fn api_version(&self) -> &str {
+        self.value["apiVersion"].text()
+    }
+
+    pub fn group(&self) -> &str {
+        group_of(self.api_version())
+    }
+
+    pub fn kind(&self) -> &str {
+        self.value["kind"].text()
+    }
+
+    pub fn name(&self) -> &str {
+        self.value["metadata"]["name"].text()
+    }
+
+    /// Returns `""` for an object that has no namespace.
+    pub fn namespace(&self) -> &str {
+        self.value["metadata"]["namespace"].text()
+    }
+
+    pub fn is(&self, group: &str, kind: &str) -> bool {
+        self.kind() == kind && self.group() == group
+    }
+
+    pub fn identity(&self) -> Identity {
+        Identity::of(&self.value)
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.value["metadata"]["annotations"][key].as_str()
+    }
+
+    pub fn is_local_config(&self) -> bool {
+        is_local_config(&self.value)
+    }
+
+    /// The file that it was read from, if it is known to be on disk.
+    pub fn file(&self) -> Option<&Path> {
+        self.written.as_ref()?.source.path.as_deref()
+    }
+
+    /// Returns the text of the scalar at `field` as it was typed, before it was read as a number or a boolean.
+    pub fn scalar_as_typed(&self, field: &FieldPath) -> Option<String> {
+        let (outline, _) = self.written.as_ref()?.outline()?;
+        outline.find(field)?.scalar_text().map(str::to_owned)
+    }
+
+    /// Appends the object, verbatim if it was read from text.
+    pub fn write(&self, layout: Layout, out: &mut String) {
+        match &self.written {
+            Some(written) => written.region.copy(&written.source.text, &self.value, layout, out),
+            None => yaml::emit(&self.value, layout, out),
+        }
+    }
+
+    /// Appends the object, marked so that no tool applies it to a cluster.
+    pub fn write_as_local_config(&self, layout: Layout, out: &mut String) {
+        match &self.written {
+            Some(written) if !self.is_local_config() => {
+                let mark = (annotations::LOCAL_CONFIG, "true");
+                written.region.copy_annotated(&written.source.text, &self.value, mark, layout, out);
+            }
+            _ => self.write(layout, out),
+        }
+    }
+}
+
+impl Written {
+    /// Returns the positions of the object's fields, and how far they are from those in the source.
+    fn outline(&self) -> Option<&(Arc<Outline>, usize)> {
+        let outline = self.outline.get_or_init(|| {
+            let (fragment, shift) = self.region.fragment(&self.source.text);
+            Some((Outline::of(&fragment)?, shift))
+        });
+        outline.as_ref()
+    }
+
+    /// Where in the source `field` is, or the nearest thing above it that is there.
+    pub fn span_of(&self, field: &FieldPath, prefer_key: bool) -> Range<usize> {
+        match self.outline() {
+            Some((outline, shift)) => {
+                let span = outline.nearest(field, prefer_key);
+                span.start + shift..span.end + shift
+            }
+            None => self.region.content..self.region.content,
+        }
+    }
+}
