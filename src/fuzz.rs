@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use crate::data::value::{FieldPath, Value, literal, read_json};
-use crate::data::yaml::{self, Layout, Source};
+use crate::data::yaml::{self, Layout, SourceText};
 use crate::diagnostic::Diagnostics;
 use crate::expand::{HostPolicy, Inputs, NoFiles, Session, Settings};
 use crate::k8s;
+use crate::lang::manifest;
 use crate::lang::schema::{self, Schema};
 use crate::random::Random;
 
@@ -53,13 +54,13 @@ fn shown(value: &impl std::fmt::Debug) -> String {
 
 /// The quick reader agrees with libyaml, and what is emitted or copied reads back the same.
 fn yaml_holds(text: &str) -> bool {
-    let source = Source::decode("fuzz", None, text.into()).unwrap_or_else(|_| Source::new("fuzz", ""));
+    let source = SourceText::decode("fuzz", None, text.into()).unwrap_or_else(|_| SourceText::new("fuzz", ""));
     let thorough = yaml::read_thoroughly(&source.text);
     if let Some(Ok(quick)) = yaml::read_quickly(&source.text) {
         assert_eq!(shown(&Ok::<_, ()>(quick)), shown(&thorough));
     }
     let mut diagnostics = Diagnostics::default();
-    k8s::load(&source, &mut diagnostics);
+    manifest::load(&source, &mut diagnostics);
     diagnostics.in_full(false);
     let Ok(documents) = thorough else { return false };
     for node in documents.into_iter().flat_map(|document| document.items.into_iter().chain([document.root])) {
@@ -116,8 +117,8 @@ fn expands(logic: Value) -> bool {
     spec.deep_merge(&logic);
     let definition = literal!({"apiVersion": k8s::API_VERSION, "kind": "Expander", "spec": spec});
     let parent = literal!({"apiVersion": "a.b/v1", "kind": "A", "metadata": {"name": "a"}, "spec": {}});
-    let source: Arc<Source> = Source::new("fuzz", yaml::to_stream([definition, parent].into_iter()));
-    let objects = k8s::load(&source, &mut Diagnostics::default());
+    let source: Arc<SourceText> = SourceText::new("fuzz", yaml::to_stream([definition, parent].into_iter()));
+    let objects = manifest::load(&source, &mut Diagnostics::default());
     let mut session = Session::prepare(Inputs::new("fuzz", HostPolicy::Files, objects), &Settings::default(), &NoFiles);
     session.config.limits.cel_cost = 20_000;
     match session.run(|_, _| ()).finish() {

@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::definition::Script;
 use crate::data::value::{FieldPath, Value};
-use crate::diagnostic::Problem;
+use crate::diagnostic::FieldError;
 use crate::k8s::names;
 use crate::lang::schema::parse_typed;
 
@@ -148,14 +148,14 @@ pub struct Job {
 }
 
 impl Spec {
-    pub fn of(action: &Value) -> Result<Spec, Vec<Problem>> {
+    pub fn of(action: &Value) -> Result<Spec, Vec<FieldError>> {
         let base = FieldPath::of(&["spec"]);
         let spec = parse_typed::<Spec>(&action["spec"])
             .map_err(|problems| problems.into_iter().map(|problem| problem.under(&base)).collect::<Vec<_>>())?;
         let Auth { bearer, oauth2, aws } = &spec.endpoint.auth;
         if usize::from(bearer.is_some()) + usize::from(oauth2.is_some()) + usize::from(aws.is_some()) > 1 {
             let message = "must have only one of `bearer`, `oauth2` and `aws`";
-            return Err(vec![Problem::new(base.key("endpoint").key("auth"), message)]);
+            return Err(vec![FieldError::new(base.key("endpoint").key("auth"), message)]);
         }
         let credentials = [
             bearer.as_ref().map(|own| &own.secret),
@@ -164,7 +164,7 @@ impl Spec {
         ];
         if spec.results.secret.is_some() && credentials.contains(&spec.results.secret.as_ref()) {
             let message = "must not be the Secret of the credentials, since each run replaces all its keys";
-            return Err(vec![Problem::new(base.key("results").key("secret"), message)]);
+            return Err(vec![FieldError::new(base.key("results").key("secret"), message)]);
         }
         Ok(spec)
     }

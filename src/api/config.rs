@@ -14,6 +14,11 @@ pub const KIND: &str = "ExpandConfig";
 /// What the Dockerfile is built as, in the manual.
 pub const STOCK_IMAGE: &str = concat!("localhost/krm-expand:", env!("CARGO_PKG_VERSION"));
 
+/// Any registry and tag, as long as the image itself is called `krm-expand`.
+pub fn is_stock_image(image: &str) -> bool {
+    image.rsplit('/').next().and_then(|name| name.split([':', '@']).next()) == Some("krm-expand")
+}
+
 /// Settings for one run of krm-expand.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]

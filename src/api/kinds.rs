@@ -35,7 +35,7 @@ pub const ALL: &[Kind] = &[
 impl Kind {
     pub fn json_schema(&self) -> Value {
         let mut schema = (self.generate)();
-        schema.map_at(&[]).remove("description");
+        schema.make_map().remove("description");
         schema.deep_merge(&literal!({"title": self.name, "properties": {"apiVersion": {"const": API_VERSION}, "kind": {"const": self.name}}}));
         schema
     }

@@ -4,7 +4,7 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 
-use mimalloc::{MiMalloc, sys};
+use mimalloc::MiMalloc;
 
 use crate::app::watchdog;
 use crate::engine::meter;
@@ -15,38 +15,6 @@ static ALLOCATOR: Metered = Metered;
 /// mimalloc is the faster for small blocks. For larger ones it keeps pages of each size on each thread, which
 /// doubles a server's heap.
 const MAX_SMALL: usize = 4096;
-
-/// For a server: freed memory goes back to the system at once, and so does the code that only start-up needed.
-pub fn stay_small() {
-    // SAFETY: the option may be changed at any time.
-    unsafe { sys::mi_option_set(sys::mi_option_purge_delay, 0) };
-    mimalloc::collect(true);
-    #[cfg(target_os = "linux")]
-    {
-        unsafe extern "C" {
-            static __executable_start: u8;
-            static etext: u8;
-        }
-        let (start, end) = (&raw const __executable_start, &raw const etext);
-        // SAFETY: these pages are never written, so any that is used again comes back from the file.
-        unsafe { libc::madvise(start.cast_mut().cast(), (end.addr() - start.addr()) & !0xffff, libc::MADV_DONTNEED) };
-    }
-}
-
-/// Huge pages make a large run a tenth faster, but cost a small one or a server 6 MiB or more. So they are on only
-/// for the `bytes` of small blocks that a large run is about to fill.
-pub fn expect(bytes: usize) {
-    #[cfg(target_os = "linux")]
-    if bytes > 16 << 20 {
-        let probe = std::hint::black_box(Box::new(0_u8));
-        let start = (&raw const *probe).addr().next_multiple_of(2 << 20);
-        // SAFETY: both calls are advice, and change neither contents nor mappings.
-        unsafe {
-            libc::prctl(libc::PR_SET_THP_DISABLE, 0, 0, 0, 0);
-            libc::madvise(start as *mut libc::c_void, bytes, libc::MADV_HUGEPAGE);
-        }
-    }
-}
 
 /// An allocator may neither unwind nor, without an abort, fail. So a script that is far over its
 /// limit is never returned to.

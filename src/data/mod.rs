@@ -1,4 +1,6 @@
 //! Values, the paths into them, and YAML.
 
+pub mod encoding;
+pub mod file_path;
 pub mod value;
 pub mod yaml;

@@ -11,7 +11,7 @@ pub use checked::{Checked, Errors};
 pub use site::{Location, Site};
 
 use crate::data::value::FieldPath;
-use crate::data::yaml::{Source, SyntaxError};
+use crate::data::yaml::{SourceText, SyntaxError};
 use crate::k8s::{Identity, Object};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,33 +22,47 @@ pub enum Severity {
 
 /// A fault in some field, found by code that does not know whose field it is.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Problem {
+pub struct FieldError {
     pub field: FieldPath,
     pub message: String,
     pub hint: Option<String>,
     /// The key is at fault rather than its value.
     pub in_key: bool,
+    pub code: Code,
 }
 
-impl Problem {
-    pub fn new(field: FieldPath, message: impl Into<String>) -> Problem {
-        Problem { field, message: message.into(), hint: None, in_key: false }
+/// The kind of a fault, for code that must tell one from another. No decision may rest on a message's words.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Code {
+    /// No caller needs to recognise this fault.
+    Other,
+    /// The value is not among those that its schema's `enum` lists.
+    NotInEnum,
+}
+
+impl FieldError {
+    pub fn new(field: FieldPath, message: impl Into<String>) -> FieldError {
+        FieldError { field, message: message.into(), hint: None, in_key: false, code: Code::Other }
     }
 
-    pub fn hint(self, hint: impl Into<String>) -> Problem {
+    pub fn with_code(self, code: Code) -> FieldError {
+        FieldError { code, ..self }
+    }
+
+    pub fn hint(self, hint: impl Into<String>) -> FieldError {
         self.maybe_hint(Some(hint.into()))
     }
 
-    pub fn maybe_hint(self, hint: Option<String>) -> Problem {
-        Problem { hint, ..self }
+    pub fn maybe_hint(self, hint: Option<String>) -> FieldError {
+        FieldError { hint, ..self }
     }
 
-    pub fn at_key(self) -> Problem {
-        Problem { in_key: true, ..self }
+    pub fn at_key(self) -> FieldError {
+        FieldError { in_key: true, ..self }
     }
 
-    pub fn under(self, base: &FieldPath) -> Problem {
-        Problem { field: base.join(&self.field), ..self }
+    pub fn under(self, base: &FieldPath) -> FieldError {
+        FieldError { field: base.join(&self.field), ..self }
     }
 
     pub fn in_object(self, object: &Object) -> Diagnostic {
@@ -100,7 +114,7 @@ impl Diagnostic {
         Diagnostic::error(message).into_warning()
     }
 
-    pub fn syntax(source: &Arc<Source>, error: SyntaxError) -> Diagnostic {
+    pub fn syntax(source: &Arc<SourceText>, error: SyntaxError) -> Diagnostic {
         let site = Site::Text { source: source.clone(), span: error.offset..error.offset };
         Diagnostic::error(format!("invalid YAML: {}", error.message)).at(site).maybe_hint(error.hint.map(str::to_owned))
     }
@@ -153,7 +167,7 @@ impl Diagnostics {
         self.0.extend(other.0);
     }
 
-    pub fn add_problems(&mut self, problems: Vec<Problem>, object: &Object) {
+    pub fn add_problems(&mut self, problems: Vec<FieldError>, object: &Object) {
         self.0.extend(problems.into_iter().map(|problem| problem.in_object(object)));
     }
 

@@ -5,8 +5,8 @@ use std::cell::RefCell;
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 
+use crate::data::encoding::url_escape;
 use crate::data::value::Value;
-use crate::k8s::names::url_escape;
 
 const MASK: &str = "(secret)";
 /// Shorter texts would match by chance.

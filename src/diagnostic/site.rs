@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::data::value::FieldPath;
-use crate::data::yaml::{self, Source};
+use crate::data::yaml::{self, SourceText};
 use crate::k8s::{Object, annotations};
 
 /// How much of a long line is shown on each side of the fault.
@@ -14,7 +14,7 @@ const EXCERPT_REACH: usize = 100;
 #[derive(Clone, Debug)]
 pub enum Site {
     Text {
-        source: Arc<Source>,
+        source: Arc<SourceText>,
         span: Range<usize>,
     },
     Field {
@@ -26,7 +26,7 @@ pub enum Site {
     Embedded {
         object: Object,
         field: FieldPath,
-        source: Arc<Source>,
+        source: Arc<SourceText>,
         span: Range<usize>,
     },
 }
@@ -80,7 +80,7 @@ impl Site {
     }
 }
 
-fn in_text(source: &Source, span: Range<usize>) -> Location {
+fn in_text(source: &SourceText, span: Range<usize>) -> Location {
     let text = &source.text;
     let start = text.floor_char_boundary(span.start.min(text.trim_end_matches('\n').len()));
     let (line, line_start) = source.line_of(start);
@@ -108,7 +108,7 @@ fn in_object(object: &Object, field: &FieldPath, in_key: bool) -> Location {
 }
 
 /// The lines of a literal block are the file's own lines, indented.
-fn in_block(object: &Object, field: &FieldPath, inner: &Source, span: &Range<usize>) -> Option<Location> {
+fn in_block(object: &Object, field: &FieldPath, inner: &SourceText, span: &Range<usize>) -> Option<Location> {
     let written = object.written.as_ref().filter(|written| !written.on_wire)?;
     let block = written.span_of(field, false);
     let text = written.source.text.get(block.clone()).filter(|text| text.starts_with('|'))?;

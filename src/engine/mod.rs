@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::api::config::Limits;
 use crate::api::definition::KindRef;
 use crate::data::value::{FieldPath, Map, Str, Value};
-use crate::diagnostic::{Diagnostic, Diagnostics, Problem};
+use crate::diagnostic::{Diagnostic, Diagnostics, FieldError};
 use crate::k8s::{Identity, Object, Scope, Selector, group_of};
 use crate::lang::cel::Budget;
 
@@ -66,7 +66,7 @@ pub struct Request<'a> {
 
 /// The part of a definition that made a child.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Source {
+pub enum ChildOrigin {
     /// An entry of `resources`; in a collection, with the child's position and the collection's size.
     Resource {
         index: usize,
@@ -77,12 +77,12 @@ pub enum Source {
 
 #[derive(Default)]
 pub struct Outcome {
-    pub children: Vec<(Value, Source)>,
+    pub children: Vec<(Value, ChildOrigin)>,
     pub diagnostics: Diagnostics,
     /// One for each field that needs what only a cluster knows. Its child is not among `children`.
     pub blocked: Vec<Diagnostic>,
     /// The list items that `omit()` removed from each child's template, as paths in the definition.
-    pub omitted: BTreeMap<Source, BTreeSet<FieldPath>>,
+    pub omitted: BTreeMap<ChildOrigin, BTreeSet<FieldPath>>,
     /// The rest is filled in only for a live request.
     pub status: Value,
     /// What does not yet meet its `readyWhen`.
@@ -102,13 +102,13 @@ impl Request<'_> {
     }
 
     /// Gives a namespaced child its parent's namespace, unless it names its own.
-    pub fn place(&self, child: &mut Value) -> Result<(), Problem> {
+    pub fn place(&self, child: &mut Value) -> Result<(), FieldError> {
         let scope = self.cluster.scope(group_of(child["apiVersion"].text()), child["kind"].text());
         let Some(metadata) = child.get_mut("metadata").and_then(Value::as_map_mut) else { return Ok(()) };
         if metadata.get("namespace").is_some_and(|own| own.is_null() || own.as_str() == Some("")) {
             metadata.remove("namespace");
         }
-        let fail = |message| Problem::new(FieldPath::of(&["metadata", "namespace"]), message);
+        let fail = |message| FieldError::new(FieldPath::of(&["metadata", "namespace"]), message);
 
         match (scope, metadata.get("namespace").is_some(), self.namespace()) {
             (Some(Scope::Cluster), true, _) => {

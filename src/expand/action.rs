@@ -4,11 +4,12 @@ use super::child::Lineage;
 use crate::api::action::{self, DeletionPolicy, Spec, State, variables};
 use crate::api::config::STOCK_IMAGE;
 use crate::api::definition::Update;
+use crate::data::encoding;
 use crate::data::value::{FieldPath, Map, Value, literal};
 use crate::data::yaml;
-use crate::diagnostic::{Diagnostic, Problem};
+use crate::diagnostic::{Diagnostic, FieldError};
 use crate::engine::starlark::{Modules, Program};
-use crate::engine::{Outcome, Request, Source};
+use crate::engine::{ChildOrigin, Outcome, Request};
 use crate::expand::definition::{Catalog, action_modules};
 use crate::k8s::{API_VERSION, Identity, Object, annotations, locked_down_pod, names};
 
@@ -35,7 +36,7 @@ fn fill(
 ) -> Result<(), Vec<Diagnostic>> {
     let action = request.parent;
     let refuse =
-        |field: &str, message: &str| vec![Problem::new(FieldPath::of(&["spec", field]), message).in_object(action)];
+        |field: &str, message: &str| vec![FieldError::new(FieldPath::of(&["spec", field]), message).in_object(action)];
     let mut spec = Spec::of(&action.value)
         .map_err(|problems| problems.into_iter().map(|problem| problem.in_object(action)).collect::<Vec<_>>())?;
     let deletes = spec.deletion_policy == DeletionPolicy::Delete;
@@ -46,7 +47,7 @@ fn fill(
         ));
     }
     if lineage.is_made_once() {
-        let problem = Problem::new(
+        let problem = FieldError::new(
             FieldPath::of(&["kind"]),
             "cannot come from a Build kind with `update: Never`, whose results Flux would not update",
         );
@@ -86,7 +87,7 @@ fn fill(
     }
 
     let file = job_file(action, &spec, program).map_err(|message| refuse("starlark", &message))?;
-    let run = names::sha256(format!("{file}{STOCK_IMAGE}"))[..HASH_LENGTH].to_owned();
+    let run = encoding::sha256(format!("{file}{STOCK_IMAGE}"))[..HASH_LENGTH].to_owned();
     for mut child in objects(action.name(), &spec, &file, &run) {
         request.place(&mut child).map_err(|problem| vec![problem.in_object(action)])?;
         // Not the results' own mark, which may be that of an earlier delete with the same content.
@@ -94,7 +95,7 @@ fn fill(
             let seen = request.cluster.observed(&Identity::of(&child)).unwrap_or_default();
             outcome.holds_finalizer = seen["status"]["succeeded"].as_int().unwrap_or(0) == 0;
         }
-        outcome.children.push((child, Source::Script));
+        outcome.children.push((child, ChildOrigin::Script));
     }
     Ok(())
 }
@@ -177,7 +178,7 @@ fn job_spec(spec: &Spec, account: &str, config_map: &str, run: &str) -> Value {
         "volumeMounts": [{"name": "action", "mountPath": MOUNT, "readOnly": true}],
     });
     if let Some(secret) = auth.aws.as_ref().and_then(|aws| aws.secret.as_ref()) {
-        container.map_at(&[]).insert("envFrom", literal!([{"secretRef": {"name": secret}}]));
+        container.make_map().insert("envFrom", literal!([{"secretRef": {"name": secret}}]));
     }
     let mut pod = locked_down_pod(container);
     pod.deep_merge(&literal!({

@@ -6,15 +6,15 @@ use std::sync::Arc;
 use super::{sops, steering};
 use crate::api::definition::{Mode, Update};
 use crate::data::value::{FieldPath, MAX_DEPTH, Step, Value};
-use crate::diagnostic::{Diagnostic, Problem, Site};
-use crate::engine::Source;
+use crate::diagnostic::{Diagnostic, FieldError, Site};
+use crate::engine::ChildOrigin;
 use crate::expand::definition::{Definition, Engine};
-use crate::k8s::{Identity, Object, names};
+use crate::k8s::{Identity, Object};
 
 #[derive(Clone)]
 pub struct Child<'a> {
     pub value: Value,
-    pub source: Source,
+    pub source: ChildOrigin,
     /// List items of its template that were left out, each as its path in the definition.
     pub omitted: BTreeSet<FieldPath>,
     /// Roughly, in bytes.
@@ -29,7 +29,7 @@ pub struct Lineage<'a> {
     pub given: Value,
     pub definition: &'a Definition,
     /// For a nested parent, what made it.
-    pub above: Option<(Source, Arc<Lineage<'a>>)>,
+    pub above: Option<(ChildOrigin, Arc<Lineage<'a>>)>,
 }
 
 impl<'a> Lineage<'a> {
@@ -52,7 +52,7 @@ impl<'a> Lineage<'a> {
 
 impl Child<'_> {
     /// A fault in this child, as an error of the parent that the user wrote.
-    pub fn blame(&self, problem: Problem) -> Diagnostic {
+    pub fn blame(&self, problem: FieldError) -> Diagnostic {
         let (root, identity) = (self.lineage.root(), Identity::of(&self.value));
         let subject = if problem.field.is_root() { String::new() } else { format!(" {}:", problem.field) };
         Diagnostic::error(format!("child {identity}:{subject} {}", problem.message))
@@ -65,14 +65,14 @@ impl Child<'_> {
     /// The id of the resource that made it, if that is one of the written parent's own.
     pub fn resource_id(&self) -> Option<&str> {
         match (&self.lineage.definition.engine, self.source, &self.lineage.above) {
-            (Engine::Templates(graph), Source::Resource { index, .. }, None) => Some(graph.id(index)),
+            (Engine::Templates(graph), ChildOrigin::Resource { index, .. }, None) => Some(graph.id(index)),
             _ => None,
         }
     }
 
     /// Where `field` is in the template, whose lists may be longer than the child's.
     pub fn in_template(&self, field: &FieldPath) -> FieldPath {
-        let Source::Resource { index, .. } = self.source else { return field.clone() };
+        let ChildOrigin::Resource { index, .. } = self.source else { return field.clone() };
         let template = self.lineage.definition.template_path(index);
         let mut path = template.clone();
         for step in field.steps() {
@@ -87,7 +87,7 @@ impl Child<'_> {
     }
 
     /// What no host or cluster would accept. Takes the child's size from `room`. `sibling` has passed already.
-    pub(super) fn check(&mut self, room: &mut usize, sibling: Option<&Child<'_>>, values: &Value) -> Vec<Problem> {
+    pub(super) fn check(&mut self, room: &mut usize, sibling: Option<&Child<'_>>, values: &Value) -> Vec<FieldError> {
         let mut measure = Measure { room: *room, has_ciphertext: false, fault: None };
         measure.add("", &self.value, 0);
         if measure.room == 0 {
@@ -95,7 +95,7 @@ impl Child<'_> {
         }
         (self.size, *room) = (*room - measure.room, measure.room);
         let mut problems = match measure.fault {
-            Some(message) => return vec![Problem::new(FieldPath::root(), message)],
+            Some(message) => return vec![FieldError::new(FieldPath::root(), message)],
             None if measure.has_ciphertext => {
                 sops::carry_over(&mut self.value, &self.lineage.chain().last().unwrap_or(&self.lineage).given)
             }
@@ -112,21 +112,21 @@ impl Child<'_> {
             required.into_iter().chain(metadata.get("namespace").map(|found| (found, &["metadata", "namespace"][..])))
         {
             if found.text().is_empty() {
-                problems.push(Problem::new(
+                problems.push(FieldError::new(
                     FieldPath::of(keys),
                     format!("must be a string that is not empty, but is {found}"),
                 ));
             }
         }
         if matches!(name, "." | "..") || name.bytes().any(|byte| matches!(byte, b'/' | b'%')) {
-            problems.push(Problem::new(
+            problems.push(FieldError::new(
                 FieldPath::of(&["metadata", "name"]),
                 "no object's name can be `.` or `..`, or hold `/` or `%`",
             ));
         }
         if value["kind"].text().ends_with("List") && value.get("items").is_some() {
             problems.push(
-                Problem::new(
+                FieldError::new(
                     FieldPath::of(&["items"]),
                     "would be unwrapped by kustomize, since the kind ends in `List`",
                 )
@@ -136,9 +136,9 @@ impl Child<'_> {
         steering::check(self, values, &mut problems);
         // Siblings tend to have the same labels.
         if sibling.is_none_or(|sibling| sibling.value["metadata"]["labels"] != metadata["labels"]) {
-            names::check_labels(metadata, &mut problems);
+            crate::lang::metadata::check_labels(metadata, &mut problems);
         }
-        names::check_namespace_and_annotations(metadata, &mut problems);
+        crate::lang::metadata::check_namespace_and_annotations(metadata, &mut problems);
         ["labels", "annotations"]
             .into_iter()
             .for_each(|section| check_strings(&mut self.value, section, &mut problems));
@@ -165,7 +165,8 @@ impl Child<'_> {
 
     fn add_kro_labels(&mut self) {
         let Lineage { parent, definition, .. } = &*self.lineage;
-        let (Engine::Templates(graph), Source::Resource { index, member }) = (&definition.engine, self.source) else {
+        let (Engine::Templates(graph), ChildOrigin::Resource { index, member }) = (&definition.engine, self.source)
+        else {
             return;
         };
         let (identity, labels) = (parent.identity(), self.value.map_at(&["metadata", "labels"]));
@@ -190,7 +191,7 @@ impl Child<'_> {
 }
 
 /// A null value becomes `""`, as in kro and the API server.
-fn check_strings(child: &mut Value, section: &str, problems: &mut Vec<Problem>) {
+fn check_strings(child: &mut Value, section: &str, problems: &mut Vec<FieldError>) {
     if child["metadata"]
         .get(section)
         .is_none_or(|own| own.as_map().is_some() && own.entries().iter().all(|(_, value)| value.as_str().is_some()))
@@ -199,14 +200,14 @@ fn check_strings(child: &mut Value, section: &str, problems: &mut Vec<Problem>) 
     }
     let (entries, at) = (child["metadata"][section].clone(), || FieldPath::of(&["metadata", section]));
     if !matches!(entries, Value::Map(_) | Value::Null) {
-        problems.push(Problem::new(at(), format!("must be a map, but is {}", entries.type_name())));
+        problems.push(FieldError::new(at(), format!("must be a map, but is {}", entries.type_name())));
     }
     for (key, value) in entries.entries() {
         match value {
             Value::String(_) => {}
             Value::Null => child.map_at(&["metadata", section]).insert(key, ""),
             other => {
-                let problem = Problem::new(at().key(key), format!("must be a string, but is {}", other.type_name()));
+                let problem = FieldError::new(at().key(key), format!("must be a string, but is {}", other.type_name()));
                 problems.push(problem.hint("put a constant in quotes, and convert anything else to a string"));
             }
         }

@@ -35,7 +35,7 @@ pub fn is_same_config(first: &Object, second: &Object) -> bool {
 }
 
 fn folder_of(config: &Object) -> Option<PathBuf> {
-    Some(crate::data::yaml::tidy(file_of(config)?.parent()?))
+    Some(crate::data::file_path::tidy(file_of(config)?.parent()?))
 }
 
 /// Returns the config from the command line, the function's config, or the one among the items.

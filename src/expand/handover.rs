@@ -11,10 +11,11 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::config_choice::{conflict, is_config, is_same_config};
 use super::{Item, Session};
+use crate::data::encoding;
 use crate::data::value::{Value, literal};
 use crate::diagnostic::{Diagnostic, Diagnostics, Site};
 use crate::expand::definition::Catalog;
-use crate::k8s::{Identity, Object, annotations, builtin_scope, names};
+use crate::k8s::{Identity, Object, annotations, builtin_scope};
 
 /// Marks a config that a call has used.
 const USED: &str = "krm-expand.dev/used";
@@ -117,7 +118,7 @@ pub fn config_for_next_call(session: &Session, config: &Object, passed: &[&Objec
 
     let mut next = config.value.clone();
     let metadata = literal!({
-        "name": format!("used-{}", &names::sha256(fingerprint)[..16]),
+        "name": format!("used-{}", &encoding::sha256(fingerprint)[..16]),
         "annotations": {
             annotations::LOCAL_CONFIG: "true",
             USED: "true",
@@ -125,7 +126,7 @@ pub fn config_for_next_call(session: &Session, config: &Object, passed: &[&Objec
             USED_FOR: Vec::from_iter(kinds).join("\n"),
         },
     });
-    next.map_at(&[]).insert("metadata", metadata);
+    next.make_map().insert("metadata", metadata);
     next
 }
 

@@ -8,7 +8,7 @@ use super::roles::{Entry, Role};
 use super::{Child, Fate, ParentExpander, Session, observations};
 use crate::data::value::{FieldPath, Value};
 use crate::diagnostic::{Diagnostic, Diagnostics, Site};
-use crate::engine::Source;
+use crate::engine::ChildOrigin;
 use crate::k8s::annotations::PARENT;
 use crate::k8s::{Identity, Object, Scope};
 
@@ -149,8 +149,8 @@ impl<'a, 'c> Judge<'a, 'c, '_> {
                 }
                 if self.is_unrelated(index) && may_be_observation(second_object) {
                     let resource = match child.source {
-                        Source::Resource { index, .. } => Some(index),
-                        Source::Script => None,
+                        ChildOrigin::Resource { index, .. } => Some(index),
+                        ChildOrigin::Script => None,
                     };
                     let key = (parent, resource, identity.kind.to_string());
                     return self.unproven.entry(key).or_default().push((index, child));

@@ -134,7 +134,7 @@ impl<'a, 'e> Input<'a, 'e> {
             schema::apply_defaults(&definition.schema, &mut value);
         }
         if object.is("", "Secret")
-            && let Some(string_data) = value.map_at(&[]).remove("stringData")
+            && let Some(string_data) = value.make_map().remove("stringData")
         {
             for (key, text) in string_data.entries() {
                 let text = text.text();

@@ -7,7 +7,7 @@ use super::config_choice::is_same_config;
 use super::{Files, Item, Origin, file_of, has_settings, is_support};
 use crate::api::config::Config;
 use crate::data::value::FieldPath;
-use crate::diagnostic::{Diagnostic, Diagnostics, Problem, Site};
+use crate::diagnostic::{Diagnostic, Diagnostics, FieldError, Site};
 use crate::engine::starlark::Modules;
 use crate::expand::definition::{Catalog, Draft, is_definition};
 use crate::k8s::{GROUP, Identity, Object};
@@ -147,7 +147,7 @@ pub fn configured_paths(
             continue;
         }
         let field = FieldPath::of(&["spec", "paths"]).index(index);
-        let problem = Problem::new(field, format!("{} does not exist", path.display()))
+        let problem = FieldError::new(field, format!("{} does not exist", path.display()))
             .hint("a container sees no files: list the definitions as resources, or copy them into the image");
         diagnostics.push(problem.in_object(config_object));
     }

@@ -7,7 +7,7 @@ use super::substitute::substitute;
 use crate::api::config::{Config, Unknowns};
 use crate::api::definition::Mode;
 use crate::data::value::{FieldPath, Map, Value};
-use crate::diagnostic::{Diagnostic, Diagnostics, Problem, Site};
+use crate::diagnostic::{Diagnostic, Diagnostics, FieldError, Site};
 use crate::engine::{Cluster, Live, Outcome, Request};
 use crate::expand::definition::{Catalog, Definition, Engine, Match};
 use crate::k8s::annotations::{self, without_host_annotations};
@@ -123,7 +123,7 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
         let (mut value, problems) = prepare(&object.value, definition, self.config);
         // A name that breaks the rules hides no other error, and a kept expansion outlives its schema.
         let is_bad_name =
-            |problem: &Problem| problem.field == FieldPath::of(&["metadata", "name"]) && !object.name().is_empty();
+            |problem: &FieldError| problem.field == FieldPath::of(&["metadata", "name"]) && !object.name().is_empty();
         let is_usable = problems.iter().all(is_bad_name) || self.live.is_some_and(|live| live.kept.is_some());
         progress.diagnostics.add_problems(problems, object);
 
@@ -132,7 +132,7 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
             if self.live.is_some()
                 && let Some(status) = object.value.get("status")
             {
-                value.map_at(&[]).insert("status", status.clone());
+                value.make_map().insert("status", status.clone());
             }
             let parent = Object { value, written: object.written.clone() };
             let lineage = Lineage { parent, given: object.value.clone(), definition, above: None };
@@ -238,7 +238,7 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
         progress.is_aborted = progress.bytes_left == 0;
         if progress.children_left == 0 {
             let message = format!("the parent has more than the limit of {} children", self.config.limits.children);
-            let problem = Problem::new(FieldPath::root(), message);
+            let problem = FieldError::new(FieldPath::root(), message);
             problems.push(problem.hint("split the parent, or raise `limits.children` in the ExpandConfig"));
             progress.is_aborted = true;
         }
@@ -277,7 +277,7 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
         }
         if self.in_cluster && definition.customizer().is_some() {
             let problem =
-                Problem::new(FieldPath::of(&["kind"]), "defines `customize`, which is not called for a nested kind");
+                FieldError::new(FieldPath::of(&["kind"]), "defines `customize`, which is not called for a nested kind");
             problems.push(problem.hint("give it `mode: Live`, so that it has a controller of its own"));
         }
         if let Some(problem) = self.check_nesting(child) {
@@ -298,7 +298,7 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
     }
 
     /// A kind may expand into itself, as long as that ends.
-    fn check_nesting(&self, child: &Child<'a>) -> Option<Problem> {
+    fn check_nesting(&self, child: &Child<'a>) -> Option<FieldError> {
         let identity = Identity::of(&child.value);
         let mut chain: Vec<Identity> = child.lineage.chain().map(|lineage| lineage.parent.identity()).collect();
         let (message, hint) = if chain.contains(&identity) {
@@ -313,7 +313,7 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
         };
         chain.reverse();
         let trail: Vec<String> = chain.iter().chain([&identity]).map(Identity::to_string).collect();
-        Some(Problem::new(FieldPath::of(&["kind"]), format!("{message}: {}", trail.join(" -> "))).hint(hint))
+        Some(FieldError::new(FieldPath::of(&["kind"]), format!("{message}: {}", trail.join(" -> "))).hint(hint))
     }
 }
 
@@ -334,15 +334,15 @@ fn attribute(mut diagnostic: Diagnostic, lineage: &Lineage<'_>) -> Diagnostic {
 }
 
 /// A parent as its definition sees it, and what is wrong with it.
-pub fn prepare(written: &Value, definition: &Definition, config: &Config) -> (Value, Vec<Problem>) {
+pub fn prepare(written: &Value, definition: &Definition, config: &Config) -> (Value, Vec<FieldError>) {
     let mut value = without_host_annotations(written);
     let problems = substitute(&mut value, &definition.schema, &config.substitute);
     let problems = if problems.is_empty() { admit(&mut value, definition, config) } else { problems };
     (value, problems)
 }
 
-fn admit(parent: &mut Value, definition: &Definition, config: &Config) -> Vec<Problem> {
-    parent.map_at(&[]).remove("sops");
+fn admit(parent: &mut Value, definition: &Definition, config: &Config) -> Vec<FieldError> {
+    parent.make_map().remove("sops");
     let has_namespace = !parent["metadata"]["namespace"].text().is_empty();
     match (definition.scope, config.default_namespace.as_str()) {
         (Scope::Namespaced, _) if has_namespace => {}

@@ -6,7 +6,7 @@ use super::{HostPolicy, Item, Origin, Session, has_settings};
 use crate::api::definition::Mode;
 use crate::api::kinds;
 use crate::data::value::{FieldPath, Value};
-use crate::diagnostic::{Diagnostic, Diagnostics, Problem, Site, suggest};
+use crate::diagnostic::{Diagnostic, Diagnostics, FieldError, Site, suggest};
 use crate::expand::definition::{Catalog, Definition, Match, is_definition};
 use crate::k8s::{API_VERSION, GROUP, Object, annotations};
 
@@ -80,7 +80,7 @@ fn role_of<'a>(
             let is_function_config = object.annotation(annotations::FUNCTION).is_some();
             if definition.spec.mode == Mode::Live && object.is_local_config() && !is_function_config {
                 let field = FieldPath::of(&["metadata", "annotations", annotations::LOCAL_CONFIG]);
-                let problem = Problem::new(field, "keeps this live parent from reaching the cluster")
+                let problem = FieldError::new(field, "keeps this live parent from reaching the cluster")
                     .hint("remove the annotation, and any children of earlier renders");
                 diagnostics.push(problem.in_object(object).into_warning());
             }
@@ -107,7 +107,7 @@ fn check_object(object: &Object, catalog: &Catalog, diagnostics: &mut Diagnostic
 }
 
 /// kpt unwraps no list, so a parent, definition or config inside one would be passed over.
-fn check_list(list: &Value, catalog: &Catalog) -> Option<Problem> {
+fn check_list(list: &Value, catalog: &Catalog) -> Option<FieldError> {
     if !list["kind"].text().ends_with("List") {
         return None;
     }
@@ -116,10 +116,10 @@ fn check_list(list: &Value, catalog: &Catalog) -> Option<Problem> {
         let object = Object::made(item.clone());
         let definition = catalog.get(object.api_version(), object.kind());
         if definition.is_some_and(|definition| definition.spec.mode == Mode::Build) {
-            return Some(Problem::new(field, "is a parent, which would not be expanded here"));
+            return Some(FieldError::new(field, "is a parent, which would not be expanded here"));
         }
         if has_settings(&object) || object.is(GROUP, crate::expand::definition::KIND) {
-            return Some(Problem::new(field, format!("is an {}, which would not be read here", object.kind())));
+            return Some(FieldError::new(field, format!("is an {}, which would not be read here", object.kind())));
         }
         if let Some(problem) = check_list(item, catalog) {
             return Some(problem.under(&field));
@@ -129,22 +129,22 @@ fn check_list(list: &Value, catalog: &Catalog) -> Option<Problem> {
 }
 
 /// Finds mistakes in the kind or the API version of one of our own objects.
-fn check_own_kind(object: &Object) -> Option<Problem> {
+fn check_own_kind(object: &Object) -> Option<FieldError> {
     let is_own_kind = kinds::ALL.iter().any(|kind| kind.name == object.kind());
     let api_version = FieldPath::of(&["apiVersion"]);
     if object.group() != GROUP {
         let group = if object.group().is_empty() { object.api_version() } else { object.group() };
         if is_own_kind && strsim::damerau_levenshtein(group, GROUP) <= 3 {
-            return Some(Problem::new(api_version, "is not krm-expand's").hint(format!("use {API_VERSION}")));
+            return Some(FieldError::new(api_version, "is not krm-expand's").hint(format!("use {API_VERSION}")));
         }
         return None;
     }
     if !is_own_kind {
         let hint = suggest(object.kind(), "kinds", kinds::ALL.iter().map(|kind| kind.name));
-        return Some(Problem::new(FieldPath::of(&["kind"]), format!("{GROUP} has no such kind")).maybe_hint(hint));
+        return Some(FieldError::new(FieldPath::of(&["kind"]), format!("{GROUP} has no such kind")).maybe_hint(hint));
     }
     if object.api_version() != API_VERSION {
-        let problem = Problem::new(api_version, "this release does not know that version");
+        let problem = FieldError::new(api_version, "this release does not know that version");
         return Some(problem.hint(format!("use {API_VERSION}, or a newer krm-expand")));
     }
     None

@@ -175,7 +175,7 @@ impl Session {
             if needed.contains(&definition.draft.kind_and_version()) {
                 continue;
             }
-            for member in self.catalog.family_of(definition) {
+            for member in self.catalog.closure_of(definition) {
                 needed.insert(member.draft.kind_and_version());
             }
         }

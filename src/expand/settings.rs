@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::data::value::{FieldPath, Value};
-use crate::data::yaml::Source;
+use crate::data::yaml::SourceText;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::k8s::{Object, annotations};
 
@@ -62,7 +62,7 @@ pub trait Files {
     fn exists(&self, path: &Path) -> bool;
 
     /// Returns the text of a file, or `None` if there is no such file.
-    fn read(&self, file: &Path) -> Option<Result<Arc<Source>, Diagnostic>>;
+    fn read(&self, file: &Path) -> Option<Result<Arc<SourceText>, Diagnostic>>;
 
     /// Returns the objects in the files at or under `paths`, which hold definitions.
     fn load_definitions(&self, paths: &[PathBuf], diagnostics: &mut Diagnostics) -> Vec<Object>;
@@ -84,7 +84,7 @@ impl Files for NoFiles {
         false
     }
 
-    fn read(&self, _: &Path) -> Option<Result<Arc<Source>, Diagnostic>> {
+    fn read(&self, _: &Path) -> Option<Result<Arc<SourceText>, Diagnostic>> {
         None
     }
 

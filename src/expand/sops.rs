@@ -1,7 +1,7 @@
 //! SOPS ciphertext is bound to its key path, and useless without its document's `sops` block.
 
 use crate::data::value::{FieldPath, Step, Value};
-use crate::diagnostic::Problem;
+use crate::diagnostic::FieldError;
 
 pub const MARK: &str = "ENC[AES256_GCM,";
 
@@ -34,7 +34,7 @@ fn keys(path: &FieldPath) -> Vec<&str> {
 
 /// Lets ciphertext into `child` only where it can still be decrypted, and then gives it the
 /// parent's `sops` block. `parent` is the object as it was written.
-pub fn carry_over(child: &mut Value, parent: &Value) -> Vec<Problem> {
+pub fn carry_over(child: &mut Value, parent: &Value) -> Vec<FieldError> {
     let is_whole_file = |text: &str| !text.starts_with(MARK) && text.contains("sops") && text.contains("mac");
     let (own, inherited) = (scalars(child), scalars(parent));
     let encrypted: Vec<_> =
@@ -49,11 +49,11 @@ pub fn carry_over(child: &mut Value, parent: &Value) -> Vec<Problem> {
         inherited.iter().any(|(from, same)| same == value && keys(from) == keys(path))
     };
     let hint = "keep encrypted values in a Secret of their own, and give the parent its name";
-    let mut problems: Vec<Problem> = encrypted
+    let mut problems: Vec<FieldError> = encrypted
         .iter()
         .filter(|entry| rule.is_none() || !stays(entry))
         .map(|(path, _)| {
-            Problem::new(
+            FieldError::new(
                 path.clone(),
                 "holds SOPS ciphertext that has moved to another key path or document, where it cannot be decrypted",
             )
@@ -65,9 +65,9 @@ pub fn carry_over(child: &mut Value, parent: &Value) -> Vec<Problem> {
             .iter()
             .filter(|(path, value)| !value.text().starts_with(MARK) && keys(path).iter().any(|key| rule.is_match(key)));
         problems.extend(plain.map(|(path, _)| {
-            Problem::new(path.clone(), "is plain text where the parent's SOPS rule expects ciphertext").hint(hint)
+            FieldError::new(path.clone(), "is plain text where the parent's SOPS rule expects ciphertext").hint(hint)
         }));
     }
-    child.map_at(&[]).insert("sops", parent["sops"].clone());
+    child.make_map().insert("sops", parent["sops"].clone());
     problems
 }

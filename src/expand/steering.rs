@@ -3,8 +3,8 @@
 
 use super::child::Child;
 use crate::data::value::{FieldPath, Value};
-use crate::diagnostic::Problem;
-use crate::engine::Source;
+use crate::diagnostic::FieldError;
+use crate::engine::ChildOrigin;
 use crate::expand::definition::Engine;
 use crate::k8s::annotations;
 
@@ -38,7 +38,7 @@ fn rule_for(key: &str) -> Option<Rule> {
 }
 
 /// `values` are those of the config.
-pub fn check(child: &Child<'_>, values: &Value, problems: &mut Vec<Problem>) {
+pub fn check(child: &Child<'_>, values: &Value, problems: &mut Vec<FieldError>) {
     for (key, value) in child.value["metadata"]["annotations"].entries() {
         let Some(rule) = rule_for(key) else { continue };
         if rule != Rule::Forbidden && is_written_by_definition(child, key, value, rule, values) {
@@ -50,20 +50,20 @@ pub fn check(child: &Child<'_>, values: &Value, problems: &mut Vec<Problem>) {
             Rule::KeyAndValue => "remove it, or write its key and its value in the definition as constants",
             Rule::Key => "remove it, or write its key in the definition as a constant",
         };
-        problems.push(Problem::new(field, "would steer kustomize or kpt, and cannot be set from data").hint(hint));
+        problems.push(FieldError::new(field, "would steer kustomize or kpt, and cannot be set from data").hint(hint));
     }
 }
 
 fn is_written_by_definition(child: &Child<'_>, key: &str, value: &Value, rule: Rule, values: &Value) -> bool {
     match (&child.lineage.definition.engine, child.source) {
-        (Engine::Templates(graph), Source::Resource { index, .. }) => {
+        (Engine::Templates(graph), ChildOrigin::Resource { index, .. }) => {
             let keys = ["metadata", "annotations", key];
             match rule {
                 Rule::Key => graph.has_constant_key(index, &keys),
                 Rule::KeyAndValue | Rule::Forbidden => graph.has_constant_value(index, &keys),
             }
         }
-        (Engine::Starlark(program), Source::Script) => {
+        (Engine::Starlark(program), ChildOrigin::Script) => {
             let syntax = program.syntax();
             let is_in_source = match rule {
                 Rule::Key => syntax.writes_key(key),

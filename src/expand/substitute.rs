@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use crate::data::value::{FieldPath, Value};
 use crate::data::yaml;
-use crate::diagnostic::Problem;
+use crate::diagnostic::FieldError;
 use crate::lang::envsubst;
 use crate::lang::schema::{Kind, Schema};
 
 type Variables = BTreeMap<String, String>;
 
 /// As in Flux, nothing happens without variables or to an object that opts out.
-pub fn substitute(parent: &mut Value, schema: &Schema, variables: &Variables) -> Vec<Problem> {
+pub fn substitute(parent: &mut Value, schema: &Schema, variables: &Variables) -> Vec<FieldError> {
     let mut problems = Vec::new();
     if !variables.is_empty() && !envsubst::is_disabled(parent) {
         walk(parent, Some(schema), &FieldPath::root(), variables, &mut problems);
@@ -25,12 +25,12 @@ fn walk(
     schema: Option<&Schema>,
     path: &FieldPath,
     variables: &Variables,
-    problems: &mut Vec<Problem>,
+    problems: &mut Vec<FieldError>,
 ) {
-    let expand = |text: &str, path: &FieldPath, problems: &mut Vec<Problem>| {
+    let expand = |text: &str, path: &FieldPath, problems: &mut Vec<FieldError>| {
         let expanded = envsubst::expand(text, &|name| variables.get(name).map(|value| value.replace('\n', "")));
         let hint = "add the variable to `substitute`, give it a default, or write `$${…}` to leave it for Flux";
-        expanded.map_err(|fault| problems.push(Problem::new(path.clone(), fault.to_string()).hint(hint))).ok()
+        expanded.map_err(|fault| problems.push(FieldError::new(path.clone(), fault.to_string()).hint(hint))).ok()
     };
     match value {
         Value::String(text) if text.contains('$') => {

@@ -2,7 +2,6 @@
 
 pub mod annotations;
 mod identity;
-mod load;
 pub mod names;
 mod pod;
 mod scope;
@@ -13,13 +12,12 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 pub use identity::{Identity, group_of};
-pub use load::{load, load_from_host};
 pub use pod::locked_down_pod;
 pub use scope::{Scope, builtin_scope};
 pub use selector::Selector;
 
 use crate::data::value::{FieldPath, Value};
-use crate::data::yaml::{self, Layout, Node, Outline, Region, Source};
+use crate::data::yaml::{self, Layout, Node, Outline, Region, SourceText};
 
 /// The API group and version of our own kinds.
 pub const GROUP: &str = "krm-expand.dev";
@@ -34,7 +32,7 @@ pub struct Object {
 
 #[derive(Debug)]
 pub struct Written {
-    pub source: Arc<Source>,
+    pub source: Arc<SourceText>,
     pub region: Region,
     pub old_booleans: Vec<usize>,
     /// A host sent it, so its lines are not those of any file of the user's.
@@ -53,7 +51,7 @@ impl Object {
         Object { value, written: None }
     }
 
-    pub fn read(node: Node, source: &Arc<Source>, on_wire: bool) -> Object {
+    pub fn read(node: Node, source: &Arc<SourceText>, on_wire: bool) -> Object {
         let Node { value, region, old_booleans } = node;
         let written = Written { source: source.clone(), region, old_booleans, on_wire, outline: OnceLock::new() };
         Object { value, written: Some(Arc::new(written)) }

@@ -1,11 +1,6 @@
 //! The API server's rules for names, labels and annotations.
 
-use sha2::{Digest, Sha256};
-
-use crate::data::value::{FieldPath, Value};
-use crate::diagnostic::Problem;
-
-const MAX_ANNOTATION_BYTES: usize = 256 << 10;
+use crate::data::encoding::sha256;
 
 const LOWER_OR_DIGIT: u8 = 1;
 const UPPER: u8 = 2;
@@ -81,66 +76,4 @@ pub fn shorten(text: &str, max: usize) -> String {
     let start = cleaned.trim_start_matches('-');
     let start = start[..start.len().min(max.saturating_sub(9))].trim_end_matches('-');
     format!("{start}-{}", &sha256(text)[..8]).trim_start_matches('-').to_owned()
-}
-
-/// Safe as one segment of a path, or as a value in a query.
-pub fn url_escape(text: &str) -> String {
-    const RESERVED: &percent_encoding::AsciiSet =
-        &percent_encoding::NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
-    percent_encoding::utf8_percent_encode(text, RESERVED).to_string()
-}
-
-/// In hex.
-pub fn sha256(data: impl AsRef<[u8]>) -> String {
-    format!("{:x}", Sha256::digest(data))
-}
-
-/// As OCI writes it.
-pub fn digest(data: impl AsRef<[u8]>) -> String {
-    format!("sha256:{}", sha256(data))
-}
-
-/// Checks a namespace, labels and annotations. What a name may be depends on the kind.
-pub fn check_metadata(metadata: &Value, problems: &mut Vec<Problem>) {
-    check_labels(metadata, problems);
-    check_namespace_and_annotations(metadata, problems);
-}
-
-fn bad_key(section: &str, key: &str) -> Problem {
-    let problem = Problem::new(FieldPath::of(&["metadata", section, key]), "is not a valid key").at_key();
-    problem.hint("use an optional `domain/`, then at most 63 letters, digits, `-`, `_` and `.`")
-}
-
-pub fn check_labels(metadata: &Value, problems: &mut Vec<Problem>) {
-    for (key, value) in metadata["labels"].entries() {
-        if !is_qualified_name(key) {
-            problems.push(bad_key("labels", key));
-        } else if !is_label_value(value.text()) {
-            let problem = Problem::new(
-                FieldPath::of(&["metadata", "labels", key]),
-                format!("{value} is not a valid label value"),
-            );
-            problems.push(
-                problem.hint("use at most 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end"),
-            );
-        }
-    }
-}
-
-pub fn check_namespace_and_annotations(metadata: &Value, problems: &mut Vec<Problem>) {
-    let (namespace, annotations) = (metadata["namespace"].text(), metadata["annotations"].entries());
-    if !namespace.is_empty() && !is_dns_label(namespace) {
-        let problem =
-            Problem::new(FieldPath::of(&["metadata", "namespace"]), format!("{namespace:?} is not a valid namespace"));
-        problems.push(problem.hint("use at most 63 lower-case letters, digits and `-`"));
-    }
-    let invalid =
-        annotations.iter().filter(|(key, _)| !is_qualified_name(key) && !is_qualified_name(&key.to_lowercase()));
-    problems.extend(invalid.map(|(key, _)| bad_key("annotations", key)));
-    if annotations.iter().map(|(key, value)| key.len() + value.text().len()).sum::<usize>() > MAX_ANNOTATION_BYTES {
-        problems.push(Problem::new(
-            FieldPath::of(&["metadata", "annotations"]),
-            format!("must hold at most {MAX_ANNOTATION_BYTES} bytes"),
-        ));
-    }
 }

@@ -5,7 +5,7 @@ use crate::data::value::{Value, literal};
 /// A pod spec for one container that meets the `restricted` Pod Security Standard.
 pub fn locked_down_pod(mut container: Value) -> Value {
     let limits = literal!({"allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true, "capabilities": {"drop": ["ALL"]}});
-    container.map_at(&[]).insert("securityContext", limits);
+    container.make_map().insert("securityContext", limits);
     literal!({
         "enableServiceLinks": false,
         "securityContext": {"runAsNonRoot": true, "runAsUser": 65534, "runAsGroup": 65534, "fsGroup": 65534, "seccompProfile": {"type": "RuntimeDefault"}},

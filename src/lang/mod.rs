@@ -2,4 +2,6 @@
 
 pub mod cel;
 pub mod envsubst;
+pub mod manifest;
+pub mod metadata;
 pub mod schema;

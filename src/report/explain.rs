@@ -1,12 +1,12 @@
 //! Tells where an object, or one field of it, came from.
 
-use crate::app::project::{Project, Traced};
 use crate::data::value::{FieldPath, Value};
 use crate::diagnostic::Site;
-use crate::engine::Source;
+use crate::engine::ChildOrigin;
 use crate::engine::template::{Input, Reading};
 use crate::expand::definition::Engine;
 use crate::expand::{Child, Lineage};
+use crate::host::render::{Project, Traced};
 use crate::k8s::Object;
 
 pub struct Explanation<'a> {
@@ -59,7 +59,9 @@ impl<'a> Explanation<'a> {
         let mut source = child.source;
         for lineage in child.lineage.chain() {
             let maker = match (&lineage.definition.engine, source) {
-                (Engine::Templates(graph), Source::Resource { index, .. }) => format!("resource `{}`", graph.id(index)),
+                (Engine::Templates(graph), ChildOrigin::Resource { index, .. }) => {
+                    format!("resource `{}`", graph.id(index))
+                }
                 (Engine::Action, _) => "the built-in logic".to_owned(),
                 _ => "Starlark".to_owned(),
             };
@@ -74,12 +76,12 @@ impl<'a> Explanation<'a> {
         }
     }
 
-    fn field(&mut self, lineage: &Lineage<'_>, source: Source, field: &FieldPath, depth: usize) {
+    fn field(&mut self, lineage: &Lineage<'_>, source: ChildOrigin, field: &FieldPath, depth: usize) {
         if lineage.definition.is_built_in() {
             return self.line(depth, "computed by krm-expand from the Action".to_owned());
         }
         let (definition, place) = (lineage.definition, self.place(lineage.definition.site_of(source, field)));
-        let (Engine::Templates(graph), Source::Resource { index, .. }) = (&definition.engine, source) else {
+        let (Engine::Templates(graph), ChildOrigin::Resource { index, .. }) = (&definition.engine, source) else {
             return self.line(depth, format!("computed in Starlark, by the function at {place}"));
         };
         let readings = graph.explain(index, field);

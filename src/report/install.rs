@@ -2,14 +2,14 @@
 
 use anyhow::{Result, ensure};
 
+use super::modules::modules;
 use crate::api::config;
 use crate::api::definition::{KindRef, Mode, Update};
-use crate::app::package;
-use crate::app::project::Project;
 use crate::data::value::{Value, literal};
 use crate::data::yaml;
 use crate::expand::definition::{Catalog, Definition};
 use crate::host::metacontroller::is_run_once;
+use crate::host::render::Project;
 use crate::k8s::annotations::without_host_annotations;
 use crate::k8s::{API_VERSION, Scope, group_of};
 use crate::lang::envsubst;
@@ -86,7 +86,7 @@ fn controller(definition: &Definition, catalog: &Catalog, wanted: &Installation<
     let mut kinds = catalog.live_child_kinds(definition).to_vec();
     let declares = |member: &&Definition| member.spec.starlark.is_none() || !member.spec.child_kinds.is_empty();
     ensure!(
-        catalog.family_of(definition).iter().all(declares),
+        catalog.closure_of(definition).iter().all(declares),
         "{} uses Starlark, so to be served it must list its `childKinds`",
         definition.kind()
     );
@@ -109,7 +109,7 @@ fn controller(definition: &Definition, catalog: &Catalog, wanted: &Installation<
         [("customize", catalog.needs_related(definition)), ("finalize", catalog.needs_finalizer(definition))]
     {
         if is_needed {
-            hooks.map_at(&[]).insert(name, hook(name, wanted));
+            hooks.make_map().insert(name, hook(name, wanted));
         }
     }
     Ok(literal!({
@@ -133,7 +133,7 @@ fn hook(name: &str, wanted: &Installation<'_>) -> Value {
     {
         secret.into_iter().for_each(|secret| {
             webhook
-                .map_at(&[])
+                .make_map()
                 .insert(field, literal!({"secretRef": {"name": secret, "namespace": wanted.namespace, "key": key}}))
         });
     }
@@ -154,7 +154,7 @@ fn labels() -> Value {
 fn definitions_map(project: &Project, live: &[&Definition], wanted: &Installation<'_>) -> Result<Value> {
     let session = project.session_of(live[0]);
     let mut needed: Vec<&Definition> =
-        live.iter().flat_map(|definition| project.session_of(definition).catalog.family_of(definition)).collect();
+        live.iter().flat_map(|definition| project.session_of(definition).catalog.closure_of(definition)).collect();
     needed.sort_by_key(|definition| (definition.kind(), &definition.api_version));
     needed.dedup_by_key(|definition| (definition.kind(), &definition.api_version));
     let mut documents: Vec<Value> = Vec::new();
@@ -181,12 +181,12 @@ fn definitions_map(project: &Project, live: &[&Definition], wanted: &Installatio
             documents.extend((!documents.contains(&crd)).then_some(crd));
         }
     }
-    documents.extend(package::modules(NAME, &needed)?);
+    documents.extend(modules(NAME, &needed)?);
     let mut settings = session.config_object.as_ref().map(|holder| holder.value["spec"].clone()).unwrap_or_default();
-    settings.map_at(&[]).entries_mut().retain(|(key, _)| {
+    settings.make_map().entries_mut().retain(|(key, _)| {
         !matches!(key.as_str(), "definitions" | "paths" | "substitute" | "defaultNamespace" | "unknowns")
     });
-    settings.map_at(&[]).insert("values", session.config.values());
+    settings.make_map().insert("values", session.config.values());
     documents.push(
         literal!({"apiVersion": API_VERSION, "kind": config::KIND, "metadata": {"name": NAME}, "spec": settings}),
     );

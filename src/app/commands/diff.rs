@@ -10,9 +10,9 @@ use super::output::Reporter;
 use super::{input, output};
 use crate::app::io::files::Purpose;
 use crate::app::io::git::Snapshot;
-use crate::app::project::{Project, to_values};
 use crate::data::value::Value;
 use crate::diagnostic::Diagnostic;
+use crate::host::render::{Project, to_values};
 use crate::report::diff::Diff;
 
 /// Told apart from 1, which is an error.

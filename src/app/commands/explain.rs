@@ -8,9 +8,9 @@ use anyhow::Result;
 use super::output::Reporter;
 use super::{input, output};
 use crate::app::io::files::Purpose;
-use crate::app::project::{Traced, traced_objects};
 use crate::data::value::FieldPath;
 use crate::diagnostic::{Diagnostic, Diagnostics, suggest};
+use crate::host::render::{Traced, traced_objects};
 use crate::report::explain::Explanation;
 
 /// Tells which parent, definition line and inputs made an object or a field

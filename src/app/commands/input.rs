@@ -7,12 +7,12 @@ use anyhow::{Result, bail, ensure};
 use super::output::Reporter;
 use crate::api::config;
 use crate::app::io::files::{self, Purpose};
-use crate::app::project::Project;
 use crate::app::project::kustomize;
 use crate::app::project::machine;
 use crate::data::value::FieldPath;
 use crate::diagnostic::Diagnostics;
 use crate::expand::Settings;
+use crate::host::render::Project;
 use crate::k8s::GROUP;
 
 #[derive(clap::Args)]
@@ -72,7 +72,7 @@ impl Paths {
 impl Options {
     pub fn load(&self, paths: &[PathBuf], purpose: Purpose) -> Result<Project> {
         let options = kustomize::Options { allow_functions: self.allow_functions, flags: self.kustomize_flag.clone() };
-        Ok(Project::load(paths, purpose, &self.settings()?, &options))
+        Ok(crate::app::project::load(paths, purpose, &self.settings()?, &options))
     }
 
     pub fn settings(&self) -> Result<Settings> {

@@ -9,7 +9,8 @@ use super::output;
 use super::output::Reporter;
 use crate::app::io::files;
 use crate::app::io::registry::Address;
-use crate::app::package::{self, Bundle, Lock, TestOptions, Verdict};
+use crate::app::package::{self, Bundle, TestOptions, Verdict};
+use crate::app::project::Lock;
 use crate::expand::Settings;
 
 /// Builds versioned packages, keeps them in an OCI registry, and vendors them

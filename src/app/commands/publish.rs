@@ -8,8 +8,8 @@ use anyhow::Result;
 use super::output::Reporter;
 use super::{input, output};
 use crate::app::io::registry::Address;
-use crate::app::project::Tree;
 use crate::app::publish::{self, Permissions, Provenance, Published, Release};
+use crate::host::render::Tree;
 
 /// Renders, and hands the result to Flux
 #[derive(clap::Args)]

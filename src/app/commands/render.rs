@@ -9,9 +9,10 @@ use anyhow::{Result, bail};
 use super::output::Reporter;
 use super::{input, output};
 use crate::app::io::files::{self, Purpose};
+use crate::app::io::tree::write_tree;
 use crate::app::project::kustomize;
-use crate::app::project::{Project, Tree, to_stream, unreadable_by_flux, write_tree};
 use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::host::render::{Project, Tree, to_stream, unreadable_by_flux};
 use crate::k8s::Identity;
 
 /// Expands parents and prints plain YAML, or writes a tree of files

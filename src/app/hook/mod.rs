@@ -26,7 +26,7 @@ const TICK: Duration = Duration::from_millis(100);
 /// One line of JSON on stderr. Callers pass no data from a parent but its name.
 fn log(level: &str, message: &str, mut fields: Value) {
     let mut line = literal!({"time": now(), "level": level, "message": message});
-    line.deep_merge(&fields.map_at(&[]).clone().into());
+    line.deep_merge(&fields.make_map().clone().into());
     _ = std::io::Write::write_all(&mut std::io::stderr(), format!("{line}\n").as_bytes());
 }
 
@@ -40,7 +40,6 @@ pub fn serve(address: SocketAddr, options: Options, load: Loader) -> Result<()> 
     let runtime = crate::app::io::net::runtime()?;
     let state = Arc::new(State::new(options, load)?);
     crate::app::watchdog::relieve(runaway::out_of_memory);
-    crate::app::allocator::stay_small();
     let listener = runaway::inherited_listener()
         .map_or_else(|| TcpListener::bind(address), Ok)
         .with_context(|| format!("cannot listen on {address}"))?;

@@ -13,9 +13,9 @@ use super::log;
 use super::metrics::Metrics;
 use super::runaway::Watch;
 use crate::app::io::files;
-use crate::app::project::Project;
 use crate::data::value::literal;
 use crate::diagnostic::Errors;
+use crate::host::render::Project;
 
 pub type Loader = Box<dyn Fn() -> Result<Project> + Send + Sync>;
 

@@ -5,3 +5,4 @@ pub mod files;
 pub mod git;
 pub mod net;
 pub mod registry;
+pub mod tree;

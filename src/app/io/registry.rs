@@ -12,8 +12,8 @@ use oci_client::manifest::{OCI_IMAGE_MEDIA_TYPE, OciImageManifest};
 use oci_client::secrets::RegistryAuth;
 use oci_client::{Client, Reference, RegistryOperation};
 
+use crate::data::encoding::digest;
 use crate::data::value::literal;
-use crate::k8s::names::digest;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_TAG_PAGES: usize = 1000;

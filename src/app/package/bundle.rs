@@ -3,10 +3,9 @@
 //! They form a kustomize Component. Definitions are marked as local configuration and modules sit
 //! in a ConfigMap, so that kpt and containers can use the same files.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use semver::Version;
 
 use super::MANIFEST;
@@ -16,15 +15,17 @@ use crate::app::io::archive::{self, Files};
 use crate::app::io::files;
 use crate::app::io::files::Purpose;
 use crate::app::io::registry::Artifact;
-use crate::app::project::Project;
-use crate::data::value::{Map, Value, literal};
-use crate::data::yaml::{self, Layout, Source};
+use crate::app::project;
+use crate::data::value::{Value, literal};
+use crate::data::yaml::{self, Layout, SourceText};
 use crate::diagnostic::{Checked, Diagnostics};
 use crate::engine::starlark::Modules;
 use crate::expand::Settings;
-use crate::expand::definition::{Definition, is_definition};
-use crate::k8s::{self, API_VERSION, GROUP, Object, annotations, names};
+use crate::expand::definition::is_definition;
+use crate::k8s::{API_VERSION, GROUP, Object, annotations, names};
+use crate::lang::manifest;
 use crate::lang::schema::{Envelope, parse_typed};
+use crate::report::modules::modules;
 
 /// The `v1` in both is the version of the package format.
 pub const LAYER_TYPE: &str = "application/vnd.krm-expand.package.v1.tar+gzip";
@@ -45,7 +46,7 @@ impl Bundle {
         ensure!(folder.join(MANIFEST).is_file(), "{} has no {MANIFEST}; `krm-expand init` shows one", folder.display());
         let mut diagnostics = Diagnostics::default();
         let objects = files::load_all(&[folder.to_owned()], Purpose::Definitions, &mut diagnostics).objects;
-        let project = Project::of(objects, &Settings::default(), diagnostics);
+        let project = project::of_objects(objects, &Settings::default(), diagnostics);
         let checked = project.check_definitions()?;
         let definitions = project.definitions();
         ensure!(!definitions.is_empty(), "{} holds no definition", folder.display());
@@ -96,8 +97,8 @@ impl Bundle {
         let files = archive::unpack(&archive)?;
         let text = files.get(MANIFEST).with_context(|| format!("this is not a package: it has no {MANIFEST}"))?;
         let mut diagnostics = Diagnostics::default();
-        let objects = k8s::load(
-            &Source::decode(MANIFEST, None, text.clone()).map_err(|reason| anyhow!(reason))?,
+        let objects = manifest::load(
+            &SourceText::decode(MANIFEST, None, text.clone()).map_err(|reason| anyhow!(reason))?,
             &mut diagnostics,
         );
         let manifest = objects
@@ -149,27 +150,6 @@ fn local(name: &str) -> Value {
 }
 
 fn default_function() -> Result<Object> {
-    let source = Source::new(FUNCTION, include_str!("scaffold/expand.txt"));
-    k8s::load(&source, &mut Diagnostics::default()).pop().context("the default function config does not load")
-}
-
-/// A ConfigMap with the modules of `definitions`, if they have any.
-pub fn modules(package: &str, definitions: &[&Definition]) -> Result<Option<Value>> {
-    let (mut data, mut kinds) = (BTreeMap::<&str, &str>::new(), Vec::new());
-    for definition in definitions.iter().filter(|definition| definition.programs().next().is_some()) {
-        kinds.push(format!("{}.{}", definition.kind(), definition.group()));
-        for (key, text) in definition.programs().flat_map(|program| program.shared_modules()) {
-            if data.insert(key, text).is_some_and(|other| other != text) {
-                bail!("two different modules are called `{key}`; a ConfigMap has no folders, so rename one");
-            }
-        }
-    }
-    let mut config_map =
-        literal!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": local(&format!("{package}-modules"))});
-    config_map.map_at(&["metadata", "labels"]).insert(annotations::MODULES_LABEL, "true");
-    config_map.map_at(&["metadata", "annotations"]).insert(annotations::MODULES_FOR, kinds.join(" "));
-    config_map
-        .map_at(&[])
-        .insert("data", Map::from_unique(data.iter().map(|(key, text)| ((*key).into(), (*text).into())).collect()));
-    Ok((!data.is_empty()).then_some(config_map))
+    let source = SourceText::new(FUNCTION, include_str!("scaffold/expand.txt"));
+    manifest::load(&source, &mut Diagnostics::default()).pop().context("the default function config does not load")
 }

@@ -8,12 +8,13 @@ use anyhow::{Context, Result, ensure};
 
 use super::{EXPECTED, EXPECTED_ERROR, TESTS};
 use crate::app::io::files::{self, Purpose};
-use crate::app::project::{Project, to_values};
+use crate::app::project;
 use crate::app::runner::replay;
 use crate::data::value::Value;
 use crate::data::yaml::to_stream;
 use crate::diagnostic::{Checked, Diagnostics, Severity};
 use crate::expand::{Settings, is_support};
+use crate::host::render::to_values;
 use crate::k8s::{Identity, Object};
 
 #[derive(Clone, Copy, Default)]
@@ -54,7 +55,7 @@ pub fn run_cases(package: &Path, settings: &Settings, options: TestOptions) -> R
     shared_files.retain(|file| file.parent() == Some(&tests));
     library.extend(files::load_all(&shared_files, Purpose::Definitions, &mut diagnostics).objects);
     let settings = Settings { installed: Vec::new(), expand_live: true, ..settings.clone() };
-    Project::of(library.clone(), &settings, diagnostics).check_definitions()?;
+    project::of_objects(library.clone(), &settings, diagnostics).check_definitions()?;
 
     let mut verdicts = Vec::new();
     for case in &cases {
@@ -74,7 +75,7 @@ fn run_case(case: &Path, library: &[Object], settings: &Settings, options: TestO
     // A case's own config takes the place of the one that all cases share.
     let has_config = inputs.iter().any(|object| object.kind() == crate::api::config::KIND);
     let shared = library.iter().filter(|object| !has_config || object.kind() != crate::api::config::KIND);
-    let project = Project::of(shared.chain(&inputs).cloned().collect(), settings, diagnostics);
+    let project = project::of_objects(shared.chain(&inputs).cloned().collect(), settings, diagnostics);
     let mut result = project.render_values();
     if options.strict {
         result = result.and_then(Checked::deny_warnings);

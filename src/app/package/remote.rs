@@ -6,10 +6,11 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use semver::{Prerelease, Version, VersionReq};
 
+use super::Bundle;
 use super::bundle::LAYER_TYPE;
-use super::lock::LOCK;
-use super::{Bundle, Lock};
 use crate::app::io::registry::{Address, Registry};
+use crate::app::project::Lock;
+use crate::app::project::lock::{LOCK, Origin};
 
 /// A tag cannot hold `+`.
 fn tag(version: &Version) -> String {
@@ -63,7 +64,8 @@ pub fn fetch(source: &str, range: &str, exactly: Option<&str>, plain_http: bool)
         ensure!(exactly.is_none_or(|locked| locked == digest), "{source} is no longer the locked package");
         (bundle, digest)
     };
-    let lock = Lock::new(&bundle, digest, source.to_owned(), range.to_owned(), plain_http);
+    let origin = Origin { digest, source: source.to_owned(), range: range.to_owned(), plain_http };
+    let lock = Lock::new(&bundle.name, &bundle.version.to_string(), &bundle.files, origin);
     Ok((bundle, lock))
 }
 

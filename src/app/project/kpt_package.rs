@@ -3,13 +3,13 @@
 
 use std::path::Path;
 
-use super::unit::Unit;
+use crate::api::config::is_stock_image;
 use crate::app::io::files::{self, KPTFILE, Purpose};
-use crate::app::project::kustomize::stand_in::is_stock_image;
 use crate::app::project::machine::Disk;
 use crate::data::value::{FieldPath, Value};
-use crate::diagnostic::{Diagnostic, Diagnostics, Problem};
+use crate::diagnostic::{Diagnostic, Diagnostics, FieldError};
 use crate::expand::{HostPolicy, Inputs, Item, Origin, Session, Settings};
+use crate::host::render::unit::Unit;
 use crate::k8s::Object;
 
 const HINT: &str = "run `kpt fn render` and use the files that it wrote, or name the files to expand one by one";
@@ -59,7 +59,7 @@ pub fn load(folder: &Path, kptfile: &Object, settings: &Settings) -> Unit {
             }
             Some(item) => item.origin = Origin::ListedFunctionConfig,
             None => {
-                let problem = Problem::new(step.key("configPath"), "names no object of the package");
+                let problem = FieldError::new(step.key("configPath"), "names no object of the package");
                 diagnostics.push(problem.hint(HINT).in_object(kptfile));
             }
         }
@@ -70,16 +70,16 @@ pub fn load(folder: &Path, kptfile: &Object, settings: &Settings) -> Unit {
 }
 
 /// Returns what keeps the pipeline from being followed without kpt.
-fn check_pipeline(kptfile: &Object) -> Option<Problem> {
+fn check_pipeline(kptfile: &Object) -> Option<FieldError> {
     let steps = FieldPath::of(&["pipeline", "mutators"]);
     for (index, step) in mutators(kptfile).iter().enumerate() {
         let is_stock = step["exec"].text() == "krm-expand" || is_stock_image(step["image"].text());
         if index > 0 || !is_stock {
-            return Some(Problem::new(steps.index(index), "is a step that only kpt can run"));
+            return Some(FieldError::new(steps.index(index), "is a step that only kpt can run"));
         }
         for (field, _) in step.entries() {
             if !matches!(field.as_str(), "exec" | "image" | "name" | "configMap" | "configPath") {
-                return Some(Problem::new(steps.index(index).key(field), "is a setting that only kpt can follow"));
+                return Some(FieldError::new(steps.index(index).key(field), "is a setting that only kpt can follow"));
             }
         }
     }
@@ -95,6 +95,6 @@ pub fn check_stray_kptfile(object: &Object) -> Option<Diagnostic> {
     if !has_config && check_pipeline(object).is_none() {
         return None;
     }
-    let problem = Problem::new(FieldPath::of(&["pipeline"]), "would be ignored here");
+    let problem = FieldError::new(FieldPath::of(&["pipeline"]), "would be ignored here");
     Some(problem.hint("name the package's folder instead, or leave the Kptfile out").in_object(object))
 }

@@ -3,15 +3,15 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::unit::{self, Unit};
 use crate::api::action;
 use crate::app::project::kustomize::Built;
 use crate::app::project::machine::Disk;
-use crate::data::yaml::Source;
+use crate::data::yaml::SourceText;
 use crate::diagnostic::{Checked, Diagnostic, Diagnostics, Site};
 use crate::expand::definition::{Draft, Match, is_definition};
 use crate::expand::{HostPolicy, Inputs, Session, Settings, handover, has_settings};
 use crate::host::function::{self, ResourceList, SourceIndex};
+use crate::host::render::unit::{self, Unit};
 use crate::k8s::annotations::HANDLED;
 use crate::k8s::{GROUP, Object, annotations};
 
@@ -62,7 +62,7 @@ pub fn load(folder: &Path, built: anyhow::Result<Built>, settings: &Settings) ->
 
 /// Runs a call again in this process, for its errors and its ledger, and to learn where each child came from.
 fn replay(unit: &mut Unit, title: &str, input: String, settings: Settings, diagnostics: &mut Diagnostics) {
-    let list = ResourceList::read(&Source::new("kustomize", input));
+    let list = ResourceList::read(&SourceText::new("kustomize", input));
     let (host, list) = match list.and_then(|list| Ok((function::detect_host(&list)?, list))) {
         Ok(call) => call,
         Err(error) => return diagnostics.push(error),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::app::io::files::{self, Purpose};
 use crate::app::project::kustomize::Scan;
-use crate::data::yaml::Source;
+use crate::data::yaml::SourceText;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::expand::{Files, Settings};
 use crate::k8s::Object;
@@ -41,7 +41,7 @@ impl Files for Disk {
         path.exists()
     }
 
-    fn read(&self, file: &Path) -> Option<Result<Arc<Source>, Diagnostic>> {
+    fn read(&self, file: &Path) -> Option<Result<Arc<SourceText>, Diagnostic>> {
         if file.is_file() { Some(files::read(file)) } else { None }
     }
 

@@ -1,19 +1,12 @@
-//! From paths to the objects that are to be applied.
+//! From the paths of a command to the units that they stand for.
 
 mod component;
 mod kpt_package;
 mod kustomization;
 pub mod kustomize;
-mod layout;
 mod load;
+pub mod lock;
 pub mod machine;
-mod shapes;
-mod trace;
-mod tree;
-mod unit;
 
-pub use layout::{Rendered, unreadable_by_flux};
-pub use load::Project;
-pub use shapes::{Tree, to_stream, to_values};
-pub use trace::{Traced, traced_objects};
-pub use tree::{INDEX, files_of, index_text, is_rendered_tree, parse_index, write_tree};
+pub use load::{load, of_objects};
+pub use lock::Lock;

@@ -7,7 +7,7 @@ use anyhow::{Result, bail, ensure};
 use super::{Published, Release};
 use crate::app::io::archive::Files;
 use crate::app::io::git::{Remote, Tree};
-use crate::app::project::{INDEX, parse_index};
+use crate::app::io::tree::{INDEX, parse_index};
 use crate::report::diff::Diff;
 
 const ATTEMPTS: u32 = 10;

@@ -2,8 +2,8 @@
 
 use super::Release;
 use super::secrets::plain_text_field;
-use crate::app::project::unreadable_by_flux;
 use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::host::render::unreadable_by_flux;
 use crate::k8s::{Identity, annotations};
 use crate::report::diff::Diff;
 

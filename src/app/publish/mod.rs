@@ -13,11 +13,12 @@ pub use guards::Permissions;
 pub use provenance::Provenance;
 
 use crate::app::io::archive::Files;
-use crate::app::project::{self, Project, Tree};
+use crate::app::io::tree;
 use crate::data::value::Value;
-use crate::data::yaml::Source;
+use crate::data::yaml::SourceText;
 use crate::diagnostic::Diagnostics;
-use crate::k8s;
+use crate::host::render::{Project, Tree};
+use crate::lang::manifest;
 use crate::report::diff::Diff;
 
 /// A complete render that is ready to go.
@@ -39,8 +40,8 @@ pub struct Published {
 impl Release<'_> {
     /// The tree, with its index.
     fn files(&self) -> Result<Files> {
-        let objects = project::files_of(self.tree)?;
-        let index = (project::INDEX.to_owned(), project::index_text(objects.keys()).into_bytes());
+        let objects = tree::files_of(self.tree)?;
+        let index = (tree::INDEX.to_owned(), tree::index_text(objects.keys()).into_bytes());
         Ok(objects.into_iter().map(|(path, text)| (path, text.as_bytes().to_vec())).chain([index]).collect())
     }
 
@@ -49,7 +50,8 @@ impl Release<'_> {
         let (mut old, mut unreadable) = (Vec::new(), Vec::new());
         for (name, content) in published.iter().filter(|(name, _)| name.ends_with(".yaml") || name.ends_with(".yml")) {
             let mut faults = Diagnostics::default();
-            let objects = Source::decode(name, None, content.clone()).map(|source| k8s::load(&source, &mut faults));
+            let objects =
+                SourceText::decode(name, None, content.clone()).map(|source| manifest::load(&source, &mut faults));
             if (objects.is_err() || faults.has_errors()) && !files.contains_key(name) {
                 unreadable.push(name.as_str());
             }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::app::io::git;
-use crate::app::project::Project;
+use crate::host::render::Project;
 
 pub struct Provenance {
     /// The repository's URL.
@@ -28,13 +28,7 @@ impl Provenance {
             has_uncommitted_changes: revision.is_some()
                 && ask(&["--no-optional-locks", "status", "--porcelain"]).is_some(),
             revision,
-            packages: project
-                .locks
-                .iter()
-                .map(|lock| lock.label())
-                .collect::<std::collections::BTreeSet<_>>()
-                .into_iter()
-                .collect(),
+            packages: project.packages.iter().cloned().collect::<std::collections::BTreeSet<_>>().into_iter().collect(),
         }
     }
 

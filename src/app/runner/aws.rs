@@ -9,8 +9,8 @@ use reqsign_core::{Context, Error, FileRead, HttpSend, OsEnv};
 use reqwest::{Client, Request};
 
 use crate::api::action::Aws;
+use crate::data::encoding::sha256;
 use crate::diagnostic::secrets::Secrets;
-use crate::k8s::names::sha256;
 
 pub struct Signer(reqsign_core::Signer<Credential>);
 

@@ -15,7 +15,7 @@ use crate::data::value::{Value, literal};
 use crate::data::yaml;
 use crate::diagnostic::Diagnostics;
 use crate::engine::starlark::{Call, Outside, Reply};
-use crate::k8s;
+use crate::lang::manifest;
 
 pub const REPLIES: &str = "replies.yaml";
 
@@ -74,7 +74,7 @@ pub fn check(file: &Path, rendered: &[Value]) -> Result<()> {
     let recording: Recording = serde_json::from_str(&value.to_string())?;
     let texts: Vec<&str> = rendered.iter().filter_map(|object| object["data"][FILE].as_str()).collect();
     let [text] = texts[..] else { bail!("the case must make one Action, but makes {}", texts.len()) };
-    let action = Action::among(&k8s::load(&yaml::Source::new(FILE, text), &mut Diagnostics::default()))?;
+    let action = Action::among(&manifest::load(&yaml::SourceText::new(FILE, text), &mut Diagnostics::default()))?;
     match (action.call(&literal!({}), &recording), &recording.error) {
         (Ok(_), Some(expected)) => bail!("the run must fail with `{expected}`, but it succeeds"),
         (Err(error), Some(expected)) if format!("{error:#}").contains(expected) => {}

@@ -58,10 +58,6 @@ impl Map {
         entries
     }
 
-    pub(super) fn address(&self) -> usize {
-        Arc::as_ptr(&self.0).addr()
-    }
-
     pub fn len(&self) -> usize {
         self.entries().len()
     }

@@ -3,7 +3,6 @@
 //! Clones are cheap. Lists and maps are shared until one holder changes them.
 
 mod json;
-mod local;
 mod map;
 mod path;
 mod skip;
@@ -135,6 +134,11 @@ impl Value {
             resolved.push(named.map_or_else(|| step.clone(), Step::Index));
             resolved
         })
+    }
+
+    /// Returns this value as a map to change. Anything that is no map is first replaced by an empty one.
+    pub fn make_map(&mut self) -> &mut Map {
+        self.map_at(&[])
     }
 
     /// The map at the end of `keys`. Whatever is missing or no map on the way becomes one.

@@ -81,11 +81,6 @@ impl Str {
         }
     }
 
-    #[inline]
-    pub(super) fn is_shared(&self) -> bool {
-        matches!(self.0, Form::Long(_))
-    }
-
     /// It needs no quotes in YAML and no escape in JSON: a letter, then only `#` to `~` without a colon or a
     /// backslash, and nothing that spells a boolean or null.
     #[inline(always)]

@@ -17,5 +17,5 @@ pub use portable::make_portable;
 pub use read::{Document, Node, SyntaxError, read, read_value};
 #[cfg(test)]
 pub use read::{read_quickly, read_thoroughly};
-pub use source::{MAX_INPUT_BYTES, Source, tidy};
+pub use source::{MAX_INPUT_BYTES, SourceText};
 pub use verbatim::Region;

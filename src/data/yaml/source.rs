@@ -1,13 +1,13 @@
 //! The text of one input, however it was saved.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 /// The largest single input that is read.
 pub const MAX_INPUT_BYTES: usize = 128 << 20;
 
 #[derive(Debug)]
-pub struct Source {
+pub struct SourceText {
     /// What messages call it.
     pub name: String,
     /// UTF-8 with `\n` line ends and no byte order mark.
@@ -17,13 +17,13 @@ pub struct Source {
     line_starts: OnceLock<Vec<usize>>,
 }
 
-impl Source {
-    pub fn new(name: impl Into<String>, text: impl Into<String>) -> Arc<Source> {
-        Arc::new(Source { name: name.into(), text: text.into(), path: None, line_starts: OnceLock::new() })
+impl SourceText {
+    pub fn new(name: impl Into<String>, text: impl Into<String>) -> Arc<SourceText> {
+        Arc::new(SourceText { name: name.into(), text: text.into(), path: None, line_starts: OnceLock::new() })
     }
 
     /// Accepts UTF-8 and UTF-16, with or without a byte order mark, and any style of line end.
-    pub fn decode(name: impl Into<String>, path: Option<PathBuf>, bytes: Vec<u8>) -> Result<Arc<Source>, String> {
+    pub fn decode(name: impl Into<String>, path: Option<PathBuf>, bytes: Vec<u8>) -> Result<Arc<SourceText>, String> {
         if bytes.len() > MAX_INPUT_BYTES {
             return Err(format!("the input is larger than the limit of {} MiB; split it", MAX_INPUT_BYTES >> 20));
         }
@@ -46,7 +46,7 @@ impl Source {
         if let Some(yaml) = json_as_yaml(&text) {
             text = yaml;
         }
-        Ok(Arc::new(Source { name: name.into(), text, path, line_starts: OnceLock::new() }))
+        Ok(Arc::new(SourceText { name: name.into(), text, path, line_starts: OnceLock::new() }))
     }
 
     /// The line number (from 1) of a byte offset, and where that line starts.
@@ -109,17 +109,4 @@ fn join_surrogates(text: &str) -> String {
         rest = &rest[used..];
     }
     joined + rest
-}
-
-/// Resolves `.` and `..`, so that one file has one name.
-pub fn tidy(path: &Path) -> PathBuf {
-    let mut tidy = PathBuf::new();
-    for part in path.components().filter(|part| *part != Component::CurDir) {
-        if part == Component::ParentDir && tidy.file_name().is_some() {
-            tidy.pop();
-        } else {
-            tidy.push(part);
-        }
-    }
-    tidy
 }

@@ -10,7 +10,7 @@ use crate::api::config::Limits;
 use crate::api::definition::KindRef;
 use crate::data::value::{Value, literal};
 use crate::diagnostic::{Diagnostic, Site};
-use crate::engine::{Outcome, Request, Source, by_kind_and_name};
+use crate::engine::{ChildOrigin, Outcome, Request, by_kind_and_name};
 use crate::expand::definition::Definition;
 use crate::k8s::Identity;
 
@@ -64,7 +64,7 @@ impl Program {
             Some(Value::List(children)) => {
                 for mut child in Arc::unwrap_or_clone(children) {
                     match request.place(&mut child) {
-                        Ok(()) => outcome.children.push((child, Source::Script)),
+                        Ok(()) => outcome.children.push((child, ChildOrigin::Script)),
                         Err(problem) => {
                             let message =
                                 format!("child {}: {} {}", Identity::of(&child), problem.field, problem.message);
@@ -129,8 +129,7 @@ impl Program {
                 .live
                 .filter(|_| definition.mentions(".observed"))
                 .map(|live| by_kind_and_name(&definition.spec.child_kinds, live.children, request.is_cluster_scoped()));
-            let context =
-                Context { values: request.values.local_clone(), observed, read_observed: read_observed.clone() };
+            let context = Context { values: request.values.clone(), observed, read_observed: read_observed.clone() };
             let arguments = [to_starlark(argument, evaluator.heap()), evaluator.heap().alloc(context)];
             let result = evaluator.eval_function(callee, &arguments[..if function == "sync" { 1 } else { 2 }], &[])?;
             Ok(from_starlark(result)
@@ -201,7 +200,7 @@ impl Program {
             ("related", &related),
             ("values", request.values),
         ] {
-            argument.map_at(&[]).insert(key, value.clone());
+            argument.make_map().insert(key, value.clone());
         }
         let response = self.invoke("sync", &argument, definition, request, outcome)?;
         let stray = response.entries().iter().find(|(key, _)| !RESPONSE_FIELDS.contains(&key.as_str()));

@@ -12,6 +12,7 @@ use starlark::values::tuple::UnpackTuple;
 use starlark::values::{Heap, Value as Star};
 
 use super::convert::{from_starlark, to_starlark};
+use crate::data::encoding;
 use crate::data::value::{Map, Value};
 use crate::data::yaml;
 use crate::k8s::names;
@@ -27,7 +28,7 @@ pub static GLOBALS: LazyLock<Globals> = LazyLock::new(|| {
 #[starlark_module]
 fn general(builder: &mut GlobalsBuilder) {
     fn sha256(text: &str) -> anyhow::Result<String> {
-        Ok(names::sha256(text))
+        Ok(encoding::sha256(text))
     }
 
     fn md5(text: &str) -> anyhow::Result<String> {
@@ -46,7 +47,7 @@ fn general(builder: &mut GlobalsBuilder) {
 
     fn url_escape(text: &str) -> anyhow::Result<String> {
         ensure!(!matches!(text, "" | "." | ".."), "{text:?} cannot be part of a URL, since it would change the path");
-        Ok(names::url_escape(text))
+        Ok(encoding::url_escape(text))
     }
 
     fn dns_name(text: &str, #[starlark(default = 63)] max: u32) -> anyhow::Result<String> {

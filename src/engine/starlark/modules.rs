@@ -8,14 +8,15 @@ use starlark::syntax::{AstModule, Dialect, DialectTypes};
 
 use super::nesting::too_deep;
 use crate::api::definition::DEFAULT_GROUP;
+use crate::data::file_path::tidy;
 use crate::data::value::{FieldPath, Value};
-use crate::data::yaml::{Source, tidy};
+use crate::data::yaml::SourceText;
 use crate::diagnostic::{Diagnostic, Site, did_you_mean};
 use crate::k8s::{Object, annotations};
 
 const MAX_LOAD_DEPTH: usize = 64;
 
-type Read = Result<Arc<Source>, Diagnostic>;
+type Read = Result<Arc<SourceText>, Diagnostic>;
 
 /// Where modules may come from. Files are read by the caller, so that this code stays pure.
 pub struct Modules<'a> {
@@ -30,7 +31,7 @@ pub struct Modules<'a> {
 /// The text of one module, and the string field that holds it, unless it is a file.
 #[derive(Clone, Debug)]
 pub struct Text {
-    pub source: Arc<Source>,
+    pub source: Arc<SourceText>,
     holder: Option<(Object, FieldPath)>,
     directory: Option<PathBuf>,
 }
@@ -90,7 +91,7 @@ fn gather_script(
             modules.find(file, directory.as_deref()).map_err(|error| error.at(Site::field(owner, path.key("file"))))
         }
         (None, Some(source)) => {
-            let source = Source::new(format!("{} (inline Starlark)", owner.identity()), source);
+            let source = SourceText::new(format!("{} (inline Starlark)", owner.identity()), source);
             Ok(Text { source, holder: Some((owner.clone(), path.key("source"))), directory })
         }
         _ => Err(Diagnostic::error("needs exactly one of `file` and `source`")
@@ -141,7 +142,7 @@ impl Modules<'_> {
             ))
             .hint("rename one"));
         }
-        let source = Source::decode(key, None, text.into()).map_err(Diagnostic::error)?;
+        let source = SourceText::decode(key, None, text.into()).map_err(Diagnostic::error)?;
         Ok(Text { source, holder: Some((holder.clone(), FieldPath::of(&["data", key]))), directory: None })
     }
 

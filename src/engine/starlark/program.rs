@@ -89,7 +89,7 @@ impl Program {
         self.texts.iter().filter_map(|text| Some((text.key()?, text.source.text.as_str())))
     }
 
-    pub fn sources(&self) -> impl Iterator<Item = &crate::data::yaml::Source> {
+    pub fn sources(&self) -> impl Iterator<Item = &crate::data::yaml::SourceText> {
         self.texts.iter().map(|text| &*text.source)
     }
 

@@ -9,7 +9,7 @@ use super::order::order;
 use super::{FIRST_VARIABLE, Graph, Leaf, Resource, Role, Variable};
 use crate::api::definition::{self as api, KindRef};
 use crate::data::value::{FieldPath, Value};
-use crate::diagnostic::Problem;
+use crate::diagnostic::FieldError;
 use crate::expand::definition::Definition;
 use crate::k8s::{Scope, group_of};
 use crate::lang::cel::{Dialect, Environment, Type};
@@ -18,7 +18,7 @@ use crate::lang::schema::Schema;
 type Scopes<'a> = &'a dyn Fn(&str, &str) -> Option<Scope>;
 
 impl Graph {
-    pub fn compile(definition: &Definition, scopes: Scopes<'_>) -> Result<Graph, Vec<Problem>> {
+    pub fn compile(definition: &Definition, scopes: Scopes<'_>) -> Result<Graph, Vec<FieldError>> {
         let (is_kro, declared) = (definition.draft.is_kro, &definition.spec.resources);
         let mut environment = Environment::new(Dialect::Template);
         environment.declare("schema", parent_type(definition, false));
@@ -36,7 +36,7 @@ impl Graph {
         let order = order(&resources.iter().map(|resource| &resource.dependencies[..]).collect::<Vec<_>>())
             .unwrap_or_else(|cycle| {
                 let ids: Vec<&str> = cycle.iter().map(|index| resources[*index].id.as_str()).collect();
-                let problem = Problem::new(
+                let problem = FieldError::new(
                     builder.entry(cycle[0]).key("id"),
                     format!("resources read each other in a cycle: {}", ids.join(" -> ")),
                 );
@@ -102,7 +102,7 @@ struct Builder<'a> {
     environment: Environment,
     /// The ids of the resources that have been declared.
     ids: HashSet<&'a str>,
-    problems: Vec<Problem>,
+    problems: Vec<FieldError>,
     first_resource: usize,
 }
 
@@ -112,7 +112,7 @@ impl<'a> Builder<'a> {
     }
 
     fn fail(&mut self, path: FieldPath, message: impl Into<String>) {
-        self.problems.push(Problem::new(path, message));
+        self.problems.push(FieldError::new(path, message));
     }
 
     fn compiler<'c>(&'c mut self, environment: &'c Environment) -> Compiler<'c> {
@@ -240,7 +240,8 @@ impl<'a> Builder<'a> {
                 let of = list.as_ref().map_or(Type::Dyn, |list| list.expression.result.clone());
                 if !Type::list(Type::Dyn).admits(&of) {
                     let hint = "for the keys of a map write `m.map(k, k)`, and for an optional list `.orValue([])`";
-                    self.problems.push(Problem::new(path.key(name), format!("must be a list, but is {of}")).hint(hint));
+                    self.problems
+                        .push(FieldError::new(path.key(name), format!("must be a list, but is {of}")).hint(hint));
                 }
                 inner.declare(name, of.inner());
                 lists.extend(list);
@@ -269,7 +270,7 @@ impl<'a> Builder<'a> {
         }
         if metadata["name"].is_null() {
             self.problems.push(
-                Problem::new(at.key("name"), "is required")
+                FieldError::new(at.key("name"), "is required")
                     .hint("every child needs a name; `generateName` is not enough"),
             );
         }
@@ -327,7 +328,7 @@ impl<'a> Builder<'a> {
         let first_iterator = self.first_resource + self.definition.spec.resources.len();
         for (offset, iterator) in declared.for_each.iter().flat_map(|dimension| dimension.keys()).enumerate() {
             if !leaves.iter().any(|leaf| leaf.expression.reads(first_iterator + offset)) {
-                let problem = Problem::new(
+                let problem = FieldError::new(
                     name.clone(),
                     format!("does not use `{iterator}`, so the children would share one name"),
                 );

@@ -1,7 +1,7 @@
 //! kro's rules for resource ids and iterator names.
 
 use crate::data::value::FieldPath;
-use crate::diagnostic::Problem;
+use crate::diagnostic::FieldError;
 
 const RESERVED: &str = "apiVersion context dependency dependencies each externalRef externalReference externalRefs \
     externalReferences graph instance item items kind kro metadata namespace object resource resourcegraphdefinition \
@@ -9,7 +9,7 @@ const RESERVED: &str = "apiVersion context dependency dependencies each external
     version true false null in as break const continue else for function if import let loop package return var void while";
 
 /// `is_taken` says whether the name is already in use where this one would be visible.
-pub fn check_name(name: &str, is_taken: bool, is_kro: bool, path: FieldPath) -> Option<Problem> {
+pub fn check_name(name: &str, is_taken: bool, is_kro: bool, path: FieldPath) -> Option<FieldError> {
     let message = if !name.starts_with(|c: char| c.is_ascii_lowercase())
         || !name.bytes().all(|byte| byte.is_ascii_alphanumeric())
     {
@@ -21,5 +21,5 @@ pub fn check_name(name: &str, is_taken: bool, is_kro: bool, path: FieldPath) -> 
     } else {
         return None;
     };
-    Some(Problem::new(path, format!("`{name}` {message}")).hint("choose another name"))
+    Some(FieldError::new(path, format!("`{name}` {message}")).hint("choose another name"))
 }

@@ -3,7 +3,7 @@
 use super::Leaf;
 use super::scan::{Piece, scan};
 use crate::data::value::{FieldPath, Map, Str, Value};
-use crate::diagnostic::Problem;
+use crate::diagnostic::FieldError;
 use crate::lang::cel::{self, Budget, Dialect, Environment, Error, Slot, Type, Val};
 
 #[derive(Debug)]
@@ -29,7 +29,7 @@ pub enum Part {
 pub struct Compiler<'a> {
     pub environment: &'a Environment,
     pub is_kro: bool,
-    pub problems: &'a mut Vec<Problem>,
+    pub problems: &'a mut Vec<FieldError>,
 }
 
 impl Compiler<'_> {
@@ -61,7 +61,7 @@ impl Compiler<'_> {
             return self.leaf(code, &path, self.environment.dialect);
         }
         let hint = "write `${…}` with nothing around it; as a block, use `>-` or `|-`";
-        self.problems.push(Problem::new(path, "must be exactly one expression").hint(hint));
+        self.problems.push(FieldError::new(path, "must be exactly one expression").hint(hint));
         None
     }
 
@@ -76,7 +76,7 @@ impl Compiler<'_> {
     fn pieces<'t>(&mut self, text: &'t str, path: &FieldPath) -> Vec<Piece<'t>> {
         scan(text, self.is_kro).unwrap_or_else(|message| {
             let hint = "to keep `${VAR}` as text, write `${\"${VAR}\"}`";
-            self.problems.push(Problem::new(path.clone(), message).hint(hint));
+            self.problems.push(FieldError::new(path.clone(), message).hint(hint));
             Vec::new()
         })
     }
@@ -195,7 +195,7 @@ impl<'s, 'a, 'n> Filler<'s, 'a, 'n> {
     #[inline(always)]
     pub fn fill(&mut self, node: &'n Node) -> Option<Value> {
         match node {
-            Node::Constant(value) => Some(value.local_clone()),
+            Node::Constant(value) => Some(value.clone()),
             Node::Expression(leaf) if let Some(value) = leaf.expression.peek(self.slots) => Some(value),
             _ => self.compute(node),
         }
@@ -226,7 +226,7 @@ impl<'s, 'a, 'n> Filler<'s, 'a, 'n> {
                     if let Node::Constant(Value::String(key)) = key
                         && let Some(value) = self.fill(value)
                     {
-                        filled.push((key.local_clone(), value));
+                        filled.push((key.clone(), value));
                     }
                 }
                 Some(Map::from_unique(filled).into())

@@ -7,7 +7,7 @@ use super::node::{Filler, Node};
 use super::{FIRST_VARIABLE, Graph, Leaf, PARENT, Resource, Role, VALUES};
 use crate::data::value::{FieldPath, Str, Value, literal};
 use crate::diagnostic::{Diagnostic, Site};
-use crate::engine::{Outcome, Query, Request, Source};
+use crate::engine::{ChildOrigin, Outcome, Query, Request};
 use crate::expand::definition::Definition;
 use crate::k8s::{Identity, Selector};
 use crate::lang::cel::{Error, ErrorKind, Knowledge, Slot, Val};
@@ -52,7 +52,7 @@ impl Graph {
     pub fn run(&self, definition: &Definition, request: &Request<'_>) -> Outcome {
         let mut slots = Vec::with_capacity(self.first_resource() + self.resources.len());
         slots.push(Ok(Val::read(&request.parent.value, Some(&definition.schema), Knowledge::Written)));
-        slots.push(Ok(Val::read(&request.values.local_clone(), None, Knowledge::Whole)));
+        slots.push(Ok(Val::read(&request.values.clone(), None, Knowledge::Whole)));
         let states = vec![State::Done; self.resources.len()];
         let mut run = Run {
             graph: self,
@@ -269,7 +269,7 @@ impl<'g> Run<'g, '_> {
         let ((value, omitted), failures, empty) =
             self.filling(|filler| (filler.fill(&resource.body), std::mem::take(&mut filler.omitted)));
         for leaf in omitted {
-            self.outcome.omitted.entry(Source::Resource { index, member }).or_default().insert(leaf.path.clone());
+            self.outcome.omitted.entry(ChildOrigin::Resource { index, member }).or_default().insert(leaf.path.clone());
         }
         self.report(index, failures);
         for leaf in empty {
@@ -302,7 +302,7 @@ impl<'g> Run<'g, '_> {
                 None => read(resource, &child, Knowledge::Rendered),
             }
         });
-        self.outcome.children.push((child, Source::Resource { index, member }));
+        self.outcome.children.push((child, ChildOrigin::Resource { index, member }));
         Some(seen.unwrap_or(Val::Null))
     }
 

@@ -42,7 +42,7 @@ impl Graph {
                 .items()
                 .iter()
                 .flat_map(|item| if item.as_map().is_some() { std::slice::from_ref(item) } else { item.items() });
-            status.map_at(&[]).insert("conditions", flat.cloned().collect::<Value>());
+            status.make_map().insert("conditions", flat.cloned().collect::<Value>());
         }
         status
     }

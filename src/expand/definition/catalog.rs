@@ -8,7 +8,7 @@ use super::{Crds, Definition, Draft, built_in};
 use crate::api::action;
 use crate::api::config::Config;
 use crate::data::value::FieldPath;
-use crate::diagnostic::{Diagnostic, Diagnostics, Problem, suggest};
+use crate::diagnostic::{Diagnostic, Diagnostics, FieldError, suggest};
 use crate::engine::starlark::{Modules, gather};
 use crate::k8s::{API_VERSION, GROUP, Object, Scope, builtin_scope, group_of};
 
@@ -27,9 +27,9 @@ pub struct Catalog {
 pub enum Match<'a> {
     Defined(&'a Definition),
     /// Not defined, but so near a defined kind that it must be a mistake.
-    Mistake(Problem),
+    Mistake(FieldError),
     /// Not defined, though its group or a near one has definitions.
-    Doubtful(Problem),
+    Doubtful(FieldError),
     Other,
 }
 
@@ -108,7 +108,7 @@ impl Catalog {
             return Match::Other;
         }
         let in_group = || self.definitions.iter().filter(|definition| definition.group() == group);
-        let at = |key: &str, message: String| Problem::new(FieldPath::of(&[key]), message);
+        let at = |key: &str, message: String| FieldError::new(FieldPath::of(&[key]), message);
         let versions: Vec<&str> =
             in_group().filter(|own| own.kind() == kind).map(|own| own.api_version.as_str()).collect();
         if !versions.is_empty() {

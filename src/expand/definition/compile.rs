@@ -6,7 +6,7 @@ use super::{Catalog, Definition, Draft, Engine};
 use crate::api::config::Limits;
 use crate::api::definition::{KindSpec, Mode, Spec};
 use crate::data::value::{FieldPath, Value, literal};
-use crate::diagnostic::{Diagnostics, Problem};
+use crate::diagnostic::{Diagnostics, FieldError};
 use crate::engine::starlark::{Modules, Program, gather};
 use crate::engine::template::Graph;
 use crate::k8s::names;
@@ -26,7 +26,7 @@ pub fn declare(draft: Draft, catalog: &Catalog, diagnostics: &mut Diagnostics) -
     let (errors, kind) = (diagnostics.errors(), &spec.schema);
     diagnostics.add_problems(check_shape(&draft, &spec), &draft.object);
     let (mut openapi, schema) = compile_schema(&draft, kind, catalog, diagnostics);
-    kind.description.iter().for_each(|text| openapi.map_at(&[]).insert("description", text.as_str()));
+    kind.description.iter().for_each(|text| openapi.make_map().insert("description", text.as_str()));
     (diagnostics.errors() == errors).then_some(Definition {
         api_version: format!("{}/{}", kind.group, kind.api_version),
         scope: kind.scope.or_else(|| catalog.crds.scope(&kind.group, &kind.kind)).unwrap_or_default(),
@@ -64,10 +64,10 @@ pub fn compile_logic(
     }
 }
 
-fn check_shape(draft: &Draft, spec: &Spec) -> Vec<Problem> {
+fn check_shape(draft: &Draft, spec: &Spec) -> Vec<FieldError> {
     let mut problems = Vec::new();
     let mut fail = |keys: &[&str], message: &str, hint: &str| {
-        problems.push(Problem::new(draft.base.join(&FieldPath::of(keys)), message).hint(hint));
+        problems.push(FieldError::new(draft.base.join(&FieldPath::of(keys)), message).hint(hint));
     };
     let KindSpec { kind, api_version, .. } = &spec.schema;
     if !names::is_kind(kind) {
@@ -128,7 +128,7 @@ fn compile_schema(draft: &Draft, kind: &KindSpec, catalog: &Catalog, diagnostics
             let hint =
                 "give `spec` or `openAPIV3Schema` here, or add the kind's CRD to the input; `spec: {}` means no fields";
             problems.push(
-                Problem::new(base.clone(), format!("{} {} has no schema", kind.kind, kind.api_version)).hint(hint),
+                FieldError::new(base.clone(), format!("{} {} has no schema", kind.kind, kind.api_version)).hint(hint),
             );
             (&draft.object, literal!({"type": "object"}), base)
         }
@@ -137,7 +137,7 @@ fn compile_schema(draft: &Draft, kind: &KindSpec, catalog: &Catalog, diagnostics
             let mut openapi = literal!({"type": "object", "properties": {"spec": spec}});
             // kro lets an instance leave out `spec`, and with it the fields that are required there.
             if spec.get("required").is_some() && !draft.is_kro {
-                openapi.map_at(&[]).insert("required", vec![Value::from("spec")]);
+                openapi.make_map().insert("required", vec![Value::from("spec")]);
             }
             (&draft.object, openapi, base)
         }

@@ -3,9 +3,9 @@
 pub mod action_modules;
 mod built_in;
 mod catalog;
+mod closure;
 mod compile;
 mod crds;
-mod family;
 
 use std::sync::Arc;
 
@@ -15,7 +15,7 @@ pub use crds::Crds;
 use crate::api::definition as api;
 use crate::data::value::{FieldPath, Step, Value};
 use crate::diagnostic::Site;
-use crate::engine::Source;
+use crate::engine::ChildOrigin;
 use crate::engine::starlark::Program;
 use crate::engine::template::Graph;
 use crate::k8s::{GROUP, Object, Scope};
@@ -88,7 +88,7 @@ pub struct Definition {
     pub schema: Arc<Schema>,
     pub engine: Engine,
     pub action_modules: action_modules::ActionModules,
-    summary: std::sync::OnceLock<family::Summary>,
+    summary: std::sync::OnceLock<closure::Summary>,
 }
 
 #[derive(Debug)]
@@ -181,10 +181,12 @@ impl Definition {
     }
 
     /// The part of the definition that made `field` of a child.
-    pub fn site_of(&self, source: Source, field: &FieldPath) -> Site {
+    pub fn site_of(&self, source: ChildOrigin, field: &FieldPath) -> Site {
         match source {
-            Source::Resource { index, .. } => Site::field(&self.draft.object, self.template_path(index).join(field)),
-            Source::Script => match &self.engine {
+            ChildOrigin::Resource { index, .. } => {
+                Site::field(&self.draft.object, self.template_path(index).join(field))
+            }
+            ChildOrigin::Script => match &self.engine {
                 Engine::Starlark(program) => program.site_of(program.entry()),
                 _ => None,
             }

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::{Options, SourceIndex, write_object};
 use crate::data::value::{FieldPath, Value};
 use crate::data::yaml::{self, Layout};
-use crate::diagnostic::{Diagnostics, Problem};
+use crate::diagnostic::{Diagnostics, FieldError};
 use crate::expand::{Child, Fate, Files, Form, HostPolicy, Output, Piece, Session, handover};
 use crate::k8s::{Identity, Object, annotations};
 
@@ -132,7 +132,7 @@ pub(super) fn config_map_as_typed(
     for (key, value) in data {
         if value.as_f64().is_some() {
             let problem =
-                Problem::new(FieldPath::of(&["data", key]), "is a number, whose spelling kustomize does not keep");
+                FieldError::new(FieldPath::of(&["data", key]), "is a number, whose spelling kustomize does not keep");
             diagnostics.push(problem.hint("put it in quotes").in_object(&sent));
         }
     }

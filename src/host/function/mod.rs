@@ -15,7 +15,7 @@ pub use host::detect as detect_host;
 pub use resource_list::ResourceList;
 pub use source_files::SourceIndex;
 
-use crate::data::yaml::{self, Layout, Source};
+use crate::data::yaml::{self, Layout, SourceText};
 use crate::diagnostic::{Checked, Diagnostic, Diagnostics, Errors};
 use crate::expand::{Files, Form, HostPolicy, Ledger, Output, Session, Settings};
 use crate::k8s::{Object, annotations};
@@ -44,7 +44,12 @@ struct Items {
     ledgers: Vec<Ledger>,
 }
 
-pub fn run(source: Result<Arc<Source>, Diagnostic>, settings: Settings, files: &dyn Files, options: Options) -> Reply {
+pub fn run(
+    source: Result<Arc<SourceText>, Diagnostic>,
+    settings: Settings,
+    files: &dyn Files,
+    options: Options,
+) -> Reply {
     let list = source.and_then(|source| ResourceList::read(&source));
     let (host, mut result) = match list.and_then(|list| Ok((host::detect(&list)?, list))) {
         Ok((host, list)) => (Some(host), transform(&prepare("the function", list, host, settings, files), options)),

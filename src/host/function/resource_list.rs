@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::data::value::{Map, Value, literal};
-use crate::data::yaml::{self, Source};
+use crate::data::yaml::{self, SourceText};
 use crate::diagnostic::{Diagnostic, Diagnostics, Site};
 use crate::k8s::{Object, annotations};
 
@@ -15,7 +15,7 @@ pub struct ResourceList {
 }
 
 impl ResourceList {
-    pub fn read(source: &Arc<Source>) -> Result<ResourceList, Diagnostic> {
+    pub fn read(source: &Arc<SourceText>) -> Result<ResourceList, Diagnostic> {
         let mut documents = yaml::read(&source.text).map_err(|error| Diagnostic::syntax(source, error))?;
         let fail = |message: &str| Diagnostic::error(message).hint("to expand plain YAML, run `krm-expand render -`");
         let document = documents.pop().ok_or_else(|| fail("the input is empty, where a ResourceList was expected"))?;
@@ -66,7 +66,7 @@ fn result(diagnostic: &Diagnostic) -> Value {
         let mut reference =
             literal!({"apiVersion": api_version, "kind": identity.kind.as_str(), "name": identity.name.as_str()});
         if !identity.namespace.is_empty() {
-            reference.map_at(&[]).insert("namespace", identity.namespace.clone());
+            reference.make_map().insert("namespace", identity.namespace.clone());
         }
         result.insert("resourceRef", reference);
     }

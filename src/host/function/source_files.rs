@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use crate::data::yaml;
 use crate::diagnostic::Diagnostics;
 use crate::expand::{Files, file_of};
-use crate::k8s::{self, Object, annotations};
+use crate::k8s::{Object, annotations};
+use crate::lang::manifest;
 
 /// Objects as they stand in their files, by kind and name. It serves messages only, and decides nothing.
 #[derive(Default)]
@@ -49,7 +50,7 @@ pub fn point_at_files(diagnostics: &mut Diagnostics, files: &dyn Files) {
     diagnostics.relocate(|object| {
         let file = file_of(object).or_else(|| file_in_origin_annotation(object))?;
         let index = indexes.entry(file).or_insert_with_key(|file| match files.read(&files.shorten(file)) {
-            Some(Ok(source)) => SourceIndex::of(k8s::load(&source, &mut Diagnostics::default())),
+            Some(Ok(source)) => SourceIndex::of(manifest::load(&source, &mut Diagnostics::default())),
             Some(Err(_)) | None => SourceIndex::default(),
         });
         index.source_of(object)

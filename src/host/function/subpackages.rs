@@ -8,7 +8,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use crate::api::config::Unknowns;
-use crate::app::project::kustomize::stand_in::is_stock_image;
+use crate::api::config::is_stock_image;
 use crate::diagnostic::{Diagnostic, Diagnostics, Site};
 use crate::expand::definition::{Definition, Draft, is_definition};
 use crate::expand::{Item, Origin, Session, is_config, is_support};

@@ -1,7 +1,7 @@
 //! What the Jobs of a parent's Actions have reported.
 
 use super::Plan;
-use super::conditions::Trouble;
+use super::conditions::NotReady;
 use super::observed::Observed;
 use crate::api::action::{DONE, NAME, WANTED};
 use crate::data::value::Value;
@@ -28,13 +28,13 @@ pub(super) fn report(plan: &mut Plan, observed: &Observed<'_>) -> Vec<String> {
             finished.push(run.to_owned());
         } else if plan.trouble.is_none() {
             let message = format!("the Job has not yet reported to {}", Identity::of(child));
-            plan.trouble = Some(Trouble::waiting("ActionRunning", message));
+            plan.trouble = Some(NotReady::waiting("ActionRunning", message));
         }
         let is_schedule = |other: &&Value| other["kind"].text() == "CronJob" && is_of_run(other, run);
         if let Some(failing) = observed.children.iter().filter(is_schedule).find(|own| last_run_failed(&own["status"]))
         {
             let message = format!("the last run of {} failed; see its logs", Identity::of(failing));
-            plan.trouble = Some(Trouble::failure("JobFailed", message));
+            plan.trouble = Some(NotReady::failure("JobFailed", message));
         }
     }
     finished

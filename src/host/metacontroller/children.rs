@@ -4,8 +4,8 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use foldhash::{HashSet, HashSetExt};
 
-use super::conditions::Trouble;
-use super::{Sync, snapshot};
+use super::conditions::NotReady;
+use super::{Reconcile, snapshot};
 use crate::data::value::{Map, Value};
 use crate::expand::Child;
 use crate::k8s::{Identity, Scope, group_of};
@@ -25,7 +25,7 @@ pub(super) fn runs_once(child: &Value) -> bool {
 }
 
 /// A fresh expansion as Metacontroller should get it.
-pub(super) fn admit(sync: &Sync<'_>, children: &[Child<'_>]) -> Result<Vec<Value>, Trouble> {
+pub(super) fn admit(sync: &Reconcile<'_>, children: &[Child<'_>]) -> Result<Vec<Value>, NotReady> {
     let (declared, mut seen) =
         (sync.hook.catalog.live_child_kinds(sync.definition), HashSet::with_capacity(children.len()));
     let admit = |child: &Child<'_>| {
@@ -46,12 +46,12 @@ pub(super) fn admit(sync: &Sync<'_>, children: &[Child<'_>]) -> Result<Vec<Value
     children.iter().filter(|child| !crate::k8s::is_local_config(&child.value)).map(admit).collect()
 }
 
-fn refusal(child: &Value, fault: &str) -> Trouble {
-    Trouble::failure("ChildRefused", format!("{} of {} {fault}", Identity::of(child), child["apiVersion"].text()))
+fn refusal(child: &Value, fault: &str) -> NotReady {
+    NotReady::failure("ChildRefused", format!("{} of {} {fault}", Identity::of(child), child["apiVersion"].text()))
 }
 
 /// Metacontroller may do anything, so this is all that keeps a parent inside its namespace.
-pub(super) fn confine(sync: &Sync<'_>, child: &Value) -> Result<(), Trouble> {
+pub(super) fn confine(sync: &Reconcile<'_>, child: &Value) -> Result<(), NotReady> {
     let (namespace, identity) = (sync.parent.value["metadata"]["namespace"].text(), Identity::of(child));
     let is_cluster_scoped = sync.hook.catalog.scope(&identity.group, &identity.kind) == Some(Scope::Cluster);
     if !namespace.is_empty() && (is_cluster_scoped || identity.namespace != namespace) {
@@ -64,7 +64,7 @@ pub(super) fn confine(sync: &Sync<'_>, child: &Value) -> Result<(), Trouble> {
 }
 
 /// Metacontroller copies each child into an annotation of its own, which holds 256 KiB.
-pub(super) fn check_size(sync: &Sync<'_>, child: &Value) -> Result<(), Trouble> {
+pub(super) fn check_size(sync: &Reconcile<'_>, child: &Value) -> Result<(), NotReady> {
     let json = child.to_string();
     let size = json.len() + 5 * json.matches(['<', '>', '&']).count();
     if size > sync.hook.max_child_bytes {
@@ -76,7 +76,7 @@ pub(super) fn check_size(sync: &Sync<'_>, child: &Value) -> Result<(), Trouble> 
 /// `stringData` never matches what is stored, so the Secret would be updated for ever.
 fn with_encoded_data(mut child: Value) -> Value {
     if child["kind"].text() == "Secret" && child["apiVersion"].text() == "v1" {
-        for (key, text) in child.map_at(&[]).remove("stringData").unwrap_or_default().entries() {
+        for (key, text) in child.make_map().remove("stringData").unwrap_or_default().entries() {
             child.map_at(&["data"]).insert(key, STANDARD.encode(text.text()));
         }
     }
@@ -100,8 +100,8 @@ pub(super) fn as_it_is(observed: &Value) -> Value {
         .and_then(Value::as_map_mut)
         .into_iter()
         .for_each(|notes| _ = notes.remove(LAST_APPLIED));
-    child.map_at(&[]).insert("metadata", metadata);
-    child.map_at(&[]).remove("status");
+    child.make_map().insert("metadata", metadata);
+    child.make_map().remove("status");
     child
 }
 

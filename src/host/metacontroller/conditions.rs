@@ -16,57 +16,57 @@ const MAX_MESSAGE: usize = 4096;
 
 /// Why the parent is not ready.
 #[derive(Clone, Debug)]
-pub struct Trouble {
+pub struct NotReady {
     pub reason: &'static str,
     message: String,
     /// It will not pass by itself.
     pub is_failure: bool,
 }
 
-impl Trouble {
-    pub fn failure(reason: &'static str, message: String) -> Trouble {
-        Trouble { reason, message, is_failure: true }
+impl NotReady {
+    pub fn failure(reason: &'static str, message: String) -> NotReady {
+        NotReady { reason, message, is_failure: true }
     }
 
-    pub fn waiting(reason: &'static str, message: String) -> Trouble {
-        Trouble { reason, message, is_failure: false }
+    pub fn waiting(reason: &'static str, message: String) -> NotReady {
+        NotReady { reason, message, is_failure: false }
     }
 }
 
-pub(super) fn waiting(blocked: &[Diagnostic]) -> Trouble {
+pub(super) fn waiting(blocked: &[Diagnostic]) -> NotReady {
     let messages: Vec<String> =
         blocked.iter().map(|field| field.message.replace("is known only to a cluster", "is not there yet")).collect();
-    Trouble::waiting("Waiting", messages.join("; "))
+    NotReady::waiting("Waiting", messages.join("; "))
 }
 
-pub(super) fn unready(report: &LiveReport) -> Option<Trouble> {
+pub(super) fn unready(report: &LiveReport) -> Option<NotReady> {
     if report.unready.is_empty() {
         return None;
     }
-    Some(Trouble::waiting("NotReady", format!("not ready: {}", report.unready.join(", "))))
+    Some(NotReady::waiting("NotReady", format!("not ready: {}", report.unready.join(", "))))
 }
 
 /// Status is written even if applying the children fails, so only what is observed counts.
-pub(super) fn missing_child(children: &[Value], observed: &Observed<'_>) -> Option<Trouble> {
+pub(super) fn missing_child(children: &[Value], observed: &Observed<'_>) -> Option<NotReady> {
     let is_missing = |child: &&Value| {
         observed.get(&Identity::of(child)).is_none()
             && !super::snapshot::is_snapshot(child)
             && observed.is_declared(child)
     };
     let missing = children.iter().find(is_missing)?;
-    Some(Trouble::waiting(
+    Some(NotReady::waiting(
         "Creating",
         format!("{} does not exist yet, or belongs to someone else", Identity::of(missing)),
     ))
 }
 
-pub(super) fn failed_child<'a>(children: impl Iterator<Item = &'a Value>, observed: &Observed<'_>) -> Option<Trouble> {
+pub(super) fn failed_child<'a>(children: impl Iterator<Item = &'a Value>, observed: &Observed<'_>) -> Option<NotReady> {
     children.filter(|child| child["kind"].text() == "Job").find_map(|job| {
         let conditions = observed.get(&Identity::of(job))?["status"]["conditions"].items();
         let failed = conditions
             .iter()
             .find(|condition| condition["type"].text() == "Failed" && condition["status"].text() == "True")?;
-        Some(Trouble::failure(
+        Some(NotReady::failure(
             "JobFailed",
             format!("{} failed: {}; see its logs", Identity::of(job), failed["message"].text()),
         ))
@@ -97,7 +97,7 @@ pub(super) fn status(plan: &Plan, parent: &Value, observed: &Observed<'_>, now: 
             .iter()
             .find(|earlier| earlier["type"] == condition["type"] && earlier["status"] == condition["status"]);
         let since = earlier.and_then(|earlier| earlier["lastTransitionTime"].as_str()).map_or_else(now, str::to_owned);
-        condition.map_at(&[]).insert("lastTransitionTime", since);
+        condition.make_map().insert("lastTransitionTime", since);
     }
     status.remove("observedGeneration");
     status.insert("conditions", conditions);

@@ -67,7 +67,7 @@ impl Cluster for Recorder<'_> {
 /// The trial cannot get past a read to those that depend on it. For their kinds, the rule is the
 /// parent's whole namespace.
 pub fn rules(hook: &Hook<'_>, definition: &Definition, parent: &Value) -> Vec<Rule> {
-    let family = hook.catalog.family_of(definition);
+    let family = hook.catalog.closure_of(definition);
     let declared: Vec<_> = family
         .iter()
         .flat_map(|member| {
@@ -119,7 +119,7 @@ pub fn customize(hook: &Hook<'_>, request: &HookRequest) -> Result<Value, String
         options
             .into_iter()
             .filter(|(_, value)| !value.is_null())
-            .for_each(|(key, value)| entry.map_at(&[]).insert(key, value));
+            .for_each(|(key, value)| entry.make_map().insert(key, value));
         related.extend((!related.contains(&entry)).then_some(entry));
     }
     Ok(literal!({"relatedResources": related}))

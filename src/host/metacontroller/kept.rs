@@ -11,17 +11,17 @@
 //! step 2 is a loss, not a first sync.
 
 use super::children::{admit, as_it_is, check_size, confine, keep_the_rest, runs_once};
-use super::conditions::Trouble;
+use super::conditions::NotReady;
 use super::observed::Childless;
 use super::snapshot::{self, Kept, Snapshot};
-use super::{Plan, Sync, failure};
+use super::{Plan, Reconcile, failure};
 use crate::api::definition::Update;
+use crate::data::encoding::sha256;
 use crate::data::value::{Map, Str, Value};
 use crate::diagnostic::Diagnostic;
 use crate::engine::Live;
 use crate::expand::ParentOutcome;
 use crate::k8s::Identity;
-use crate::k8s::names::sha256;
 
 /// A new value asks for a fresh expansion.
 const REFRESH: &str = "krm-expand.dev/refresh";
@@ -29,7 +29,7 @@ const REFRESH: &str = "krm-expand.dev/refresh";
 const ALREADY_RAN: &str = "krm-expand.dev/already-ran";
 const RESTORED_BY_VELERO: &str = "velero.io/restore-name";
 
-pub fn plan(sync: &Sync<'_>) -> Plan {
+pub fn plan(sync: &Reconcile<'_>) -> Plan {
     let (parent, old) = (&sync.parent.value, &sync.parent.value["status"]["expansion"]);
     let mut plan = Plan { record: old.as_map().cloned().unwrap_or_default(), ..Plan::default() };
     if sync.update == Update::Never && has_run_elsewhere(parent) {
@@ -48,7 +48,7 @@ pub fn plan(sync: &Sync<'_>) -> Plan {
             parent["status"].entries().iter().filter(|(key, _)| key != "observedGeneration").cloned().collect(),
         )
         .into();
-        plan.status.map_at(&[]).remove("conditions");
+        plan.status.make_map().remove("conditions");
         plan.trouble = Some(trouble);
     }
     plan
@@ -65,7 +65,7 @@ fn has_run_elsewhere(parent: &Value) -> bool {
             && !status["expansion"]["definition"].is_null()
 }
 
-fn refresh(sync: &Sync<'_>) -> Value {
+fn refresh(sync: &Reconcile<'_>) -> Value {
     sync.parent.annotation(REFRESH).unwrap_or_default().into()
 }
 
@@ -82,9 +82,9 @@ pub fn recorded_update(parent: &Value) -> Option<Update> {
 }
 
 /// Steps 1 and 2. It always ends in a trouble, since the children must wait for step 3.
-fn freeze(sync: &Sync<'_>, old: &Value, plan: &mut Plan) -> Result<(), Trouble> {
+fn freeze(sync: &Reconcile<'_>, old: &Value, plan: &mut Plan) -> Result<(), NotReady> {
     if sync.is_being_deleted() {
-        return Err(Trouble::waiting("Deleting", "the parent is being deleted".into()));
+        return Err(NotReady::waiting("Deleting", "the parent is being deleted".into()));
     }
     let metadata = &sync.parent.value["metadata"];
     let generation = if sync.update == Update::Never { &Value::Null } else { &metadata["generation"] };
@@ -92,13 +92,13 @@ fn freeze(sync: &Sync<'_>, old: &Value, plan: &mut Plan) -> Result<(), Trouble> 
     let name = format!("krm-expand-{}-{}", metadata["uid"].text(), &epoch[..10]);
     let Some(secret) = stored(sync, &name) else {
         plan.children.push(expand_into_secret(sync, &name)?);
-        return Err(Trouble::waiting("Freezing", "the expansion is being stored".into()));
+        return Err(NotReady::waiting("Freezing", "the expansion is being stored".into()));
     };
     let snapshot = open(secret)?;
     snapshot.children.iter().try_for_each(|kept| confine(sync, &kept.object))?;
     let is_rerun = sync.update == Update::Never && !old["snapshotDigest"].is_null();
     if is_rerun && sync.observed.children.iter().any(runs_once) {
-        return Err(Trouble::waiting("Restarting", "the earlier run is being deleted".into()));
+        return Err(NotReady::waiting("Restarting", "the earlier run is being deleted".into()));
     }
     if is_rerun {
         ["started", "adopted"].into_iter().for_each(|key| _ = plan.record.remove(key));
@@ -115,21 +115,21 @@ fn freeze(sync: &Sync<'_>, old: &Value, plan: &mut Plan) -> Result<(), Trouble> 
     ]) {
         plan.record.insert(key, value);
     }
-    Err(Trouble::waiting("Freezing", "the expansion is being recorded".into()))
+    Err(NotReady::waiting("Freezing", "the expansion is being recorded".into()))
 }
 
-fn stored<'a>(sync: &Sync<'a>, name: &str) -> Option<&'a Value> {
+fn stored<'a>(sync: &Reconcile<'a>, name: &str) -> Option<&'a Value> {
     sync.observed.snapshots.iter().find(|secret| secret["metadata"]["name"].text() == name)
 }
 
-fn open(secret: &Value) -> Result<Snapshot, Trouble> {
+fn open(secret: &Value) -> Result<Snapshot, NotReady> {
     Snapshot::from_secret(secret).ok_or_else(|| {
         damaged("SnapshotUnreadable", secret["metadata"]["name"].text(), "is damaged, or of a newer format")
     })
 }
 
-fn damaged(reason: &'static str, name: &str, fault: &str) -> Trouble {
-    Trouble::failure(
+fn damaged(reason: &'static str, name: &str, fault: &str) -> NotReady {
+    NotReady::failure(
         reason,
         format!(
             "the snapshot Secret {name} {fault}; the children are left as they are. For a fresh expansion, set the annotation {REFRESH} to a new value"
@@ -137,14 +137,14 @@ fn damaged(reason: &'static str, name: &str, fault: &str) -> Trouble {
     )
 }
 
-fn expand_into_secret(sync: &Sync<'_>, name: &str) -> Result<Value, Trouble> {
+fn expand_into_secret(sync: &Reconcile<'_>, name: &str) -> Result<Value, NotReady> {
     let result = sync.expand(&Childless(sync.observed), None);
     let children = match result.outcome {
         ParentOutcome::Expanded(children) => children,
         ParentOutcome::Waiting { blocked, .. } => {
             let first = blocked.first().map(Diagnostic::headline).unwrap_or_default();
             let message = format!("{first}; a kept expansion is made whole, so it cannot read its own children");
-            return Err(Trouble::waiting("Waiting", message));
+            return Err(NotReady::waiting("Waiting", message));
         }
         ParentOutcome::Failed | ParentOutcome::LeftForCluster => return Err(failure(&result.diagnostics)),
     };
@@ -156,12 +156,12 @@ fn expand_into_secret(sync: &Sync<'_>, name: &str) -> Result<Value, Trouble> {
     let snapshot = Snapshot { definition: sync.hook.catalog.digest_of(sync.definition).to_owned(), children };
     let namespace = sync.parent.value["metadata"]["namespace"].as_str().unwrap_or(sync.hook.snapshot_namespace);
     let secret =
-        snapshot.to_secret(name, namespace).map_err(|error| Trouble::failure("ExpansionFailed", error.to_string()))?;
+        snapshot.to_secret(name, namespace).map_err(|error| NotReady::failure("ExpansionFailed", error.to_string()))?;
     confine(sync, &secret).and_then(|()| check_size(sync, &secret)).map(|()| secret)
 }
 
 /// Step 3.
-fn serve(sync: &Sync<'_>, record: &Value, plan: &mut Plan) -> Result<(), Trouble> {
+fn serve(sync: &Reconcile<'_>, record: &Value, plan: &mut Plan) -> Result<(), NotReady> {
     let name = record["snapshot"].text();
     let secret = stored(sync, name).ok_or_else(|| damaged("SnapshotLost", name, "is gone"))?;
     if snapshot::digest(secret) != record["snapshotDigest"].text() {
@@ -204,7 +204,7 @@ fn serve(sync: &Sync<'_>, record: &Value, plan: &mut Plan) -> Result<(), Trouble
         .entries()
         .iter()
         .filter(|(key, _)| !has_left_a_result || sync.parent.value["status"].get(key).is_none())
-        .for_each(|(key, value)| plan.status.map_at(&[]).insert(key, value.clone()));
+        .for_each(|(key, value)| plan.status.make_map().insert(key, value.clone()));
     if !has_left_a_result {
         plan.trouble = plan.trouble.take().or_else(|| super::conditions::unready(&report));
     }

@@ -26,7 +26,7 @@ use crate::engine::{Cluster, Live};
 use crate::expand::definition::{Catalog, Definition};
 use crate::expand::{ParentExpander, ParentOutcome, ParentResult};
 use crate::k8s::Object;
-use conditions::Trouble;
+use conditions::NotReady;
 use observed::Observed;
 
 /// What the server has loaded, and how it was told to behave.
@@ -52,13 +52,13 @@ struct Plan {
     status: Value,
     /// Ours, kept under `status.expansion`.
     record: Map,
-    trouble: Option<Trouble>,
+    trouble: Option<NotReady>,
     resync_after: Option<f64>,
     holds_finalizer: bool,
     returns_observed: bool,
 }
 
-struct Sync<'a> {
+struct Reconcile<'a> {
     hook: &'a Hook<'a>,
     definition: &'a Definition,
     update: Update,
@@ -83,7 +83,7 @@ impl Hook<'_> {
         let definition = self.definition_of(&request.parent)?;
         let observed = Observed::new(self, definition, request)?;
         let update = kept::recorded_update(&request.parent).unwrap_or(definition.spec.update);
-        let sync = Sync {
+        let sync = Reconcile {
             hook: self,
             definition,
             update,
@@ -119,7 +119,7 @@ impl Hook<'_> {
     }
 }
 
-impl<'a> Sync<'a> {
+impl<'a> Reconcile<'a> {
     /// Finalize is also called for a parent that merely stops matching the controller's selector.
     fn is_being_deleted(&self) -> bool {
         !self.parent.value["metadata"]["deletionTimestamp"].is_null()
@@ -177,8 +177,8 @@ impl<'a> Sync<'a> {
     }
 }
 
-fn failure(diagnostics: &Diagnostics) -> Trouble {
+fn failure(diagnostics: &Diagnostics) -> NotReady {
     let errors = diagnostics.iter().filter(|diagnostic| diagnostic.severity == Severity::Error);
     let messages: Vec<String> = errors.map(|error| error.one_line()).collect();
-    Trouble::failure("ExpansionFailed", messages.join("; "))
+    NotReady::failure("ExpansionFailed", messages.join("; "))
 }

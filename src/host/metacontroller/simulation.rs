@@ -6,12 +6,13 @@ use super::{Hook, HookRequest, snapshot};
 use crate::api::config::Config;
 use crate::api::definition::KindRef;
 use crate::data::value::{Value, literal};
-use crate::data::yaml::Source;
+use crate::data::yaml::SourceText;
 use crate::diagnostic::Diagnostics;
 use crate::engine::by_kind_and_name;
 use crate::engine::starlark::Modules;
 use crate::expand::definition::{Catalog, Draft};
-use crate::k8s::{self, Identity};
+use crate::k8s::Identity;
+use crate::lang::manifest;
 use crate::random::Random;
 
 /// The kind `Task`, with `body` as the rest of its spec and `logic` for each `LOGIC` in that.
@@ -23,7 +24,7 @@ pub fn catalog(body: &str, logic: &str) -> Catalog {
         body.replace("LOGIC", logic)
     );
     let mut diagnostics = Diagnostics::default();
-    let objects = k8s::load(&Source::new("test", text), &mut diagnostics);
+    let objects = manifest::load(&SourceText::new("test", text), &mut diagnostics);
     let modules = Modules { file_of: &|_| None, read: &|_| None, config_maps: Vec::new() };
     let catalog = Catalog::compile(
         objects.iter().map(Draft::of).collect(),
@@ -98,7 +99,7 @@ impl World {
             }
         }
         if succeeds() {
-            self.parent.map_at(&[]).insert("status", response["status"].clone());
+            self.parent.make_map().insert("status", response["status"].clone());
             self.parent.map_at(&["status"]).insert("observedGeneration", seen.parent["metadata"]["generation"].clone());
         }
     }

@@ -10,8 +10,8 @@ use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use serde::{Deserialize, Serialize};
 
+use crate::data::encoding;
 use crate::data::value::{Value, literal};
-use crate::k8s::names;
 
 const TYPE: &str = "krm-expand.dev/snapshot";
 /// The `v1` is the version of the format.
@@ -39,7 +39,7 @@ pub fn is_snapshot(object: &Value) -> bool {
 
 /// Of all that the Secret holds.
 pub fn digest(secret: &Value) -> String {
-    names::digest(secret["data"].sorted().to_string())
+    encoding::digest(secret["data"].sorted().to_string())
 }
 
 impl Snapshot {

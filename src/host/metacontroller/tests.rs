@@ -61,7 +61,7 @@ fn a_lost_or_edited_snapshot_is_reported_until_a_refresh() {
     for (expected, is_lost) in [("SnapshotLost", true), ("SnapshotEdited", false)] {
         let mut world = settled(JOB);
         world.children[0]
-            .map_at(&[])
+            .make_map()
             .insert("data", settled(&JOB.replace("LOGIC", "forged")).snapshot()["data"].clone());
         world.children.drain(..usize::from(is_lost));
         let before = world.children.clone();
@@ -79,7 +79,7 @@ fn a_lost_or_edited_snapshot_is_reported_until_a_refresh() {
 #[test]
 fn a_snapshot_that_would_not_fit_makes_no_children() {
     let mut world = World::new();
-    let noise: String = (0..7000).map(|n| crate::k8s::names::sha256(n.to_string())).collect();
+    let noise: String = (0..7000).map(|n| crate::data::encoding::sha256(n.to_string())).collect();
     world.edit(|parent| parent.map_at(&["spec"]).insert("input", &noise[..220_000]));
     let twice = format!(
         "{JOB}\n    - {{id: more, template: {{apiVersion: v1, kind: ConfigMap, metadata: {{name: more}}, data: {{a: {}}}}}}}",
@@ -128,7 +128,7 @@ fn waiting_and_failing_delete_nothing_and_quote_no_secret() {
     world.related = vec![
         literal!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "login", "namespace": "shop"}, "data": {"n": "Nw=="}}),
     ];
-    world.children[0].map_at(&[]).insert("status", literal!({"id": "x", "phase": "Running"}));
+    world.children[0].make_map().insert("status", literal!({"id": "x", "phase": "Running"}));
     world.settle(&chain);
     assert!(world.child("after").is_null());
     world.children[0].map_at(&["status"]).insert("phase", "Done");
@@ -140,11 +140,11 @@ fn waiting_and_failing_delete_nothing_and_quote_no_secret() {
     assert_eq!((reason(&world), world.children.len()), ("ExpansionFailed", 2));
     assert!(!world.parent.to_string().contains("hunter2") && world.parent.to_string().contains("(secret)"));
     // `admin`, and `admin:hunter2`.
-    world.related[0].map_at(&[]).insert("data", literal!({"a": "YWRtaW4=", "n": "YWRtaW46aHVudGVyMg=="}));
+    world.related[0].make_map().insert("data", literal!({"a": "YWRtaW4=", "n": "YWRtaW46aHVudGVyMg=="}));
     world.settle(&chain);
     assert!(!world.parent.to_string().contains("hunter2") && world.parent.to_string().contains("(secret)"));
     world.related.clear();
-    world.children[0].map_at(&[]).remove("status");
+    world.children[0].make_map().remove("status");
     world.settle(&chain);
     assert_eq!((reason(&world), world.children.len()), ("Waiting", 2));
 }

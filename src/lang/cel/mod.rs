@@ -31,7 +31,7 @@ pub use types::Type;
 pub use val::Val;
 
 use crate::data::value::{FieldPath, Value};
-use crate::diagnostic::Problem;
+use crate::diagnostic::FieldError;
 
 /// Which functions an expression may call.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -152,8 +152,8 @@ impl Error {
         self
     }
 
-    pub fn at(self, field: FieldPath) -> Problem {
-        Problem::new(field, self.0.message).maybe_hint(self.0.hint)
+    pub fn at(self, field: FieldPath) -> FieldError {
+        FieldError::new(field, self.0.message).maybe_hint(self.0.hint)
     }
 }
 

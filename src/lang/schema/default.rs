@@ -17,7 +17,7 @@ pub fn apply(schema: &Schema, value: &mut Value) {
                 if let Some(default) = &property.default
                     && map.get(name).is_none()
                 {
-                    let mut value = default.local_clone();
+                    let mut value = default.clone();
                     apply(property, &mut value);
                     map.insert(name, value);
                 }

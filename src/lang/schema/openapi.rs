@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Bound, Kind, ListType, Schema, compile_pattern, default, rules, validate};
 use crate::data::value::{FieldPath, Str, Value};
-use crate::diagnostic::{Problem, did_you_mean};
+use crate::diagnostic::{FieldError, did_you_mean};
 
 /// Keywords that have no effect on what is accepted.
 const REMARKS: &[&str] = &["description", "title", "example", "externalDocs", "x-kubernetes-map-type"];
@@ -16,10 +16,12 @@ const KEYWORDS: &str = "type format nullable default enum properties required ad
 
 impl Schema {
     /// Faults go to `problems`, with paths that start at `path`.
-    pub fn from_openapi(openapi: &Value, path: &FieldPath, problems: &mut Vec<Problem>) -> Schema {
+    pub fn from_openapi(openapi: &Value, path: &FieldPath, problems: &mut Vec<FieldError>) -> Schema {
         let mut reader = Reader { openapi, path, problems };
         if openapi.as_map().is_none() {
-            reader.problems.push(Problem::new(path.clone(), format!("a schema is a map, not {}", openapi.type_name())));
+            reader
+                .problems
+                .push(FieldError::new(path.clone(), format!("a schema is a map, not {}", openapi.type_name())));
         }
         reader.unknown_keywords();
         let mut schema = reader.shape();
@@ -29,7 +31,7 @@ impl Schema {
             default::apply(&schema, &mut value);
             problems.extend(validate(&schema, &value).into_iter().map(|problem| {
                 let subject = if problem.field.is_root() { String::new() } else { format!("'s `{}`", problem.field) };
-                Problem::new(path.key("default"), format!("the default{subject} {}", problem.message))
+                FieldError::new(path.key("default"), format!("the default{subject} {}", problem.message))
             }));
         }
         schema
@@ -39,7 +41,7 @@ impl Schema {
 struct Reader<'a> {
     openapi: &'a Value,
     path: &'a FieldPath,
-    problems: &'a mut Vec<Problem>,
+    problems: &'a mut Vec<FieldError>,
 }
 
 impl<'a> Reader<'a> {
@@ -47,7 +49,7 @@ impl<'a> Reader<'a> {
         let known = || KEYWORDS.split_whitespace().chain(REMARKS.iter().copied());
         for (key, _) in self.openapi.entries() {
             if !known().any(|keyword| keyword == *key) && !key.starts_with("x-") {
-                let problem = Problem::new(self.path.key(key), "is not a keyword that Kubernetes schemas have");
+                let problem = FieldError::new(self.path.key(key), "is not a keyword that Kubernetes schemas have");
                 self.problems.push(problem.at_key().maybe_hint(did_you_mean(key, known())));
             }
         }
@@ -57,7 +59,7 @@ impl<'a> Reader<'a> {
         let value = self.openapi.get(key).filter(|value| !value.is_null())?;
         let converted = convert(value);
         if converted.is_none() {
-            self.problems.push(Problem::new(self.path.key(key), format!("must be {expected}, not {value}")));
+            self.problems.push(FieldError::new(self.path.key(key), format!("must be {expected}, not {value}")));
         }
         converted
     }
@@ -125,7 +127,7 @@ impl<'a> Reader<'a> {
         if let Some(pattern) = self.read("pattern", "a string", Value::as_str) {
             match compile_pattern(pattern) {
                 Ok(regex) => schema.pattern = Some((pattern.into(), regex)),
-                Err(message) => self.problems.push(Problem::new(self.path.key("pattern"), message)),
+                Err(message) => self.problems.push(FieldError::new(self.path.key("pattern"), message)),
             }
         }
         let keys = self.names("x-kubernetes-list-map-keys");

@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use super::{Kind, Schema, default, validate};
 use crate::data::value::{FieldPath, Value, literal};
-use crate::diagnostic::Problem;
+use crate::diagnostic::FieldError;
 use crate::k8s::names;
 
 static METADATA: LazyLock<Arc<Schema>> = LazyLock::new(|| {
@@ -44,7 +44,7 @@ pub(super) fn add_object_fields(schema: &mut Schema) {
 }
 
 /// Compiles the `openAPIV3Schema` of a kind.
-pub fn for_resource(openapi: &Value, path: &FieldPath, problems: &mut Vec<Problem>) -> Schema {
+pub fn for_resource(openapi: &Value, path: &FieldPath, problems: &mut Vec<FieldError>) -> Schema {
     let mut openapi = openapi.clone();
     if let Some(root) = openapi.as_map_mut() {
         root.insert("x-kubernetes-embedded-resource", true);
@@ -53,28 +53,28 @@ pub fn for_resource(openapi: &Value, path: &FieldPath, problems: &mut Vec<Proble
 }
 
 /// Defaults `object` and returns its faults, leaving its name aside. Its status is dropped, as on creation.
-pub fn check_resource(schema: &Schema, object: &mut Value) -> Vec<Problem> {
-    object.map_at(&[]).remove("status");
+pub fn check_resource(schema: &Schema, object: &mut Value) -> Vec<FieldError> {
+    object.make_map().remove("status");
     default::apply(schema, object);
     if let Some(entries) = object.as_map_mut().filter(|map| map.get("status").is_some()) {
         entries.remove("status");
     }
     let mut problems = validate(schema, object);
-    names::check_metadata(&object["metadata"], &mut problems);
+    crate::lang::metadata::check_metadata(&object["metadata"], &mut problems);
     problems
 }
 
 /// [`check_resource`] for a parent.
-pub fn admit(schema: &Schema, object: &mut Value) -> Vec<Problem> {
+pub fn admit(schema: &Schema, object: &mut Value) -> Vec<FieldError> {
     let mut problems = check_resource(schema, object);
     let name_path = || FieldPath::of(&["metadata", "name"]);
     match &object["metadata"]["name"] {
         Value::Null => problems.push(
-            Problem::new(name_path(), "is required")
+            FieldError::new(name_path(), "is required")
                 .hint("children are named after it, so `generateName` is not enough"),
         ),
         Value::String(name) if !names::is_dns_subdomain(name) => {
-            let problem = Problem::new(name_path(), format!("{name:?} is not a valid name"));
+            let problem = FieldError::new(name_path(), format!("{name:?} is not a valid name"));
             problems
                 .push(problem.hint("use lower-case letters, digits, `-` and `.`, with a letter or digit at each end"));
         }

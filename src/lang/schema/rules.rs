@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Schema;
 use crate::data::value::{FieldPath, Value};
-use crate::diagnostic::Problem;
+use crate::diagnostic::FieldError;
 use crate::lang::cel::{self, Budget, Dialect, Environment, Expression, Type, Val};
 
 /// What all the rules of one object may cost together: the API server's own figure.
@@ -24,7 +24,7 @@ pub fn budget() -> Budget {
 }
 
 /// A rule that compares with `oldSelf` is checked but not kept: as on creation, there is no old object.
-pub fn compile(schema: &Schema, openapi: &Value, path: &FieldPath, problems: &mut Vec<Problem>) -> Vec<Rule> {
+pub fn compile(schema: &Schema, openapi: &Value, path: &FieldPath, problems: &mut Vec<FieldError>) -> Vec<Rule> {
     let mut rules = Vec::new();
     for (index, rule) in openapi["x-kubernetes-validations"].items().iter().enumerate() {
         let path = path.key("x-kubernetes-validations").index(index);
@@ -57,7 +57,7 @@ pub fn compile(schema: &Schema, openapi: &Value, path: &FieldPath, problems: &mu
     rules
 }
 
-pub fn check(schema: &Schema, value: &Value, budget: &Budget) -> Vec<Problem> {
+pub fn check(schema: &Schema, value: &Value, budget: &Budget) -> Vec<FieldError> {
     let slots = [Ok(Val::read(value, Some(schema), cel::Knowledge::Whole)), Ok(Val::Optional(None))];
     let failure = |rule: &Rule| match rule.test.evaluate(&slots, budget) {
         Ok(Val::Bool(true)) => None,
@@ -67,5 +67,5 @@ pub fn check(schema: &Schema, value: &Value, budget: &Budget) -> Vec<Problem> {
         },
         Err(error) => Some(format!("the rule `{}` could not be checked: {}", rule.test.source(), error.message)),
     };
-    schema.rules.iter().filter_map(|rule| Some(Problem::new(rule.field.clone(), failure(rule)?))).collect()
+    schema.rules.iter().filter_map(|rule| Some(FieldError::new(rule.field.clone(), failure(rule)?))).collect()
 }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::Schema;
 use super::simple_markers::apply_markers;
 use crate::data::value::{FieldPath, Map, Value, literal};
-use crate::diagnostic::{Problem, did_you_mean};
+use crate::diagnostic::{FieldError, did_you_mean};
 
 const MAX_TYPE_NESTING: usize = 16;
 /// Uses of a type are inlined, so a few types that each use the next twice can make very many fields.
@@ -14,7 +14,7 @@ const MAX_LEVELS: usize = 64;
 const ATOMS: [&str; 5] = ["string", "integer", "boolean", "float", "object"];
 
 /// Translates `spec` and `types`, which sit under `base`, into the schema of `spec`.
-pub fn simple_to_openapi(spec: &Value, types: &Value, base: &FieldPath, problems: &mut Vec<Problem>) -> Value {
+pub fn simple_to_openapi(spec: &Value, types: &Value, base: &FieldPath, problems: &mut Vec<FieldError>) -> Value {
     let mut translator = Translator {
         types,
         types_path: base.key("types"),
@@ -29,7 +29,7 @@ pub fn simple_to_openapi(spec: &Value, types: &Value, base: &FieldPath, problems
     let openapi = match spec {
         Value::Null | Value::Map(_) => translator.structure(spec, &base.key("spec"), 0),
         other => translator
-            .fail(Problem::new(base.key("spec"), format!("must be a map of fields, not {}", other.type_name()))),
+            .fail(FieldError::new(base.key("spec"), format!("must be a map of fields, not {}", other.type_name()))),
     };
     problems.append(&mut translator.problems);
     openapi
@@ -41,9 +41,9 @@ struct Translator<'a> {
     /// The named types being translated, outermost first.
     open: Vec<String>,
     fields: usize,
-    problems: Vec<Problem>,
+    problems: Vec<FieldError>,
     /// A fault in a named type is found at each use of the type, and is reported once.
-    reported: HashSet<Problem>,
+    reported: HashSet<FieldError>,
 }
 
 /// A schema, and whether the field that has it is required.
@@ -51,7 +51,7 @@ type Field = (Value, bool);
 
 impl Translator<'_> {
     /// Returns a schema that accepts anything, so that one mistake causes no others.
-    fn fail(&mut self, problem: Problem) -> Value {
+    fn fail(&mut self, problem: FieldError) -> Value {
         if self.reported.insert(problem.clone()) {
             self.problems.push(problem);
         }
@@ -81,14 +81,16 @@ impl Translator<'_> {
         self.fields += 1;
         if self.fields > MAX_FIELDS || level > MAX_LEVELS {
             let message = format!("the schema passes the limit of {MAX_FIELDS} fields or {MAX_LEVELS} levels");
-            return (self.fail(Problem::new(self.types_path.clone(), message)), false);
+            return (self.fail(FieldError::new(self.types_path.clone(), message)), false);
         }
         match field {
             Value::Map(_) => (self.structure(field, path, level), false),
             Value::String(text) => self.with_markers(text, path, level),
             other => {
-                let problem =
-                    Problem::new(path.clone(), format!("must be a type or a map of fields, not {}", other.type_name()));
+                let problem = FieldError::new(
+                    path.clone(),
+                    format!("must be a type or a map of fields, not {}", other.type_name()),
+                );
                 (
                     self.fail(problem.hint("write a type such as `string`, and a list type in quotes: \"[]string\"")),
                     false,
@@ -102,7 +104,7 @@ impl Translator<'_> {
         let (mut schema, mut required) = self.type_of(name, path, level, 0);
         let Some(markers) = markers.filter(|_| schema.get("type").is_some()) else { return (schema, required) };
         let mut faults = Vec::new();
-        match apply_markers(markers, schema.map_at(&[])) {
+        match apply_markers(markers, schema.make_map()) {
             Ok(is_required) => {
                 required |= is_required;
                 Schema::from_openapi(&schema, path, &mut faults);
@@ -110,7 +112,7 @@ impl Translator<'_> {
             Err(problem) => faults.push(problem),
         }
         for fault in faults {
-            schema = self.fail(Problem { field: path.clone(), ..fault });
+            schema = self.fail(FieldError { field: path.clone(), ..fault });
         }
         (schema, required)
     }
@@ -118,13 +120,13 @@ impl Translator<'_> {
     fn type_of(&mut self, text: &str, path: &FieldPath, level: usize, nesting: usize) -> Field {
         let text = text.trim();
         let schema = if nesting > MAX_TYPE_NESTING {
-            self.fail(Problem::new(path.clone(), format!("lists and maps nest deeper than {MAX_TYPE_NESTING}")))
+            self.fail(FieldError::new(path.clone(), format!("lists and maps nest deeper than {MAX_TYPE_NESTING}")))
         } else if let Some(item) = text.strip_prefix("[]") {
             literal!({"type": "array", "items": self.type_of(item, path, level + 1, nesting + 1).0})
         } else if let Some(value) = text.strip_prefix("map[string]") {
             literal!({"type": "object", "additionalProperties": self.type_of(value, path, level + 1, nesting + 1).0})
         } else if text.starts_with("map[") {
-            self.fail(Problem::new(path.clone(), "the keys of a map are strings").hint("write `map[string]T`"))
+            self.fail(FieldError::new(path.clone(), "the keys of a map are strings").hint("write `map[string]T`"))
         } else if text == "object" {
             literal!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
         } else if ATOMS.contains(&text) {
@@ -149,14 +151,14 @@ impl Translator<'_> {
                 ),
             };
             return (
-                self.fail(Problem::new(used_at.clone(), format!("unknown type `{name}`")).maybe_hint(hint)),
+                self.fail(FieldError::new(used_at.clone(), format!("unknown type `{name}`")).maybe_hint(hint)),
                 false,
             );
         };
         if let Some(first) = self.open.iter().position(|open| open == name) {
             let message =
                 format!("types refer to each other in a cycle: {} -> {name}", self.open[first..].join(" -> "));
-            return (self.fail(Problem::new(used_at.clone(), message)), false);
+            return (self.fail(FieldError::new(used_at.clone(), message)), false);
         }
         self.open.push(name.to_owned());
         let field = self.field(definition, &self.types_path.key(name), level + 1);

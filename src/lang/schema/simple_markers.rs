@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::data::value::{FieldPath, Map, Value, literal};
-use crate::diagnostic::{Problem, suggest};
+use crate::diagnostic::{FieldError, suggest};
 
 const MARKERS: &str = "required default description minimum maximum validation enum immutable pattern uniqueItems \
     minLength maxLength minItems maxItems listType listMapKey";
@@ -11,12 +11,12 @@ const LIST_TYPE: &str = "x-kubernetes-list-type";
 const LIST_KEYS: &str = "x-kubernetes-list-map-keys";
 const RULES: &str = "x-kubernetes-validations";
 
-fn fault(message: impl Into<String>) -> Problem {
-    Problem::new(FieldPath::root(), message)
+fn fault(message: impl Into<String>) -> FieldError {
+    FieldError::new(FieldPath::root(), message)
 }
 
 /// Writes the markers into `schema`, and returns whether they make the field required.
-pub fn apply_markers(text: &str, schema: &mut Map) -> Result<bool, Problem> {
+pub fn apply_markers(text: &str, schema: &mut Map) -> Result<bool, FieldError> {
     let mut required = false;
     for word in words(text)? {
         let Some((key, value)) = word.split_once('=') else {
@@ -38,7 +38,7 @@ pub fn apply_markers(text: &str, schema: &mut Map) -> Result<bool, Problem> {
 }
 
 /// Splits at white space that is outside double quotes and brackets.
-fn words(text: &str) -> Result<Vec<&str>, Problem> {
+fn words(text: &str) -> Result<Vec<&str>, FieldError> {
     let (mut quoted, mut escaped, mut depth, mut closed_too_many) = (false, false, 0, false);
     let is_gap = |character: char| {
         match character {
@@ -70,7 +70,7 @@ fn unquote(value: &str) -> String {
     }
 }
 
-fn apply(key: &str, value: &str, schema: &mut Map) -> Result<(), Problem> {
+fn apply(key: &str, value: &str, schema: &mut Map) -> Result<(), FieldError> {
     let kind = schema.get("type").map_or("", Value::text).to_owned();
     let needed = match key {
         "minLength" | "maxLength" | "pattern" => "string",
@@ -114,7 +114,7 @@ fn append(schema: &mut Map, key: &str, item: Value) {
     }
 }
 
-fn set_list_type(schema: &mut Map, list_type: &str) -> Result<(), Problem> {
+fn set_list_type(schema: &mut Map, list_type: &str) -> Result<(), FieldError> {
     match schema.get(LIST_TYPE).map(Value::text) {
         Some(earlier) if earlier != list_type => {
             Err(fault(format!("the list cannot be both `{earlier}` and `{list_type}`")))
@@ -125,14 +125,14 @@ fn set_list_type(schema: &mut Map, list_type: &str) -> Result<(), Problem> {
             if let Some(items) =
                 schema.get_mut("items").filter(|items| list_type == "set" && items["type"].text() == "object")
             {
-                items.map_at(&[]).insert("x-kubernetes-map-type", "atomic");
+                items.make_map().insert("x-kubernetes-map-type", "atomic");
             }
             Ok(())
         }
     }
 }
 
-fn default(kind: &str, value: &str) -> Result<Value, Problem> {
+fn default(kind: &str, value: &str) -> Result<Value, FieldError> {
     let json = |text: &str| {
         serde_json::from_str(text)
             .map_err(|_| fault(format!("the default `{value}` is not valid as JSON for a field of type {kind}")))
@@ -146,7 +146,7 @@ fn default(kind: &str, value: &str) -> Result<Value, Problem> {
     }
 }
 
-fn choices(kind: &str, value: &str) -> Result<Value, Problem> {
+fn choices(kind: &str, value: &str) -> Result<Value, FieldError> {
     let choice = |text: &str| match text.trim() {
         "" => Err(fault("`enum` has an empty item")),
         text if kind == "integer" => integer("enum", text),
@@ -155,16 +155,16 @@ fn choices(kind: &str, value: &str) -> Result<Value, Problem> {
     value.split(',').map(choice).collect()
 }
 
-fn integer(key: &str, value: &str) -> Result<Value, Problem> {
+fn integer(key: &str, value: &str) -> Result<Value, FieldError> {
     value.parse().map(Value::Int).map_err(|_| fault(format!("`{key}` must be an integer, not `{value}`")))
 }
 
-fn number(key: &str, value: &str) -> Result<Value, Problem> {
+fn number(key: &str, value: &str) -> Result<Value, FieldError> {
     let parsed = value.parse::<f64>().ok().filter(|number| number.is_finite());
     parsed.map(Value::number).ok_or_else(|| fault(format!("`{key}` must be a number, not `{value}`")))
 }
 
-fn boolean(key: &str, value: &str) -> Result<bool, Problem> {
+fn boolean(key: &str, value: &str) -> Result<bool, FieldError> {
     match value {
         "1" | "t" | "T" | "true" | "True" | "TRUE" => Ok(true),
         "0" | "f" | "F" | "false" | "False" | "FALSE" => Ok(false),

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 
 use super::{Schema, default, validate};
 use crate::data::value::{FieldPath, Value};
-use crate::diagnostic::Problem;
+use crate::diagnostic::FieldError;
 
 /// An object of one of our kinds.
 #[derive(Deserialize, JsonSchema)]
@@ -34,7 +34,7 @@ pub fn json_schema<T: JsonSchema>() -> Value {
 }
 
 /// Reads `value` as a `T`. A null counts as absent.
-pub fn parse_typed<T: JsonSchema + DeserializeOwned + 'static>(value: &Value) -> Result<T, Vec<Problem>> {
+pub fn parse_typed<T: JsonSchema + DeserializeOwned + 'static>(value: &Value) -> Result<T, Vec<FieldError>> {
     static COMPILED: Mutex<BTreeMap<TypeId, Arc<Schema>>> = Mutex::new(BTreeMap::new());
     let compile = || Schema::from_openapi(&structural(&json_schema::<T>()), &FieldPath::root(), &mut Vec::new()).into();
     let schema = COMPILED
@@ -50,7 +50,7 @@ pub fn parse_typed<T: JsonSchema + DeserializeOwned + 'static>(value: &Value) ->
         return Err(problems);
     }
     let parsed = serde_json::to_value(&value).and_then(serde_json::from_value);
-    parsed.map_err(|error| vec![Problem::new(FieldPath::root(), error.to_string())])
+    parsed.map_err(|error| vec![FieldError::new(FieldPath::root(), error.to_string())])
 }
 
 /// Rewrites the few things that `schemars` says in a way that Kubernetes schemas do not.

@@ -4,17 +4,17 @@ use std::collections::{HashMap, HashSet};
 
 use super::{Kind, ListType, Schema, format, rules};
 use crate::data::value::{FieldPath, Map, Step, Value};
-use crate::diagnostic::{Problem, suggest};
+use crate::diagnostic::{FieldError, suggest};
 
 /// Unknown fields are faults, as under kubectl's strict validation.
-pub fn validate(schema: &Schema, value: &Value) -> Vec<Problem> {
+pub fn validate(schema: &Schema, value: &Value) -> Vec<FieldError> {
     let mut check = Check { problems: Vec::new(), malformed: 0, budget: rules::budget() };
     check.value(schema, value);
     check.problems
 }
 
 struct Check {
-    problems: Vec<Problem>,
+    problems: Vec<FieldError>,
     /// Counts the faults after which a rule above could not be trusted to run.
     malformed: usize,
     budget: crate::lang::cel::Budget,
@@ -22,7 +22,7 @@ struct Check {
 
 impl Check {
     fn fail(&mut self, message: String) {
-        self.problems.push(Problem::new(FieldPath::root(), message));
+        self.problems.push(FieldError::new(FieldPath::root(), message));
     }
 
     fn value(&mut self, schema: &Schema, value: &Value) {
@@ -73,7 +73,7 @@ impl Check {
                     let hint = suggest(key, "fields here", schema.property_names());
                     hints.extend(hint.clone());
                     self.problems
-                        .push(Problem::new(FieldPath::root().key(key), "unknown field").at_key().maybe_hint(hint));
+                        .push(FieldError::new(FieldPath::root().key(key), "unknown field").at_key().maybe_hint(hint));
                 }
                 None => {}
             }
@@ -83,7 +83,7 @@ impl Check {
             // A misspelt field is one mistake, not two.
             if !hints.contains(&format!("did you mean `{name}`?")) {
                 self.problems
-                    .push(Problem::new(FieldPath::root().key(name), "is required").hint(format!("add `{name}`")));
+                    .push(FieldError::new(FieldPath::root().key(name), "is required").hint(format!("add `{name}`")));
             }
         }
     }
@@ -102,7 +102,7 @@ impl Check {
             };
             if let Some(first) = seen.insert(key.to_string(), index) {
                 let message = format!("must be unique, but has the same {what} as item {first}");
-                self.problems.push(Problem::new(FieldPath::root().index(index), message));
+                self.problems.push(FieldError::new(FieldPath::root().index(index), message));
             }
         }
     }
@@ -161,23 +161,25 @@ impl Check {
     fn choice(&mut self, schema: &Schema, value: &Value) {
         self.malformed += 1;
         let choices: Vec<String> = schema.choices.iter().map(Value::to_string).collect();
-        let problem =
-            Problem::new(FieldPath::root(), format!("must be one of {}, but is {}", choices.join(", "), brief(value)));
+        let problem = FieldError::new(
+            FieldPath::root(),
+            format!("must be one of {}, but is {}", choices.join(", "), brief(value)),
+        );
         let hint = crate::diagnostic::did_you_mean(value.text(), schema.choices.iter().filter_map(Value::as_str));
-        self.problems.push(problem.maybe_hint(hint));
+        self.problems.push(problem.maybe_hint(hint).with_code(crate::diagnostic::Code::NotInEnum));
     }
 
     fn branches(&mut self, schema: &Schema, value: &Value) {
         schema.all_of.iter().for_each(|branch| self.value(branch, value));
         for (branches, most, rule) in [(&schema.any_of, usize::MAX, "at least one"), (&schema.one_of, 1, "exactly one")]
         {
-            let faults: Vec<Problem> =
+            let faults: Vec<FieldError> =
                 branches.iter().filter_map(|branch| validate(branch, value).into_iter().next()).collect();
             let matched = branches.len() - faults.len();
             if !branches.is_empty() && !(1..=most).contains(&matched) {
                 let faults: Vec<_> =
                     faults.iter().map(|fault| format!("{} {}", fault.field, fault.message).trim().to_owned()).collect();
-                let problem = Problem::new(
+                let problem = FieldError::new(
                     FieldPath::root(),
                     format!("must match {rule} of its alternatives, but matches {matched}"),
                 );
@@ -214,7 +216,7 @@ fn mismatch(kind: Kind, value: &Value) -> Option<&'static str> {
     (!fits).then_some(expected)
 }
 
-fn wrong_type(schema: &Schema, expected: &str, value: &Value) -> Problem {
+fn wrong_type(schema: &Schema, expected: &str, value: &Value) -> FieldError {
     let found = match value {
         Value::Null | Value::List(_) | Value::Map(_) => value.type_name().to_owned(),
         scalar => format!("{} ({})", scalar.type_name(), brief(scalar)),
@@ -231,7 +233,7 @@ fn wrong_type(schema: &Schema, expected: &str, value: &Value) -> Problem {
         (_, Value::String(text)) if text.contains("${") => "give the variable under `substitute` in the ExpandConfig",
         _ => "",
     };
-    Problem::new(FieldPath::root(), format!("must be {expected}, but is {found}"))
+    FieldError::new(FieldPath::root(), format!("must be {expected}, but is {found}"))
         .maybe_hint((!hint.is_empty()).then(|| hint.to_owned()))
 }
 

@@ -29,9 +29,9 @@ fn inline(schema: &mut Value) {
         *schema = target;
         return;
     }
-    for (key, value) in schema.map_at(&[]).entries_mut() {
+    for (key, value) in schema.make_map().entries_mut() {
         match key.as_str() {
-            "properties" => value.map_at(&[]).entries_mut().iter_mut().for_each(|(_, field)| inline(field)),
+            "properties" => value.make_map().entries_mut().iter_mut().for_each(|(_, field)| inline(field)),
             "items" | "additionalProperties" => inline(value),
             _ => {}
         }

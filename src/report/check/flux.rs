@@ -4,13 +4,13 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 
 use crate::data::value::{FieldPath, Step, Value};
-use crate::diagnostic::Problem;
+use crate::diagnostic::FieldError;
 use crate::lang::envsubst;
 
 const OPT_OUT: &str = "or annotate the object `kustomize.toolkit.fluxcd.io/substitute: disabled`";
 
 /// Adds each variable that the object reads to `variables`.
-pub fn hazards(object: &Value, variables: &mut BTreeSet<String>) -> Vec<Problem> {
+pub fn hazards(object: &Value, variables: &mut BTreeSet<String>) -> Vec<FieldError> {
     let mut problems = Vec::new();
     if !envsubst::is_disabled(object) {
         walk(object, FieldPath::root(), variables, &mut problems);
@@ -18,16 +18,16 @@ pub fn hazards(object: &Value, variables: &mut BTreeSet<String>) -> Vec<Problem>
     problems
 }
 
-fn walk(value: &Value, path: FieldPath, variables: &mut BTreeSet<String>, problems: &mut Vec<Problem>) {
+fn walk(value: &Value, path: FieldPath, variables: &mut BTreeSet<String>, problems: &mut Vec<FieldError>) {
     value.items().iter().enumerate().for_each(|(index, item)| walk(item, path.index(index), variables, problems));
     for (key, value) in value.entries() {
-        problems.extend(hazard(key, &path.key(key), variables).map(Problem::at_key));
+        problems.extend(hazard(key, &path.key(key), variables).map(FieldError::at_key));
         walk(value, path.key(key), variables, problems);
     }
     problems.extend(hazard(value.text(), &path, variables));
 }
 
-fn hazard(text: &str, path: &FieldPath, variables: &mut BTreeSet<String>) -> Option<Problem> {
+fn hazard(text: &str, path: &FieldPath, variables: &mut BTreeSet<String>) -> Option<FieldError> {
     let names = RefCell::new(Vec::new());
     let expanded = envsubst::expand(Some(text).filter(|text| text.contains('$'))?, &|name| {
         names.borrow_mut().push(name.to_owned());
@@ -53,5 +53,5 @@ fn hazard(text: &str, path: &FieldPath, variables: &mut BTreeSet<String>) -> Opt
         ),
         _ => return None,
     };
-    Some(Problem::new(path.clone(), message).hint(hint))
+    Some(FieldError::new(path.clone(), message).hint(hint))
 }

@@ -5,10 +5,10 @@ mod flux;
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::app::project::{Project, Traced, traced_objects};
 use crate::data::value::{FieldPath, Value};
-use crate::diagnostic::{Checked, Diagnostic, Diagnostics, Errors, Problem, did_you_mean};
+use crate::diagnostic::{Checked, Code, Diagnostic, Diagnostics, Errors, FieldError, did_you_mean};
 use crate::expand::Ledger;
+use crate::host::render::{Project, Traced, traced_objects};
 use crate::k8s::{builtin_scope, group_of, names};
 use crate::lang::schema::{self, Schema};
 
@@ -74,12 +74,12 @@ fn schema_of(project: &Project, api_version: &str, kind: &str, diagnostics: &mut
 }
 
 /// A kind or version that no cluster has, where we know what the group holds.
-fn unserved(project: &Project, api_version: &str, kind: &str) -> Option<Problem> {
+fn unserved(project: &Project, api_version: &str, kind: &str) -> Option<FieldError> {
     let group = group_of(api_version);
     if let Some(crd) = project.catalogs().find_map(|catalog| catalog.crds.get(group, kind)) {
         let versions: Vec<&str> =
             crd.value["spec"]["versions"].items().iter().map(|version| version["name"].text()).collect();
-        let problem = Problem::new(FieldPath::of(&["apiVersion"]), format!("the CRD of {kind} has no such version"));
+        let problem = FieldError::new(FieldPath::of(&["apiVersion"]), format!("the CRD of {kind} has no such version"));
         return (!versions.iter().any(|version| api_version.ends_with(&format!("/{version}"))))
             .then(|| problem.hint(format!("it has {}", versions.join(", "))));
     }
@@ -88,19 +88,22 @@ fn unserved(project: &Project, api_version: &str, kind: &str) -> Option<Problem>
     let in_version = || builtin::kinds().filter(|(version, _)| *version == api_version).map(|(_, kind)| kind);
     match (served, did_you_mean(kind, in_version())) {
         (Some(served), _) if is_builtin_group => Some(
-            Problem::new(FieldPath::of(&["apiVersion"]), format!("Kubernetes does not serve {kind} at {api_version}"))
-                .hint(format!("use {served}")),
+            FieldError::new(
+                FieldPath::of(&["apiVersion"]),
+                format!("Kubernetes does not serve {kind} at {api_version}"),
+            )
+            .hint(format!("use {served}")),
         ),
         (_, Some(hint)) => {
-            Some(Problem::new(FieldPath::of(&["kind"]), format!("{api_version} has no such kind")).hint(hint))
+            Some(FieldError::new(FieldPath::of(&["kind"]), format!("{api_version} has no such kind")).hint(hint))
         }
         _ => None,
     }
 }
 
-fn problems(schema: &Schema, object: &Value) -> Vec<Problem> {
+fn problems(schema: &Schema, object: &Value) -> Vec<FieldError> {
     let mut object = object.clone();
-    let is_encrypted = object.map_at(&[]).remove("sops").is_some();
+    let is_encrypted = object.make_map().remove("sops").is_some();
     let mut problems = schema::check_resource(schema, &mut object);
     let (kind, name) = (object["kind"].text(), object["metadata"]["name"].text());
     let is_valid = match (group_of(object["apiVersion"].text()), kind) {
@@ -114,16 +117,16 @@ fn problems(schema: &Schema, object: &Value) -> Vec<Problem> {
         _ => names::is_dns_subdomain(name),
     };
     if !is_valid {
-        let problem = Problem::new(FieldPath::of(&["metadata", "name"]), format!("is not a valid name for a {kind}"));
+        let problem =
+            FieldError::new(FieldPath::of(&["metadata", "name"]), format!("is not a valid name for a {kind}"));
         problems
             .push(problem.hint("use lower-case letters, digits and `-`; a Service, Job or Namespace has at most 63"));
     }
     // What Flux fills in or decrypts later cannot be judged yet.
     let is_pending = |text: &str| text.contains("${") || is_encrypted && text.starts_with("ENC[");
     // To a built-in kind, an empty choice is no choice.
-    let is_unset = |problem: &Problem| {
-        problem.message.starts_with("must be one of") && object.at(&problem.field) == Some(&"".into())
-    };
+    let is_unset =
+        |problem: &FieldError| problem.code == Code::NotInEnum && object.at(&problem.field) == Some(&"".into());
     problems.retain(|problem| !is_unset(problem) || builtin_scope(group_of(object["apiVersion"].text()), "").is_none());
     problems
         .retain(|problem| problem.in_key || !object.at(&problem.field).is_some_and(|value| is_pending(value.text())));
@@ -131,10 +134,10 @@ fn problems(schema: &Schema, object: &Value) -> Vec<Problem> {
 }
 
 /// The template is blamed only for a value that it made, and not for one that a patch put there.
-fn blame(item: &Traced<'_>, problem: Problem) -> Diagnostic {
+fn blame(item: &Traced<'_>, problem: FieldError) -> Diagnostic {
     match &item.child {
         Some(child) if child.value.at(&problem.field) == item.object.value.at(&problem.field) => child.blame(problem),
-        Some(_) => Problem {
+        Some(_) => FieldError {
             hint: problem.hint.clone().or(Some("kustomize changed this field after the expansion".into())),
             ..problem
         }

@@ -61,7 +61,7 @@ fn version(definition: &Definition, is_stored: bool) -> Value {
         "subresources": {"status": {}}, "schema": {"openAPIV3Schema": openapi},
     });
     if !schema.additional_printer_columns.is_empty() {
-        version.map_at(&[]).insert("additionalPrinterColumns", schema.additional_printer_columns.clone());
+        version.make_map().insert("additionalPrinterColumns", schema.additional_printer_columns.clone());
     }
     version
 }

@@ -33,7 +33,7 @@ pub fn combined_schema(definitions: &[&Definition]) -> Value {
         .map(|definition| editor_schema(definition))
         .chain(kinds::ALL.iter().map(kinds::Kind::json_schema));
     let cases = schemas.map(|mut schema| {
-        schema.map_at(&[]).remove("$schema");
+        schema.make_map().remove("$schema");
         let (api_version, kind) = (&schema["properties"]["apiVersion"]["const"], &schema["properties"]["kind"]["const"]);
         let test = literal!({"required": ["apiVersion", "kind"], "properties": {"apiVersion": {"const": api_version}, "kind": {"const": kind}}});
         literal!({"if": test, "then": schema})
@@ -48,7 +48,7 @@ fn convert(openapi: &Value) -> Value {
     map.entries_mut().retain(|(key, _)| !key.starts_with("x-") && !key.starts_with("exclusive") && key != "nullable");
     for (key, value) in map.entries_mut() {
         match key.as_str() {
-            "properties" => value.map_at(&[]).entries_mut().iter_mut().for_each(|(_, field)| *field = convert(field)),
+            "properties" => value.make_map().entries_mut().iter_mut().for_each(|(_, field)| *field = convert(field)),
             "items" | "additionalProperties" => *value = convert(value),
             _ => {}
         }

@@ -22,7 +22,7 @@ pub fn page(definition: &Definition) -> String {
 
     let mut sample =
         literal!({"apiVersion": definition.api_version, "kind": definition.kind(), "metadata": {"name": "example"}});
-    sample.map_at(&[]).insert("spec", example(&definition.openapi["properties"]["spec"]));
+    sample.make_map().insert("spec", example(&definition.openapi["properties"]["spec"]));
     page += &format!(
         "```yaml\n{}```\n\n## Fields\n\n| Field | Type | Default | Rules | Description |\n|---|---|---|---|---|\n",
         yaml::to_string(&sample)

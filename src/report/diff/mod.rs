@@ -88,7 +88,7 @@ impl Diff {
 fn identity(object: &Value) -> Identity {
     let mut identity = Identity::of(object);
     if identity.name.is_empty() {
-        let hash = crate::k8s::names::sha256(object.sorted().to_string());
+        let hash = crate::data::encoding::sha256(object.sorted().to_string());
         identity.name = format!("{}({})", object["metadata"]["generateName"].text(), &hash[..8]).into();
     }
     identity

@@ -176,13 +176,13 @@ impl Diff {
         let object = |identity: &Identity| literal!({"group": identity.group.as_str(), "kind": identity.kind.as_str(), "namespace": identity.namespace.as_str(), "name": identity.name.as_str()});
         let change = |group: &Group| {
             let mut change = literal!(group.change);
-            let fields = change.map_at(&[]);
+            let fields = change.make_map();
             fields.entries_mut().retain(|(key, _)| {
                 !(key == "old" && group.change.old.is_none() || key == "new" && group.change.new.is_none())
             });
             let objects = group.objects.iter().map(|(identity, path)| {
                 let mut entry = object(identity);
-                entry.map_at(&[]).insert("path", path.as_str());
+                entry.make_map().insert("path", path.as_str());
                 entry
             });
             fields.insert("objects", objects.collect::<Value>());

@@ -1,5 +1,6 @@
 //! Finds and reads input files.
 
+pub mod names;
 mod walk;
 
 use std::collections::HashSet;
@@ -10,25 +11,25 @@ use std::sync::Arc;
 
 pub use walk::{Listing, Purpose, folders, has_manifest_extension, list};
 
-pub use crate::data::yaml::tidy;
-use crate::data::yaml::{self, MAX_INPUT_BYTES, Source};
+pub use crate::data::file_path::tidy;
+use crate::data::yaml::{self, MAX_INPUT_BYTES, SourceText};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::expand::{FileEntry, SkipReason};
-use crate::k8s::{self, Object};
+use crate::k8s::Object;
+use crate::lang::manifest;
 
 pub const KPTFILE: &str = "Kptfile";
 const KUSTOMIZATION_FILES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
-pub fn read_stream(name: &str, path: Option<PathBuf>, stream: impl Read) -> Result<Arc<Source>, Diagnostic> {
+pub fn read_stream(name: &str, path: Option<PathBuf>, stream: impl Read) -> Result<Arc<SourceText>, Diagnostic> {
     let mut bytes = Vec::new();
     let read = stream.take(MAX_INPUT_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(|error| error.to_string());
-    crate::app::allocator::expect(12 * bytes.len());
-    read.and_then(|_| Source::decode(name, path, bytes))
+    read.and_then(|_| SourceText::decode(name, path, bytes))
         .map_err(|reason| Diagnostic::error(format!("cannot read {name}: {reason}")))
 }
 
 /// Reads a file, or standard input for `-`.
-pub fn read(path: &Path) -> Result<Arc<Source>, Diagnostic> {
+pub fn read(path: &Path) -> Result<Arc<SourceText>, Diagnostic> {
     if path == Path::new("-") {
         return read_stream("<stdin>", None, std::io::stdin().lock());
     }
@@ -39,7 +40,7 @@ pub fn read(path: &Path) -> Result<Arc<Source>, Diagnostic> {
 
 pub fn load(path: &Path, diagnostics: &mut Diagnostics) -> Vec<Object> {
     match read(path) {
-        Ok(source) => k8s::load(&source, diagnostics),
+        Ok(source) => manifest::load(&source, diagnostics),
         Err(error) => {
             diagnostics.push(error);
             Vec::new()

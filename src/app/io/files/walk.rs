@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use ignore::gitignore::Gitignore;
 
+use super::names::{EXPECTED, EXPECTED_ERROR, MANIFEST, TESTS};
 use super::{is_kustomization_file, load, tidy};
-use crate::app::package::{EXPECTED, EXPECTED_ERROR, MANIFEST, TESTS};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::expand::{FileEntry, SkipReason};
 use crate::k8s::GROUP;
@@ -133,7 +133,7 @@ impl Walk<'_> {
         if self.purpose == Purpose::KptPackage {
             return None;
         }
-        if crate::app::project::is_rendered_tree(folder) {
+        if crate::app::io::tree::is_rendered_tree(folder) {
             return Some(SkipReason::RenderedTree);
         }
         if !folder.ends_with(TESTS) {

@@ -14,10 +14,11 @@ pub use scan::{Scan, is_buildable, read_kustomization};
 use stand_in::{StandIn, Trace};
 use wrapper::Wrapper;
 
-use crate::data::yaml::Source;
+use crate::data::yaml::SourceText;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::expand::Settings;
-use crate::k8s::{self, Object};
+use crate::k8s::Object;
+use crate::lang::manifest;
 
 const PROGRAM_VARIABLE: &str = "KRM_EXPAND_KUSTOMIZE";
 
@@ -84,9 +85,9 @@ fn refuse_other_functions(scan: &Scan) -> Result<()> {
 }
 
 fn read_output(stdout: Vec<u8>, wrapper: &Wrapper, has_metadata: bool) -> Result<Vec<Object>, Diagnostics> {
-    let source = Source::decode("kustomize", None, stdout).map_err(Diagnostic::error)?;
+    let source = SourceText::decode("kustomize", None, stdout).map_err(Diagnostic::error)?;
     let mut diagnostics = Diagnostics::default();
-    let objects = k8s::load_from_host(&source, &mut diagnostics);
+    let objects = manifest::load_from_host(&source, &mut diagnostics);
     if diagnostics.has_errors() {
         return Err(diagnostics);
     }

@@ -4,13 +4,14 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::stand_in::is_stock_image;
+use crate::api::config::is_stock_image;
 use crate::app::io::files;
 use crate::app::project::machine::DEFINITIONS_VARIABLE;
 use crate::data::value::Value;
-use crate::data::yaml::{self, Source};
+use crate::data::yaml::{self, SourceText};
 use crate::diagnostic::Diagnostics;
-use crate::k8s::{self, Object, annotations};
+use crate::k8s::{Object, annotations};
+use crate::lang::manifest;
 
 #[derive(Default)]
 pub struct Scan {
@@ -87,8 +88,8 @@ impl Scan {
     fn entry(&mut self, entry: &str, directory: &Path, as_plugins: bool, seen: &mut BTreeSet<(PathBuf, bool)>) {
         let (path, mut faults) = (files::tidy(&directory.join(entry)), Diagnostics::default());
         let inline = if as_plugins {
-            k8s::load(
-                &Source::new(format!("an inline config in {}", directory.display()), entry),
+            manifest::load(
+                &SourceText::new(format!("an inline config in {}", directory.display()), entry),
                 &mut Diagnostics::default(),
             )
         } else {

@@ -12,11 +12,13 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
+use crate::api::config::is_stock_image;
 use crate::app::project::machine::{self, DEFINITIONS_DIRECTORY, DEFINITIONS_VARIABLE};
-use crate::data::yaml::{self, Source};
+use crate::data::yaml::{self, SourceText};
 use crate::diagnostic::Diagnostics;
 use crate::expand::Settings;
-use crate::k8s::{self, Object};
+use crate::k8s::Object;
+use crate::lang::manifest;
 
 const FOLDER_VARIABLE: &str = "KRM_EXPAND_STAND_IN";
 const ORDERS: &str = "orders.json";
@@ -49,11 +51,6 @@ pub struct StandIn {
     folder: tempfile::TempDir,
     allow_functions: bool,
     installed: Vec<PathBuf>,
-}
-
-/// Any registry and tag, as long as the image itself is called `krm-expand`.
-pub fn is_stock_image(image: &str) -> bool {
-    image.rsplit('/').next().and_then(|name| name.split([':', '@']).next()) == Some("krm-expand")
 }
 
 fn search_path() -> OsString {
@@ -154,9 +151,9 @@ impl Called {
             }
         }
         let read = |(text, file): (String, Option<PathBuf>)| {
-            let source = Source::decode(ORDERS, file, text.into_bytes()).ok();
+            let source = SourceText::decode(ORDERS, file, text.into_bytes()).ok();
             source
-                .and_then(|source| k8s::load(&source, &mut Diagnostics::default()).pop())
+                .and_then(|source| manifest::load(&source, &mut Diagnostics::default()).pop())
                 .context("the config was lost")
         };
         let config = orders.config.map(read).transpose()?;
@@ -177,7 +174,7 @@ impl Called {
         Ok(Called { folder, settings })
     }
 
-    pub fn record(&self, input: &Arc<Source>) -> Result<()> {
+    pub fn record(&self, input: &Arc<SourceText>) -> Result<()> {
         let calls = self.folder.join("calls");
         let trace = Trace {
             directory: self.settings.directory.clone(),

@@ -54,7 +54,7 @@ impl Wrapper {
         // These count only in the outermost kustomization.
         for (key, value) in scan.top.entries() {
             if key.eq_ignore_ascii_case("sortOptions") || key.eq_ignore_ascii_case("buildMetadata") {
-                kustomization.map_at(&[]).insert(key, value.clone());
+                kustomization.make_map().insert(key, value.clone());
             }
         }
         fs::create_dir(&wrapper.folder)?;
@@ -100,7 +100,7 @@ impl Wrapper {
             if path.starts_with(&self.folder) {
                 return None;
             }
-            origin.map_at(&[]).insert(key, relative_path(&self.base, &path).to_string_lossy().as_ref());
+            origin.make_map().insert(key, relative_path(&self.base, &path).to_string_lossy().as_ref());
         }
         Some(origin)
     }

@@ -11,7 +11,7 @@ use std::path::{Component, Path};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::Tree;
+use crate::host::render::Tree;
 
 pub const INDEX: &str = ".krm-expand-index";
 const INDEX_HEADER: &str = "# krm-expand tree, format 1. These files are replaced or removed by the next render.";

@@ -2,7 +2,7 @@
 
 use super::{Catalog, Definition, Engine};
 use crate::api::definition::{KindRef, Mode};
-use crate::k8s::names::digest;
+use crate::data::encoding::digest;
 
 /// Worked out once, when a server first asks.
 #[derive(Debug)]
@@ -14,7 +14,7 @@ pub struct Summary {
 
 impl Catalog {
     /// `definition` first. A live kind ends the line, since it expands under a controller of its own.
-    pub fn family_of<'a>(&'a self, definition: &'a Definition) -> Vec<&'a Definition> {
+    pub fn closure_of<'a>(&'a self, definition: &'a Definition) -> Vec<&'a Definition> {
         let (mut family, mut next) = (vec![definition], 0);
         while let Some(member) = family.get(next) {
             for nested in member.child_kinds().iter().filter_map(|child| self.nested(child)) {
@@ -31,7 +31,7 @@ impl Catalog {
 
     fn summary<'a>(&self, definition: &'a Definition) -> &'a Summary {
         definition.summary.get_or_init(|| {
-            let (family, mut logic, mut child_kinds) = (self.family_of(definition), String::new(), Vec::new());
+            let (family, mut logic, mut child_kinds) = (self.closure_of(definition), String::new(), Vec::new());
             for member in &family {
                 logic += &member.draft.spec().sorted().to_string();
                 for program in member.programs() {
@@ -68,14 +68,14 @@ impl Catalog {
 
     pub fn needs_related(&self, definition: &Definition) -> bool {
         definition.customizer().is_some()
-            || self.family_of(definition).iter().any(|member| {
+            || self.closure_of(definition).iter().any(|member| {
                 !member.read_kinds().is_empty() || member.mentions(".lookup(") || member.mentions(".list(")
             })
     }
 
     /// A finalizer blocks deletion while the hook is down, so a kind gets one only if it acts on it.
     pub fn needs_finalizer(&self, definition: &Definition) -> bool {
-        let family = self.family_of(definition);
+        let family = self.closure_of(definition);
         let sets_policy = |member: &&Definition| {
             member.mentions("deletionPolicy") || member.draft.spec().to_string().contains("deletionPolicy")
         };

@@ -2,36 +2,50 @@
 
 use std::sync::Arc;
 
-use super::Object;
 use crate::data::value::{FieldPath, Value};
-use crate::data::yaml::{self, Document, Source};
+use crate::data::yaml::{self, Document, Region, SourceText};
 use crate::diagnostic::{Diagnostic, Diagnostics, Site};
+use crate::k8s::Object;
 
 /// Every object in `source`, with `List` wrappers removed.
-pub fn load(source: &Arc<Source>, diagnostics: &mut Diagnostics) -> Vec<Object> {
+pub fn load(source: &Arc<SourceText>, diagnostics: &mut Diagnostics) -> Vec<Object> {
     load_all(source, false, diagnostics)
 }
 
 /// For text that a host made, whose lines mean nothing to the user.
-pub fn load_from_host(source: &Arc<Source>, diagnostics: &mut Diagnostics) -> Vec<Object> {
+pub fn load_from_host(source: &Arc<SourceText>, diagnostics: &mut Diagnostics) -> Vec<Object> {
     load_all(source, true, diagnostics)
 }
 
-fn load_all(source: &Arc<Source>, on_wire: bool, diagnostics: &mut Diagnostics) -> Vec<Object> {
-    match yaml::read(&source.text) {
-        Ok(documents) => {
-            documents.into_iter().flat_map(|document| load_document(document, source, on_wire, diagnostics)).collect()
-        }
-        Err(error) => {
-            diagnostics.push(Diagnostic::syntax(source, error));
-            Vec::new()
-        }
+fn load_all(source: &Arc<SourceText>, on_wire: bool, diagnostics: &mut Diagnostics) -> Vec<Object> {
+    let mut objects = Vec::new();
+    for document in read(source, diagnostics) {
+        objects.extend(load_document(document, source, on_wire, diagnostics));
     }
+    objects
+}
+
+/// Returns the place of each document in `source`, with its objects. Only a `List` has other than one.
+#[allow(dead_code)]
+pub fn load_documents(source: &Arc<SourceText>, diagnostics: &mut Diagnostics) -> Vec<(Region, Vec<Object>)> {
+    let mut documents = Vec::new();
+    for document in read(source, diagnostics) {
+        let region = document.root.region.clone();
+        documents.push((region, load_document(document, source, false, diagnostics)));
+    }
+    documents
+}
+
+fn read(source: &Arc<SourceText>, diagnostics: &mut Diagnostics) -> Vec<Document> {
+    yaml::read(&source.text).unwrap_or_else(|error| {
+        diagnostics.push(Diagnostic::syntax(source, error));
+        Vec::new()
+    })
 }
 
 fn load_document(
     document: Document,
-    source: &Arc<Source>,
+    source: &Arc<SourceText>,
     on_wire: bool,
     diagnostics: &mut Diagnostics,
 ) -> Vec<Object> {

@@ -7,10 +7,10 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::Bundle;
+use crate::app::io::archive::Files;
+use crate::data::encoding::digest;
 use crate::data::value::{Value, literal};
-use crate::data::yaml::{self, Source};
-use crate::k8s::names::digest;
+use crate::data::yaml::{self, SourceText};
 
 pub const LOCK: &str = "krm-expand.lock";
 const FORMAT: i64 = 1;
@@ -31,9 +31,17 @@ pub struct Lock {
     files: BTreeMap<String, String>,
 }
 
+/// Where a package was pulled from. The fields mean what they do in [`Lock`].
+pub struct Origin {
+    pub digest: String,
+    pub source: String,
+    pub range: String,
+    pub plain_http: bool,
+}
+
 /// YAML counts by its data, since kpt and Git may reformat a file without changing it.
 fn content_digest(name: &str, content: &[u8]) -> String {
-    let source = Source::decode(name, None, content.to_vec()).ok().filter(|_| name.ends_with(".yaml"));
+    let source = SourceText::decode(name, None, content.to_vec()).ok().filter(|_| name.ends_with(".yaml"));
     match source.and_then(|source| yaml::read(&source.text).ok()) {
         Some(documents) => {
             digest(documents.iter().map(|document| document.root.value.sorted()).collect::<Value>().to_string())
@@ -43,18 +51,11 @@ fn content_digest(name: &str, content: &[u8]) -> String {
 }
 
 impl Lock {
-    pub fn new(bundle: &Bundle, digest: String, source: String, range: String, plain_http: bool) -> Lock {
-        let files = bundle.files.iter().map(|(name, content)| (name.clone(), content_digest(name, content))).collect();
-        Lock {
-            format: FORMAT,
-            name: bundle.name.clone(),
-            version: bundle.version.to_string(),
-            digest,
-            source,
-            range,
-            plain_http,
-            files,
-        }
+    pub fn new(name: &str, version: &str, files: &Files, origin: Origin) -> Lock {
+        let files = files.iter().map(|(name, content)| (name.clone(), content_digest(name, content))).collect();
+        let Origin { digest, source, range, plain_http } = origin;
+        let (name, version) = (name.to_owned(), version.to_owned());
+        Lock { format: FORMAT, name, version, digest, source, range, plain_http, files }
     }
 
     /// `None` if the folder is no vendored package.

@@ -1,8 +1,9 @@
 //! An object of the output, and the file that it goes to in a tree.
 
+use crate::data::encoding;
 use crate::data::value::Value;
 use crate::data::yaml::{self, Layout};
-use crate::k8s::{Identity, Object, names};
+use crate::k8s::{Identity, Object};
 
 /// For objects without a namespace. No namespace can have this name.
 const NO_NAMESPACE: &str = "_cluster";
@@ -67,5 +68,5 @@ fn safe(part: &str) -> String {
 }
 
 fn short_hash(text: &str) -> String {
-    names::sha256(text)[..12].to_owned()
+    encoding::sha256(text)[..12].to_owned()
 }

@@ -1,0 +1,13 @@
+//! The commands as a host: separate builds whose output is what will be applied.
+
+mod layout;
+mod project;
+mod shapes;
+mod trace;
+pub mod unit;
+
+pub use layout::{Rendered, unreadable_by_flux};
+pub use project::Project;
+pub use shapes::{Tree, to_stream, to_values};
+pub use trace::{Traced, traced_objects};
+pub use unit::Unit;
