@@ -6,7 +6,29 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::data::value::Value;
-use crate::k8s::Scope;
+use crate::k8s::{GROUP, Object, Scope};
+
+pub const KIND: &str = "Expander";
+pub const KRO_KIND: &str = "ResourceGraphDefinition";
+
+pub fn is_definition(object: &Object) -> bool {
+    object.is(GROUP, KIND) || object.is("kro.run", KRO_KIND)
+}
+
+/// The set of rules that a definition follows. Its kind decides which.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Dialect {
+    /// A `ResourceGraphDefinition` means exactly what it means to kro.
+    Kro,
+    /// An `Expander` adds variables, values, computed keys, Starlark and modes.
+    Expander,
+}
+
+impl Dialect {
+    pub fn of_kind(kind: &str) -> Dialect {
+        if kind == KRO_KIND { Dialect::Kro } else { Dialect::Expander }
+    }
+}
 
 /// Says what one kind means.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

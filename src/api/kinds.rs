@@ -3,9 +3,8 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::api::config;
+use super::{action, config, definition};
 use crate::data::value::{Value, literal};
-use crate::expand::definition;
 use crate::k8s::API_VERSION;
 use crate::lang::schema::{Envelope, json_schema};
 
@@ -26,9 +25,9 @@ pub struct Kind {
 }
 
 pub const ALL: &[Kind] = &[
-    Kind { name: definition::KIND, generate: json_schema::<Envelope<super::definition::Spec>> },
+    Kind { name: definition::KIND, generate: json_schema::<Envelope<definition::Spec>> },
     Kind { name: config::KIND, generate: json_schema::<Envelope<config::Config>> },
-    Kind { name: super::action::KIND, generate: json_schema::<Envelope<super::action::Spec>> },
+    Kind { name: action::KIND, generate: json_schema::<Envelope<action::Spec>> },
     Kind { name: PACKAGE, generate: json_schema::<Envelope<Package>> },
 ];
 

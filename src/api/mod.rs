@@ -2,5 +2,6 @@
 
 pub mod action;
 pub mod config;
+pub mod declared;
 pub mod definition;
 pub mod kinds;

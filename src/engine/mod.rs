@@ -1,14 +1,17 @@
 //! What an engine is given for one parent, and what it gives back.
 
 pub mod meter;
+mod phase;
 pub mod starlark;
 pub mod template;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use phase::{Live, Phase};
+
 use crate::api::config::Limits;
 use crate::api::definition::KindRef;
-use crate::data::value::{FieldPath, Map, Str, Value};
+use crate::data::value::{FieldPath, Map, Value};
 use crate::diagnostic::{Diagnostic, Diagnostics, FieldError};
 use crate::k8s::{Identity, Object, Scope, Selector, group_of};
 use crate::lang::cel::Budget;
@@ -44,21 +47,12 @@ pub struct Query<'a> {
     pub selector: Option<&'a Selector>,
 }
 
-/// What only a request from Metacontroller has.
-#[derive(Clone, Copy)]
-pub struct Live<'a> {
-    pub children: &'a [Value],
-    /// For a parent that keeps its expansion, its children with their resource ids. Then only the status is wanted.
-    pub kept: Option<&'a [(Str, Identity)]>,
-    pub finalizing: bool,
-}
-
 pub struct Request<'a> {
     /// Defaulted and valid, with the text that the user wrote.
     pub parent: &'a Object,
     pub values: &'a Value,
     pub cluster: &'a dyn Cluster,
-    pub live: Option<Live<'a>>,
+    pub phase: Phase<'a>,
     pub limits: &'a Limits,
     /// Shared by a parent and the parents nested under it.
     pub budget: &'a Budget,

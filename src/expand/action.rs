@@ -55,7 +55,7 @@ fn fill(
     }
     // Finalize is also called for a parent that only stops matching its controller's selector.
     let is_deleted = !lineage.root().value["metadata"]["deletionTimestamp"].is_null();
-    let is_finalizing = deletes && is_deleted && request.live.is_some_and(|live| live.finalizing);
+    let is_finalizing = deletes && is_deleted && request.phase.is_finalizing();
     if is_finalizing {
         spec.state = State::Absent;
     }

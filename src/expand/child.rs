@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::{sops, steering};
-use crate::api::definition::{Mode, Update};
+use crate::api::definition::{Dialect, Mode, Update};
 use crate::data::value::{FieldPath, MAX_DEPTH, Step, Value};
 use crate::diagnostic::{Diagnostic, FieldError, Site};
 use crate::engine::ChildOrigin;
@@ -158,7 +158,7 @@ impl Child<'_> {
 
     pub(super) fn mark(&mut self, annotations: &Value, kro_labels: bool) {
         self.value.map_at(&["metadata"]).slot("annotations").deep_merge(annotations);
-        if kro_labels && self.lineage.definition.draft.is_kro {
+        if kro_labels && self.lineage.definition.dialect() == Dialect::Kro {
             self.add_kro_labels();
         }
     }

@@ -8,7 +8,7 @@ use crate::api::config::{Config, Unknowns};
 use crate::api::definition::Mode;
 use crate::data::value::{FieldPath, Map, Value};
 use crate::diagnostic::{Diagnostic, Diagnostics, FieldError, Site};
-use crate::engine::{Cluster, Live, Outcome, Request};
+use crate::engine::{Cluster, Outcome, Phase, Request};
 use crate::expand::definition::{Catalog, Definition, Engine, Match};
 use crate::k8s::annotations::{self, without_host_annotations};
 use crate::k8s::{Identity, Object, Scope};
@@ -20,9 +20,7 @@ pub struct ParentExpander<'a, 'c> {
     pub config: &'a Config,
     pub values: Value,
     pub cluster: &'c dyn Cluster,
-    pub live: Option<Live<'c>>,
-    /// The hook is asking, so a parent of any mode expands, and what is unknown is waited for.
-    pub in_cluster: bool,
+    pub phase: Phase<'c>,
 }
 
 /// How the expansion of one parent ended. Only the outcomes that may be used have children.
@@ -98,8 +96,12 @@ enum Descent {
 }
 
 impl<'a, 'c> ParentExpander<'a, 'c> {
+    pub fn new(catalog: &'a Catalog, config: &'a Config, cluster: &'c dyn Cluster, phase: Phase<'c>) -> Self {
+        ParentExpander { catalog, config, values: config.values(), cluster, phase }
+    }
+
     pub fn at_build_time(catalog: &'a Catalog, config: &'a Config, cluster: &'c dyn Cluster) -> Self {
-        ParentExpander { catalog, config, values: config.values(), cluster, live: None, in_cluster: false }
+        ParentExpander::new(catalog, config, cluster, Phase::Build)
     }
 
     pub fn expand(&self, object: &Object, definition: &'a Definition) -> ParentResult<'a> {
@@ -124,12 +126,12 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
         // A name that breaks the rules hides no other error, and a kept expansion outlives its schema.
         let is_bad_name =
             |problem: &FieldError| problem.field == FieldPath::of(&["metadata", "name"]) && !object.name().is_empty();
-        let is_usable = problems.iter().all(is_bad_name) || self.live.is_some_and(|live| live.kept.is_some());
+        let is_usable = problems.iter().all(is_bad_name) || self.phase.is_status_only();
         progress.diagnostics.add_problems(problems, object);
 
         let mut descent = Descent::LeftForCluster;
-        if is_usable && (self.in_cluster || !self.is_left_for_the_cluster(definition)) {
-            if self.live.is_some()
+        if is_usable && (self.phase.is_in_cluster() || !self.is_left_for_the_cluster(definition)) {
+            if self.phase.reports_status()
                 && let Some(status) = object.value.get("status")
             {
                 value.make_map().insert("status", status.clone());
@@ -163,7 +165,7 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
     }
 
     fn is_left_for_the_cluster(&self, definition: &Definition) -> bool {
-        definition.spec.mode == Mode::Live && (self.in_cluster || !self.config.expand_live)
+        definition.spec.mode == Mode::Live && (self.phase.is_in_cluster() || !self.config.expand_live)
     }
 
     fn descend(&self, lineage: &Arc<Lineage<'a>>, progress: &mut Progress<'a>) -> Descent {
@@ -171,7 +173,7 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
             parent: &lineage.parent,
             values: &self.values,
             cluster: self.cluster,
-            live: self.live,
+            phase: self.phase,
             limits: &self.config.limits,
             budget: &progress.budget,
         };
@@ -206,7 +208,7 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
             progress.diagnostics.push(attribute(diagnostic, lineage));
         }
         let blocked: Vec<Diagnostic> = outcome.blocked.drain(..).map(|field| attribute(field, lineage)).collect();
-        if self.in_cluster {
+        if self.phase.is_in_cluster() {
             progress.blocked.extend(blocked);
             progress.live.unready.append(&mut outcome.unready);
             progress.live.holds_finalizer |= outcome.holds_finalizer;
@@ -262,7 +264,7 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
             Match::Mistake(problem) => return progress.diagnostics.push(child.blame(problem)),
         }
         child.mark(&progress.annotations, self.config.kro_labels);
-        if !self.in_cluster && child.lineage.is_made_once() {
+        if !self.phase.is_in_cluster() && child.lineage.is_made_once() {
             child.value.map_at(&["metadata", "annotations"]).insert("kustomize.toolkit.fluxcd.io/ssa", "IfNotPresent");
         }
         progress.children.push(child);
@@ -275,7 +277,7 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
         if problems.is_empty() && self.is_left_for_the_cluster(definition) {
             return Descent::LeftForCluster;
         }
-        if self.in_cluster && definition.customizer().is_some() {
+        if self.phase.is_in_cluster() && definition.customizer().is_some() {
             let problem =
                 FieldError::new(FieldPath::of(&["kind"]), "defines `customize`, which is not called for a nested kind");
             problems.push(problem.hint("give it `mode: Live`, so that it has a controller of its own"));

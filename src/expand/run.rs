@@ -11,7 +11,7 @@ use super::{
     Attempt, Child, Fate, HostPolicy, Ledger, Origin, ParentExpander, ParentOutcome, ParentResult, Piece, Session,
     earlier, handover, identities, is_config, map_in_parallel,
 };
-use crate::api::definition::Mode;
+use crate::api::definition::{Dialect, Mode};
 use crate::diagnostic::{Diagnostic, Diagnostics, Site};
 use crate::engine::starlark::Modules;
 use crate::expand::definition::{Definition, Draft, is_definition};
@@ -184,7 +184,7 @@ impl Session {
                 continue;
             }
             let draft = Draft::of(entry.object);
-            if !draft.is_kro || !needed.remove(&draft.kind_and_version()) {
+            if draft.dialect != Dialect::Kro || !needed.remove(&draft.kind_and_version()) {
                 continue;
             }
             result.fate = Some(Fate::LeftForCluster);

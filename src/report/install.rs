@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 
 use super::modules::modules;
 use crate::api::config;
-use crate::api::definition::{KindRef, Mode, Update};
+use crate::api::definition::{Dialect, KindRef, Mode, Update};
 use crate::data::value::{Value, literal};
 use crate::data::yaml;
 use crate::expand::definition::{Catalog, Definition};
@@ -159,7 +159,7 @@ fn definitions_map(project: &Project, live: &[&Definition], wanted: &Installatio
     needed.dedup_by_key(|definition| (definition.kind(), &definition.api_version));
     let mut documents: Vec<Value> = Vec::new();
     for definition in needed.iter().filter(|definition| !definition.is_built_in()) {
-        let (api_version, kind) = if definition.draft.is_kro {
+        let (api_version, kind) = if definition.dialect() == Dialect::Kro {
             ("kro.run/v1alpha1", "ResourceGraphDefinition")
         } else {
             (API_VERSION, crate::expand::definition::KIND)

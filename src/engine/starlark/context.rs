@@ -20,7 +20,6 @@ use crate::data::value::Value;
 use crate::engine::{Query, Request};
 use crate::k8s::Selector;
 
-const UNKNOWN: &str = "known only to a cluster";
 const MAX_WARNINGS: usize = 100;
 
 #[derive(ProvidesStaticType)]
@@ -37,9 +36,9 @@ pub struct NoState;
 pub struct Context {
     #[allocative(skip)]
     pub values: Value,
-    /// `None` at build time.
+    /// The parent's children, or else the message that says why this phase has none.
     #[allocative(skip)]
-    pub observed: Option<Value>,
+    pub observed: Result<Value, String>,
     #[allocative(skip)]
     pub read_observed: std::sync::Arc<std::sync::atomic::AtomicBool>,
 }
@@ -84,7 +83,7 @@ fn methods(builder: &mut MethodsBuilder) {
     #[starlark(attribute)]
     fn observed<'v>(this: &Context, heap: Heap<'v>) -> anyhow::Result<Star<'v>> {
         this.read_observed.store(true, std::sync::atomic::Ordering::Relaxed);
-        Ok(to_starlark(this.observed.as_ref().ok_or_else(|| anyhow!("`ctx.observed` is {UNKNOWN}"))?, heap))
+        Ok(to_starlark(this.observed.as_ref().map_err(|message| anyhow!("{message}"))?, heap))
     }
 
     fn lookup<'v>(
@@ -102,9 +101,10 @@ fn methods(builder: &mut MethodsBuilder) {
         let found = state.request.cluster.find(&query).and_then(|mut found| found.pop()).ok_or_else(|| {
             state.is_blocked.set(true);
             let place = if namespace.is_empty() { String::new() } else { format!("{namespace}/") };
-            match state.request.live {
-                Some(_) => anyhow!("{kind} {place}{name} is not there yet"),
-                None => anyhow!("{kind} {place}{name} is not in the input, so it is {UNKNOWN}"),
+            if state.request.phase.is_in_cluster() {
+                anyhow!("{kind} {place}{name} is not there yet")
+            } else {
+                anyhow!("{kind} {place}{name} is not in the input, so it is known only to a cluster")
             }
         })?;
         Ok(to_starlark(&found, eval.heap()))
@@ -134,7 +134,7 @@ fn methods(builder: &mut MethodsBuilder) {
         });
         let found = found.ok_or_else(|| {
             state.is_blocked.set(true);
-            anyhow!("the list of {kind} objects is {UNKNOWN}")
+            anyhow!(state.request.phase.describe_unknown(&format!("the list of {kind} objects")))
         })?;
         if found.is_empty() {
             state.warn(format!("ctx.list() found no {kind} in the input, though a cluster may hold some"));

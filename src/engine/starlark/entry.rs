@@ -7,11 +7,12 @@ use super::Program;
 use super::context::{Context, NoState, State};
 use super::convert::{from_starlark, to_starlark};
 use crate::api::config::Limits;
+use crate::api::declared::Declared;
 use crate::api::definition::KindRef;
 use crate::data::value::{Value, literal};
 use crate::diagnostic::{Diagnostic, Site};
-use crate::engine::{ChildOrigin, Outcome, Request, by_kind_and_name};
-use crate::expand::definition::Definition;
+use crate::engine::phase::FREEZE_HIDES_CHILDREN;
+use crate::engine::{ChildOrigin, Outcome, Phase, Request, by_kind_and_name};
 use crate::k8s::Identity;
 
 const RESPONSE_FIELDS: [&str; 4] = ["children", "status", "resyncAfterSeconds", "finalized"];
@@ -32,10 +33,10 @@ impl Program {
         Err(error)
     }
 
-    pub fn run(&self, definition: &Definition, request: &Request<'_>) -> Outcome {
+    pub fn run(&self, definition: &Declared, request: &Request<'_>) -> Outcome {
         let mut outcome = Outcome::default();
-        let is_kept = request.live.is_some_and(|live| live.kept.is_some());
-        let children = match (self.entry(), request.live) {
+        let is_kept = request.phase.is_status_only();
+        let children = match (self.entry(), request.phase.live()) {
             ("expand", _) if is_kept => None,
             ("expand", _) => self.invoke("expand", &request.parent.value, definition, request, &mut outcome),
             (_, None) => self.sync_once_for_all(definition, request, &mut outcome),
@@ -43,11 +44,11 @@ impl Program {
                 (outcome.status, outcome.resync_after) =
                     (response["status"].clone(), response["resyncAfterSeconds"].as_f64());
                 outcome.holds_finalizer =
-                    live.finalizing && definition.mentions("finalized") && response["finalized"] != Value::Bool(true);
+                    live.finalizing && self.mentions("finalized") && response["finalized"] != Value::Bool(true);
                 response["children"].clone()
             }),
         };
-        if request.live.is_some() && self.defines("status") {
+        if request.phase.reports_status() && self.defines("status") {
             // A status that cannot be worked out yet must not keep the children from being made.
             let mut aside = Outcome::default();
             outcome.status =
@@ -118,17 +119,18 @@ impl Program {
         &self,
         function: &str,
         argument: &Value,
-        definition: &Definition,
+        definition: &Declared,
         request: &Request<'_>,
         outcome: &mut Outcome,
     ) -> Option<Value> {
         let state = State { request, warnings: Default::default(), is_blocked: false.into() };
         let read_observed = Arc::new(AtomicBool::new(false));
         let result = self.call(function, &request.parent.identity(), request.limits, &state, |callee, evaluator| {
-            let observed = request
-                .live
-                .filter(|_| definition.mentions(".observed"))
-                .map(|live| by_kind_and_name(&definition.spec.child_kinds, live.children, request.is_cluster_scoped()));
+            let observed =
+                request.phase.live().filter(|_| self.mentions(".observed")).map(|live| {
+                    by_kind_and_name(&definition.spec.child_kinds, live.children, request.is_cluster_scoped())
+                });
+            let observed = observed.ok_or_else(|| request.phase.describe_unobserved("`ctx.observed`"));
             let context = Context { values: request.values.clone(), observed, read_observed: read_observed.clone() };
             let arguments = [to_starlark(argument, evaluator.heap()), evaluator.heap().alloc(context)];
             let result = evaluator.eval_function(callee, &arguments[..if function == "sync" { 1 } else { 2 }], &[])?;
@@ -143,7 +145,7 @@ impl Program {
             Ok(value) => return Some(value),
             Err(failure) => of_parent(failure.into_diagnostic("in Starlark")),
         };
-        if state.is_blocked.get() || read_observed.load(Ordering::Relaxed) && request.live.is_none() {
+        if state.is_blocked.get() || read_observed.load(Ordering::Relaxed) && request.phase.live().is_none() {
             outcome.blocked.push(
                 error.hint("add the object to the input and read it with ctx.lookup(), or make the kind `mode: Live`"),
             );
@@ -155,12 +157,7 @@ impl Program {
 
     /// A hook may hold children back until others exist. At build time there is no later sync, so
     /// one that answers differently once it sees its own children cannot be used.
-    fn sync_once_for_all(
-        &self,
-        definition: &Definition,
-        request: &Request<'_>,
-        outcome: &mut Outcome,
-    ) -> Option<Value> {
+    fn sync_once_for_all(&self, definition: &Declared, request: &Request<'_>, outcome: &mut Outcome) -> Option<Value> {
         let first = self.sync(definition, &[], request, outcome)?;
         let mut seen = first["children"].items().to_vec();
         let from_server = literal!({"metadata": {"uid": "unknown", "generation": 1}, "status": {}});
@@ -175,6 +172,9 @@ impl Program {
                 Some(error) => {
                     format!("`sync` fails once it sees its own children, so it may have more: {}", error.message)
                 }
+                None if matches!(request.phase, Phase::Freeze) => {
+                    format!("the children of `sync` depend on the observed ones; {FREEZE_HIDES_CHILDREN}")
+                }
                 None => "the children of `sync` depend on the observed ones, which are known only to a cluster".into(),
             };
             let error = self.fault(message, request);
@@ -186,13 +186,13 @@ impl Program {
 
     fn sync(
         &self,
-        definition: &Definition,
+        definition: &Declared,
         observed: &[Value],
         request: &Request<'_>,
         outcome: &mut Outcome,
     ) -> Option<Value> {
         let children = by_kind_and_name(&definition.spec.child_kinds, observed, request.is_cluster_scoped());
-        let mut argument = literal!({"controller": {}, "finalizing": request.live.is_some_and(|live| live.finalizing)});
+        let mut argument = literal!({"controller": {}, "finalizing": request.phase.is_finalizing()});
         let related = by_kind_and_name(&[], request.cluster.related(), request.is_cluster_scoped());
         for (key, value) in [
             ("parent", &request.parent.value),

@@ -73,6 +73,11 @@ impl Program {
         &self.syntax
     }
 
+    /// Whether any of the modules holds `text`.
+    pub fn mentions(&self, text: &str) -> bool {
+        self.sources().any(|source| source.text.contains(text))
+    }
+
     pub fn defines(&self, function: &str) -> bool {
         self.main.names().any(|name| name.as_str() == function)
     }

@@ -7,22 +7,22 @@ use super::names::check_name;
 use super::node::{Compiler, Node};
 use super::order::order;
 use super::{FIRST_VARIABLE, Graph, Leaf, Resource, Role, Variable};
-use crate::api::definition::{self as api, KindRef};
+use crate::api::declared::Declared;
+use crate::api::definition::{self as api, Dialect, KindRef};
 use crate::data::value::{FieldPath, Value};
 use crate::diagnostic::FieldError;
-use crate::expand::definition::Definition;
 use crate::k8s::{Scope, group_of};
-use crate::lang::cel::{Dialect, Environment, Type};
+use crate::lang::cel::{self, Environment, Type};
 use crate::lang::schema::Schema;
 
 type Scopes<'a> = &'a dyn Fn(&str, &str) -> Option<Scope>;
 
 impl Graph {
-    pub fn compile(definition: &Definition, scopes: Scopes<'_>) -> Result<Graph, Vec<FieldError>> {
-        let (is_kro, declared) = (definition.draft.is_kro, &definition.spec.resources);
-        let mut environment = Environment::new(Dialect::Template);
+    pub fn compile(definition: &Declared, scopes: Scopes<'_>) -> Result<Graph, Vec<FieldError>> {
+        let (dialect, declared) = (definition.dialect(), &definition.spec.resources);
+        let mut environment = Environment::new(cel::Dialect::Template);
         environment.declare("schema", parent_type(definition, false));
-        environment.declare(if is_kro { "" } else { "values" }, Type::map(Type::Dyn));
+        environment.declare(if dialect == Dialect::Kro { "" } else { "values" }, Type::map(Type::Dyn));
         let mut builder =
             Builder { definition, scopes, environment, ids: HashSet::new(), problems: Vec::new(), first_resource: 0 };
         let variables = builder.variables();
@@ -73,7 +73,7 @@ fn mark_readers(resources: &mut [Resource], in_status: &[&Leaf], first_resource:
 }
 
 /// Only status conditions see the parent's status, and a cluster-scoped parent has no namespace.
-fn parent_type(definition: &Definition, with_status: bool) -> Type {
+fn parent_type(definition: &Declared, with_status: bool) -> Type {
     let mut schema = Schema { keeps_unknown: false, ..Schema::clone(&definition.schema) };
     schema.properties.retain(|(name, _)| name != "status");
     if definition.schema.keeps_unknown {
@@ -97,7 +97,7 @@ fn is_collection(resource: &api::Resource) -> bool {
 }
 
 struct Builder<'a> {
-    definition: &'a Definition,
+    definition: &'a Declared,
     scopes: Scopes<'a>,
     environment: Environment,
     /// The ids of the resources that have been declared.
@@ -116,7 +116,7 @@ impl<'a> Builder<'a> {
     }
 
     fn compiler<'c>(&'c mut self, environment: &'c Environment) -> Compiler<'c> {
-        Compiler { environment, is_kro: self.definition.draft.is_kro, problems: &mut self.problems }
+        Compiler { environment, dialect: self.definition.dialect(), problems: &mut self.problems }
     }
 
     fn variables(&mut self) -> Vec<Variable> {
@@ -143,7 +143,7 @@ impl<'a> Builder<'a> {
         for (index, resource) in self.definition.spec.resources.iter().enumerate() {
             let is_taken = !self.ids.insert(&resource.id);
             let path = self.entry(index).key("id");
-            if let Some(problem) = check_name(&resource.id, is_taken, self.definition.draft.is_kro, path) {
+            if let Some(problem) = check_name(&resource.id, is_taken, self.definition.dialect(), path) {
                 self.problems.push(problem);
             }
             self.environment
@@ -157,7 +157,7 @@ impl<'a> Builder<'a> {
         let role = self.role(&entry, declared);
         let path = entry.key(if role == Role::Child { "template" } else { "externalRef" });
         let written = self.definition.draft.object.value.at(&path).cloned().unwrap_or_default();
-        let outer = self.environment.with_dialect(Dialect::Kro);
+        let outer = self.environment.with_dialect(cel::Dialect::Kro);
         let include_when = self.conditions(&declared.include_when, &entry.key("includeWhen"), &outer);
         let (for_each, inner) = self.iterators(declared, &entry);
         let ready_when = self.ready_when(index, declared);
@@ -222,7 +222,7 @@ impl<'a> Builder<'a> {
 
     /// The lists, and the environment of the template, which also sees their items.
     fn iterators(&mut self, declared: &api::Resource, entry: &FieldPath) -> (Vec<Leaf>, Environment) {
-        let outer = self.environment.with_dialect(Dialect::Kro);
+        let outer = self.environment.with_dialect(cel::Dialect::Kro);
         let mut inner = self.environment.nested();
         let mut names = HashSet::new();
         let mut lists = Vec::new();
@@ -233,7 +233,7 @@ impl<'a> Builder<'a> {
             }
             for (name, text) in dimension {
                 let is_taken = !names.insert(name) || self.ids.contains(name.as_str());
-                if let Some(problem) = check_name(name, is_taken, self.definition.draft.is_kro, path.key(name)) {
+                if let Some(problem) = check_name(name, is_taken, self.definition.dialect(), path.key(name)) {
                     self.problems.push(problem.at_key());
                 }
                 let list = self.compiler(&outer).standalone(text, path.key(name));
@@ -251,13 +251,13 @@ impl<'a> Builder<'a> {
     }
 
     fn ready_when(&mut self, index: usize, declared: &api::Resource) -> Vec<Leaf> {
-        let mut environment = Environment::new(Dialect::Kro);
+        let mut environment = Environment::new(cel::Dialect::Kro);
         environment.declare(if is_collection(declared) { "each" } else { &declared.id }, Type::Dyn);
         self.conditions(&declared.ready_when, &self.entry(index).key("readyWhen"), &environment)
     }
 
     fn check_object(&mut self, resource: &Resource, written: &Value) {
-        let (path, is_kro) = (&resource.path, self.definition.draft.is_kro);
+        let (path, dialect) = (&resource.path, self.definition.dialect());
         for key in ["apiVersion", "kind"]
             .into_iter()
             .filter(|key| written[*key].text().is_empty() || written[*key].text().contains("${"))
@@ -265,7 +265,7 @@ impl<'a> Builder<'a> {
             self.fail(path.key(key), "must be given, as plain text without an expression");
         }
         let (metadata, at) = (&written["metadata"], path.key("metadata"));
-        if resource.role != Role::Child || metadata.text().starts_with("${") && !is_kro {
+        if resource.role != Role::Child || metadata.text().starts_with("${") && dialect == Dialect::Expander {
             return;
         }
         if metadata["name"].is_null() {
@@ -285,7 +285,7 @@ impl<'a> Builder<'a> {
             }
             _ => {}
         }
-        for section in ["labels", "annotations"].into_iter().filter(|_| is_kro) {
+        for section in ["labels", "annotations"].into_iter().filter(|_| dialect == Dialect::Kro) {
             for (key, _) in metadata[section]
                 .entries()
                 .iter()
@@ -294,7 +294,7 @@ impl<'a> Builder<'a> {
                 self.fail(at.key(section).key(key), "has a prefix that kro reserves");
             }
         }
-        if is_kro && resource.kind.kind == "CustomResourceDefinition" {
+        if dialect == Dialect::Kro && resource.kind.kind == "CustomResourceDefinition" {
             for leaf in resource.body.leaves().into_iter().filter(|leaf| leaf.path.below(&at).is_none()) {
                 self.fail(
                     leaf.path.clone(),
@@ -319,7 +319,7 @@ impl<'a> Builder<'a> {
         leaves.retain(|leaf| [&name, &namespace, &metadata].contains(&&leaf.path));
         for leaf in leaves.iter().filter(|leaf| leaf.path == name) {
             let without_omit =
-                crate::lang::cel::compile(leaf.expression.source(), &environment.with_dialect(Dialect::Kro));
+                crate::lang::cel::compile(leaf.expression.source(), &environment.with_dialect(cel::Dialect::Kro));
             self.problems.extend(without_omit.err().map(|error| error.at(name.clone())));
         }
         if self.problems[first_problem..].iter().any(|problem| problem.field.below(&metadata).is_some()) {
@@ -341,9 +341,9 @@ impl<'a> Builder<'a> {
         let path = self.definition.draft.base.key("schema").key("status");
         let mut fields = self.definition.draft.spec()["schema"]["status"].clone();
         let conditions = fields.as_map_mut().and_then(|fields| fields.remove("conditions")).unwrap_or_default();
-        let environment = self.environment.with_dialect(Dialect::Kro);
+        let environment = self.environment.with_dialect(cel::Dialect::Kro);
         let fields = self.compiler(&environment).node(&fields, &path);
-        let mut environment = self.environment.with_dialect(Dialect::Conditions).nested();
+        let mut environment = self.environment.with_dialect(cel::Dialect::Conditions).nested();
         environment.declare("schema", parent_type(self.definition, true));
         (fields, self.compiler(&environment).node(&conditions, &path.key("conditions")))
     }

@@ -89,6 +89,11 @@ impl Graph {
         FIRST_VARIABLE + self.variables.len()
     }
 
+    /// Returns the index of the resource that a slot stands for, if it stands for one.
+    fn resource_in(&self, slot: usize) -> Option<usize> {
+        slot.checked_sub(self.first_resource()).filter(|index| *index < self.resources.len())
+    }
+
     pub fn child_kinds(&self) -> impl Iterator<Item = &KindRef> {
         self.resources.iter().filter(|resource| resource.role == Role::Child).map(|resource| &resource.kind)
     }

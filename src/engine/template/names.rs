@@ -1,5 +1,6 @@
 //! kro's rules for resource ids and iterator names.
 
+use crate::api::definition::Dialect;
 use crate::data::value::FieldPath;
 use crate::diagnostic::FieldError;
 
@@ -9,12 +10,12 @@ const RESERVED: &str = "apiVersion context dependency dependencies each external
     version true false null in as break const continue else for function if import let loop package return var void while";
 
 /// `is_taken` says whether the name is already in use where this one would be visible.
-pub fn check_name(name: &str, is_taken: bool, is_kro: bool, path: FieldPath) -> Option<FieldError> {
+pub fn check_name(name: &str, is_taken: bool, dialect: Dialect, path: FieldPath) -> Option<FieldError> {
     let message = if !name.starts_with(|c: char| c.is_ascii_lowercase())
         || !name.bytes().all(|byte| byte.is_ascii_alphanumeric())
     {
         "must be in lowerCamelCase, with letters and digits only"
-    } else if RESERVED.split_whitespace().any(|word| word == name) || name == "values" && !is_kro {
+    } else if RESERVED.split_whitespace().any(|word| word == name) || name == "values" && dialect == Dialect::Expander {
         "is a reserved word"
     } else if is_taken {
         "is already in use"

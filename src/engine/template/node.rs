@@ -2,9 +2,10 @@
 
 use super::Leaf;
 use super::scan::{Piece, scan};
+use crate::api::definition::Dialect;
 use crate::data::value::{FieldPath, Map, Str, Value};
 use crate::diagnostic::FieldError;
-use crate::lang::cel::{self, Budget, Dialect, Environment, Error, Slot, Type, Val};
+use crate::lang::cel::{self, Budget, Environment, Error, Slot, Type, Val};
 
 #[derive(Debug)]
 pub enum Node {
@@ -28,7 +29,7 @@ pub enum Part {
 
 pub struct Compiler<'a> {
     pub environment: &'a Environment,
-    pub is_kro: bool,
+    pub dialect: Dialect,
     pub problems: &'a mut Vec<FieldError>,
 }
 
@@ -57,7 +58,7 @@ impl Compiler<'_> {
 
     /// A condition or a list: one expression and nothing else.
     pub fn standalone(&mut self, text: &str, path: FieldPath) -> Option<Leaf> {
-        if let Ok([Piece::Code(code)]) = scan(text, self.is_kro).as_deref() {
+        if let Ok([Piece::Code(code)]) = scan(text, self.dialect).as_deref() {
             return self.leaf(code, &path, self.environment.dialect);
         }
         let hint = "write `${…}` with nothing around it; as a block, use `>-` or `|-`";
@@ -66,7 +67,7 @@ impl Compiler<'_> {
     }
 
     fn key(&mut self, key: &Str, path: &FieldPath) -> Node {
-        if self.is_kro {
+        if self.dialect == Dialect::Kro {
             return Node::Constant(key.clone().into());
         }
         let pieces = self.pieces(key, path);
@@ -74,7 +75,7 @@ impl Compiler<'_> {
     }
 
     fn pieces<'t>(&mut self, text: &'t str, path: &FieldPath) -> Vec<Piece<'t>> {
-        scan(text, self.is_kro).unwrap_or_else(|message| {
+        scan(text, self.dialect).unwrap_or_else(|message| {
             let hint = "to keep `${VAR}` as text, write `${\"${VAR}\"}`";
             self.problems.push(FieldError::new(path.clone(), message).hint(hint));
             Vec::new()
@@ -88,7 +89,9 @@ impl Compiler<'_> {
         let code = match codes[..] {
             [code] if pieces.len() == 1 => code.to_owned(),
             // kro joins the parts with `+`, which adds numbers and joins lists.
-            [_, ..] if self.is_kro && codes.len() == pieces.len() => format!("({})", codes.join(") + (")),
+            [_, ..] if self.dialect == Dialect::Kro && codes.len() == pieces.len() => {
+                format!("({})", codes.join(") + ("))
+            }
             _ => return self.text(text, &pieces, path),
         };
         self.leaf(&code, path, self.environment.dialect).map_or(Node::Constant(Value::Null), Node::Expression)
@@ -98,8 +101,11 @@ impl Compiler<'_> {
         if pieces.iter().all(|piece| matches!(piece, Piece::Text(_))) {
             return Node::Constant(text.into());
         }
-        let dialect =
-            if self.environment.dialect == Dialect::Template { Dialect::Kro } else { self.environment.dialect };
+        let dialect = if self.environment.dialect == cel::Dialect::Template {
+            cel::Dialect::Kro
+        } else {
+            self.environment.dialect
+        };
         let mut parts = Vec::new();
         for piece in pieces {
             match piece {
@@ -108,7 +114,7 @@ impl Compiler<'_> {
                     let Some(leaf) = self.leaf(code, path, dialect) else { continue };
                     match &leaf.expression.result {
                         Type::String | Type::Dyn => {}
-                        Type::Int | Type::UInt | Type::Double | Type::Bool if !self.is_kro => {}
+                        Type::Int | Type::UInt | Type::Double | Type::Bool if self.dialect == Dialect::Expander => {}
                         other => self.problems.push(not_text(&leaf, &other.to_string()).at(path.clone())),
                     }
                     parts.push(Part::Expression(leaf));
@@ -118,7 +124,7 @@ impl Compiler<'_> {
         Node::Text(parts)
     }
 
-    fn leaf(&mut self, code: &str, path: &FieldPath, dialect: Dialect) -> Option<Leaf> {
+    fn leaf(&mut self, code: &str, path: &FieldPath, dialect: cel::Dialect) -> Option<Leaf> {
         let compiled = cel::compile(code, &self.environment.with_dialect(dialect));
         let expression = compiled.map_err(|error| self.problems.push(error.at(path.clone()))).ok()?;
         Some(Leaf { expression, path: path.clone() })
@@ -170,7 +176,7 @@ impl Node {
 pub struct Filler<'s, 'a, 'n> {
     pub slots: &'s [Slot<'a>],
     pub budget: &'s Budget,
-    pub is_kro: bool,
+    pub dialect: Dialect,
     pub failures: Vec<(&'n Leaf, Error)>,
     /// Expressions that gave an empty optional, which becomes null.
     pub empty: Vec<&'n Leaf>,
@@ -179,8 +185,8 @@ pub struct Filler<'s, 'a, 'n> {
 }
 
 impl<'s, 'a, 'n> Filler<'s, 'a, 'n> {
-    pub fn new(slots: &'s [Slot<'a>], budget: &'s Budget, is_kro: bool) -> Self {
-        Filler { slots, budget, is_kro, failures: Vec::new(), empty: Vec::new(), omitted: Vec::new() }
+    pub fn new(slots: &'s [Slot<'a>], budget: &'s Budget, dialect: Dialect) -> Self {
+        Filler { slots, budget, dialect, failures: Vec::new(), empty: Vec::new(), omitted: Vec::new() }
     }
 
     pub fn evaluate<T>(&mut self, leaf: &'n Leaf, convert: impl FnOnce(Val<'a>) -> cel::Result<T>) -> Option<T> {
@@ -260,7 +266,7 @@ impl<'s, 'a, 'n> Filler<'s, 'a, 'n> {
     }
 
     fn text(&mut self, parts: &'n [Part]) -> Option<Value> {
-        let (mut text, failures, is_kro, budget) = (String::new(), self.failures.len(), self.is_kro, self.budget);
+        let (mut text, failures, dialect, budget) = (String::new(), self.failures.len(), self.dialect, self.budget);
         for part in parts {
             match part {
                 Part::Text(literal) => text.push_str(literal),
@@ -268,7 +274,9 @@ impl<'s, 'a, 'n> Filler<'s, 'a, 'n> {
                     _ = self.evaluate(leaf, |value| {
                         match value {
                             Val::String(piece) => budget.charge_text(piece.len()).map(|()| text.push_str(&piece))?,
-                            Val::Int(_) | Val::UInt(_) | Val::Double(_) | Val::Bool(_) if !is_kro => {
+                            Val::Int(_) | Val::UInt(_) | Val::Double(_) | Val::Bool(_)
+                                if dialect == Dialect::Expander =>
+                            {
                                 text.push_str(&value.into_value(budget)?.unwrap_or_default().to_string());
                             }
                             other => return Err(not_text(leaf, other.type_name())),

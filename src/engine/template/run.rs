@@ -5,10 +5,10 @@ use std::sync::{Arc, LazyLock};
 
 use super::node::{Filler, Node};
 use super::{FIRST_VARIABLE, Graph, Leaf, PARENT, Resource, Role, VALUES};
+use crate::api::declared::Declared;
 use crate::data::value::{FieldPath, Str, Value, literal};
 use crate::diagnostic::{Diagnostic, Site};
-use crate::engine::{ChildOrigin, Outcome, Query, Request};
-use crate::expand::definition::Definition;
+use crate::engine::{ChildOrigin, Outcome, Phase, Query, Request};
 use crate::k8s::{Identity, Selector};
 use crate::lang::cel::{Error, ErrorKind, Knowledge, Slot, Val};
 use crate::lang::schema::Schema;
@@ -32,7 +32,7 @@ type Failures<'g> = Vec<(&'g Leaf, Error)>;
 
 struct Run<'g, 'r> {
     graph: &'g Graph,
-    definition: &'g Definition,
+    definition: &'g Declared,
     request: &'r Request<'r>,
     slots: Vec<Slot<'g>>,
     /// Why each variable has no value. That is reported only if something reads it. A variable that
@@ -49,7 +49,7 @@ struct Run<'g, 'r> {
 }
 
 impl Graph {
-    pub fn run(&self, definition: &Definition, request: &Request<'_>) -> Outcome {
+    pub fn run(&self, definition: &Declared, request: &Request<'_>) -> Outcome {
         let mut slots = Vec::with_capacity(self.first_resource() + self.resources.len());
         slots.push(Ok(Val::read(&request.parent.value, Some(&definition.schema), Knowledge::Written)));
         slots.push(Ok(Val::read(&request.values.clone(), None, Knowledge::Whole)));
@@ -62,7 +62,10 @@ impl Graph {
             variable_failures: Vec::with_capacity(self.variables.len()),
             states,
             unready: BTreeSet::new(),
-            kept: request.live.and_then(|live| live.kept).map(by_resource_id),
+            kept: match request.phase {
+                Phase::StatusOnly { kept, .. } => Some(by_resource_id(kept)),
+                _ => None,
+            },
             recorded: BTreeSet::new(),
             outcome: Outcome::default(),
         };
@@ -76,8 +79,8 @@ impl Graph {
             }
         }
         run.check_that_failures_are_reported();
-        if request.live.is_some() {
-            run.outcome.status = self.status(&run.slots, request, definition.draft.is_kro);
+        if request.phase.reports_status() {
+            run.outcome.status = self.status(&run.slots, request, definition.dialect());
             let unready = self.order.iter().filter(|index| run.unready.contains(index));
             run.outcome.unready = unready.map(|index| self.id(*index).to_owned()).collect();
         }
@@ -100,7 +103,7 @@ fn reported<'a>() -> Slot<'a> {
 impl<'g> Run<'g, '_> {
     /// Runs `work` over the slots as they are now.
     fn filling<T>(&self, work: impl FnOnce(&mut Filler<'_, 'g, 'g>) -> T) -> (T, Failures<'g>, Vec<&'g Leaf>) {
-        let mut filler = Filler::new(&self.slots, self.request.budget, self.definition.draft.is_kro);
+        let mut filler = Filler::new(&self.slots, self.request.budget, self.definition.dialect());
         (work(&mut filler), filler.failures, filler.empty)
     }
 
@@ -159,8 +162,9 @@ impl<'g> Run<'g, '_> {
         } else {
             self.render(index);
         }
-        let is_gated =
-            self.request.live.is_some() && !resource.ready_when.is_empty() && self.states[index] != State::Skipped;
+        let is_gated = self.request.phase.reports_status()
+            && !resource.ready_when.is_empty()
+            && self.states[index] != State::Skipped;
         if is_gated && !resource.is_ready(&self.slots[slot], self.request.budget) {
             self.unready.insert(index);
         }
@@ -192,9 +196,7 @@ impl<'g> Run<'g, '_> {
 
     fn unavailable(&self, index: usize) -> Slot<'g> {
         match self.states[index] {
-            State::Blocked => {
-                Err(Error::of(ErrorKind::Unknown, format!("`{}` is known only to a cluster", self.graph.id(index))))
-            }
+            State::Blocked => Err(Error::unknown(format!("`{}`", self.graph.id(index)))),
             _ => reported(),
         }
     }
@@ -288,7 +290,7 @@ impl<'g> Run<'g, '_> {
             let error = Error::new(format!("{} {}", problem.field, problem.message)).with_hint(problem.hint);
             self.fail(index, &resource.path.join(&problem.field), &error);
         }
-        let is_read = resource.has_dependants || self.request.live.is_some() && resource.counts_for_status;
+        let is_read = resource.has_dependants || self.request.phase.reports_status() && resource.counts_for_status;
         let cluster = self.request.cluster;
         let seen = is_read.then(|| {
             match (resource.needs_observed && cluster.may_have_children())
@@ -297,7 +299,7 @@ impl<'g> Run<'g, '_> {
             {
                 Some(mut observed) => {
                     super::status::overlay(&mut observed, &child);
-                    read(resource, &observed, self.knowledge())
+                    read(resource, &observed, self.knowledge_of_child())
                 }
                 None => read(resource, &child, Knowledge::Rendered),
             }
@@ -333,7 +335,7 @@ impl<'g> Run<'g, '_> {
                     format!(
                         "`{}` refers to {wanted}, which is not {}",
                         resource.id,
-                        if self.request.live.is_some() { "there yet" } else { "in the input" }
+                        if self.request.phase.is_in_cluster() { "there yet" } else { "in the input" }
                     ),
                 );
                 self.fail(
@@ -344,7 +346,7 @@ impl<'g> Run<'g, '_> {
                     ),
                 );
             }
-            return found.map(|object| read(resource, &object, self.knowledge()));
+            return found.map(|object| read(resource, &object, self.knowledge_of_external()));
         }
         let selector = Selector::parse(&metadata["selector"])
             .map_err(|message| self.fail(index, &path.key("selector"), &Error::new(message)))
@@ -353,7 +355,7 @@ impl<'g> Run<'g, '_> {
             self.fail(
                 index,
                 &path.key("selector"),
-                &Error::of(ErrorKind::Unknown, format!("`{}` is known only to a cluster", resource.id)),
+                &Error::of(ErrorKind::Unknown, self.request.phase.describe_unknown(&format!("`{}`", resource.id))),
             );
             return None;
         };
@@ -364,12 +366,33 @@ impl<'g> Run<'g, '_> {
             ));
             self.outcome.diagnostics.push(self.about(resource, &path.key("selector"), &error).into_warning());
         }
-        Some(Val::list(found.iter().map(|object| read(resource, object, self.knowledge()))))
+        Some(Val::list(found.iter().map(|object| read(resource, object, self.knowledge_of_external()))))
     }
 
-    /// What a cluster sends is the whole object.
-    fn knowledge(&self) -> Knowledge {
-        if self.request.live.is_some() { Knowledge::Whole } else { Knowledge::Written }
+    /// Returns how much is known of a child that has been observed.
+    fn knowledge_of_child(&self) -> Knowledge {
+        if self.request.phase.sees_real_objects() { Knowledge::Whole } else { Knowledge::Written }
+    }
+
+    /// Returns how much is known of an object that an `externalRef` has found.
+    fn knowledge_of_external(&self) -> Knowledge {
+        if self.request.phase.sees_real_objects() { Knowledge::Stored } else { Knowledge::Written }
+    }
+
+    /// Words an error of `leaf` for the phase, if the error is about data that cannot be read yet.
+    fn message_for_phase(&self, leaf: &Leaf, error: &Error) -> String {
+        let Some(subject) = &error.unknown else { return error.message.clone() };
+        // A child that is itself blocked or failed is not the cause.
+        let is_finished_child = |slot: usize| {
+            let Some(index) = self.graph.resource_in(slot) else { return false };
+            self.graph.resources[index].role == Role::Child && self.states[index] == State::Done
+        };
+        let reads_child = match &error.input {
+            Some((slot, _)) => is_finished_child(*slot),
+            None => leaf.expression.inputs.iter().any(|(slot, _)| is_finished_child(*slot)),
+        };
+        let phase = self.request.phase;
+        if reads_child { phase.describe_unobserved(subject) } else { phase.describe_unknown(subject) }
     }
 
     fn report(&mut self, index: usize, failures: Failures<'g>) {
@@ -380,7 +403,7 @@ impl<'g> Run<'g, '_> {
                 let reads_objects =
                     || leaf.expression.inputs.iter().any(|(slot, _)| *slot >= self.graph.first_resource());
                 let is_pending = error.kind == ErrorKind::Missing
-                    && self.request.live.is_some()
+                    && self.request.phase.sees_real_objects()
                     && reads_objects()
                     && !matches!(error.input, Some((PARENT | VALUES, _)));
                 self.record(index, if is_pending { ErrorKind::Unknown } else { error.kind }, diagnostic);
@@ -413,7 +436,8 @@ impl<'g> Run<'g, '_> {
     }
 
     fn diagnostic(&self, resource: &Resource, leaf: &Leaf, error: &Error) -> Diagnostic {
-        let diagnostic = self.about(resource, &leaf.path, error);
+        let mut diagnostic = self.about(resource, &leaf.path, error);
+        diagnostic.message = self.message_for_phase(leaf, error);
         match (&error.input, error.kind) {
             (Some((PARENT, field)), kind) => {
                 let diagnostic = diagnostic.field(field).at(Site::field(self.request.parent, field.clone()));

@@ -3,6 +3,7 @@
 use super::node::{Filler, Node};
 use super::run::{read, truth};
 use super::{Graph, Resource};
+use crate::api::definition::Dialect;
 use crate::data::value::Value;
 use crate::engine::Request;
 use crate::k8s::Identity;
@@ -33,11 +34,11 @@ impl Resource {
 
 impl Graph {
     /// A field whose expression cannot be evaluated yet is left out.
-    pub(super) fn status(&self, slots: &[Slot<'_>], request: &Request<'_>, is_kro: bool) -> Value {
-        let mut status = Filler::new(slots, request.budget, is_kro).fill(&self.status).unwrap_or_default();
+    pub(super) fn status(&self, slots: &[Slot<'_>], request: &Request<'_>, dialect: Dialect) -> Value {
+        let mut status = Filler::new(slots, request.budget, dialect).fill(&self.status).unwrap_or_default();
         if !matches!(self.conditions, Node::Constant(_)) {
             let slots = [slots, &[Ok(Val::read(&request.parent.value, None, Knowledge::Whole))]].concat();
-            let listed = Filler::new(&slots, request.budget, is_kro).fill(&self.conditions).unwrap_or_default();
+            let listed = Filler::new(&slots, request.budget, dialect).fill(&self.conditions).unwrap_or_default();
             let flat = listed
                 .items()
                 .iter()

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::{Definition, Engine};
+use super::Engine;
 use crate::api::action;
 use crate::api::config::Limits;
+use crate::api::declared::Declared;
 use crate::data::value::FieldPath;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::engine::starlark::{Modules, Program, gather, gather_file};
@@ -25,7 +26,8 @@ pub fn key_of(action: &Object) -> String {
 
 /// The modules that a definition's Actions name, by that name.
 pub fn compile_named(
-    definition: &Definition,
+    definition: &Declared,
+    engine: &Engine,
     modules: &Modules<'_>,
     limits: &Limits,
     diagnostics: &mut Diagnostics,
@@ -38,8 +40,8 @@ pub fn compile_named(
         .collect();
     // Text that only looks like a module's name is no mistake.
     let mut certain = names.clone();
-    if let Engine::Starlark(program) = &definition.engine
-        && definition.mentions(action::KIND)
+    if let Engine::Starlark(program) = engine
+        && program.mentions(action::KIND)
     {
         let lines = program.sources().flat_map(|source| source.text.lines());
         let lines = lines.filter(|line| !line.starts_with("load(") && !line.trim_start().starts_with('#'));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::compile::declare;
-use super::{Catalog, Definition, Draft, Engine};
+use super::{Crds, Definition, Draft, Engine};
 use crate::api::action::KIND;
 use crate::data::value::literal;
 use crate::diagnostic::Diagnostics;
@@ -25,6 +25,6 @@ pub(super) fn action() -> Option<Arc<Definition>> {
         "schema": {"group": GROUP, "apiVersion": "v1alpha1", "kind": KIND, "openAPIV3Schema": {"type": "object", "required": ["spec"], "properties": fields}},
         "childKinds": kinds.map(|(api_version, kind)| literal!({"apiVersion": api_version, "kind": kind})),
     }}));
-    let declared = declare(Draft::of(&object), &Catalog::default(), &mut Diagnostics::default())?;
-    Some(Arc::new(Definition { engine: Engine::Action, ..declared }))
+    let declared = declare(Draft::of(&object), &Crds::default(), &mut Diagnostics::default())?;
+    Some(Arc::new(Definition::new(declared, Engine::Action, Default::default())))
 }

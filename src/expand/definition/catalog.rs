@@ -7,6 +7,7 @@ use super::compile::{compile_logic, declare};
 use super::{Crds, Definition, Draft, built_in};
 use crate::api::action;
 use crate::api::config::Config;
+use crate::api::declared::Declared;
 use crate::data::value::FieldPath;
 use crate::diagnostic::{Diagnostic, Diagnostics, FieldError, suggest};
 use crate::engine::starlark::{Modules, gather};
@@ -52,37 +53,49 @@ impl Catalog {
                 }
             }
         }
-        let mut seen: Vec<Draft> = Vec::new();
-        for draft in drafts {
-            if seen.iter().any(|earlier| is_same(earlier, &draft) && !modules_differ(earlier, &draft, modules)) {
-                continue;
-            }
-            seen.push(draft.clone());
-            let kind = draft.spec()["schema"]["kind"].text().to_owned();
-            match declare(draft, &catalog, diagnostics) {
-                Some(definition) => catalog.add(definition, diagnostics),
-                None => catalog.unloadable.push(kind),
-            }
+        // The logic is compiled second, since a template is checked against the scopes of all kinds.
+        let kinds = catalog.declare_all(drafts, modules, diagnostics);
+        let scope_of = |group: &str, kind: &str| catalog.scope_among(kinds.iter(), group, kind);
+        let mut logic = Vec::with_capacity(kinds.len());
+        for declared in &kinds {
+            let engine = compile_logic(declared, &scope_of, modules, &config.limits, diagnostics);
+            let action_modules = compile_named(declared, &engine, modules, &config.limits, diagnostics);
+            logic.push((engine, action_modules));
         }
-        for index in 0..catalog.definitions.len() {
-            catalog.definitions[index].engine =
-                compile_logic(&catalog.definitions[index], &catalog, modules, &config.limits, diagnostics);
-            catalog.definitions[index].action_modules =
-                compile_named(&catalog.definitions[index], modules, &config.limits, diagnostics);
+        for (declared, (engine, action_modules)) in kinds.into_iter().zip(logic) {
+            catalog.definitions.push(Definition::new(declared, engine, action_modules));
         }
         catalog.definitions.sort_by(|a, b| (a.kind(), &a.api_version).cmp(&(b.kind(), &b.api_version)));
         catalog
     }
 
-    fn add(&mut self, definition: Definition, diagnostics: &mut Diagnostics) {
-        let Some(first) = self.get(&definition.api_version, definition.kind()) else {
-            return self.definitions.push(definition);
-        };
-        let message = format!("{} of {} has two different definitions", definition.kind(), definition.api_version);
-        let error =
-            Diagnostic::error(message).about(&definition.draft.object).at(definition.draft.site(&["schema", "kind"]));
-        let error = error.also("the other one", first.draft.site(&["schema", "kind"]));
-        diagnostics.push(error.hint("remove one, or give it another version"));
+    /// Returns one declaration for each kind and version. Equal copies of a draft count as one.
+    fn declare_all(
+        &mut self,
+        drafts: Vec<Draft>,
+        modules: &Modules<'_>,
+        diagnostics: &mut Diagnostics,
+    ) -> Vec<Declared> {
+        let mut seen: Vec<Draft> = Vec::new();
+        let mut kinds: Vec<Declared> = Vec::new();
+        for draft in drafts {
+            if seen.iter().any(|earlier| is_same(earlier, &draft) && !modules_differ(earlier, &draft, modules)) {
+                continue;
+            }
+            seen.push(draft.clone());
+            let kind = draft.kind().to_owned();
+            let Some(declared) = declare(draft, &self.crds, diagnostics) else {
+                self.unloadable.push(kind);
+                continue;
+            };
+            let built_in = self.get(&declared.api_version, &kind).map(|definition| &definition.declared);
+            let earlier = kinds.iter().find(|other| other.kind() == kind && other.api_version == declared.api_version);
+            match built_in.or(earlier) {
+                Some(first) => diagnostics.push(defined_twice(first, &declared)),
+                None => kinds.push(declared),
+            }
+        }
+        kinds
     }
 
     pub fn definitions(&self) -> &[Definition] {
@@ -141,7 +154,7 @@ impl Catalog {
             return Match::Doubtful(at("kind", unexpanded).maybe_hint(suggest(
                 kind,
                 "kinds of this group",
-                in_group().map(Definition::kind),
+                in_group().map(|definition| definition.kind()),
             )));
         }
         Match::Other
@@ -154,13 +167,24 @@ impl Catalog {
 
     /// `None` if nothing in the input says. Such a kind is taken to be namespaced.
     pub fn scope(&self, group: &str, kind: &str) -> Option<Scope> {
+        self.scope_among(self.definitions.iter().map(|definition| &definition.declared), group, kind)
+    }
+
+    fn scope_among<'a>(&self, mut kinds: impl Iterator<Item = &'a Declared>, group: &str, kind: &str) -> Option<Scope> {
         if self.cluster_scoped.iter().any(|entry| entry.split_once('.').unwrap_or((entry, "")) == (kind, group)) {
             return Some(Scope::Cluster);
         }
-        let defined =
-            || self.definitions.iter().find(|own| own.kind() == kind && own.group() == group).map(|own| own.scope);
+        let defined = || Some(kinds.find(|declared| declared.kind() == kind && declared.group() == group)?.scope);
         builtin_scope(group, kind).or_else(defined).or_else(|| self.crds.scope(group, kind))
     }
+}
+
+fn defined_twice(first: &Declared, second: &Declared) -> Diagnostic {
+    Diagnostic::error(format!("{} of {} has two different definitions", second.kind(), second.api_version))
+        .about(&second.draft.object)
+        .at(second.draft.site(&["schema", "kind"]))
+        .also("the other one", first.draft.site(&["schema", "kind"]))
+        .hint("remove one, or give it another version")
 }
 
 /// Whether one or two slips of the hand lead from `defined` to `written`. In a short kind only one counts.

@@ -2,20 +2,21 @@
 
 use std::sync::Arc;
 
-use super::{Catalog, Definition, Draft, Engine};
+use super::{Crds, Engine};
 use crate::api::config::Limits;
-use crate::api::definition::{KindSpec, Mode, Spec};
+use crate::api::declared::{Declared, Draft};
+use crate::api::definition::{Dialect, KindSpec, Mode, Spec};
 use crate::data::value::{FieldPath, Value, literal};
 use crate::diagnostic::{Diagnostics, FieldError};
 use crate::engine::starlark::{Modules, Program, gather};
 use crate::engine::template::Graph;
-use crate::k8s::names;
+use crate::k8s::{Scope, names};
 use crate::lang::schema::{self, Schema};
 
 const EXPANDER_ONLY: [&str; 5] = ["variables", "starlark", "mode", "update", "childKinds"];
 
 /// The definition with its schema, but no logic yet: that needs the scopes of all kinds.
-pub fn declare(draft: Draft, catalog: &Catalog, diagnostics: &mut Diagnostics) -> Option<Definition> {
+pub fn declare(draft: Draft, crds: &Crds, diagnostics: &mut Diagnostics) -> Option<Declared> {
     let spec = match schema::parse_typed::<Spec>(draft.spec()) {
         Ok(spec) => spec,
         Err(problems) => {
@@ -25,16 +26,13 @@ pub fn declare(draft: Draft, catalog: &Catalog, diagnostics: &mut Diagnostics) -
     };
     let (errors, kind) = (diagnostics.errors(), &spec.schema);
     diagnostics.add_problems(check_shape(&draft, &spec), &draft.object);
-    let (mut openapi, schema) = compile_schema(&draft, kind, catalog, diagnostics);
+    let (mut openapi, schema) = compile_schema(&draft, kind, crds, diagnostics);
     kind.description.iter().for_each(|text| openapi.make_map().insert("description", text.as_str()));
-    (diagnostics.errors() == errors).then_some(Definition {
+    (diagnostics.errors() == errors).then_some(Declared {
         api_version: format!("{}/{}", kind.group, kind.api_version),
-        scope: kind.scope.or_else(|| catalog.crds.scope(&kind.group, &kind.kind)).unwrap_or_default(),
-        plural: kind.plural.clone().unwrap_or_else(|| catalog.crds.plural(&kind.group, &kind.kind)),
+        scope: kind.scope.or_else(|| crds.scope(&kind.group, &kind.kind)).unwrap_or_default(),
+        plural: kind.plural.clone().unwrap_or_else(|| crds.plural(&kind.group, &kind.kind)),
         schema: Arc::new(schema),
-        engine: Engine::Broken,
-        action_modules: Default::default(),
-        summary: Default::default(),
         openapi,
         draft,
         spec,
@@ -42,8 +40,8 @@ pub fn declare(draft: Draft, catalog: &Catalog, diagnostics: &mut Diagnostics) -
 }
 
 pub fn compile_logic(
-    definition: &Definition,
-    catalog: &Catalog,
+    definition: &Declared,
+    scope_of: &dyn Fn(&str, &str) -> Option<Scope>,
     modules: &Modules<'_>,
     limits: &Limits,
     diagnostics: &mut Diagnostics,
@@ -55,7 +53,7 @@ pub fn compile_logic(
             .and_then(|program| program.check_entry().map(|()| Engine::Starlark(program)));
         return compiled.map_err(|error| diagnostics.push(error.about(owner))).unwrap_or(Engine::Broken);
     }
-    match Graph::compile(definition, &|group, kind| catalog.scope(group, kind)) {
+    match Graph::compile(definition, scope_of) {
         Ok(graph) => Engine::Templates(graph),
         Err(problems) => {
             diagnostics.add_problems(problems, &definition.draft.object);
@@ -80,7 +78,7 @@ fn check_shape(draft: &Draft, spec: &Spec) -> Vec<FieldError> {
             "give the version alone, such as `v1` or `v1alpha1`; the group goes in `group`",
         );
     }
-    for key in EXPANDER_ONLY.into_iter().filter(|key| draft.is_kro && !draft.spec()[*key].is_null()) {
+    for key in EXPANDER_ONLY.into_iter().filter(|key| draft.dialect == Dialect::Kro && !draft.spec()[*key].is_null()) {
         fail(
             &[key],
             "a ResourceGraphDefinition has no such field",
@@ -117,14 +115,14 @@ fn is_version(version: &str) -> bool {
     })
 }
 
-fn compile_schema(draft: &Draft, kind: &KindSpec, catalog: &Catalog, diagnostics: &mut Diagnostics) -> (Value, Schema) {
+fn compile_schema(draft: &Draft, kind: &KindSpec, crds: &Crds, diagnostics: &mut Diagnostics) -> (Value, Schema) {
     let (base, mut problems) = (draft.base.key("schema"), Vec::new());
     let written = &draft.spec()["schema"];
-    let crd = catalog.crds.schema(&kind.group, &kind.api_version, &kind.kind);
+    let crd = crds.schema(&kind.group, &kind.api_version, &kind.kind);
     let (owner, openapi, path) = match (&kind.open_api_v3_schema, crd) {
         (Some(openapi), _) => (&draft.object, openapi.clone(), base.key("openAPIV3Schema")),
         (None, Some((crd, openapi, path))) if written.get("spec").is_none() => (crd, openapi.clone(), path),
-        (None, _) if written.get("spec").is_none() && !draft.is_kro => {
+        (None, _) if written.get("spec").is_none() && draft.dialect == Dialect::Expander => {
             let hint =
                 "give `spec` or `openAPIV3Schema` here, or add the kind's CRD to the input; `spec: {}` means no fields";
             problems.push(
@@ -136,7 +134,7 @@ fn compile_schema(draft: &Draft, kind: &KindSpec, catalog: &Catalog, diagnostics
             let spec = schema::simple_to_openapi(&written["spec"], &written["types"], &base, &mut problems);
             let mut openapi = literal!({"type": "object", "properties": {"spec": spec}});
             // kro lets an instance leave out `spec`, and with it the fields that are required there.
-            if spec.get("required").is_some() && !draft.is_kro {
+            if spec.get("required").is_some() && draft.dialect == Dialect::Expander {
                 openapi.make_map().insert("required", vec![Value::from("spec")]);
             }
             (&draft.object, openapi, base)

@@ -7,88 +7,37 @@ mod closure;
 mod compile;
 mod crds;
 
-use std::sync::Arc;
+use std::ops::Deref;
+use std::sync::OnceLock;
 
 pub use catalog::{Catalog, Match};
 pub use crds::Crds;
 
+use crate::api::declared::Declared;
+pub use crate::api::declared::Draft;
 use crate::api::definition as api;
-use crate::data::value::{FieldPath, Step, Value};
+pub use crate::api::definition::{KIND, is_definition};
+use crate::data::value::FieldPath;
 use crate::diagnostic::Site;
 use crate::engine::ChildOrigin;
 use crate::engine::starlark::Program;
 use crate::engine::template::Graph;
-use crate::k8s::{GROUP, Object, Scope};
-use crate::lang::schema::Schema;
 
-pub const KIND: &str = "Expander";
-
-pub fn is_definition(object: &Object) -> bool {
-    object.is(GROUP, KIND) || object.is("kro.run", "ResourceGraphDefinition")
-}
-
-/// A definition as it was written.
-#[derive(Clone, Debug)]
-pub struct Draft {
-    /// The object that holds it: itself, or a config.
-    pub object: Object,
-    /// Where in that object its `spec` is.
-    pub base: FieldPath,
-    /// kro's own rules apply, without the additions of an `Expander`.
-    pub is_kro: bool,
-}
-
-impl Draft {
-    pub fn of(object: &Object) -> Draft {
-        Draft { object: object.clone(), base: FieldPath::of(&["spec"]), is_kro: object.kind() != KIND }
-    }
-
-    /// The definitions written inside a config.
-    pub fn inline(config: &Object) -> impl Iterator<Item = Draft> {
-        config.value["spec"]["definitions"].items().iter().enumerate().map(|(index, entry)| {
-            let base = FieldPath::of(&["spec", "definitions"]).index(index);
-            let base = if entry.get("schema").is_some() { base } else { base.key("spec") };
-            Draft { object: config.clone(), base, is_kro: entry["kind"].text() == "ResourceGraphDefinition" }
-        })
-    }
-
-    pub fn spec(&self) -> &Value {
-        self.object.value.at(&self.base).unwrap_or(&Value::Null)
-    }
-
-    pub fn group(&self) -> &str {
-        self.spec()["schema"]["group"].as_str().unwrap_or(api::DEFAULT_GROUP)
-    }
-
-    pub fn kind(&self) -> &str {
-        self.spec()["schema"]["kind"].text()
-    }
-
-    /// Names what it defines, as `Kind.group/version`.
-    pub fn kind_and_version(&self) -> String {
-        format!("{}.{}/{}", self.kind(), self.group(), self.spec()["schema"]["apiVersion"].text())
-    }
-
-    pub fn site(&self, keys: &[&str]) -> Site {
-        Site::field(&self.object, self.base.join(&FieldPath::of(keys)))
-    }
-}
-
+/// A declared kind with its compiled logic. The fields of [`Declared`] can be read through it.
 #[derive(Debug)]
 pub struct Definition {
-    pub draft: Draft,
-    pub spec: api::Spec,
-    /// `group/version`.
-    pub api_version: String,
-    pub scope: Scope,
-    /// The name of the resource in the API.
-    pub plural: String,
-    /// The schema of a whole parent, as a CRD would hold it, and compiled.
-    pub openapi: Value,
-    pub schema: Arc<Schema>,
+    declared: Declared,
     pub engine: Engine,
     pub action_modules: action_modules::ActionModules,
-    summary: std::sync::OnceLock<closure::Summary>,
+    summary: OnceLock<closure::Summary>,
+}
+
+impl Deref for Definition {
+    type Target = Declared;
+
+    fn deref(&self) -> &Declared {
+        &self.declared
+    }
 }
 
 #[derive(Debug)]
@@ -103,12 +52,8 @@ pub enum Engine {
 }
 
 impl Definition {
-    pub fn group(&self) -> &str {
-        &self.spec.schema.group
-    }
-
-    pub fn kind(&self) -> &str {
-        &self.spec.schema.kind
+    fn new(declared: Declared, engine: Engine, action_modules: action_modules::ActionModules) -> Definition {
+        Definition { declared, engine, action_modules, summary: OnceLock::new() }
     }
 
     /// The kinds that it may make, in order.
@@ -133,7 +78,7 @@ impl Definition {
 
     /// Whether its Starlark holds `text`.
     pub fn mentions(&self, text: &str) -> bool {
-        matches!(&self.engine, Engine::Starlark(program) if program.sources().any(|source| source.text.contains(text)))
+        matches!(&self.engine, Engine::Starlark(program) if program.mentions(text))
     }
 
     /// The module of a ported hook that says itself which other objects it wants.
@@ -142,10 +87,6 @@ impl Definition {
             Engine::Starlark(program) if program.defines("customize") => Some(program),
             _ => None,
         }
-    }
-
-    pub fn is_built_in(&self) -> bool {
-        self.group() == GROUP
     }
 
     pub fn module_files(&self) -> Vec<std::path::PathBuf> {
@@ -159,25 +100,6 @@ impl Definition {
             _ => None,
         };
         own.into_iter().chain(self.action_modules.values())
-    }
-
-    /// Where the schema declares a field of the parent.
-    pub fn site_of_field(&self, field: &FieldPath) -> Site {
-        let base = self.draft.base.key("schema");
-        let in_openapi = field.steps().iter().flat_map(|step| match step {
-            Step::Key(_) => vec![Step::Key("properties".into()), step.clone()],
-            Step::Index(_) => vec![Step::Key("items".into())],
-        });
-        let path = if self.spec.schema.spec.is_some() {
-            base.join(field)
-        } else {
-            base.key("openAPIV3Schema").join(&in_openapi.collect())
-        };
-        Site::field(&self.draft.object, path)
-    }
-
-    pub fn template_path(&self, index: usize) -> FieldPath {
-        self.draft.base.key("resources").index(index).key("template")
     }
 
     /// The part of the definition that made `field` of a child.

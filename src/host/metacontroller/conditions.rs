@@ -34,8 +34,7 @@ impl NotReady {
 }
 
 pub(super) fn waiting(blocked: &[Diagnostic]) -> NotReady {
-    let messages: Vec<String> =
-        blocked.iter().map(|field| field.message.replace("is known only to a cluster", "is not there yet")).collect();
+    let messages: Vec<&str> = blocked.iter().map(|field| field.message.as_str()).collect();
     NotReady::waiting("Waiting", messages.join("; "))
 }
 

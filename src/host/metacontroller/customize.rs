@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use super::{Hook, HookRequest};
 use crate::data::value::{Value, literal};
-use crate::engine::{Cluster, Query};
+use crate::engine::{Cluster, Phase, Query};
 use crate::expand::ParentExpander;
 use crate::expand::definition::{Definition, Engine};
 use crate::k8s::{Identity, Object, Scope, Selector, group_of};
@@ -75,14 +75,7 @@ pub fn rules(hook: &Hook<'_>, definition: &Definition, parent: &Value) -> Vec<Ru
         })
         .collect();
     let recorder = Recorder { hook, rules: Mutex::default() };
-    let expander = ParentExpander {
-        catalog: hook.catalog,
-        config: hook.config,
-        values: hook.config.values(),
-        cluster: &recorder,
-        live: None,
-        in_cluster: true,
-    };
+    let expander = ParentExpander::new(hook.catalog, hook.config, &recorder, Phase::Customize);
     let is_whole = !expander.expand(&Object::made(parent.clone()), definition).live.is_blocked;
     let mut rules = recorder.rules.into_inner().unwrap_or_default();
     for (read, is_script) in declared.iter().filter(|_| !is_whole) {

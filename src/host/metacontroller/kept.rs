@@ -18,8 +18,7 @@ use super::{Plan, Reconcile, failure};
 use crate::api::definition::Update;
 use crate::data::encoding::sha256;
 use crate::data::value::{Map, Str, Value};
-use crate::diagnostic::Diagnostic;
-use crate::engine::Live;
+use crate::engine::Phase;
 use crate::expand::ParentOutcome;
 use crate::k8s::Identity;
 
@@ -138,14 +137,10 @@ fn damaged(reason: &'static str, name: &str, fault: &str) -> NotReady {
 }
 
 fn expand_into_secret(sync: &Reconcile<'_>, name: &str) -> Result<Value, NotReady> {
-    let result = sync.expand(&Childless(sync.observed), None);
+    let result = sync.expand(&Childless(sync.observed), Phase::Freeze);
     let children = match result.outcome {
         ParentOutcome::Expanded(children) => children,
-        ParentOutcome::Waiting { blocked, .. } => {
-            let first = blocked.first().map(Diagnostic::headline).unwrap_or_default();
-            let message = format!("{first}; a kept expansion is made whole, so it cannot read its own children");
-            return Err(NotReady::waiting("Waiting", message));
-        }
+        ParentOutcome::Waiting { blocked, .. } => return Err(super::conditions::waiting(&blocked)),
         ParentOutcome::Failed | ParentOutcome::LeftForCluster => return Err(failure(&result.diagnostics)),
     };
     let ids = children
@@ -196,7 +191,7 @@ fn serve(sync: &Reconcile<'_>, record: &Value, plan: &mut Plan) -> Result<(), No
     }
     let members: Vec<(Str, Identity)> =
         snapshot.children.iter().map(|kept| (kept.id.as_str().into(), Identity::of(&kept.object))).collect();
-    let report = sync.expand(sync.observed, Some(Live { kept: Some(&members), ..sync.live() })).live;
+    let report = sync.expand(sync.observed, Phase::StatusOnly { live: sync.live(), kept: &members }).live;
     // What a Job or Workflow reported stays in the status after it has been cleaned up.
     plan.status = if has_left_a_result { sync.parent.value["status"].clone() } else { Map::new().into() };
     report

@@ -22,7 +22,7 @@ use crate::api::config::Config;
 use crate::api::definition::Update;
 use crate::data::value::{Map, Value};
 use crate::diagnostic::{Diagnostics, Severity};
-use crate::engine::{Cluster, Live};
+use crate::engine::{Cluster, Live, Phase};
 use crate::expand::definition::{Catalog, Definition};
 use crate::expand::{ParentExpander, ParentOutcome, ParentResult};
 use crate::k8s::Object;
@@ -125,19 +125,17 @@ impl<'a> Reconcile<'a> {
         !self.parent.value["metadata"]["deletionTimestamp"].is_null()
     }
 
-    fn expand(&self, cluster: &dyn Cluster, live: Option<Live<'_>>) -> ParentResult<'a> {
-        let Hook { catalog, config, .. } = self.hook;
-        ParentExpander { catalog, config, values: config.values(), cluster, live, in_cluster: true }
-            .expand(&self.parent, self.definition)
+    fn expand(&self, cluster: &dyn Cluster, phase: Phase<'_>) -> ParentResult<'a> {
+        ParentExpander::new(self.hook.catalog, self.hook.config, cluster, phase).expand(&self.parent, self.definition)
     }
 
     fn live(&self) -> Live<'a> {
-        Live { children: &self.observed.children, kept: None, finalizing: self.finalizing }
+        Live { children: &self.observed.children, finalizing: self.finalizing }
     }
 
     /// The children follow the current definition.
     fn follow(&self) -> Plan {
-        let ParentResult { outcome, diagnostics, live, .. } = self.expand(self.observed, Some(self.live()));
+        let ParentResult { outcome, diagnostics, live, .. } = self.expand(self.observed, Phase::Sync(self.live()));
         let mut plan = Plan {
             status: live.status.clone(),
             resync_after: live.resync_after,

@@ -200,6 +200,58 @@ fn a_ported_hook_sees_its_related_objects_under_every_policy() {
     }
 }
 
+/// A kind with one ConfigMap, whose `data` may read the Secret `other` and the child `first`.
+fn reader(update: &str, data: &str) -> String {
+    format!(
+        "
+  update: {update}
+  resources:
+    - {{id: other, externalRef: {{apiVersion: v1, kind: Secret, metadata: {{name: other}}}}}}
+    - {{id: first, template: {{apiVersion: v1, kind: ConfigMap, metadata: {{name: first}}}}}}
+    - {{id: copy, template: {{apiVersion: v1, kind: ConfigMap, metadata: {{name: copy}}, data: {data}}}}}"
+    )
+}
+
+fn world_with_other_secret() -> World {
+    let mut world = World::new();
+    world.related =
+        vec![literal!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "other", "namespace": "shop"}})];
+    world
+}
+
+#[test]
+fn a_field_that_a_real_object_lacks_is_absent_under_every_policy() {
+    let data =
+        r#"{phase: "${other.?status.?phase.orValue('none')}", labels: "${string(size(other.metadata.labels))}"}"#;
+    for update in ["Always", "OnParentChange", "Never"] {
+        let mut world = world_with_other_secret();
+        world.settle(&catalog(&reader(update, data), ""));
+        assert_eq!(world.child("copy")["data"], literal!({"phase": "none", "labels": "0"}), "{update}");
+    }
+}
+
+#[test]
+fn a_waiting_parent_says_what_it_waits_for_in_its_phase() {
+    let message = |mut world: World, update: &str, data: &str| {
+        world.settle(&catalog(&reader(update, data), ""));
+        assert_eq!(reason(&world), "Waiting");
+        world.parent["status"]["conditions"].items()[0]["message"].text().to_owned()
+    };
+    let reads_child = "{a: '${first.status.id}'}";
+    assert_eq!(
+        message(world_with_other_secret(), "Never", reads_child),
+        "`first.status.id` cannot be read; a kept expansion is made whole, so it cannot read its own children"
+    );
+    let reads_other = "{a: '${other.status.id}'}";
+    assert_eq!(
+        message(World::new(), "Never", reads_other),
+        "`other` refers to Secret shop/other, which is not there yet; `other.status.id` is not there yet"
+    );
+    for world in [World::new(), world_with_other_secret()] {
+        assert_eq!(message(world.clone(), "Never", reads_other), message(world, "Always", reads_other));
+    }
+}
+
 #[test]
 fn a_nested_kind_that_would_miss_its_related_objects_is_refused() {
     let inner = "{apiVersion: krm-expand.dev/v1alpha1, kind: Expander, spec: {schema: {group: example.com, apiVersion: v1, kind: Inner, spec: {}},

@@ -101,10 +101,7 @@ impl<'a> Evaluator<'_, 'a> {
     }
 
     fn select(&mut self, select: &Select) -> Result<Val<'a>> {
-        let unknown = || {
-            Error::of(ErrorKind::Unknown, format!("`{}` is known only to a cluster", select.text))
-                .reading(select.input.clone())
-        };
+        let unknown = || Error::unknown(format!("`{}`", select.text)).reading(select.input.clone());
         // The whole path is named, not just the first step of it that is missing.
         let is_path = || matches!(&select.operand, Expr::Select(inner) if inner.input.is_some());
         let operand = self

@@ -121,6 +121,8 @@ pub struct Failure {
     pub hint: Option<String>,
     /// The variable and the fields under it whose reading failed.
     pub input: Option<(usize, FieldPath)>,
+    /// For data that only a cluster has, the words that name it, so that a caller can write its own message.
+    pub unknown: Option<String>,
 }
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -139,7 +141,14 @@ impl Error {
     }
 
     pub fn of(kind: ErrorKind, message: impl Into<String>) -> Error {
-        Error(Box::new(Failure { kind, message: message.into(), hint: None, input: None }))
+        Error(Box::new(Failure { kind, message: message.into(), hint: None, input: None, unknown: None }))
+    }
+
+    /// Says that `subject` is data that only a cluster has.
+    pub fn unknown(subject: String) -> Error {
+        let mut error = Error::of(ErrorKind::Unknown, format!("{subject} is known only to a cluster"));
+        error.0.unknown = Some(subject);
+        error
     }
 
     pub fn with_hint(mut self, hint: impl Into<Option<String>>) -> Error {

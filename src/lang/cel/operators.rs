@@ -120,10 +120,7 @@ pub fn position<'a>(items: impl Iterator<Item = Val<'a>>, wanted: &Val<'a>, budg
 fn contains<'a>(container: Val<'a>, wanted: &Val<'a>, budget: &Budget) -> Result<bool> {
     if container.type_name() == "map" {
         return match (lookup(&container, wanted), wanted) {
-            (Lookup::Unknown, Val::String(key)) => Err(Error::of(
-                super::ErrorKind::Unknown,
-                format!("whether {:?} is set is known only to a cluster", key.as_str()),
-            )),
+            (Lookup::Unknown, Val::String(key)) => Err(Error::unknown(format!("whether {:?} is set", key.as_str()))),
             (found, _) => Ok(matches!(found, Lookup::Found(_))),
         };
     }

@@ -22,6 +22,10 @@ pub enum Knowledge {
     Written,
     /// The metadata of such an object.
     WrittenMetadata,
+    /// An object as a cluster has it. A missing key is absent.
+    Stored,
+    /// The metadata of such an object.
+    StoredMetadata,
     /// A child that no cluster has seen yet, or part of one. A server may default any field.
     Rendered,
 }
@@ -106,6 +110,7 @@ impl<'a> Data<'a> {
     fn entry(&self, key: &Str, value: &Value) -> Val<'a> {
         let knowledge = match (self.knowledge, key.as_str()) {
             (Knowledge::Written, "metadata") => Knowledge::WrittenMetadata,
+            (Knowledge::Stored, "metadata") => Knowledge::StoredMetadata,
             (Knowledge::Rendered, "labels" | "matchLabels") => Knowledge::Whole,
             (Knowledge::Rendered, "data") if self.value["kind"].text() == "ConfigMap" => Knowledge::Whole,
             (Knowledge::Rendered, _) => Knowledge::Rendered,
@@ -128,7 +133,8 @@ impl<'a> Data<'a> {
 
     /// An object without labels or annotations reads as having none, so that copying them always works.
     pub fn implied(&self, key: &str) -> Option<Val<'a>> {
-        (self.knowledge == Knowledge::WrittenMetadata && matches!(key, "labels" | "annotations"))
-            .then(|| Val::read(&Map::new().into(), None, Knowledge::Whole))
+        (matches!(self.knowledge, Knowledge::WrittenMetadata | Knowledge::StoredMetadata)
+            && matches!(key, "labels" | "annotations"))
+        .then(|| Val::read(&Map::new().into(), None, Knowledge::Whole))
     }
 }
