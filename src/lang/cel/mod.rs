@@ -175,7 +175,15 @@ pub struct Budget {
 
 impl Budget {
     pub fn new(limit: u64) -> Budget {
-        Budget { limit, spent: Cell::new(0) }
+        Budget::partly_spent(limit, 0)
+    }
+
+    pub fn partly_spent(limit: u64, spent: u64) -> Budget {
+        Budget { limit, spent: Cell::new(spent) }
+    }
+
+    pub fn spent(&self) -> u64 {
+        self.spent.get()
     }
 
     pub fn charge(&self, units: usize) -> Result<()> {

@@ -11,6 +11,7 @@ mod simple_markers;
 mod typed;
 mod validate;
 
+use std::fmt::Debug;
 use std::sync::Arc;
 
 pub use default::apply as apply_defaults;
@@ -22,6 +23,7 @@ pub use typed::{Envelope, json_schema, parse_typed};
 pub use validate::validate;
 
 use crate::data::value::{Str, Value};
+use crate::diagnostic::FieldError;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Kind {
@@ -49,6 +51,16 @@ pub enum ListType {
 pub struct Bound {
     pub limit: f64,
     pub exclusive: bool,
+}
+
+/// The compiled `x-kubernetes-validations` of one schema.
+///
+/// The rules are written in CEL, and CEL takes its types from schemas. So a schema holds its rules behind this trait,
+/// which `validate` implements, and this module does not depend on CEL.
+pub trait ValidationRules: Debug + Send + Sync {
+    /// Returns an error for each rule that `value` fails. The rules of one object share a limit on their work, so
+    /// this adds the work that it does to `cost_so_far`.
+    fn check(&self, schema: &Schema, value: &Value, cost_so_far: &mut u64) -> Vec<FieldError>;
 }
 
 /// A compiled structural schema. The default accepts anything.
@@ -81,7 +93,7 @@ pub struct Schema {
     pub any_of: Vec<Schema>,
     pub one_of: Vec<Schema>,
     pub not: Option<Box<Schema>>,
-    pub rules: Vec<rules::Rule>,
+    pub rules: Option<Arc<dyn ValidationRules>>,
 }
 
 impl Schema {

@@ -26,7 +26,7 @@ impl Schema {
         reader.unknown_keywords();
         let mut schema = reader.shape();
         reader.constraints(&mut schema);
-        schema.rules = rules::compile(&schema, openapi, path, problems);
+        schema.rules = rules::compile_rules(&schema, openapi, path, problems);
         if let Some(mut value) = schema.default.clone() {
             default::apply(&schema, &mut value);
             problems.extend(validate(&schema, &value).into_iter().map(|problem| {

@@ -1,71 +1,118 @@
-//! `x-kubernetes-validations`: CEL rules over `self`.
+//! Compiles and runs `x-kubernetes-validations`, which are CEL rules about `self`.
 
 use std::sync::Arc;
 
-use super::Schema;
 use crate::data::value::{FieldPath, Value};
 use crate::diagnostic::FieldError;
-use crate::lang::cel::{self, Budget, Dialect, Environment, Expression, Type, Val};
+use crate::lang::cel::{self, Budget, Dialect, Environment, Expression, Knowledge, Slot, Type, Val};
+use crate::lang::schema::{Schema, ValidationRules};
 
-/// What all the rules of one object may cost together: the API server's own figure.
-const BUDGET: u64 = 10_000_000;
-const OLD_SELF: usize = 1;
+/// kro writes this `message` into every rule that it makes from a `validation` marker, and so do we.
+pub const KRO_RULE_MESSAGE: &str = "validation failed";
 
-#[derive(Clone, Debug)]
-pub struct Rule {
-    test: Arc<Expression>,
+/// All the rules of one object may cost this much together. The figure is the API server's.
+const COST_LIMIT: u64 = 10_000_000;
+const KEYWORD: &str = "x-kubernetes-validations";
+/// `self` is declared first, and `oldSelf` second.
+const OLD_SELF_SLOT: usize = 1;
+
+#[derive(Debug)]
+struct CelRules(Vec<CelRule>);
+
+#[derive(Debug)]
+struct CelRule {
+    condition: Expression,
     message: String,
-    message_expression: Option<Arc<Expression>>,
+    message_expression: Option<Expression>,
+    /// The field that a failure is reported at, relative to `self`.
     field: FieldPath,
 }
 
-pub fn budget() -> Budget {
-    Budget::new(BUDGET)
-}
-
-/// A rule that compares with `oldSelf` is checked but not kept: as on creation, there is no old object.
-pub fn compile(schema: &Schema, openapi: &Value, path: &FieldPath, problems: &mut Vec<FieldError>) -> Vec<Rule> {
+/// Compiles the rules in `openapi`, for values that have the shape of `schema`. Returns `None` if none can run.
+pub fn compile_rules(
+    schema: &Schema,
+    openapi: &Value,
+    path: &FieldPath,
+    errors: &mut Vec<FieldError>,
+) -> Option<Arc<dyn ValidationRules>> {
+    let written_rules = openapi[KEYWORD].items();
+    if written_rules.is_empty() {
+        return None;
+    }
+    let self_type = Type::of(&Arc::new(schema.clone()));
     let mut rules = Vec::new();
-    for (index, rule) in openapi["x-kubernetes-validations"].items().iter().enumerate() {
-        let path = path.key("x-kubernetes-validations").index(index);
-        let own = Type::of(&Arc::new(schema.clone()));
-        let runs_on_creation = rule["optionalOldSelf"] == Value::Bool(true);
-        let mut environment = Environment::new(Dialect::ApiServer);
-        environment.declare("self", own.clone());
-        environment.declare("oldSelf", if runs_on_creation { Type::optional(own) } else { own });
-        let mut compile = |key: &str, expected: Type| {
-            let compiled =
-                cel::compile(rule[key].text(), &environment).and_then(|expression| expression.expect(&expected));
-            compiled.map_err(|error| problems.push(error.at(path.key(key)))).ok().map(Arc::new)
-        };
-        let Some(test) = compile("rule", Type::Bool) else { continue };
-        let message_expression = rule.get("messageExpression").and_then(|_| compile("messageExpression", Type::String));
-        if runs_on_creation || !test.reads(OLD_SELF) {
-            let message = match rule["message"].text() {
-                "" => format!("fails the rule `{}`", test.source()),
-                "validation failed" => format!("validation failed: `{}`", test.source()),
-                message => message.to_owned(),
-            };
-            rules.push(Rule {
-                test,
-                message,
-                message_expression,
-                field: FieldPath::parse(rule["fieldPath"].text()).unwrap_or_default(),
-            });
+    for (index, written) in written_rules.iter().enumerate() {
+        if let Some(rule) = CelRule::compile(written, &self_type, &path.key(KEYWORD).index(index), errors) {
+            rules.push(rule);
         }
     }
-    rules
+    if rules.is_empty() { None } else { Some(Arc::new(CelRules(rules))) }
 }
 
-pub fn check(schema: &Schema, value: &Value, budget: &Budget) -> Vec<FieldError> {
-    let slots = [Ok(Val::read(value, Some(schema), cel::Knowledge::Whole)), Ok(Val::Optional(None))];
-    let failure = |rule: &Rule| match rule.test.evaluate(&slots, budget) {
-        Ok(Val::Bool(true)) => None,
-        Ok(_) => match rule.message_expression.as_ref().map(|message| message.evaluate(&slots, budget)) {
-            Some(Ok(Val::String(message))) if !message.trim().is_empty() => Some(message.to_string()),
-            _ => Some(rule.message.clone()),
-        },
-        Err(error) => Some(format!("the rule `{}` could not be checked: {}", rule.test.source(), error.message)),
-    };
-    schema.rules.iter().filter_map(|rule| Some(FieldError::new(rule.field.clone(), failure(rule)?))).collect()
+impl ValidationRules for CelRules {
+    fn check(&self, schema: &Schema, value: &Value, cost_so_far: &mut u64) -> Vec<FieldError> {
+        let budget = Budget::partly_spent(COST_LIMIT, *cost_so_far);
+        let slots = [Ok(Val::read(value, Some(schema), Knowledge::Whole)), Ok(Val::Optional(None))];
+        let mut errors = Vec::new();
+        for rule in &self.0 {
+            let message = match rule.condition.evaluate(&slots, &budget) {
+                Ok(Val::Bool(true)) => continue,
+                Ok(_) => rule.failure_message(&slots, &budget),
+                Err(error) => format!("the rule `{}` could not be checked: {}", rule.condition.source(), error.message),
+            };
+            errors.push(FieldError::new(rule.field.clone(), message));
+        }
+        *cost_so_far = budget.spent();
+        errors
+    }
+}
+
+impl CelRule {
+    /// Returns `None` for a rule that has an error or that needs `oldSelf`. We check objects as the API server does
+    /// on creation, when there is no old object.
+    fn compile(written: &Value, self_type: &Type, path: &FieldPath, errors: &mut Vec<FieldError>) -> Option<CelRule> {
+        let is_old_self_optional = written["optionalOldSelf"] == Value::Bool(true);
+        let old_self_type = if is_old_self_optional { Type::optional(self_type.clone()) } else { self_type.clone() };
+        let mut environment = Environment::new(Dialect::ApiServer);
+        environment.declare("self", self_type.clone());
+        environment.declare("oldSelf", old_self_type);
+
+        let mut compile_field = |key: &str, expected: Type| match cel::compile(written[key].text(), &environment)
+            .and_then(|compiled| compiled.expect(&expected))
+        {
+            Ok(expression) => Some(expression),
+            Err(error) => {
+                errors.push(error.at(path.key(key)));
+                None
+            }
+        };
+        let condition = compile_field("rule", Type::Bool)?;
+        let mut message_expression = None;
+        if written.get("messageExpression").is_some() {
+            message_expression = compile_field("messageExpression", Type::String);
+        }
+        if condition.reads(OLD_SELF_SLOT) && !is_old_self_optional {
+            return None;
+        }
+
+        // Where the rule has no message of its author's, the user is shown the rule itself.
+        let message = match written["message"].text() {
+            "" => format!("fails the rule `{}`", condition.source()),
+            KRO_RULE_MESSAGE => format!("{KRO_RULE_MESSAGE}: `{}`", condition.source()),
+            message => message.to_owned(),
+        };
+        let field = FieldPath::parse(written["fieldPath"].text()).unwrap_or_default();
+        Some(CelRule { condition, message, message_expression, field })
+    }
+
+    /// Returns the result of `messageExpression`, or the fixed message if that fails or is blank.
+    fn failure_message(&self, slots: &[Slot<'_>], budget: &Budget) -> String {
+        if let Some(expression) = &self.message_expression
+            && let Ok(Val::String(message)) = expression.evaluate(slots, budget)
+            && !message.trim().is_empty()
+        {
+            return message.to_string();
+        }
+        self.message.clone()
+    }
 }

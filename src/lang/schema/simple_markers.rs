@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::rules::KRO_RULE_MESSAGE;
 use crate::data::value::{FieldPath, Map, Value, literal};
 use crate::diagnostic::{FieldError, suggest};
 
@@ -88,7 +89,7 @@ fn apply(key: &str, value: &str, schema: &mut Map) -> Result<(), FieldError> {
         "minimum" | "maximum" => schema.insert(key, number(key, value)?),
         "minLength" | "maxLength" | "minItems" | "maxItems" => schema.insert(key, integer(key, value)?),
         "enum" => schema.insert(key, choices(&kind, value)?),
-        "validation" => append(schema, RULES, literal!({"rule": value, "message": "validation failed"})),
+        "validation" => append(schema, RULES, literal!({"rule": value, "message": KRO_RULE_MESSAGE})),
         "immutable" if boolean(key, value)? => {
             append(schema, RULES, literal!({"rule": "self == oldSelf", "message": "field is immutable"}));
         }

@@ -2,13 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Kind, ListType, Schema, format, rules};
+use super::{Kind, ListType, Schema, format};
 use crate::data::value::{FieldPath, Map, Step, Value};
 use crate::diagnostic::{FieldError, suggest};
 
 /// Unknown fields are faults, as under kubectl's strict validation.
 pub fn validate(schema: &Schema, value: &Value) -> Vec<FieldError> {
-    let mut check = Check { problems: Vec::new(), malformed: 0, budget: rules::budget() };
+    let mut check = Check { problems: Vec::new(), malformed: 0, rule_cost: 0 };
     check.value(schema, value);
     check.problems
 }
@@ -17,7 +17,7 @@ struct Check {
     problems: Vec<FieldError>,
     /// Counts the faults after which a rule above could not be trusted to run.
     malformed: usize,
-    budget: crate::lang::cel::Budget,
+    rule_cost: u64,
 }
 
 impl Check {
@@ -49,8 +49,10 @@ impl Check {
         if schema.all_of.len() + schema.any_of.len() + schema.one_of.len() > 0 || schema.not.is_some() {
             self.branches(schema, value);
         }
-        if !schema.rules.is_empty() && self.malformed == malformed {
-            self.problems.extend(rules::check(schema, value, &self.budget));
+        if let Some(rules) = &schema.rules
+            && self.malformed == malformed
+        {
+            self.problems.extend(rules.check(schema, value, &mut self.rule_cost));
         }
     }
 
