@@ -9,7 +9,7 @@ use crate::diagnostic::Diagnostics;
 use crate::expand::{HostPolicy, Inputs, NoFiles, Session, Settings};
 use crate::k8s;
 use crate::lang::manifest;
-use crate::lang::schema::{self, Schema};
+use crate::lang::{schema, simple_schema, validate};
 use crate::random::Random;
 
 impl Random {
@@ -97,15 +97,15 @@ fn simple_schema() {
     let words = r#"¦ ¦|¦=¦"¦'¦\¦[¦]¦{¦}¦,¦é¦-¦99999999999999999999¦[]¦map[string]¦Own¦object¦boolean¦ default=¦ enum=¦ minimum=¦null"#;
     fuzz(&seeds, words, 2000, |text| {
         let (mut problems, root) = (Vec::new(), FieldPath::root());
-        let openapi = schema::simple_to_openapi(
+        let openapi = simple_schema::simple_to_openapi(
             &literal!({"a": text}),
             &literal!({"Own": {"b": "string"}}),
             &root,
             &mut problems,
         );
-        let (compiled, mut value) = (Schema::from_openapi(&openapi, &root, &mut problems), literal!({}));
+        let (compiled, mut value) = (validate::compile_schema(&openapi, &root, &mut problems), literal!({}));
         schema::apply_defaults(&compiled, &mut value);
-        schema::validate(&compiled, &value);
+        validate::validate(&compiled, &value);
         problems.is_empty()
     });
 }
@@ -178,7 +178,7 @@ fn small_formats() {
             crate::lang::envsubst::expand(text, &|name| (name == "A").then(|| "abéc".to_owned())).is_ok()
                 && text.contains("${"),
             FieldPath::parse(text).is_ok_and(|path| path.steps().len() > 1),
-            crate::lang::cel::Quantity::parse(text).is_some_and(|amount| amount.as_integer().is_some()),
+            crate::k8s::Quantity::parse(text).is_some_and(|amount| amount.as_integer().is_some()),
             formats.map(|format| schema::format_accepts(format, text)).contains(&true),
             text.starts_with('^') && schema::compile_pattern(text).is_ok(),
         ];

@@ -7,7 +7,7 @@ use super::definition::Script;
 use crate::data::value::{FieldPath, Value};
 use crate::diagnostic::FieldError;
 use crate::k8s::names;
-use crate::lang::schema::parse_typed;
+use crate::lang::validate::parse_typed;
 
 pub const KIND: &str = "Action";
 /// The key of the ConfigMap that the Job reads.

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use crate::data::value::{Map, Value};
 use crate::diagnostic::Diagnostics;
 use crate::k8s::Object;
-use crate::lang::schema::{Envelope, parse_typed};
+use crate::lang::validate::{Envelope, parse_typed};
 
 pub const KIND: &str = "ExpandConfig";
 /// What the Dockerfile is built as, in the manual.

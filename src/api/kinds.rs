@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::{action, config, definition};
 use crate::data::value::{Value, literal};
 use crate::k8s::API_VERSION;
-use crate::lang::schema::{Envelope, json_schema};
+use crate::lang::validate::{Envelope, json_schema};
 
 pub const PACKAGE: &str = "Package";
 

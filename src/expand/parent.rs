@@ -13,7 +13,7 @@ use crate::expand::definition::{Catalog, Definition, Engine, Match};
 use crate::k8s::annotations::{self, without_host_annotations};
 use crate::k8s::{Identity, Object, Scope};
 use crate::lang::cel::Budget;
-use crate::lang::schema;
+use crate::lang::validate;
 
 pub struct ParentExpander<'a, 'c> {
     pub catalog: &'a Catalog,
@@ -352,5 +352,5 @@ fn admit(parent: &mut Value, definition: &Definition, config: &Config) -> Vec<Fi
         (Scope::Cluster, _) | (_, "") => _ = parent.map_at(&["metadata"]).remove("namespace"),
         (_, namespace) => parent.map_at(&["metadata"]).insert("namespace", namespace),
     }
-    schema::admit(&definition.schema, parent)
+    validate::admit(&definition.schema, parent)
 }

@@ -4,6 +4,7 @@ pub mod annotations;
 mod identity;
 pub mod names;
 mod pod;
+mod quantity;
 mod scope;
 mod selector;
 
@@ -13,6 +14,7 @@ use std::sync::{Arc, OnceLock};
 
 pub use identity::{Identity, group_of};
 pub use pod::locked_down_pod;
+pub use quantity::Quantity;
 pub use scope::{Scope, builtin_scope};
 pub use selector::Selector;
 

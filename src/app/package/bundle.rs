@@ -24,7 +24,7 @@ use crate::expand::Settings;
 use crate::expand::definition::is_definition;
 use crate::k8s::{API_VERSION, GROUP, Object, annotations, names};
 use crate::lang::manifest;
-use crate::lang::schema::{Envelope, parse_typed};
+use crate::lang::validate::{Envelope, parse_typed};
 use crate::report::modules::modules;
 
 /// The `v1` in both is the version of the package format.

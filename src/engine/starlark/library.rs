@@ -15,8 +15,8 @@ use super::convert::{from_starlark, to_starlark};
 use crate::data::encoding;
 use crate::data::value::{Map, Value};
 use crate::data::yaml;
+use crate::k8s::Quantity;
 use crate::k8s::names;
-use crate::lang::cel::Quantity;
 
 pub static GLOBALS: LazyLock<Globals> = LazyLock::new(|| {
     use LibraryExtension::{Filter, Map, SetType, StructType};

@@ -12,11 +12,12 @@ use crate::engine::{ChildOrigin, Outcome, Phase, Query, Request};
 use crate::k8s::{Identity, Selector};
 use crate::lang::cel::{Error, ErrorKind, Knowledge, Slot, Val};
 use crate::lang::schema::Schema;
+use crate::lang::validate;
 
 /// As in kro, the `data` of a Secret reads as bytes.
 static SECRET: LazyLock<Schema> = LazyLock::new(|| {
     let openapi = literal!({"properties": {"data": {"additionalProperties": {"format": "byte"}}}});
-    Schema::from_openapi(&openapi, &FieldPath::root(), &mut Vec::new())
+    validate::compile_schema(&openapi, &FieldPath::root(), &mut Vec::new())
 });
 
 /// How a resource ended. A worse state spreads to whatever depends on it.

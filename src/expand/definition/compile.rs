@@ -11,13 +11,14 @@ use crate::diagnostic::{Diagnostics, FieldError};
 use crate::engine::starlark::{Modules, Program, gather};
 use crate::engine::template::Graph;
 use crate::k8s::{Scope, names};
-use crate::lang::schema::{self, Schema};
+use crate::lang::schema::Schema;
+use crate::lang::{simple_schema, validate};
 
 const EXPANDER_ONLY: [&str; 5] = ["variables", "starlark", "mode", "update", "childKinds"];
 
 /// The definition with its schema, but no logic yet: that needs the scopes of all kinds.
 pub fn declare(draft: Draft, crds: &Crds, diagnostics: &mut Diagnostics) -> Option<Declared> {
-    let spec = match schema::parse_typed::<Spec>(draft.spec()) {
+    let spec = match validate::parse_typed::<Spec>(draft.spec()) {
         Ok(spec) => spec,
         Err(problems) => {
             diagnostics.extend(problems.into_iter().map(|problem| problem.under(&draft.base).in_object(&draft.object)));
@@ -131,7 +132,7 @@ fn compile_schema(draft: &Draft, kind: &KindSpec, crds: &Crds, diagnostics: &mut
             (&draft.object, literal!({"type": "object"}), base)
         }
         (None, _) => {
-            let spec = schema::simple_to_openapi(&written["spec"], &written["types"], &base, &mut problems);
+            let spec = simple_schema::simple_to_openapi(&written["spec"], &written["types"], &base, &mut problems);
             let mut openapi = literal!({"type": "object", "properties": {"spec": spec}});
             // kro lets an instance leave out `spec`, and with it the fields that are required there.
             if spec.get("required").is_some() && draft.dialect == Dialect::Expander {
@@ -141,7 +142,7 @@ fn compile_schema(draft: &Draft, kind: &KindSpec, crds: &Crds, diagnostics: &mut
         }
     };
     let schema =
-        if problems.is_empty() { schema::for_resource(&openapi, &path, &mut problems) } else { Schema::default() };
+        if problems.is_empty() { validate::for_resource(&openapi, &path, &mut problems) } else { Schema::default() };
     diagnostics.add_problems(problems, owner);
     (openapi, schema)
 }

@@ -24,7 +24,6 @@ mod val;
 use std::cell::Cell;
 
 pub use environment::Environment;
-pub use functions::{Quantity, Url};
 pub use lower::compile;
 pub use read::Knowledge;
 pub use types::Type;

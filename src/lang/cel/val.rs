@@ -7,8 +7,10 @@ use std::sync::Arc;
 use chrono::{DateTime, FixedOffset, SecondsFormat, TimeDelta};
 
 use super::read::Data;
-use super::{Budget, Error, Quantity, Result, Url};
+use super::{Budget, Error, Result};
 use crate::data::value::{Map, Str, Value};
+use crate::k8s::Quantity;
+use crate::lang::schema::Url;
 
 #[derive(Clone, Debug)]
 pub enum Val<'a> {

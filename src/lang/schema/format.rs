@@ -10,7 +10,7 @@ pub fn accepts(format: &str, text: &str) -> bool {
         "byte" => is_base64(text),
         // These two come only from the table of built-in kinds.
         "byte-or-empty" => text.is_empty() || is_base64(&text.replace(['\r', '\n'], "")),
-        "quantity" => crate::lang::cel::Quantity::parse(text.trim()).is_some(),
+        "quantity" => crate::k8s::Quantity::parse(text.trim()).is_some(),
         "date" => text.len() == 10 && text.parse::<chrono::NaiveDate>().is_ok(),
         "date-time" | "datetime" => {
             !text.contains(' ') && text.get(17..19) != Some("60") && chrono::DateTime::parse_from_rfc3339(text).is_ok()
@@ -107,7 +107,7 @@ fn is_host_label(label: &str) -> bool {
 
 /// An absolute URL or an absolute path.
 fn is_uri(text: &str) -> bool {
-    crate::lang::cel::Url::parse(text).is_some()
+    super::Url::parse(text).is_some()
 }
 
 fn is_email(text: &str) -> bool {

@@ -2,14 +2,8 @@
 
 mod default;
 mod format;
-mod openapi;
 mod pattern;
-mod resource;
-mod rules;
-mod simple;
-mod simple_markers;
-mod typed;
-mod validate;
+mod url;
 
 use std::fmt::Debug;
 use std::sync::Arc;
@@ -17,10 +11,7 @@ use std::sync::Arc;
 pub use default::apply as apply_defaults;
 pub use format::{accepts as format_accepts, spelt_duration};
 pub use pattern::compile_pattern;
-pub use resource::{admit, check_resource, for_resource};
-pub use simple::simple_to_openapi;
-pub use typed::{Envelope, json_schema, parse_typed};
-pub use validate::validate;
+pub use url::Url;
 
 use crate::data::value::{Str, Value};
 use crate::diagnostic::FieldError;

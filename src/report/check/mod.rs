@@ -10,7 +10,8 @@ use crate::diagnostic::{Checked, Code, Diagnostic, Diagnostics, Errors, FieldErr
 use crate::expand::Ledger;
 use crate::host::render::{Project, Traced, traced_objects};
 use crate::k8s::{builtin_scope, group_of, names};
-use crate::lang::schema::{self, Schema};
+use crate::lang::schema::Schema;
+use crate::lang::validate;
 
 #[derive(Default)]
 pub struct Summary {
@@ -63,12 +64,12 @@ fn validate(project: &Project, traced: &[Traced<'_>], for_flux: bool, diagnostic
 
 fn schema_of(project: &Project, api_version: &str, kind: &str, diagnostics: &mut Diagnostics) -> Option<Schema> {
     if let Some(openapi) = builtin::openapi(api_version, kind) {
-        return Some(schema::for_resource(&openapi, &FieldPath::root(), &mut Vec::new()));
+        return Some(validate::for_resource(&openapi, &FieldPath::root(), &mut Vec::new()));
     }
     let (group, version) = api_version.split_once('/')?;
     let (crd, openapi, path) = project.catalogs().find_map(|catalog| catalog.crds.schema(group, version, kind))?;
     let mut problems = Vec::new();
-    let schema = schema::for_resource(openapi, &path, &mut problems);
+    let schema = validate::for_resource(openapi, &path, &mut problems);
     diagnostics.extend(problems.into_iter().map(|problem| problem.in_object(crd).into_warning()));
     Some(schema)
 }
@@ -104,7 +105,7 @@ fn unserved(project: &Project, api_version: &str, kind: &str) -> Option<FieldErr
 fn problems(schema: &Schema, object: &Value) -> Vec<FieldError> {
     let mut object = object.clone();
     let is_encrypted = object.make_map().remove("sops").is_some();
-    let mut problems = schema::check_resource(schema, &mut object);
+    let mut problems = validate::check_resource(schema, &mut object);
     let (kind, name) = (object["kind"].text(), object["metadata"]["name"].text());
     let is_valid = match (group_of(object["apiVersion"].text()), kind) {
         _ if name.is_empty() => !object["metadata"]["generateName"].text().is_empty(),

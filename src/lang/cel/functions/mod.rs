@@ -4,14 +4,9 @@ mod api_server;
 mod kro;
 mod lists;
 mod network;
-mod quantity;
 mod standard;
 mod strings;
-mod url;
 mod versions;
-
-pub use quantity::Quantity;
-pub use url::Url;
 
 use super::{Budget, Dialect, Error, Result, Val, stock};
 use crate::diagnostic::did_you_mean;

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use ipnet::IpNet;
 
-use super::{Function, Outcome, Url, function};
+use super::{Function, Outcome, function};
 use crate::lang::cel::val::{Key, Opaque};
 use crate::lang::cel::{Budget, Error, Result, Val};
+use crate::lang::schema::Url;
 
 pub const FUNCTIONS: &[Function] = &[
     function("url", "(string) url"),

@@ -2,7 +2,8 @@
 
 use semver::Version;
 
-use super::{Function, Outcome, Quantity, fail, function};
+use super::{Function, Outcome, fail, function};
+use crate::k8s::Quantity;
 use crate::lang::cel::val::Opaque;
 use crate::lang::cel::{Budget, Val};
 

@@ -1,11 +1,13 @@
 //! kro's SimpleSchema, translated to OpenAPI.
 
+mod markers;
+
 use std::collections::HashSet;
 
-use super::Schema;
-use super::simple_markers::apply_markers;
+use self::markers::apply_markers;
 use crate::data::value::{FieldPath, Map, Value, literal};
 use crate::diagnostic::{FieldError, did_you_mean};
+use crate::lang::validate::compile_schema;
 
 const MAX_TYPE_NESTING: usize = 16;
 /// Uses of a type are inlined, so a few types that each use the next twice can make very many fields.
@@ -107,7 +109,7 @@ impl Translator<'_> {
         match apply_markers(markers, schema.make_map()) {
             Ok(is_required) => {
                 required |= is_required;
-                Schema::from_openapi(&schema, path, &mut faults);
+                compile_schema(&schema, path, &mut faults);
             }
             Err(problem) => faults.push(problem),
         }

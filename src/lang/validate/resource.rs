@@ -2,10 +2,11 @@
 
 use std::sync::{Arc, LazyLock};
 
-use super::{Kind, Schema, default, validate};
+use super::{compile_schema, validate};
 use crate::data::value::{FieldPath, Value, literal};
 use crate::diagnostic::FieldError;
 use crate::k8s::names;
+use crate::lang::schema::{Kind, Schema, apply_defaults};
 
 static METADATA: LazyLock<Arc<Schema>> = LazyLock::new(|| {
     let (string, integer, boolean) =
@@ -23,7 +24,7 @@ static METADATA: LazyLock<Arc<Schema>> = LazyLock::new(|| {
         "creationTimestamp": time, "deletionTimestamp": time, "deletionGracePeriodSeconds": integer,
         "managedFields": {"type": "array"},
     }});
-    Arc::new(Schema::from_openapi(&openapi, &FieldPath::root(), &mut Vec::new()))
+    Arc::new(compile_schema(&openapi, &FieldPath::root(), &mut Vec::new()))
 });
 
 /// Adds `apiVersion`, `kind` and `metadata`, keeping any limits that the schema puts on the name.
@@ -49,13 +50,13 @@ pub fn for_resource(openapi: &Value, path: &FieldPath, problems: &mut Vec<FieldE
     if let Some(root) = openapi.as_map_mut() {
         root.insert("x-kubernetes-embedded-resource", true);
     }
-    Schema::from_openapi(&openapi, path, problems)
+    compile_schema(&openapi, path, problems)
 }
 
 /// Defaults `object` and returns its faults, leaving its name aside. Its status is dropped, as on creation.
 pub fn check_resource(schema: &Schema, object: &mut Value) -> Vec<FieldError> {
     object.make_map().remove("status");
-    default::apply(schema, object);
+    apply_defaults(schema, object);
     if let Some(entries) = object.as_map_mut().filter(|map| map.get("status").is_some()) {
         entries.remove("status");
     }

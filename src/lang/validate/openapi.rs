@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{Bound, Kind, ListType, Schema, compile_pattern, default, rules, validate};
+use super::{rules, validate};
 use crate::data::value::{FieldPath, Str, Value};
 use crate::diagnostic::{FieldError, did_you_mean};
+use crate::lang::schema::{Bound, Kind, ListType, Schema, apply_defaults, compile_pattern};
 
 /// Keywords that have no effect on what is accepted.
 const REMARKS: &[&str] = &["description", "title", "example", "externalDocs", "x-kubernetes-map-type"];
@@ -14,28 +15,24 @@ const KEYWORDS: &str = "type format nullable default enum properties required ad
     x-kubernetes-preserve-unknown-fields x-kubernetes-embedded-resource x-kubernetes-list-map-keys \
     x-kubernetes-validations";
 
-impl Schema {
-    /// Faults go to `problems`, with paths that start at `path`.
-    pub fn from_openapi(openapi: &Value, path: &FieldPath, problems: &mut Vec<FieldError>) -> Schema {
-        let mut reader = Reader { openapi, path, problems };
-        if openapi.as_map().is_none() {
-            reader
-                .problems
-                .push(FieldError::new(path.clone(), format!("a schema is a map, not {}", openapi.type_name())));
-        }
-        reader.unknown_keywords();
-        let mut schema = reader.shape();
-        reader.constraints(&mut schema);
-        schema.rules = rules::compile_rules(&schema, openapi, path, problems);
-        if let Some(mut value) = schema.default.clone() {
-            default::apply(&schema, &mut value);
-            problems.extend(validate(&schema, &value).into_iter().map(|problem| {
-                let subject = if problem.field.is_root() { String::new() } else { format!("'s `{}`", problem.field) };
-                FieldError::new(path.key("default"), format!("the default{subject} {}", problem.message))
-            }));
-        }
-        schema
+/// Faults go to `problems`, with paths that start at `path`.
+pub fn compile_schema(openapi: &Value, path: &FieldPath, problems: &mut Vec<FieldError>) -> Schema {
+    let mut reader = Reader { openapi, path, problems };
+    if openapi.as_map().is_none() {
+        reader.problems.push(FieldError::new(path.clone(), format!("a schema is a map, not {}", openapi.type_name())));
     }
+    reader.unknown_keywords();
+    let mut schema = reader.shape();
+    reader.constraints(&mut schema);
+    schema.rules = rules::compile_rules(&schema, openapi, path, problems);
+    if let Some(mut value) = schema.default.clone() {
+        apply_defaults(&schema, &mut value);
+        problems.extend(validate(&schema, &value).into_iter().map(|problem| {
+            let subject = if problem.field.is_root() { String::new() } else { format!("'s `{}`", problem.field) };
+            FieldError::new(path.key("default"), format!("the default{subject} {}", problem.message))
+        }));
+    }
+    schema
 }
 
 struct Reader<'a> {
@@ -77,7 +74,7 @@ impl<'a> Reader<'a> {
     }
 
     fn nested(&mut self, key: &str) -> Option<Schema> {
-        Some(Schema::from_openapi(self.openapi.get(key)?, &self.path.key(key), self.problems))
+        Some(compile_schema(self.openapi.get(key)?, &self.path.key(key), self.problems))
     }
 
     fn shape(&mut self) -> Schema {
@@ -106,7 +103,7 @@ impl<'a> Reader<'a> {
             ..Schema::default()
         };
         for (name, property) in self.read("properties", "a map", Value::as_map).map_or(Vec::new(), |map| map.sorted()) {
-            let property = Schema::from_openapi(property, &self.path.key("properties").key(name), self.problems);
+            let property = compile_schema(property, &self.path.key("properties").key(name), self.problems);
             schema.properties.push((name.clone(), Arc::new(property)));
         }
         if self.flag("x-kubernetes-embedded-resource") {
@@ -142,7 +139,7 @@ impl<'a> Reader<'a> {
         [schema.all_of, schema.any_of, schema.one_of] = ["allOf", "anyOf", "oneOf"].map(|key| {
             let branches = self.list(key).iter().enumerate();
             branches
-                .map(|(index, branch)| Schema::from_openapi(branch, &self.path.key(key).index(index), self.problems))
+                .map(|(index, branch)| compile_schema(branch, &self.path.key(key).index(index), self.problems))
                 .collect()
         });
         schema.not = self.nested("not").map(Box::new);

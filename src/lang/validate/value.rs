@@ -2,9 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Kind, ListType, Schema, format};
 use crate::data::value::{FieldPath, Map, Step, Value};
 use crate::diagnostic::{FieldError, suggest};
+use crate::lang::schema::{Kind, ListType, Schema, format_accepts};
 
 /// Unknown fields are faults, as under kubectl's strict validation.
 pub fn validate(schema: &Schema, value: &Value) -> Vec<FieldError> {
@@ -114,7 +114,7 @@ impl Check {
         if let Some((pattern, _)) = schema.pattern.as_ref().filter(|(_, regex)| !regex.is_match(text)) {
             self.fail(format!("must match the pattern {pattern}, but is {}", brief(&text.into())));
         }
-        if !schema.format.is_empty() && !format::accepts(&schema.format, text) {
+        if !schema.format.is_empty() && !format_accepts(&schema.format, text) {
             self.malformed += 1;
             self.fail(format!("must be in the format `{}`", schema.format.trim_end_matches("-or-empty")));
         }

@@ -9,9 +9,10 @@ use schemars::generate::SchemaSettings;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::{Schema, default, validate};
+use super::{compile_schema, validate};
 use crate::data::value::{FieldPath, Value};
 use crate::diagnostic::FieldError;
+use crate::lang::schema::{Schema, apply_defaults};
 
 /// An object of one of our kinds.
 #[derive(Deserialize, JsonSchema)]
@@ -36,7 +37,7 @@ pub fn json_schema<T: JsonSchema>() -> Value {
 /// Reads `value` as a `T`. A null counts as absent.
 pub fn parse_typed<T: JsonSchema + DeserializeOwned + 'static>(value: &Value) -> Result<T, Vec<FieldError>> {
     static COMPILED: Mutex<BTreeMap<TypeId, Arc<Schema>>> = Mutex::new(BTreeMap::new());
-    let compile = || Schema::from_openapi(&structural(&json_schema::<T>()), &FieldPath::root(), &mut Vec::new()).into();
+    let compile = || compile_schema(&structural(&json_schema::<T>()), &FieldPath::root(), &mut Vec::new()).into();
     let schema = COMPILED
         .lock()
         .unwrap_or_else(PoisonError::into_inner)
@@ -44,7 +45,7 @@ pub fn parse_typed<T: JsonSchema + DeserializeOwned + 'static>(value: &Value) ->
         .or_insert_with(compile)
         .clone();
     let mut value = value.clone();
-    default::apply(&schema, &mut value);
+    apply_defaults(&schema, &mut value);
     let problems = validate(&schema, &value);
     if !problems.is_empty() {
         return Err(problems);

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::rules::KRO_RULE_MESSAGE;
 use crate::data::value::{FieldPath, Map, Value, literal};
 use crate::diagnostic::{FieldError, suggest};
+use crate::lang::validate::KRO_RULE_MESSAGE;
 
 const MARKERS: &str = "required default description minimum maximum validation enum immutable pattern uniqueItems \
     minLength maxLength minItems maxItems listType listMapKey";
