@@ -12,15 +12,14 @@ use crate::lang::validate::parse_typed;
 pub const KIND: &str = "Action";
 /// The key of the ConfigMap that the Job reads.
 pub const FILE: &str = "action.yaml";
-/// On the objects that take the results: the only run that may write.
+/// This annotation on the objects that take the results names the only run that may write to them.
 pub const WANTED: &str = "krm-expand.dev/action-wanted";
-/// On the same objects: the last run that finished.
+/// This annotation on the same objects names the last run that finished.
 pub const DONE: &str = "krm-expand.dev/action-done";
-
-/// On the same objects: the Action's name.
+/// This annotation on the same objects holds the Action's name.
 pub const NAME: &str = "krm-expand.dev/action";
 
-/// The Job's environment.
+/// The names of the Job's environment variables.
 pub mod variables {
     pub const RUN: &str = "KRM_EXPAND_RUN";
     pub const TOKEN: &str = "KRM_EXPAND_TOKEN";
@@ -147,7 +146,21 @@ pub struct Job {
     pub deadline_seconds: Option<u64>,
 }
 
+impl Auth {
+    /// Returns the name of the Secret that holds the credentials.
+    fn secret(&self) -> Option<&str> {
+        if let Some(bearer) = &self.bearer {
+            return Some(&bearer.secret);
+        }
+        if let Some(oauth2) = &self.oauth2 {
+            return Some(&oauth2.secret);
+        }
+        self.aws.as_ref()?.secret.as_deref()
+    }
+}
+
 impl Spec {
+    /// Parses and checks the `spec` of a whole Action.
     pub fn of(action: &Value) -> Result<Spec, Vec<FieldError>> {
         let base = FieldPath::of(&["spec"]);
         let spec = parse_typed::<Spec>(&action["spec"])
@@ -157,18 +170,14 @@ impl Spec {
             let message = "must have only one of `bearer`, `oauth2` and `aws`";
             return Err(vec![FieldError::new(base.key("endpoint").key("auth"), message)]);
         }
-        let credentials = [
-            bearer.as_ref().map(|own| &own.secret),
-            oauth2.as_ref().map(|own| &own.secret),
-            aws.as_ref().and_then(|own| own.secret.as_ref()),
-        ];
-        if spec.results.secret.is_some() && credentials.contains(&spec.results.secret.as_ref()) {
+        if spec.results.secret.is_some() && spec.results.secret.as_deref() == spec.endpoint.auth.secret() {
             let message = "must not be the Secret of the credentials, since each run replaces all its keys";
             return Err(vec![FieldError::new(base.key("results").key("secret"), message)]);
         }
         Ok(spec)
     }
 
+    /// Returns the name of the ConfigMap that takes the results of the Action called `action`.
     pub fn results_name(&self, action: &str) -> String {
         self.results.config_map.clone().unwrap_or_else(|| names::shorten(&format!("{action}-results"), 63))
     }

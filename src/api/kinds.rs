@@ -19,6 +19,7 @@ pub struct Package {
     pub description: Option<String>,
 }
 
+/// One of our kinds, with the function that generates its schema.
 pub struct Kind {
     pub name: &'static str,
     generate: fn() -> Value,
@@ -35,7 +36,10 @@ impl Kind {
     pub fn json_schema(&self) -> Value {
         let mut schema = (self.generate)();
         schema.make_map().remove("description");
-        schema.deep_merge(&literal!({"title": self.name, "properties": {"apiVersion": {"const": API_VERSION}, "kind": {"const": self.name}}}));
+        schema.deep_merge(&literal!({
+            "title": self.name,
+            "properties": {"apiVersion": {"const": API_VERSION}, "kind": {"const": self.name}},
+        }));
         schema
     }
 }

@@ -1,4 +1,6 @@
 //! krm-expand's own kinds, as serde types.
+//!
+//! The doc comments of their fields are published, as the descriptions in `fn-config/schemas`.
 
 pub mod action;
 pub mod config;

@@ -16,24 +16,24 @@ use crate::diagnostic::{Diagnostic, Diagnostics, FieldError};
 use crate::k8s::{Identity, Object, Scope, Selector, group_of};
 use crate::lang::cel::Budget;
 
-/// What is known of the cluster: at build time, only what the input says.
+/// What is known of the cluster. At build time that is only what the input says.
 pub trait Cluster: Sync {
     fn scope(&self, group: &str, kind: &str) -> Option<Scope>;
 
-    /// The objects that match, in order of namespace and name. `None` if that is not known.
+    /// Returns the objects that match, in order of namespace and name, or `None` if they are not known.
     fn find(&self, query: &Query<'_>) -> Option<Vec<Value>>;
 
-    /// What customize asked for, which a ported hook gets whole.
+    /// Returns all the objects that the customize hook asked for. A ported hook gets them in its request.
     fn related(&self) -> &[Value] {
         &[]
     }
 
-    /// False saves asking for each.
+    /// Returns false if no child has been observed, so that callers can skip the look-ups.
     fn may_have_children(&self) -> bool {
         true
     }
 
-    /// A child as the cluster has it.
+    /// Returns a child as the cluster has it.
     fn observed(&self, child: &Identity) -> Option<Value>;
 }
 
@@ -41,27 +41,27 @@ pub trait Cluster: Sync {
 pub struct Query<'a> {
     pub api_version: &'a str,
     pub kind: &'a str,
-    /// `None` searches all namespaces.
+    /// With `None`, all namespaces are searched.
     pub namespace: Option<&'a str>,
     pub name: Option<&'a str>,
     pub selector: Option<&'a Selector>,
 }
 
 pub struct Request<'a> {
-    /// Defaulted and valid, with the text that the user wrote.
+    /// The parent is defaulted and valid. It keeps the text that the user wrote, for errors to point at.
     pub parent: &'a Object,
     pub values: &'a Value,
     pub cluster: &'a dyn Cluster,
     pub phase: Phase<'a>,
     pub limits: &'a Limits,
-    /// Shared by a parent and the parents nested under it.
+    /// A parent shares its budget with the parents nested under it.
     pub budget: &'a Budget,
 }
 
 /// The part of a definition that made a child.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ChildOrigin {
-    /// An entry of `resources`; in a collection, with the child's position and the collection's size.
+    /// An entry of `resources`. In a collection, `member` is the child's position and the collection's size.
     Resource {
         index: usize,
         member: Option<(usize, usize)>,
@@ -73,16 +73,16 @@ pub enum ChildOrigin {
 pub struct Outcome {
     pub children: Vec<(Value, ChildOrigin)>,
     pub diagnostics: Diagnostics,
-    /// One for each field that needs what only a cluster knows. Its child is not among `children`.
+    /// Each field that needs data which this phase lacks, worded for the phase. Its child is not among `children`.
     pub blocked: Vec<Diagnostic>,
     /// The list items that `omit()` removed from each child's template, as paths in the definition.
     pub omitted: BTreeMap<ChildOrigin, BTreeSet<FieldPath>>,
-    /// The rest is filled in only for a live request.
+    /// The parent's status. This and the fields below are set only in a phase that reports status.
     pub status: Value,
-    /// What does not yet meet its `readyWhen`.
+    /// The resources that do not yet meet their `readyWhen`.
     pub unready: Vec<String>,
     pub resync_after: Option<f64>,
-    /// The parent is being finalized, and is not done.
+    /// Whether the parent is being finalized, and is not done.
     pub holds_finalizer: bool,
 }
 
@@ -96,38 +96,38 @@ impl Request<'_> {
     }
 
     /// Gives a namespaced child its parent's namespace, unless it names its own.
-    pub fn place(&self, child: &mut Value) -> Result<(), FieldError> {
+    pub fn set_namespace(&self, child: &mut Value) -> Result<(), FieldError> {
         let scope = self.cluster.scope(group_of(child["apiVersion"].text()), child["kind"].text());
         let Some(metadata) = child.get_mut("metadata").and_then(Value::as_map_mut) else { return Ok(()) };
-        if metadata.get("namespace").is_some_and(|own| own.is_null() || own.as_str() == Some("")) {
+        if metadata.get("namespace").is_some_and(|namespace| namespace.is_null() || namespace.as_str() == Some("")) {
             metadata.remove("namespace");
         }
-        let fail = |message| FieldError::new(FieldPath::of(&["metadata", "namespace"]), message);
+        let error = |message| FieldError::new(FieldPath::of(&["metadata", "namespace"]), message);
 
-        match (scope, metadata.get("namespace").is_some(), self.namespace()) {
-            (Some(Scope::Cluster), true, _) => {
-                return Err(fail("must not be set, since the kind is cluster-scoped").hint("remove it"));
+        if metadata.get("namespace").is_some() {
+            if scope == Some(Scope::Cluster) {
+                return Err(error("must not be set, since the kind is cluster-scoped").hint("remove it"));
             }
-            (Some(Scope::Namespaced), false, "") if self.is_cluster_scoped() => {
-                return Err(fail("must be set, since the parent is cluster-scoped and has no namespace to give"));
+        } else if self.namespace().is_empty() {
+            if scope == Some(Scope::Namespaced) && self.is_cluster_scoped() {
+                return Err(error("must be set, since the parent is cluster-scoped and has no namespace to give"));
             }
-            (Some(Scope::Cluster), ..) | (_, true, _) | (_, _, "") => {}
-            (_, false, _) => {
-                let after_name = metadata.position("name").map_or(0, |at| at + 1);
-                metadata
-                    .entries_mut()
-                    .insert(after_name, ("namespace".into(), self.parent.value["metadata"]["namespace"].clone()));
-            }
+        } else if scope != Some(Scope::Cluster) {
+            let after_name = metadata.position("name").map_or(0, |position| position + 1);
+            let namespace = self.parent.value["metadata"]["namespace"].clone();
+            metadata.entries_mut().insert(after_name, ("namespace".into(), namespace));
         }
         Ok(())
     }
 }
 
-/// Objects as Metacontroller sends them: by `Kind.apiVersion`, with every one of `kinds` present,
-/// then by name, or under a cluster-scoped parent by `namespace/name`.
+/// Groups objects as Metacontroller does: by `Kind.apiVersion`, and then by name or by `namespace/name`.
+/// Each of `kinds` gets a group, even if it is empty.
 pub fn by_kind_and_name(kinds: &[KindRef], objects: &[Value], with_namespace: bool) -> Value {
     let mut grouped = Value::from(Map::new());
-    kinds.iter().for_each(|kind| _ = grouped.map_at(&[&format!("{}.{}", kind.kind, kind.api_version)]));
+    for kind in kinds {
+        grouped.map_at(&[&format!("{}.{}", kind.kind, kind.api_version)]);
+    }
     for object in objects {
         let Identity { namespace, kind, name, .. } = Identity::of(object);
         let key = if with_namespace && !namespace.is_empty() { format!("{namespace}/{name}") } else { name.into() };

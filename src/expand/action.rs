@@ -89,7 +89,7 @@ fn fill(
     let file = job_file(action, &spec, program).map_err(|message| refuse("starlark", &message))?;
     let run = encoding::sha256(format!("{file}{STOCK_IMAGE}"))[..HASH_LENGTH].to_owned();
     for mut child in objects(action.name(), &spec, &file, &run) {
-        request.place(&mut child).map_err(|problem| vec![problem.in_object(action)])?;
+        request.set_namespace(&mut child).map_err(|problem| vec![problem.in_object(action)])?;
         // Not the results' own mark, which may be that of an earlier delete with the same content.
         if is_finalizing && child["kind"].text() == "Job" {
             let seen = request.cluster.observed(&Identity::of(&child)).unwrap_or_default();

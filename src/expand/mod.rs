@@ -27,6 +27,8 @@ mod settings;
 mod sops;
 mod steering;
 mod substitute;
+#[cfg(test)]
+mod tests;
 
 pub use child::{Child, Lineage};
 pub use config_choice::{has_settings, is_config};

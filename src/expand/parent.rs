@@ -8,6 +8,7 @@ use crate::api::config::{Config, Unknowns};
 use crate::api::definition::Mode;
 use crate::data::value::{FieldPath, Map, Value};
 use crate::diagnostic::{Diagnostic, Diagnostics, FieldError, Site};
+use crate::engine::meter::mib_to_bytes;
 use crate::engine::{Cluster, Outcome, Phase, Request};
 use crate::expand::definition::{Catalog, Definition, Engine, Match};
 use crate::k8s::annotations::{self, without_host_annotations};
@@ -117,7 +118,7 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
             live: LiveReport::default(),
             annotations: Map::from_unique(vec![parent_annotation]).into(),
             budget: Budget::new(limits.cel_cost),
-            bytes_left: limits.output_mib.saturating_mul(1 << 20),
+            bytes_left: mib_to_bytes(limits.output_mib),
             children_left: limits.children,
             is_aborted: false,
         };
@@ -168,6 +169,7 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
         definition.spec.mode == Mode::Live && (self.phase.is_in_cluster() || !self.config.expand_live)
     }
 
+    /// Runs the definition's engine on one parent, and adds the children to `progress`.
     fn descend(&self, lineage: &Arc<Lineage<'a>>, progress: &mut Progress<'a>) -> Descent {
         let request = Request {
             parent: &lineage.parent,
@@ -299,7 +301,7 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
         descent
     }
 
-    /// A kind may expand into itself, as long as that ends.
+    /// Refuses a cycle, or nesting past the limit. A kind may expand into itself, as long as that ends.
     fn check_nesting(&self, child: &Child<'a>) -> Option<FieldError> {
         let identity = Identity::of(&child.value);
         let mut chain: Vec<Identity> = child.lineage.chain().map(|lineage| lineage.parent.identity()).collect();
@@ -335,22 +337,29 @@ fn attribute(mut diagnostic: Diagnostic, lineage: &Lineage<'_>) -> Diagnostic {
         .also("made here", above.definition.site_of(*source, &field))
 }
 
-/// A parent as its definition sees it, and what is wrong with it.
+/// Returns a parent as its definition sees it, and what is wrong with it.
 pub fn prepare(written: &Value, definition: &Definition, config: &Config) -> (Value, Vec<FieldError>) {
     let mut value = without_host_annotations(written);
-    let problems = substitute(&mut value, &definition.schema, &config.substitute);
-    let problems = if problems.is_empty() { admit(&mut value, definition, config) } else { problems };
+    let mut problems = substitute(&mut value, &definition.schema, &config.substitute);
+    if problems.is_empty() {
+        problems = admit(&mut value, definition, config);
+    }
     (value, problems)
 }
 
+/// Sets the parent's namespace, and then defaults and validates it as an API server would.
 fn admit(parent: &mut Value, definition: &Definition, config: &Config) -> Vec<FieldError> {
     parent.make_map().remove("sops");
-    let has_namespace = !parent["metadata"]["namespace"].text().is_empty();
-    match (definition.scope, config.default_namespace.as_str()) {
-        (Scope::Namespaced, _) if has_namespace => {}
-        // kustomize puts a namespace on every kind that it does not know; the API server ignores it.
-        (Scope::Cluster, _) | (_, "") => _ = parent.map_at(&["metadata"]).remove("namespace"),
-        (_, namespace) => parent.map_at(&["metadata"]).insert("namespace", namespace),
+    if definition.scope == Scope::Cluster {
+        // kustomize puts a namespace on every kind that it does not know. The API server ignores it.
+        parent.map_at(&["metadata"]).remove("namespace");
+    } else if parent["metadata"]["namespace"].text().is_empty() {
+        let metadata = parent.map_at(&["metadata"]);
+        if config.default_namespace.is_empty() {
+            metadata.remove("namespace");
+        } else {
+            metadata.insert("namespace", config.default_namespace.as_str());
+        }
     }
     validate::admit(&definition.schema, parent)
 }

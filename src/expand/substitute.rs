@@ -13,51 +13,59 @@ type Variables = BTreeMap<String, String>;
 
 /// As in Flux, nothing happens without variables or to an object that opts out.
 pub fn substitute(parent: &mut Value, schema: &Schema, variables: &Variables) -> Vec<FieldError> {
-    let mut problems = Vec::new();
-    if !variables.is_empty() && !envsubst::is_disabled(parent) {
-        walk(parent, Some(schema), &FieldPath::root(), variables, &mut problems);
+    if variables.is_empty() || envsubst::is_disabled(parent) {
+        return Vec::new();
     }
-    problems
+    let mut substitution = Substitution { variables, problems: Vec::new() };
+    substitution.walk(parent, Some(schema), &FieldPath::root());
+    substitution.problems
 }
 
-fn walk(
-    value: &mut Value,
-    schema: Option<&Schema>,
-    path: &FieldPath,
-    variables: &Variables,
-    problems: &mut Vec<FieldError>,
-) {
-    let expand = |text: &str, path: &FieldPath, problems: &mut Vec<FieldError>| {
-        let expanded = envsubst::expand(text, &|name| variables.get(name).map(|value| value.replace('\n', "")));
-        let hint = "add the variable to `substitute`, give it a default, or write `$${…}` to leave it for Flux";
-        expanded.map_err(|fault| problems.push(FieldError::new(path.clone(), fault.to_string()).hint(hint))).ok()
-    };
-    match value {
-        Value::String(text) if text.contains('$') => {
-            if let Some(expanded) = expand(text, path, problems).filter(|expanded| expanded != text) {
-                *value = retype(text, expanded, schema);
+struct Substitution<'a> {
+    variables: &'a Variables,
+    problems: Vec<FieldError>,
+}
+
+impl Substitution<'_> {
+    fn walk(&mut self, value: &mut Value, schema: Option<&Schema>, path: &FieldPath) {
+        match value {
+            Value::String(text) if text.contains('$') => {
+                if let Some(expanded) = self.expand(text, path)
+                    && expanded != text.as_str()
+                {
+                    *value = retype(text, expanded, schema);
+                }
+            }
+            Value::List(items) => {
+                let item_schema = schema.and_then(|schema| schema.items.as_deref());
+                for (index, item) in Arc::make_mut(items).iter_mut().enumerate() {
+                    self.walk(item, item_schema, &path.index(index));
+                }
+            }
+            Value::Map(map) => {
+                // Keys are substituted too, so the map is built again.
+                for (key, mut value) in std::mem::take(map.entries_mut()) {
+                    let path = path.key(&key);
+                    let key = self.expand(&key, &path).map_or(key, Into::into);
+                    let value_schema = schema.and_then(|schema| schema.child(&key)).map(Arc::as_ref);
+                    self.walk(&mut value, value_schema, &path);
+                    map.insert(&key, value);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Returns the text with its variables replaced, or `None` if it has recorded a problem.
+    fn expand(&mut self, text: &str, path: &FieldPath) -> Option<String> {
+        match envsubst::expand(text, &|name| self.variables.get(name).map(|value| value.replace('\n', ""))) {
+            Ok(expanded) => Some(expanded),
+            Err(error) => {
+                let hint = "add the variable to `substitute`, give it a default, or write `$${…}` to leave it for Flux";
+                self.problems.push(FieldError::new(path.clone(), error.to_string()).hint(hint));
+                None
             }
         }
-        Value::List(items) => {
-            for (index, item) in Arc::make_mut(items).iter_mut().enumerate() {
-                walk(item, schema.and_then(|schema| schema.items.as_deref()), &path.index(index), variables, problems);
-            }
-        }
-        Value::Map(map) => {
-            for (key, mut value) in std::mem::take(map.entries_mut()) {
-                let path = path.key(&key);
-                let key = expand(&key, &path, problems).map_or(key, Into::into);
-                walk(
-                    &mut value,
-                    schema.and_then(|schema| schema.child(&key)).map(Arc::as_ref),
-                    &path,
-                    variables,
-                    problems,
-                );
-                map.insert(&key, value);
-            }
-        }
-        _ => {}
     }
 }
 

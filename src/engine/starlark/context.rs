@@ -6,9 +6,11 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use allocative::Allocative;
-use anyhow::{Context as _, Result, anyhow};
+use anyhow::{Context as _, Result, bail};
 use starlark::environment::{Methods, MethodsBuilder};
 use starlark::eval::Evaluator;
 use starlark::values::none::{NoneOr, NoneType};
@@ -22,25 +24,30 @@ use crate::k8s::Selector;
 
 const MAX_WARNINGS: usize = 100;
 
+/// What the methods of `ctx` read and write during one call.
 #[derive(ProvidesStaticType)]
-pub struct State<'a> {
+pub struct CallState<'a> {
     pub request: &'a Request<'a>,
     pub warnings: RefCell<Vec<String>>,
+    /// Whether the call failed for lack of an object that a cluster may have.
     pub is_blocked: Cell<bool>,
 }
 
+/// The state of a call that has no `ctx`.
 #[derive(ProvidesStaticType)]
 pub struct NoState;
 
+/// Starlark gives an attribute no access to the [`CallState`], so the attributes' data is here.
 #[derive(Debug, ProvidesStaticType, NoSerialize, Allocative)]
 pub struct Context {
     #[allocative(skip)]
     pub values: Value,
-    /// The parent's children, or else the message that says why this phase has none.
+    /// The parent's children, in the phases that see them.
     #[allocative(skip)]
-    pub observed: Result<Value, String>,
+    pub observed: Option<Value>,
+    /// Whether the call failed because it read `observed` in another phase.
     #[allocative(skip)]
-    pub read_observed: std::sync::Arc<std::sync::atomic::AtomicBool>,
+    pub missed_observed: Arc<AtomicBool>,
 }
 
 starlark_simple_value!(Context);
@@ -60,11 +67,11 @@ impl<'v> StarlarkValue<'v> for Context {
     }
 }
 
-fn state<'a, 'e>(evaluator: &Evaluator<'_, 'a, 'e>) -> Result<&'a State<'e>> {
-    evaluator.extra.and_then(|extra| extra.downcast_ref::<State<'e>>()).context("ctx cannot be used here")
+fn state<'a, 'e>(evaluator: &Evaluator<'_, 'a, 'e>) -> Result<&'a CallState<'e>> {
+    evaluator.extra.and_then(|extra| extra.downcast_ref::<CallState<'e>>()).context("ctx cannot be used here")
 }
 
-impl State<'_> {
+impl CallState<'_> {
     fn warn(&self, message: String) {
         let mut warnings = self.warnings.borrow_mut();
         if warnings.len() < MAX_WARNINGS && !warnings.contains(&message) {
@@ -82,8 +89,11 @@ fn methods(builder: &mut MethodsBuilder) {
 
     #[starlark(attribute)]
     fn observed<'v>(this: &Context, heap: Heap<'v>) -> anyhow::Result<Star<'v>> {
-        this.read_observed.store(true, std::sync::atomic::Ordering::Relaxed);
-        Ok(to_starlark(this.observed.as_ref().map_err(|message| anyhow!("{message}"))?, heap))
+        let Some(observed) = &this.observed else {
+            this.missed_observed.store(true, Ordering::Relaxed);
+            bail!("`ctx.observed` cannot be read here");
+        };
+        Ok(to_starlark(observed, heap))
     }
 
     fn lookup<'v>(
@@ -98,16 +108,15 @@ fn methods(builder: &mut MethodsBuilder) {
         let namespace = namespace.into_option().unwrap_or(state.request.namespace());
         let query =
             Query { api_version: apiVersion, kind, namespace: Some(namespace), name: Some(name), selector: None };
-        let found = state.request.cluster.find(&query).and_then(|mut found| found.pop()).ok_or_else(|| {
-            state.is_blocked.set(true);
-            let place = if namespace.is_empty() { String::new() } else { format!("{namespace}/") };
-            if state.request.phase.is_in_cluster() {
-                anyhow!("{kind} {place}{name} is not there yet")
-            } else {
-                anyhow!("{kind} {place}{name} is not in the input, so it is known only to a cluster")
-            }
-        })?;
-        Ok(to_starlark(&found, eval.heap()))
+        if let Some(object) = state.request.cluster.find(&query).and_then(|mut found| found.pop()) {
+            return Ok(to_starlark(&object, eval.heap()));
+        }
+        state.is_blocked.set(true);
+        let wanted = if namespace.is_empty() { format!("{kind} {name}") } else { format!("{kind} {namespace}/{name}") };
+        if state.request.phase.is_in_cluster() {
+            bail!("{wanted} is not there yet");
+        }
+        bail!("{wanted} is not in the input, so it is known only to a cluster")
     }
 
     fn list<'v>(
@@ -123,19 +132,17 @@ fn methods(builder: &mut MethodsBuilder) {
         let match_labels: Option<BTreeMap<String, String>> =
             serde_json::from_str(&labels.to_string()).ok().context("`labels` must be a dict of strings")?;
         let selector = Selector { match_labels: match_labels.unwrap_or_default(), ..Selector::default() };
-        let own = (!state.request.is_cluster_scoped()).then(|| state.request.namespace());
-        let namespace = namespace.into_option().or(own).filter(|namespace| *namespace != "*");
-        let found = state.request.cluster.find(&Query {
-            api_version: apiVersion,
-            kind,
-            namespace,
-            name: None,
-            selector: Some(&selector),
-        });
-        let found = found.ok_or_else(|| {
+        let namespace = match namespace.into_option() {
+            Some("*") => None,
+            Some(namespace) => Some(namespace),
+            None if state.request.is_cluster_scoped() => None,
+            None => Some(state.request.namespace()),
+        };
+        let query = Query { api_version: apiVersion, kind, namespace, name: None, selector: Some(&selector) };
+        let Some(found) = state.request.cluster.find(&query) else {
             state.is_blocked.set(true);
-            anyhow!(state.request.phase.describe_unknown(&format!("the list of {kind} objects")))
-        })?;
+            bail!(state.request.phase.describe_unknown(&format!("the list of {kind} objects")));
+        };
         if found.is_empty() {
             state.warn(format!("ctx.list() found no {kind} in the input, though a cluster may hold some"));
         }

@@ -11,7 +11,10 @@ use starlark::values::{Heap, UnpackValue, Value as Star, ValueLike};
 
 use crate::data::value::{FieldPath, MAX_DEPTH, Map, Step, Value};
 
-/// Keys come in order, since hosts differ in the order that they send.
+/// An error shows at most this many steps of its path.
+const MAX_STEPS_SHOWN: usize = 12;
+
+/// The keys of each dict are sorted, since hosts differ in the order that they send.
 pub fn to_starlark<'v>(value: &Value, heap: Heap<'v>) -> Star<'v> {
     match value {
         Value::Null => Star::new_none(),
@@ -32,20 +35,23 @@ pub fn to_starlark<'v>(value: &Value, heap: Heap<'v>) -> Star<'v> {
 }
 
 pub fn from_starlark(value: Star<'_>) -> Result<Value> {
-    convert(value, 0).map_err(|fault| {
-        let (steps, message) = *fault;
-        let path: FieldPath = steps.into_iter().rev().take(12).collect();
+    convert(value, 0).map_err(|error| {
+        let (steps, message) = *error;
+        let path: FieldPath = steps.into_iter().rev().take(MAX_STEPS_SHOWN).collect();
         if path.is_root() { anyhow!(message) } else { anyhow!("at {path}: {message}") }
     })
 }
 
-/// With its path, innermost step first. Boxed, so that a result is no larger than a value.
-type Fault = Box<(Vec<Step>, String)>;
-type Converted<T> = std::result::Result<T, Fault>;
+/// A path, with its innermost step first, and a message. They are boxed so that a result is no larger than a value.
+type ConversionError = Box<(Vec<Step>, String)>;
+type Converted<T> = std::result::Result<T, ConversionError>;
 
 #[inline(always)]
 fn convert(value: Star<'_>, depth: usize) -> Converted<Value> {
-    value.unpack_str().map_or_else(|| convert_other(value, depth), |text| Ok(text.into()))
+    match value.unpack_str() {
+        Some(text) => Ok(text.into()),
+        None => convert_other(value, depth),
+    }
 }
 
 fn convert_other(value: Star<'_>, depth: usize) -> Converted<Value> {
@@ -56,15 +62,10 @@ fn convert_other(value: Star<'_>, depth: usize) -> Converted<Value> {
         fail(format!("the value holds itself, or nests deeper than the limit of {MAX_DEPTH}"))
     } else if let Some(dict) = DictRef::from_value(value) {
         map(dict.iter(), depth)
-    } else if let Some(items) = ListRef::from_value(value)
-        .map(|list| list.content())
-        .or_else(|| TupleRef::from_value(value).map(TupleRef::content))
-    {
-        let mut converted = Vec::with_capacity(items.len());
-        for (index, item) in items.iter().enumerate() {
-            converted.push(convert(*item, depth + 1).map_err(|fault| under(fault, Step::Index(index)))?);
-        }
-        Ok(converted.into())
+    } else if let Some(items) = ListRef::from_value(value) {
+        list(items.content(), depth)
+    } else if let Some(items) = TupleRef::from_value(value) {
+        list(items.content(), depth)
     } else if let Some(flag) = value.unpack_bool() {
         Ok(flag.into())
     } else if value.is_none() {
@@ -82,20 +83,28 @@ fn convert_other(value: Star<'_>, depth: usize) -> Converted<Value> {
     }
 }
 
+fn list(items: &[Star<'_>], depth: usize) -> Converted<Value> {
+    let mut converted = Vec::with_capacity(items.len());
+    for (index, item) in items.iter().enumerate() {
+        converted.push(convert(*item, depth + 1).map_err(|error| under(error, Step::Index(index)))?);
+    }
+    Ok(converted.into())
+}
+
 fn map<'v>(entries: impl ExactSizeIterator<Item = (Star<'v>, Star<'v>)>, depth: usize) -> Converted<Value> {
-    // With room to spare, since a child's metadata is about to gain keys.
+    // The spare capacity is for the keys that a child's metadata is about to gain.
     let mut converted = Vec::with_capacity(entries.len() + 2);
     for (key, value) in entries {
         let key = key
             .unpack_str()
             .ok_or_else(|| (Vec::new(), format!("keys must be strings, but one is of type {}", key.get_type())))?;
-        converted.push((key.into(), convert(value, depth + 1).map_err(|fault| under(fault, Step::Key(key.into())))?));
+        converted.push((key.into(), convert(value, depth + 1).map_err(|error| under(error, Step::Key(key.into())))?));
     }
     Ok(Map::from_unique(converted).into())
 }
 
 #[cold]
-fn under(mut fault: Fault, step: Step) -> Fault {
-    fault.0.push(step);
-    fault
+fn under(mut error: ConversionError, step: Step) -> ConversionError {
+    error.0.push(step);
+    error
 }

@@ -3,22 +3,24 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use anyhow::anyhow;
+
 use super::Program;
-use super::context::{Context, NoState, State};
+use super::context::{CallState, Context, NoState};
 use super::convert::{from_starlark, to_starlark};
 use crate::api::config::Limits;
 use crate::api::declared::Declared;
-use crate::api::definition::KindRef;
 use crate::data::value::{Value, literal};
 use crate::diagnostic::{Diagnostic, Site};
 use crate::engine::phase::FREEZE_HIDES_CHILDREN;
-use crate::engine::{ChildOrigin, Outcome, Phase, Request, by_kind_and_name};
+use crate::engine::{ChildOrigin, Live, Outcome, Phase, Request, by_kind_and_name};
 use crate::k8s::Identity;
 
+/// The fields that Metacontroller knows in the response of `sync`.
 const RESPONSE_FIELDS: [&str; 4] = ["children", "status", "resyncAfterSeconds", "finalized"];
 
 impl Program {
-    /// The function that makes the children.
+    /// Returns the name of the function that makes the children.
     pub fn entry(&self) -> &'static str {
         if self.defines("expand") { "expand" } else { "sync" }
     }
@@ -33,185 +35,217 @@ impl Program {
         Err(error)
     }
 
+    /// Whether this is a ported hook that says itself when its parent is finalized.
+    pub fn finalizes(&self) -> bool {
+        self.entry() == "sync" && self.syntax().may_write_key("finalized")
+    }
+
     pub fn run(&self, definition: &Declared, request: &Request<'_>) -> Outcome {
+        let run = Run { program: self, definition, request };
         let mut outcome = Outcome::default();
-        let is_kept = request.phase.is_status_only();
-        let children = match (self.entry(), request.phase.live()) {
-            ("expand", _) if is_kept => None,
-            ("expand", _) => self.invoke("expand", &request.parent.value, definition, request, &mut outcome),
-            (_, None) => self.sync_once_for_all(definition, request, &mut outcome),
-            (_, Some(live)) => self.sync(definition, live.children, request, &mut outcome).map(|response| {
-                (outcome.status, outcome.resync_after) =
-                    (response["status"].clone(), response["resyncAfterSeconds"].as_f64());
-                outcome.holds_finalizer =
-                    live.finalizing && self.mentions("finalized") && response["finalized"] != Value::Bool(true);
-                response["children"].clone()
-            }),
-        };
+        let children = run.children(&mut outcome);
         if request.phase.reports_status() && self.defines("status") {
-            // A status that cannot be worked out yet must not keep the children from being made.
-            let mut aside = Outcome::default();
-            outcome.status =
-                self.invoke("status", &request.parent.value, definition, request, &mut aside).unwrap_or_default();
-            outcome.unready.extend(
-                aside
-                    .diagnostics
-                    .iter()
-                    .filter(|_| outcome.status.is_null())
-                    .map(|error| format!("status(): {}", error.message)),
-            );
+            run.set_status(&mut outcome);
         }
-        match children.filter(|_| !is_kept) {
-            Some(Value::List(children)) => {
-                for mut child in Arc::unwrap_or_clone(children) {
-                    match request.place(&mut child) {
-                        Ok(()) => outcome.children.push((child, ChildOrigin::Script)),
-                        Err(problem) => {
-                            let message =
-                                format!("child {}: {} {}", Identity::of(&child), problem.field, problem.message);
-                            outcome.diagnostics.push(self.fault(message, request).maybe_hint(problem.hint));
-                        }
-                    }
-                }
-            }
-            Some(other) => {
-                let error = self.fault(
-                    format!("the children must be a list of dicts, but `{}` gave {}", self.entry(), other.type_name()),
-                    request,
-                );
-                outcome.diagnostics.push(error.hint("return `[]` for no children"));
-            }
-            None => {}
+        if let Some(children) = children
+            && !request.phase.is_status_only()
+        {
+            run.add_children(children, &mut outcome);
         }
         outcome
     }
 
-    /// The kinds in calls such as `.lookup("v1", "ConfigMap", …)`.
-    pub fn read_kinds(&self) -> Vec<KindRef> {
-        let calls = self
-            .sources()
-            .flat_map(|source| [".lookup(", ".list("].into_iter().flat_map(|call| source.text.split(call).skip(1)));
-        let kind = |arguments: &str| match arguments.splitn(5, ['"', '\'']).collect::<Vec<_>>()[..] {
-            [before, api_version, between, kind, _] if before.trim().is_empty() && between.trim() == "," => {
-                Some(KindRef { api_version: api_version.into(), kind: kind.into() })
-            }
-            _ => None,
-        };
-        calls.filter_map(kind).collect()
-    }
-
-    /// A ported hook's own `customize(request)`.
+    /// Calls a ported hook's own `customize(request)`.
     pub fn customize(&self, parent: &Value, limits: &Limits) -> Result<Value, String> {
         let response = self.call("customize", &Identity::of(parent), limits, &NoState, |callee, evaluator| {
             let request = to_starlark(&literal!({"controller": {}, "parent": parent}), evaluator.heap());
             Ok(from_starlark(evaluator.eval_function(callee, &[request], &[])?)?)
         });
-        response.map_err(|failure| failure.into_diagnostic("").one_line())
+        response.map_err(|failure| failure.into_diagnostic().one_line())
+    }
+}
+
+/// The expansion of one parent. A method that returns `None` after a call has put the reason into the outcome.
+struct Run<'a> {
+    program: &'a Program,
+    definition: &'a Declared,
+    request: &'a Request<'a>,
+}
+
+impl Run<'_> {
+    /// Returns what the entry function gives as the children.
+    fn children(&self, outcome: &mut Outcome) -> Option<Value> {
+        let phase = self.request.phase;
+        if self.program.entry() == "expand" {
+            if phase.is_status_only() {
+                return None;
+            }
+            return self.invoke("expand", &self.request.parent.value, outcome);
+        }
+        match phase.live() {
+            Some(live) => self.sync_in_cluster(live, outcome),
+            None => self.sync_only_once(outcome),
+        }
     }
 
-    fn fault(&self, message: String, request: &Request<'_>) -> Diagnostic {
-        let error = Diagnostic::error(message).about(request.parent).at(Site::name_of(request.parent));
-        self.site_of(self.entry()).into_iter().fold(error, |error, site| error.also("in this function", site))
-    }
-
-    /// Calls `function` with `argument` and, unless it is `sync`, a context. `None` if that failed.
-    fn invoke(
-        &self,
-        function: &str,
-        argument: &Value,
-        definition: &Declared,
-        request: &Request<'_>,
-        outcome: &mut Outcome,
-    ) -> Option<Value> {
-        let state = State { request, warnings: Default::default(), is_blocked: false.into() };
-        let read_observed = Arc::new(AtomicBool::new(false));
-        let result = self.call(function, &request.parent.identity(), request.limits, &state, |callee, evaluator| {
-            let observed =
-                request.phase.live().filter(|_| self.mentions(".observed")).map(|live| {
-                    by_kind_and_name(&definition.spec.child_kinds, live.children, request.is_cluster_scoped())
-                });
-            let observed = observed.ok_or_else(|| request.phase.describe_unobserved("`ctx.observed`"));
-            let context = Context { values: request.values.clone(), observed, read_observed: read_observed.clone() };
-            let arguments = [to_starlark(argument, evaluator.heap()), evaluator.heap().alloc(context)];
-            let result = evaluator.eval_function(callee, &arguments[..if function == "sync" { 1 } else { 2 }], &[])?;
-            Ok(from_starlark(result)
-                .map_err(|error| anyhow::anyhow!("the result of `{function}` cannot be used: {error}"))?)
-        });
-        let of_parent = |diagnostic: Diagnostic| diagnostic.about(request.parent).at(Site::name_of(request.parent));
-        outcome
-            .diagnostics
-            .extend(state.warnings.take().into_iter().map(|message| of_parent(Diagnostic::warning(message))));
-        let error = match result {
-            Ok(value) => return Some(value),
-            Err(failure) => of_parent(failure.into_diagnostic("in Starlark")),
+    fn add_children(&self, children: Value, outcome: &mut Outcome) {
+        let Value::List(children) = children else {
+            let entry = self.program.entry();
+            let message = format!("the children must be a list of dicts, but `{entry}` gave {}", children.type_name());
+            outcome.diagnostics.push(self.error_in_entry(message).hint("return `[]` for no children"));
+            return;
         };
-        if state.is_blocked.get() || read_observed.load(Ordering::Relaxed) && request.phase.live().is_none() {
-            outcome.blocked.push(
-                error.hint("add the object to the input and read it with ctx.lookup(), or make the kind `mode: Live`"),
-            );
+        for mut child in Arc::unwrap_or_clone(children) {
+            match self.request.set_namespace(&mut child) {
+                Ok(()) => outcome.children.push((child, ChildOrigin::Script)),
+                Err(problem) => {
+                    let message = format!("child {}: {} {}", Identity::of(&child), problem.field, problem.message);
+                    outcome.diagnostics.push(self.error_in_entry(message).maybe_hint(problem.hint));
+                }
+            }
+        }
+    }
+
+    /// Calls `status`. If that fails the parent is not ready, but its children are still made.
+    fn set_status(&self, outcome: &mut Outcome) {
+        let mut attempt = Outcome::default();
+        outcome.status = self.invoke("status", &self.request.parent.value, &mut attempt).unwrap_or_default();
+        if outcome.status.is_null() {
+            for diagnostic in attempt.diagnostics.iter() {
+                outcome.unready.push(format!("status(): {}", diagnostic.message));
+            }
+        }
+    }
+
+    fn sync_in_cluster(&self, live: Live<'_>, outcome: &mut Outcome) -> Option<Value> {
+        let response = self.sync(live.children, outcome)?;
+        outcome.status = response["status"].clone();
+        outcome.resync_after = response["resyncAfterSeconds"].as_f64();
+        if live.finalizing {
+            outcome.holds_finalizer = match response.get("finalized") {
+                Some(finalized) => *finalized != Value::Bool(true),
+                // To Metacontroller a missing answer means "not yet". A hook that never answers has nothing to finish.
+                None => self.program.finalizes(),
+            };
+        }
+        Some(response["children"].clone())
+    }
+
+    /// Calls `sync` where no later sync will follow. A hook may hold children back until others exist, so one that
+    /// answers differently once it sees its own children cannot be used.
+    fn sync_only_once(&self, outcome: &mut Outcome) -> Option<Value> {
+        let first = self.sync(&[], outcome)?;
+        let mut created = first["children"].items().to_vec();
+        let from_server = literal!({"metadata": {"uid": "unknown", "generation": 1}, "status": {}});
+        for child in &mut created {
+            // A wrong namespace is reported later, when the children are added.
+            _ = self.request.set_namespace(child);
+            child.deep_merge(&from_server);
+        }
+        let mut trial = Outcome::default();
+        let second = self.sync(&created, &mut trial);
+        if second.is_some_and(|second| second["children"] == first["children"]) {
+            return Some(first["children"].clone());
+        }
+
+        let message = if let Some(error) = trial.diagnostics.iter().next() {
+            format!("`sync` fails once it sees its own children, so it may have more: {}", error.message)
+        } else if matches!(self.request.phase, Phase::Freeze) {
+            format!("the children of `sync` depend on the observed ones; {FREEZE_HIDES_CHILDREN}")
+        } else {
+            "the children of `sync` depend on the observed ones, which are known only to a cluster".to_owned()
+        };
+        let hint = "return all children at once, or make the kind `mode: Live`";
+        outcome.blocked.push(self.error_in_entry(message).hint(hint));
+        None
+    }
+
+    /// Calls `sync` with a request like Metacontroller's, and returns its response.
+    fn sync(&self, observed: &[Value], outcome: &mut Outcome) -> Option<Value> {
+        let request = self.request;
+        let mut argument = literal!({"controller": {}, "finalizing": request.phase.is_finalizing()});
+        let fields = argument.make_map();
+        fields.insert("parent", request.parent.value.clone());
+        fields.insert("children", self.group_children(observed));
+        fields.insert("related", by_kind_and_name(&[], request.cluster.related(), request.is_cluster_scoped()));
+        fields.insert("values", request.values.clone());
+
+        let response = self.invoke("sync", &argument, outcome)?;
+        let unknown_field = response.entries().iter().find(|(key, _)| !RESPONSE_FIELDS.contains(&key.as_str()));
+        let message = match unknown_field {
+            Some((key, _)) => format!("the response of `sync` has the unknown field `{key}`"),
+            None if response.get("children").is_none() => "the response of `sync` has no `children`".to_owned(),
+            None => return Some(response),
+        };
+        outcome.diagnostics.push(self.error_in_entry(message).hint("return {\"children\": [...], \"status\": {...}}"));
+        None
+    }
+
+    fn group_children(&self, children: &[Value]) -> Value {
+        by_kind_and_name(&self.definition.spec.child_kinds, children, self.request.is_cluster_scoped())
+    }
+
+    /// Returns the value of `ctx.observed`, if the phase has one and the program may read it.
+    fn observed(&self) -> Option<Value> {
+        let live = self.request.phase.live()?;
+        if self.program.syntax().may_use_attribute("observed") {
+            Some(self.group_children(live.children))
+        } else {
+            None
+        }
+    }
+
+    /// Calls `function` with `argument`. Every function but `sync` also gets a `ctx`.
+    fn invoke(&self, function: &str, argument: &Value, outcome: &mut Outcome) -> Option<Value> {
+        let request = self.request;
+        let state = CallState { request, warnings: Default::default(), is_blocked: false.into() };
+        let missed_observed = Arc::new(AtomicBool::new(false));
+        let parent = request.parent.identity();
+        let result = self.program.call(function, &parent, request.limits, &state, |callee, evaluator| {
+            let argument = to_starlark(argument, evaluator.heap());
+            let result = if function == "sync" {
+                evaluator.eval_function(callee, &[argument], &[])?
+            } else {
+                let context = evaluator.heap().alloc(Context {
+                    values: request.values.clone(),
+                    observed: self.observed(),
+                    missed_observed: missed_observed.clone(),
+                });
+                evaluator.eval_function(callee, &[argument, context], &[])?
+            };
+            Ok(from_starlark(result).map_err(|error| anyhow!("the result of `{function}` cannot be used: {error}"))?)
+        });
+        for message in state.warnings.take() {
+            outcome.diagnostics.push(self.about_parent(Diagnostic::warning(message)));
+        }
+
+        let mut error = match result {
+            Ok(value) => return Some(value),
+            Err(failure) => self.about_parent(failure.into_related("in Starlark")),
+        };
+        let missed_observed = missed_observed.load(Ordering::Relaxed);
+        if missed_observed {
+            error.message = request.phase.describe_unobserved("`ctx.observed`");
+        }
+        if missed_observed || state.is_blocked.get() {
+            let hint = "add the object to the input and read it with ctx.lookup(), or make the kind `mode: Live`";
+            outcome.blocked.push(error.hint(hint));
         } else {
             outcome.diagnostics.push(error);
         }
         None
     }
 
-    /// A hook may hold children back until others exist. At build time there is no later sync, so
-    /// one that answers differently once it sees its own children cannot be used.
-    fn sync_once_for_all(&self, definition: &Declared, request: &Request<'_>, outcome: &mut Outcome) -> Option<Value> {
-        let first = self.sync(definition, &[], request, outcome)?;
-        let mut seen = first["children"].items().to_vec();
-        let from_server = literal!({"metadata": {"uid": "unknown", "generation": 1}, "status": {}});
-        for child in &mut seen {
-            _ = request.place(child);
-            child.deep_merge(&from_server);
-        }
-        let mut trial = Outcome::default();
-        let second = self.sync(definition, &seen, request, &mut trial);
-        if second.is_none_or(|second| second["children"] != first["children"]) {
-            let message = match trial.diagnostics.iter().next() {
-                Some(error) => {
-                    format!("`sync` fails once it sees its own children, so it may have more: {}", error.message)
-                }
-                None if matches!(request.phase, Phase::Freeze) => {
-                    format!("the children of `sync` depend on the observed ones; {FREEZE_HIDES_CHILDREN}")
-                }
-                None => "the children of `sync` depend on the observed ones, which are known only to a cluster".into(),
-            };
-            let error = self.fault(message, request);
-            outcome.blocked.push(error.hint("return all children at once, or make the kind `mode: Live`"));
-            return None;
-        }
-        Some(first["children"].clone())
+    fn about_parent(&self, diagnostic: Diagnostic) -> Diagnostic {
+        diagnostic.about(self.request.parent).at(Site::name_of(self.request.parent))
     }
 
-    fn sync(
-        &self,
-        definition: &Declared,
-        observed: &[Value],
-        request: &Request<'_>,
-        outcome: &mut Outcome,
-    ) -> Option<Value> {
-        let children = by_kind_and_name(&definition.spec.child_kinds, observed, request.is_cluster_scoped());
-        let mut argument = literal!({"controller": {}, "finalizing": request.phase.is_finalizing()});
-        let related = by_kind_and_name(&[], request.cluster.related(), request.is_cluster_scoped());
-        for (key, value) in [
-            ("parent", &request.parent.value),
-            ("children", &children),
-            ("related", &related),
-            ("values", request.values),
-        ] {
-            argument.make_map().insert(key, value.clone());
+    /// Returns an error of the parent that also points at the entry function.
+    fn error_in_entry(&self, message: String) -> Diagnostic {
+        let error = self.about_parent(Diagnostic::error(message));
+        match self.program.site_of(self.program.entry()) {
+            Some(site) => error.also("in this function", site),
+            None => error,
         }
-        let response = self.invoke("sync", &argument, definition, request, outcome)?;
-        let stray = response.entries().iter().find(|(key, _)| !RESPONSE_FIELDS.contains(&key.as_str()));
-        if stray.is_none() && response.get("children").is_some() {
-            return Some(response);
-        }
-        let fault = stray.map_or("has no `children`".to_owned(), |(key, _)| format!("has the unknown field `{key}`"));
-        outcome.diagnostics.push(
-            self.fault(format!("the response of `sync` {fault}"), request)
-                .hint("return {\"children\": [...], \"status\": {...}}"),
-        );
-        None
     }
 }

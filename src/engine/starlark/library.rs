@@ -20,9 +20,13 @@ use crate::k8s::names;
 
 pub static GLOBALS: LazyLock<Globals> = LazyLock::new(|| {
     use LibraryExtension::{Filter, Map, SetType, StructType};
-    let builder = GlobalsBuilder::extended_by(&[StructType, Map, Filter, SetType]).with(general);
-    let builder = builder.with_namespace("json", json).with_namespace("yaml", yaml_text);
-    builder.with_namespace("base64", base64_text).with_namespace("quantity", quantity).build()
+    GlobalsBuilder::extended_by(&[StructType, Map, Filter, SetType])
+        .with(general)
+        .with_namespace("json", json)
+        .with_namespace("yaml", yaml_text)
+        .with_namespace("base64", base64_text)
+        .with_namespace("quantity", quantity)
+        .build()
 });
 
 #[starlark_module]
@@ -93,7 +97,10 @@ fn base64_text(builder: &mut GlobalsBuilder) {
 
 fn read_quantity(value: Star<'_>) -> Result<Quantity> {
     let value = from_starlark(value)?;
-    let quantity = value.as_str().map_or_else(|| Quantity::parse(&value.to_string()), Quantity::parse);
+    let quantity = match value.as_str() {
+        Some(text) => Quantity::parse(text),
+        None => Quantity::parse(&value.to_string()),
+    };
     quantity.with_context(|| format!("{value} is not a quantity such as 500m or 2Gi"))
 }
 
@@ -101,7 +108,10 @@ fn read_quantity(value: Star<'_>) -> Result<Quantity> {
 fn quantity(builder: &mut GlobalsBuilder) {
     fn parse<'v>(amount: Star<'v>, heap: Heap<'v>) -> anyhow::Result<Star<'v>> {
         let amount = read_quantity(amount)?;
-        Ok(amount.as_integer().map_or_else(|| heap.alloc(amount.as_float()), |whole| heap.alloc(whole)))
+        match amount.as_integer() {
+            Some(whole) => Ok(heap.alloc(whole)),
+            None => Ok(heap.alloc(amount.as_float())),
+        }
     }
 
     fn format(amount: Star) -> anyhow::Result<String> {

@@ -9,33 +9,36 @@ use starlark::syntax::{AstModule, Dialect, DialectTypes};
 use super::nesting::too_deep;
 use crate::api::definition::DEFAULT_GROUP;
 use crate::data::file_path::tidy;
-use crate::data::value::{FieldPath, Value};
+use crate::data::value::{FieldPath, Value, literal};
 use crate::data::yaml::SourceText;
 use crate::diagnostic::{Diagnostic, Site, did_you_mean};
 use crate::k8s::{Object, annotations};
 
 const MAX_LOAD_DEPTH: usize = 64;
 
-type Read = Result<Arc<SourceText>, Diagnostic>;
+type ReadResult = Result<Arc<SourceText>, Diagnostic>;
 
 /// Where modules may come from. Files are read by the caller, so that this code stays pure.
 pub struct Modules<'a> {
-    /// The file that an object is in.
+    /// Returns the file that an object is in.
     pub file_of: &'a dyn Fn(&Object) -> Option<PathBuf>,
-    /// `None` if there is no such file.
-    pub read: &'a dyn Fn(&Path) -> Option<Read>,
-    /// Those labelled as holding modules.
+    /// Reads a file, or returns `None` if there is no such file.
+    pub read: &'a dyn Fn(&Path) -> Option<ReadResult>,
+    /// The ConfigMaps that are labelled as holding modules.
     pub config_maps: Vec<&'a Object>,
 }
 
-/// The text of one module, and the string field that holds it, unless it is a file.
+/// The text of one module, and where it came from.
 #[derive(Clone, Debug)]
 pub struct Text {
     pub source: Arc<SourceText>,
-    holder: Option<(Object, FieldPath)>,
+    /// The object and the string field that hold the text, unless it is a file.
+    embedded_in: Option<(Object, FieldPath)>,
+    /// The folder in which its `load()` statements look first.
     directory: Option<PathBuf>,
 }
 
+/// A parsed module.
 pub struct Unit {
     pub text: Text,
     pub tree: AstModule,
@@ -45,16 +48,18 @@ pub struct Unit {
 
 impl Text {
     pub fn site(&self, span: Range<usize>) -> Site {
-        match self.holder.clone() {
+        match self.embedded_in.clone() {
             Some((object, field)) => Site::Embedded { object, field, source: self.source.clone(), span },
             None => Site::Text { source: self.source.clone(), span },
         }
     }
 
-    /// Its key in a ConfigMap. Source that is written inline has none.
+    /// Returns the module's key in a ConfigMap. Source that is written inline has none.
     pub fn key(&self) -> Option<&str> {
-        let is_inline = self.holder.as_ref().is_some_and(|(holder, _)| !Modules::is_module(holder));
-        self.source.name.rsplit('/').next().filter(|_| !is_inline)
+        if self.embedded_in.as_ref().is_some_and(|(object, _)| !Modules::is_module(object)) {
+            return None;
+        }
+        self.source.name.rsplit('/').next()
     }
 
     pub fn site_of(&self, span: starlark::codemap::Span) -> Site {
@@ -62,14 +67,14 @@ impl Text {
     }
 }
 
-/// The modules of the `{file}` or `{source}` at `path` in `owner`, each after those that it loads.
+/// Returns the modules of the `{file}` or `{source}` at `path` in `owner`, each after those that it loads.
 pub fn gather(owner: &Object, path: &FieldPath, modules: &Modules<'_>) -> Result<Vec<Unit>, Diagnostic> {
     gather_script(owner, owner.value.at(path).unwrap_or(&Value::Null), path, modules)
 }
 
-/// The same for a file that `owner` names anywhere.
+/// Returns the same for a file that `owner` names anywhere.
 pub fn gather_file(owner: &Object, file: &str, modules: &Modules<'_>) -> Result<Vec<Unit>, Diagnostic> {
-    gather_script(owner, &crate::data::value::literal!({"file": file}), &FieldPath::of(&["spec"]), modules)
+    gather_script(owner, &literal!({"file": file}), &FieldPath::of(&["spec"]), modules)
 }
 
 fn gather_script(
@@ -78,32 +83,27 @@ fn gather_script(
     path: &FieldPath,
     modules: &Modules<'_>,
 ) -> Result<Vec<Unit>, Diagnostic> {
-    let schema = &owner.value["spec"]["schema"];
-    let kind = format!("{}.{}", schema["kind"].text(), schema["group"].as_str().unwrap_or(DEFAULT_GROUP));
-    let is_own = |holder: &&Object| {
-        holder.annotation(annotations::MODULES_FOR).is_some_and(|kinds| kinds.split(' ').any(|listed| listed == kind))
-    };
-    let own: Vec<&Object> = modules.config_maps.iter().copied().filter(is_own).collect();
-    let modules = &Modules { config_maps: if own.is_empty() { modules.config_maps.clone() } else { own }, ..*modules };
+    let modules = modules.for_owner(owner);
     let directory = (modules.file_of)(owner).and_then(|file| file.parent().map(Path::to_owned));
     let text = match (script["file"].as_str(), script["source"].as_str()) {
-        (Some(file), None) => {
-            modules.find(file, directory.as_deref()).map_err(|error| error.at(Site::field(owner, path.key("file"))))
-        }
+        (Some(file), None) => modules
+            .find(file, directory.as_deref())
+            .map_err(|error| error.about(owner).at(Site::field(owner, path.key("file"))))?,
         (None, Some(source)) => {
             let source = SourceText::new(format!("{} (inline Starlark)", owner.identity()), source);
-            Ok(Text { source, holder: Some((owner.clone(), path.key("source"))), directory })
+            Text { source, embedded_in: Some((owner.clone(), path.key("source"))), directory }
         }
-        _ => Err(Diagnostic::error("needs exactly one of `file` and `source`")
-            .field(path)
-            .at(Site::field(owner, path.clone()))),
+        _ => {
+            let error = Diagnostic::error("needs exactly one of `file` and `source`");
+            return Err(error.about(owner).field(path).at(Site::field(owner, path.clone())));
+        }
     };
     let mut units = Vec::new();
-    text.and_then(|text| modules.add(text, &mut Vec::new(), &mut units)).map_err(|error| error.about(owner))?;
+    modules.add(text, &mut Vec::new(), &mut units).map_err(|error| error.about(owner))?;
     Ok(units)
 }
 
-impl Modules<'_> {
+impl<'a> Modules<'a> {
     pub fn is_module(object: &Object) -> bool {
         object.is("", "ConfigMap")
             && object.value["metadata"]["labels"]
@@ -111,62 +111,90 @@ impl Modules<'_> {
                 .is_some_and(|label| label.text() != "false")
     }
 
-    /// A ConfigMap's keys have no folders, so there `lib/a.star` is `lib-a.star`, or else `a.star`.
-    fn find(&self, name: &str, directory: Option<&Path>) -> Result<Text, Diagnostic> {
-        let file = directory.map(|directory| tidy(&directory.join(name)));
-        if let Some((file, read)) = file.as_ref().and_then(|file| Some((file, (self.read)(file)?))) {
-            return Ok(Text { source: read?, holder: None, directory: file.parent().map(Path::to_owned) });
+    /// Narrows the ConfigMaps to those that are meant for the kind which `owner` defines, if there are any.
+    fn for_owner(&self, owner: &Object) -> Modules<'a> {
+        let schema = &owner.value["spec"]["schema"];
+        let kind = format!("{}.{}", schema["kind"].text(), schema["group"].as_str().unwrap_or(DEFAULT_GROUP));
+        let mut config_maps = Vec::new();
+        for &config_map in &self.config_maps {
+            let listed_kinds = config_map.annotation(annotations::MODULES_FOR).unwrap_or_default();
+            if listed_kinds.split(' ').any(|listed| listed == kind) {
+                config_maps.push(config_map);
+            }
         }
-        let flattened = name.replace('/', "-");
-        let is_held = self.config_maps.iter().any(|holder| holder.value["data"].get(&flattened).is_some());
-        let key = if is_held { &flattened } else { name.rsplit('/').next().unwrap_or(name) };
-        let mut holders =
-            self.config_maps.iter().filter_map(|holder| Some((*holder, holder.value["data"][key].as_str()?)));
-        let Some((holder, text)) = holders.next() else {
-            let keys =
-                self.config_maps.iter().flat_map(|holder| holder.value["data"].entries()).map(|(key, _)| key.as_str());
-            let general = || {
-                format!(
-                    "put it beside the definition; for kustomize or a container, put it in a ConfigMap labelled `{}`",
-                    annotations::MODULES_LABEL
-                )
-            };
-            return Err(Diagnostic::error(format!("the module `{name}` was not found"))
-                .hint(did_you_mean(key, keys).unwrap_or_else(general)));
-        };
-        if let Some((other, _)) = holders.find(|(_, other)| *other != text) {
-            return Err(Diagnostic::error(format!(
-                "{} and {} hold different modules called `{key}`",
-                holder.identity(),
-                other.identity()
-            ))
-            .hint("rename one"));
+        if config_maps.is_empty() {
+            config_maps = self.config_maps.clone();
         }
-        let source = SourceText::decode(key, None, text.into()).map_err(Diagnostic::error)?;
-        Ok(Text { source, holder: Some((holder.clone(), FieldPath::of(&["data", key]))), directory: None })
+        Modules { config_maps, ..*self }
     }
 
-    fn add(&self, text: Text, open: &mut Vec<String>, units: &mut Vec<Unit>) -> Result<usize, Diagnostic> {
+    /// Looks for a module in `directory`, and then in the ConfigMaps.
+    fn find(&self, name: &str, directory: Option<&Path>) -> Result<Text, Diagnostic> {
+        if let Some(directory) = directory {
+            let file = tidy(&directory.join(name));
+            if let Some(source) = (self.read)(&file) {
+                return Ok(Text { source: source?, embedded_in: None, directory: file.parent().map(Path::to_owned) });
+            }
+        }
+        self.find_in_config_maps(name)
+    }
+
+    /// A ConfigMap's keys have no folders, so `lib/a.star` is found as `lib-a.star`, or else as `a.star`.
+    fn find_in_config_maps(&self, name: &str) -> Result<Text, Diagnostic> {
+        let flattened = name.replace('/', "-");
+        let has_flattened =
+            self.config_maps.iter().any(|config_map| config_map.value["data"].get(&flattened).is_some());
+        let key = if has_flattened { &flattened } else { name.rsplit('/').next().unwrap_or(name) };
+
+        let mut found: Option<(&Object, &str)> = None;
+        for &config_map in &self.config_maps {
+            let Some(text) = config_map.value["data"][key].as_str() else { continue };
+            let (first, first_text) = *found.get_or_insert((config_map, text));
+            if text != first_text {
+                let message =
+                    format!("{} and {} hold different modules called `{key}`", first.identity(), config_map.identity());
+                return Err(Diagnostic::error(message).hint("rename one"));
+            }
+        }
+        let Some((config_map, text)) = found else { return Err(self.not_found(name, key)) };
+        let source = SourceText::decode(key, None, text.into()).map_err(Diagnostic::error)?;
+        Ok(Text { source, embedded_in: Some((config_map.clone(), FieldPath::of(&["data", key]))), directory: None })
+    }
+
+    fn not_found(&self, name: &str, key: &str) -> Diagnostic {
+        let entries = self.config_maps.iter().flat_map(|config_map| config_map.value["data"].entries());
+        let hint = did_you_mean(key, entries.map(|(key, _)| key.as_str())).unwrap_or_else(|| {
+            format!(
+                "put it beside the definition; for kustomize or a container, put it in a ConfigMap labelled `{}`",
+                annotations::MODULES_LABEL
+            )
+        });
+        Diagnostic::error(format!("the module `{name}` was not found")).hint(hint)
+    }
+
+    /// Adds a module to `units`, after all that it loads, and returns its index. `loading` names the modules whose
+    /// `load()` statements have led here.
+    fn add(&self, text: Text, loading: &mut Vec<String>, units: &mut Vec<Unit>) -> Result<usize, Diagnostic> {
         let name = text.source.name.clone();
         if let Some(index) = units.iter().position(|unit| unit.text.source.name == name) {
             return Ok(index);
         }
-        if open.contains(&name) || open.len() > MAX_LOAD_DEPTH {
-            return Err(Diagnostic::error(format!(
-                "modules load each other in a cycle: {} -> {name}",
-                open.join(" -> ")
-            )));
+        if loading.contains(&name) || loading.len() > MAX_LOAD_DEPTH {
+            let message = format!("modules load each other in a cycle: {} -> {name}", loading.join(" -> "));
+            return Err(Diagnostic::error(message));
         }
-        let (tree, mut loads) = (parse(&text)?, Vec::new());
-        open.push(name);
+        let tree = parse(&text)?;
+        let mut loads = Vec::new();
+        loading.push(name);
         for load in tree.loads() {
-            let added =
-                self.find(load.module_id, text.directory.as_deref()).and_then(|loaded| self.add(loaded, open, units));
-            let index = added
-                .map_err(|error| if error.site.is_none() { error.at(text.site_of(load.span.span)) } else { error })?;
-            loads.push((load.module_id.to_owned(), index));
+            let found = self.find(load.module_id, text.directory.as_deref());
+            match found.and_then(|loaded| self.add(loaded, loading, units)) {
+                Ok(index) => loads.push((load.module_id.to_owned(), index)),
+                Err(error) if error.site.is_none() => return Err(error.at(text.site_of(load.span.span))),
+                Err(error) => return Err(error),
+            }
         }
-        open.pop();
+        loading.pop();
         units.push(Unit { text, tree, loads });
         Ok(units.len() - 1)
     }

@@ -22,14 +22,15 @@ use crate::data::value::Value;
 use crate::diagnostic::Diagnostic;
 use crate::k8s::Identity;
 
+/// One HTTP request that a module makes.
 pub struct Call {
     pub method: String,
     pub path: String,
     pub json: Option<Value>,
     pub headers: BTreeMap<String, String>,
-    /// It changes nothing.
+    /// Whether the call changes nothing.
     pub is_read: bool,
-    /// Sending it twice does no more than sending it once.
+    /// Whether sending the call twice does no more than sending it once.
     pub is_repeatable: bool,
 }
 
@@ -84,14 +85,14 @@ impl Program {
         results: &Value,
         outside: &dyn Outside,
     ) -> Result<Value, Diagnostic> {
-        // It waits for others, under a deadline of its own.
+        // An Action spends its time waiting for the API, and the runner has a deadline for that.
         let limits = Limits { starlark_seconds: u64::MAX, ..Limits::default() };
         let returned = self.call(function, subject, &limits, &State { outside }, |callee, evaluator| {
             let context = evaluator.heap().alloc(Context { results: results.clone() });
             let arguments = [to_starlark(input, evaluator.heap()), context];
             Ok(from_starlark(evaluator.eval_function(callee, &arguments, &[])?)?)
         });
-        returned.map_err(|failure| failure.into_diagnostic(""))
+        returned.map_err(|failure| failure.into_diagnostic())
     }
 }
 
@@ -131,7 +132,9 @@ fn methods(builder: &mut MethodsBuilder) {
             method,
             is_read,
         });
-        let (reply, heap) = (reply.map_err(|error| anyhow::anyhow!("{error:#}"))?, eval.heap());
+        // Starlark would show only the outermost message, so the causes are written into it.
+        let reply = reply.map_err(|error| anyhow::anyhow!("{error:#}"))?;
+        let heap = eval.heap();
         Ok(heap.alloc(AllocStruct([
             ("status", heap.alloc(i32::from(reply.status))),
             ("json", to_starlark(&reply.json, heap)),

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::rc::Rc;
 
 use starlark::environment::{FrozenModule, Module};
 use starlark::eval::{Evaluator, ReturnFileLoader};
@@ -11,18 +12,19 @@ use super::library::GLOBALS;
 use super::modules::{Text, Unit};
 use super::syntax::Syntax;
 use crate::api::config::Limits;
+use crate::data::yaml::SourceText;
 use crate::diagnostic::{Diagnostic, Site};
-use crate::engine::meter::Meter;
+use crate::engine::meter::{Meter, mib_to_bytes};
 use crate::k8s::Identity;
 
 const MAX_CALL_DEPTH: usize = 200;
 const MAX_CALLERS_SHOWN: usize = 3;
 
-/// Frozen, so that every thread can call it.
+/// A module with all that it loads. It is frozen, so that every thread can call it.
 #[derive(Debug)]
 pub struct Program {
     pub(super) main: FrozenModule,
-    /// The main module is last.
+    /// The text of each module. The main module is last.
     texts: Vec<Text>,
     syntax: Syntax,
 }
@@ -35,13 +37,24 @@ pub struct Failure {
 }
 
 impl Failure {
-    pub fn into_diagnostic(self, first: &str) -> Diagnostic {
-        let reasons = [first].into_iter().chain(std::iter::repeat("called from here"));
-        let error = Diagnostic::error(self.message).maybe_hint(self.hint);
-        reasons.zip(self.sites).fold(
-            error,
-            |error, (reason, site)| if reason.is_empty() { error.at(site) } else { error.also(reason, site) },
-        )
+    /// Returns an error at the line that failed.
+    pub fn into_diagnostic(self) -> Diagnostic {
+        let mut error = Diagnostic::error(self.message).maybe_hint(self.hint);
+        let mut sites = self.sites.into_iter();
+        error.site = sites.next();
+        for caller in sites {
+            error = error.also("called from here", caller);
+        }
+        error
+    }
+
+    /// Returns an error whose own site is left for the caller to set. The line that failed is shown with `label`.
+    pub fn into_related(self, label: &str) -> Diagnostic {
+        let mut error = self.into_diagnostic();
+        if let Some(site) = error.site.take() {
+            error.related.insert(0, (label.to_owned(), site));
+        }
+        error
     }
 }
 
@@ -56,14 +69,14 @@ impl Program {
                 loads.iter().map(|(name, index)| (name.as_str(), &frozen[*index])).collect();
             let loader = ReturnFileLoader { modules: &modules };
             let module = Module::with_temp_heap(|module| {
-                limited(&module, owner, limits, &texts, |evaluator| {
+                with_limits(&module, owner, limits, &texts, |evaluator| {
                     evaluator.set_loader(&loader);
                     evaluator.eval_module(tree, &GLOBALS).map(drop)
                 })?;
                 let _meter = Meter::start(owner, limits);
                 module.freeze().map_err(|error| describe(&error.into(), &texts))
             });
-            frozen.push(module.map_err(|failure| failure.into_diagnostic(""))?);
+            frozen.push(module.map_err(|failure| failure.into_diagnostic())?);
         }
         let main = frozen.pop().ok_or_else(|| Diagnostic::error("there is no module"))?;
         Ok(Program { main, texts, syntax })
@@ -73,32 +86,29 @@ impl Program {
         &self.syntax
     }
 
-    /// Whether any of the modules holds `text`.
-    pub fn mentions(&self, text: &str) -> bool {
-        self.sources().any(|source| source.text.contains(text))
-    }
-
     pub fn defines(&self, function: &str) -> bool {
         self.main.names().any(|name| name.as_str() == function)
     }
 
-    /// Where `function` is defined, or else the start of the main module.
+    /// Returns the site where `function` is defined, or else the start of the main module.
     pub fn site_of(&self, function: &str) -> Option<Site> {
-        let text = self.texts.last()?;
-        let start = text.source.text.find(&format!("def {function}(")).map(|at| at + "def ".len());
-        Some(text.site(start.map_or(0..0, |start| start..start + function.len())))
+        let main = self.texts.last()?;
+        Some(match self.syntax.span_of_function(function) {
+            Some(span) => main.site_of(span),
+            None => main.site(0..0),
+        })
     }
 
-    /// The modules that are not written inline, each with its key in a ConfigMap.
+    /// Returns the ConfigMap key and the text of each module that is not written inline.
     pub fn shared_modules(&self) -> impl Iterator<Item = (&str, &str)> {
         self.texts.iter().filter_map(|text| Some((text.key()?, text.source.text.as_str())))
     }
 
-    pub fn sources(&self) -> impl Iterator<Item = &crate::data::yaml::SourceText> {
+    pub fn sources(&self) -> impl Iterator<Item = &SourceText> {
         self.texts.iter().map(|text| &*text.source)
     }
 
-    /// Runs `work`, which is given `function`, on a heap of its own. `state` is for native functions.
+    /// Hands `function` to `work`, which runs on a heap of its own. Native functions can reach `state`.
     pub fn call<'e, T>(
         &self,
         function: &str,
@@ -108,7 +118,7 @@ impl Program {
         work: impl for<'v> FnOnce(starlark::values::Value<'v>, &mut Evaluator<'v, '_, 'e>) -> starlark::Result<T>,
     ) -> Result<T, Failure> {
         let result = Module::with_temp_heap(|module| {
-            limited(&module, subject, limits, &self.texts, |evaluator| {
+            with_limits(&module, subject, limits, &self.texts, |evaluator| {
                 evaluator.extra = Some(state);
                 let callee = self.main.get(function)?;
                 work(module.heap().access_owned_frozen_value(&callee), evaluator)
@@ -123,26 +133,30 @@ impl Program {
     }
 }
 
-fn limited<'v, 'a, 'e: 'a, T>(
+/// Runs `work` on a new evaluator, under the limits on memory, steps and call depth.
+fn with_limits<'v, 'a, 'e: 'a, T>(
     module: &'a Module<'v>,
     subject: &Identity,
     limits: &Limits,
     texts: &[Text],
     work: impl FnOnce(&mut Evaluator<'v, 'a, 'e>) -> starlark::Result<T>,
 ) -> Result<T, Failure> {
-    let (mib, steps) = (limits.starlark_mib, limits.starlark_steps);
     let meter = Meter::start(subject, limits);
-    let was_over = std::rc::Rc::new(Cell::new(false));
-    let flag = was_over.clone();
+    let meter_was_over = Rc::new(Cell::new(false));
     let mut evaluator = Evaluator::new(module);
     evaluator.disable_gc();
-    evaluator.set_check_cancelled(Box::new(move || {
-        flag.set(meter.is_over());
-        flag.get()
+    evaluator.set_check_cancelled(Box::new({
+        let meter_was_over = meter_was_over.clone();
+        move || {
+            meter_was_over.set(meter.is_over());
+            meter_was_over.get()
+        }
     }));
     let outcome = catch_unwind(AssertUnwindSafe(|| {
         evaluator.set_max_callstack_size(MAX_CALL_DEPTH)?;
-        evaluator.set_max_tick_count(steps)?;
+        evaluator.set_max_tick_count(limits.starlark_steps)?;
+        // The meter counts only where our allocator is installed. This limit holds in every build.
+        evaluator.set_max_heap_size(mib_to_bytes(limits.starlark_mib))?;
         work(&mut evaluator)
     }));
     let error = match outcome {
@@ -153,14 +167,16 @@ fn limited<'v, 'a, 'e: 'a, T>(
                 .into()
         }
     };
+
     let mut failure = describe(&error, texts);
-    let raise = |field: &str| Some(format!("look for a runaway loop, or raise `limits.{field}` in the ExpandConfig"));
-    if was_over.get() {
-        (failure.message, failure.hint) =
-            (format!("Starlark passed the memory limit of {mib} MiB"), raise("starlarkMib"));
-    } else if evaluator.get_total_tick_count() > steps {
-        (failure.message, failure.hint) =
-            (format!("Starlark passed the limit of {steps} steps"), raise("starlarkSteps"));
+    let hint = |field: &str| Some(format!("look for a runaway loop, or raise `limits.{field}` in the ExpandConfig"));
+    let heap_bytes = evaluator.heap().peak_allocated_bytes() + evaluator.frozen_heap().allocated_bytes();
+    if meter_was_over.get() || heap_bytes > mib_to_bytes(limits.starlark_mib) {
+        failure.message = format!("Starlark passed the memory limit of {} MiB", limits.starlark_mib);
+        failure.hint = hint("starlarkMib");
+    } else if evaluator.get_total_tick_count() > limits.starlark_steps {
+        failure.message = format!("Starlark passed the limit of {} steps", limits.starlark_steps);
+        failure.hint = hint("starlarkSteps");
     } else if matches!(error.kind(), starlark::ErrorKind::StackOverflow(_)) {
         failure.message = format!("Starlark calls nest deeper than the limit of {MAX_CALL_DEPTH}");
     }
@@ -169,15 +185,47 @@ fn limited<'v, 'a, 'e: 'a, T>(
 
 fn describe(error: &starlark::Error, texts: &[Text]) -> Failure {
     let callers = error.call_stack().frames.iter().rev().filter_map(|frame| frame.location.as_ref());
-    let mut spans: Vec<_> = error.span().into_iter().chain(callers).collect();
-    spans.dedup();
-    let site = |at: &starlark::codemap::FileSpan| {
-        Some(texts.iter().find(|text| text.source.name == at.filename())?.site_of(at.span))
-    };
+    let mut locations: Vec<_> = error.span().into_iter().chain(callers).collect();
+    locations.dedup();
+    let mut sites = Vec::new();
+    for location in locations.into_iter().take(1 + MAX_CALLERS_SHOWN) {
+        if let Some(text) = texts.iter().find(|text| text.source.name == location.filename()) {
+            sites.push(text.site_of(location.span));
+        }
+    }
+
     let message = error.without_diagnostic().to_string();
     let message = message.strip_prefix("fail: ").unwrap_or(&message).to_owned();
-    let hint = message
-        .starts_with("Key `")
-        .then(|| "give the field a default in the schema, or read it with .get()".to_owned());
-    Failure { message, hint, sites: spans.into_iter().take(1 + MAX_CALLERS_SHOWN).filter_map(site).collect() }
+    // Starlark has no public type for a missing key. Only the hint rests on its wording.
+    let mut hint = None;
+    if message.starts_with("Key `") {
+        hint = Some("give the field a default in the schema, or read it with .get()".to_owned());
+    }
+    Failure { message, hint, sites }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::data::value::{FieldPath, literal};
+    use crate::engine::meter;
+    use crate::engine::starlark::context::NoState;
+    use crate::engine::starlark::{Modules, gather};
+    use crate::k8s::Object;
+
+    #[test]
+    fn memory_is_limited_even_if_the_meter_sees_nothing() {
+        let source = "def grow(): return [str(n) * 50 for n in range(100000)]";
+        let owner = Object::made(literal!({"spec": {"source": source}}));
+        let modules = Modules { file_of: &|_| None, read: &|_| None, config_maps: Vec::new() };
+        let units = gather(&owner, &FieldPath::of(&["spec"]), &modules).unwrap();
+        let limits = Limits { starlark_mib: 2, ..Limits::default() };
+        let program = Program::compile(units, &owner.identity(), &limits).unwrap();
+        let result = program.call("grow", &owner.identity(), &limits, &NoState, |callee, evaluator| {
+            // This credit stands for a build in which no allocator reports to the meter.
+            meter::admit(isize::MIN / 2);
+            evaluator.eval_function(callee, &[], &[]).map(drop)
+        });
+        assert_eq!(result.err().unwrap().message, "Starlark passed the memory limit of 2 MiB");
+    }
 }

@@ -1,22 +1,44 @@
-//! Facts about a program that are read from its syntax tree before it runs. Comments play no part in them.
+//! Facts about a program that are read from the syntax trees of all its modules. Comments play no part in them.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-use starlark::syntax::ast::{AssignP, AssignTargetP, AstExpr, AstLiteral, AstStmt, ExprP, StmtP};
+use starlark::codemap::Span;
+use starlark::syntax::ast::{
+    ArgumentP, AssignP, AssignTargetP, AstArgument, AstExpr, AstLiteral, AstStmt, BinOp, ExprP, StmtP,
+};
 
 use super::modules::Unit;
+use crate::api::definition::KindRef;
+
+/// The methods of `ctx` that read other objects. Each takes an `apiVersion` and a `kind` first.
+const READ_METHODS: [&str; 2] = ["lookup", "list"];
 
 #[derive(Debug, Default)]
 pub struct Syntax {
     /// The constant keys that are put into a dict, each with the constant values that it gets.
     entries: HashMap<String, HashSet<String>>,
+    /// The string literals, apart from those in `load()`.
+    strings: BTreeSet<String>,
+    /// The keywords of calls, and the string literals that stand where they could become a key.
+    possible_keys: HashSet<String>,
+    /// The names that follow a dot or are given to `getattr`.
+    attributes: HashSet<String>,
+    /// Whether `getattr` is given a name that is computed.
+    has_computed_attribute: bool,
+    decodes_text: bool,
+    read_kinds: Vec<KindRef>,
+    /// The span of the name of each top-level function of the main module.
+    functions: HashMap<String, Span>,
 }
 
 impl Syntax {
+    /// The main module is the last of `units`.
     pub fn of(units: &[Unit]) -> Syntax {
         let mut reader = Reader::default();
         for unit in units {
-            reader.read_constants(unit.tree.statement());
+            // Only the functions of the last module are wanted.
+            reader.syntax.functions.clear();
+            reader.read_top_level(unit.tree.statement());
         }
         for unit in units {
             reader.read_statement(unit.tree.statement());
@@ -33,21 +55,57 @@ impl Syntax {
     pub fn writes_entry(&self, key: &str, value: &str) -> bool {
         self.entries.get(key).is_some_and(|values| values.contains(value))
     }
+
+    /// Whether the program may put `key` into a dict or a struct in any way, such as `dict(key = …)` or
+    /// `setdefault("key", …)`. A string that is only compared, looked up or stored as a value does not count.
+    pub fn may_write_key(&self, key: &str) -> bool {
+        self.possible_keys.contains(key)
+    }
+
+    /// Returns the string literals in order.
+    pub fn strings(&self) -> impl Iterator<Item = &str> {
+        self.strings.iter().map(String::as_str)
+    }
+
+    /// Whether the program may read the attribute `name` of some value. It need not call it.
+    pub fn may_use_attribute(&self, name: &str) -> bool {
+        self.has_computed_attribute || self.attributes.contains(name)
+    }
+
+    /// Whether the program uses `json.decode` or `yaml.decode`, and so may make dicts that its syntax does not show.
+    pub fn decodes_text(&self) -> bool {
+        self.decodes_text
+    }
+
+    pub fn may_read_other_objects(&self) -> bool {
+        READ_METHODS.iter().any(|method| self.may_use_attribute(method))
+    }
+
+    /// Returns the kind in each call of `lookup` or `list` that gives it in string literals.
+    pub fn read_kinds(&self) -> &[KindRef] {
+        &self.read_kinds
+    }
+
+    pub(super) fn span_of_function(&self, name: &str) -> Option<Span> {
+        self.functions.get(name).copied()
+    }
 }
 
 #[derive(Default)]
 struct Reader<'a> {
     /// The top-level names that stand for a string, in any of the modules.
     constants: HashMap<&'a str, &'a str>,
+    /// The variables that have been assigned one of the `READ_METHODS`, as in `get = ctx.lookup`.
+    read_aliases: HashSet<&'a str>,
     syntax: Syntax,
 }
 
 impl<'a> Reader<'a> {
-    fn read_constants(&mut self, statement: &'a AstStmt) {
+    fn read_top_level(&mut self, statement: &'a AstStmt) {
         match &statement.node {
             StmtP::Statements(statements) => {
                 for statement in statements {
-                    self.read_constants(statement);
+                    self.read_top_level(statement);
                 }
             }
             StmtP::Assign(AssignP { lhs, rhs, .. }) => {
@@ -55,39 +113,116 @@ impl<'a> Reader<'a> {
                     self.constants.insert(&name.node.ident, text);
                 }
             }
+            StmtP::Def(function) => {
+                self.syntax.functions.insert(function.name.node.ident.clone(), function.name.span);
+            }
             _ => {}
         }
     }
 
     fn constant_text(&self, expression: &'a AstExpr) -> Option<&'a str> {
         match &expression.node {
-            ExprP::Literal(AstLiteral::String(text)) => Some(&text.node),
             ExprP::Identifier(name) => self.constants.get(name.node.ident.as_str()).copied(),
-            _ => None,
+            _ => literal_text(expression),
         }
     }
 
     fn read_statement(&mut self, root: &'a AstStmt) {
-        let mut pending = vec![root];
-        while let Some(statement) = pending.pop() {
-            if let StmtP::Assign(AssignP { lhs, rhs, .. }) = &statement.node
-                && let AssignTargetP::Index(target) = &lhs.node
-            {
-                self.add_entry(&target.1, rhs);
-            }
-            statement.node.visit_stmt(|inner| pending.push(inner));
-        }
+        self.read_assignments(root);
         // This visits the outermost expressions of all the statements under the root.
         root.node.visit_expr(|expression| self.read_expression(expression));
     }
 
-    fn read_expression(&mut self, expression: &'a AstExpr) {
-        if let ExprP::Dict(entries) = &expression.node {
-            for (key, value) in entries {
-                self.add_entry(key, value);
+    fn read_assignments(&mut self, statement: &'a AstStmt) {
+        if let StmtP::Assign(AssignP { lhs, rhs, .. }) = &statement.node {
+            match &lhs.node {
+                AssignTargetP::Index(target) => self.add_entry(&target.1, rhs),
+                AssignTargetP::Identifier(name) if self.is_read_method(rhs) => {
+                    self.read_aliases.insert(&name.node.ident);
+                }
+                _ => {}
             }
         }
-        expression.node.visit_expr(|inner| self.read_expression(inner));
+        statement.node.visit_stmt(|inner| self.read_assignments(inner));
+    }
+
+    fn read_expression(&mut self, expression: &'a AstExpr) {
+        if let Some(text) = literal_text(expression) {
+            self.syntax.strings.insert(text.to_owned());
+            self.syntax.possible_keys.insert(text.to_owned());
+            return;
+        }
+        match &expression.node {
+            ExprP::Dict(entries) => {
+                for (key, value) in entries {
+                    self.add_entry(key, value);
+                    self.read_expression(key);
+                    self.read_non_key(value);
+                }
+            }
+            ExprP::Index(operands) => {
+                self.read_expression(&operands.0);
+                self.read_non_key(&operands.1);
+            }
+            ExprP::Op(left, BinOp::Equal | BinOp::NotEqual | BinOp::In | BinOp::NotIn, right) => {
+                self.read_non_key(left);
+                self.read_non_key(right);
+            }
+            ExprP::Dot(operand, attribute) => {
+                self.syntax.attributes.insert(attribute.node.clone());
+                if attribute.node == "decode" && matches!(identifier(operand), Some("json" | "yaml")) {
+                    self.syntax.decodes_text = true;
+                }
+                self.read_expression(operand);
+            }
+            ExprP::Call(callee, arguments) => self.read_call(callee, &arguments.args),
+            other => other.visit_expr(|inner| self.read_expression(inner)),
+        }
+    }
+
+    /// Reads an expression in a position where a string literal does not become a key.
+    fn read_non_key(&mut self, expression: &'a AstExpr) {
+        if let Some(text) = literal_text(expression) {
+            self.syntax.strings.insert(text.to_owned());
+        } else {
+            self.read_expression(expression);
+        }
+    }
+
+    fn read_call(&mut self, callee: &'a AstExpr, arguments: &'a [AstArgument]) {
+        if self.is_read_method(callee)
+            && let Some(api_version) = literal_argument(arguments, 0, "apiVersion")
+            && let Some(kind) = literal_argument(arguments, 1, "kind")
+        {
+            self.syntax.read_kinds.push(KindRef { api_version: api_version.into(), kind: kind.into() });
+        }
+        if identifier(callee) == Some("getattr") {
+            if let Some(name) = literal_argument(arguments, 1, "name") {
+                self.syntax.attributes.insert(name.to_owned());
+            } else {
+                self.syntax.has_computed_attribute = true;
+            }
+        }
+
+        self.read_expression(callee);
+        let is_dict_get = matches!(&callee.node, ExprP::Dot(_, method) if method.node == "get");
+        for argument in arguments {
+            match &argument.node {
+                ArgumentP::Named(keyword, value) => {
+                    self.syntax.possible_keys.insert(keyword.node.clone());
+                    self.read_expression(value);
+                }
+                other if is_dict_get => self.read_non_key(other.expr()),
+                other => self.read_expression(other.expr()),
+            }
+        }
+    }
+
+    fn is_read_method(&self, expression: &AstExpr) -> bool {
+        match &expression.node {
+            ExprP::Dot(_, method) => READ_METHODS.contains(&method.node.as_str()),
+            _ => identifier(expression).is_some_and(|name| self.read_aliases.contains(name)),
+        }
     }
 
     fn add_entry(&mut self, key: &'a AstExpr, value: &'a AstExpr) {
@@ -98,4 +233,30 @@ impl<'a> Reader<'a> {
             values.insert(value.to_owned());
         }
     }
+}
+
+fn literal_text(expression: &AstExpr) -> Option<&str> {
+    match &expression.node {
+        ExprP::Literal(AstLiteral::String(text)) => Some(&text.node),
+        _ => None,
+    }
+}
+
+fn identifier(expression: &AstExpr) -> Option<&str> {
+    match &expression.node {
+        ExprP::Identifier(name) => Some(&name.node.ident),
+        _ => None,
+    }
+}
+
+/// Returns the argument at `position` or with `keyword`, if it is a string literal.
+fn literal_argument<'a>(arguments: &'a [AstArgument], position: usize, keyword: &str) -> Option<&'a str> {
+    for (index, argument) in arguments.iter().enumerate() {
+        match &argument.node {
+            ArgumentP::Positional(value) if index == position => return literal_text(value),
+            ArgumentP::Named(name, value) if name.node == keyword => return literal_text(value),
+            _ => {}
+        }
+    }
+    None
 }

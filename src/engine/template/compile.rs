@@ -9,45 +9,39 @@ use super::order::order;
 use super::{FIRST_VARIABLE, Graph, Leaf, Resource, Role, Variable};
 use crate::api::declared::Declared;
 use crate::api::definition::{self as api, Dialect, KindRef};
-use crate::data::value::{FieldPath, Value};
+use crate::data::value::FieldPath;
 use crate::diagnostic::FieldError;
-use crate::k8s::{Scope, group_of};
+use crate::k8s::Scope;
 use crate::lang::cel::{self, Environment, Type};
 use crate::lang::schema::Schema;
 
-type Scopes<'a> = &'a dyn Fn(&str, &str) -> Option<Scope>;
+/// Gives the scope of a group and kind, if it is known.
+type ScopeOf<'a> = &'a dyn Fn(&str, &str) -> Option<Scope>;
 
 impl Graph {
-    pub fn compile(definition: &Declared, scopes: Scopes<'_>) -> Result<Graph, Vec<FieldError>> {
-        let (dialect, declared) = (definition.dialect(), &definition.spec.resources);
+    pub fn compile(definition: &Declared, scope_of: ScopeOf<'_>) -> Result<Graph, Vec<FieldError>> {
         let mut environment = Environment::new(cel::Dialect::Template);
         environment.declare("schema", parent_type(definition, false));
-        environment.declare(if dialect == Dialect::Kro { "" } else { "values" }, Type::map(Type::Dyn));
+        // kro has no values. Their slot is still declared, without a name, so that the later slots stay in place.
+        let values = if definition.dialect() == Dialect::Kro { "" } else { "values" };
+        environment.declare(values, Type::map(Type::Dyn));
+        let first_resource = FIRST_VARIABLE + definition.spec.variables.len();
         let mut builder =
-            Builder { definition, scopes, environment, ids: HashSet::new(), problems: Vec::new(), first_resource: 0 };
+            Builder { definition, scope_of, environment, ids: HashSet::new(), problems: Vec::new(), first_resource };
+
         let variables = builder.variables();
-        builder.first_resource = FIRST_VARIABLE + variables.len();
         builder.declare_resources();
-        let mut resources: Vec<Resource> =
-            declared.iter().enumerate().map(|(index, resource)| builder.resource(index, resource)).collect();
-        let (status, conditions) = builder.status();
-        let in_status = [status.leaves(), conditions.leaves()].concat();
-        mark_readers(&mut resources, &in_status, builder.first_resource);
-        let order = order(&resources.iter().map(|resource| &resource.dependencies[..]).collect::<Vec<_>>())
-            .unwrap_or_else(|cycle| {
-                let ids: Vec<&str> = cycle.iter().map(|index| resources[*index].id.as_str()).collect();
-                let problem = FieldError::new(
-                    builder.entry(cycle[0]).key("id"),
-                    format!("resources read each other in a cycle: {}", ids.join(" -> ")),
-                );
-                builder.problems.push(problem.hint("compute the shared value from `schema` instead"));
-                Vec::new()
-            });
-        if builder.problems.is_empty() {
-            Ok(Graph { variables, resources, order, status, conditions })
-        } else {
-            Err(builder.problems)
+        let mut resources = Vec::new();
+        for (index, declared) in definition.spec.resources.iter().enumerate() {
+            resources.push(builder.resource(index, declared));
         }
+        let (status, conditions) = builder.status();
+        mark_readers(&mut resources, &[status.leaves(), conditions.leaves()].concat(), first_resource);
+        let order = builder.order(&resources);
+        if !builder.problems.is_empty() {
+            return Err(builder.problems);
+        }
+        Ok(Graph { variables, resources, order, status, conditions })
     }
 }
 
@@ -72,19 +66,20 @@ fn mark_readers(resources: &mut [Resource], in_status: &[&Leaf], first_resource:
     }
 }
 
-/// Only status conditions see the parent's status, and a cluster-scoped parent has no namespace.
+/// Returns the type of `schema`. Only status conditions see the parent's status, and a cluster-scoped parent has no
+/// namespace.
 fn parent_type(definition: &Declared, with_status: bool) -> Type {
-    let mut schema = Schema { keeps_unknown: false, ..Schema::clone(&definition.schema) };
-    schema.properties.retain(|(name, _)| name != "status");
     if definition.schema.keeps_unknown {
         return Type::Dyn;
     }
+    let mut schema = Schema::clone(&definition.schema);
+    schema.properties.retain(|(name, _)| name != "status");
     if with_status {
         schema.properties.push(("status".into(), Arc::default()));
         schema.properties.sort_by(|a, b| a.0.cmp(&b.0));
     }
-    for (_, metadata) in
-        schema.properties.iter_mut().filter(|(name, _)| name == "metadata" && definition.scope == Scope::Cluster)
+    if definition.scope == Scope::Cluster
+        && let Some((_, metadata)) = schema.properties.iter_mut().find(|(name, _)| name == "metadata")
     {
         Arc::make_mut(metadata).properties.retain(|(name, _)| name != "namespace");
     }
@@ -96,22 +91,24 @@ fn is_collection(resource: &api::Resource) -> bool {
         || resource.external_ref.as_ref().is_some_and(|external| external.metadata.selector.is_some())
 }
 
-struct Builder<'a> {
-    definition: &'a Declared,
-    scopes: Scopes<'a>,
+pub(super) struct Builder<'a> {
+    pub definition: &'a Declared,
+    pub scope_of: ScopeOf<'a>,
     environment: Environment,
     /// The ids of the resources that have been declared.
     ids: HashSet<&'a str>,
-    problems: Vec<FieldError>,
-    first_resource: usize,
+    pub problems: Vec<FieldError>,
+    /// The slot of the first resource.
+    pub first_resource: usize,
 }
 
-impl<'a> Builder<'a> {
+impl Builder<'_> {
+    /// Returns the path of the entry of `resources` at `index`.
     fn entry(&self, index: usize) -> FieldPath {
         self.definition.draft.base.key("resources").index(index)
     }
 
-    fn fail(&mut self, path: FieldPath, message: impl Into<String>) {
+    pub(super) fn fail(&mut self, path: FieldPath, message: impl Into<String>) {
         self.problems.push(FieldError::new(path, message));
     }
 
@@ -127,13 +124,13 @@ impl<'a> Builder<'a> {
             if self.environment.find(&name).is_some() {
                 self.fail(path.key("name"), format!("`{}` is already in use", variable.name));
             }
-            let faults = self.problems.len();
+            let earlier_problems = self.problems.len();
             let environment = self.environment.clone();
             let node = self.compiler(&environment).node(&variable.value, &path.key("value"));
             // While a clone lives, a declaration copies all the earlier ones.
             drop(environment);
-            let of = if self.problems.len() == faults { node.result() } else { Type::Dyn };
-            self.environment.declare(&name, of);
+            let value_type = if self.problems.len() == earlier_problems { node.result_type() } else { Type::Dyn };
+            self.environment.declare(&name, value_type);
             variables.push(Variable { name: variable.name.as_str().into(), path: path.key("value"), value: node });
         }
         variables
@@ -220,7 +217,7 @@ impl<'a> Builder<'a> {
         leaves
     }
 
-    /// The lists, and the environment of the template, which also sees their items.
+    /// Compiles the lists of `forEach`. Returns them with the environment of the template, which also sees their items.
     fn iterators(&mut self, declared: &api::Resource, entry: &FieldPath) -> (Vec<Leaf>, Environment) {
         let outer = self.environment.with_dialect(cel::Dialect::Kro);
         let mut inner = self.environment.nested();
@@ -237,14 +234,17 @@ impl<'a> Builder<'a> {
                     self.problems.push(problem.at_key());
                 }
                 let list = self.compiler(&outer).standalone(text, path.key(name));
-                let of = list.as_ref().map_or(Type::Dyn, |list| list.expression.result.clone());
-                if !Type::list(Type::Dyn).admits(&of) {
+                let list_type = list.as_ref().map_or(Type::Dyn, |list| list.expression.result.clone());
+                if !Type::list(Type::Dyn).admits(&list_type) {
                     let hint = "for the keys of a map write `m.map(k, k)`, and for an optional list `.orValue([])`";
-                    self.problems
-                        .push(FieldError::new(path.key(name), format!("must be a list, but is {of}")).hint(hint));
+                    self.problems.push(
+                        FieldError::new(path.key(name), format!("must be a list, but is {list_type}")).hint(hint),
+                    );
                 }
-                inner.declare(name, of.inner());
-                lists.extend(list);
+                inner.declare(name, list_type.inner());
+                if let Some(list) = list {
+                    lists.push(list);
+                }
             }
         }
         (lists, inner)
@@ -256,87 +256,22 @@ impl<'a> Builder<'a> {
         self.conditions(&declared.ready_when, &self.entry(index).key("readyWhen"), &environment)
     }
 
-    fn check_object(&mut self, resource: &Resource, written: &Value) {
-        let (path, dialect) = (&resource.path, self.definition.dialect());
-        for key in ["apiVersion", "kind"]
-            .into_iter()
-            .filter(|key| written[*key].text().is_empty() || written[*key].text().contains("${"))
-        {
-            self.fail(path.key(key), "must be given, as plain text without an expression");
-        }
-        let (metadata, at) = (&written["metadata"], path.key("metadata"));
-        if resource.role != Role::Child || metadata.text().starts_with("${") && dialect == Dialect::Expander {
-            return;
-        }
-        if metadata["name"].is_null() {
-            self.problems.push(
-                FieldError::new(at.key("name"), "is required")
-                    .hint("every child needs a name; `generateName` is not enough"),
-            );
-        }
-        match ((self.scopes)(group_of(&resource.kind.api_version), &resource.kind.kind), metadata.get("namespace")) {
-            (Some(Scope::Cluster), Some(_)) => self
-                .fail(at.key("namespace"), format!("must not be set, since {} is cluster-scoped", resource.kind.kind)),
-            (Some(Scope::Namespaced), None) if self.definition.scope == Scope::Cluster => {
-                self.fail(
-                    at.key("namespace"),
-                    "must be set, since the parent is cluster-scoped and has no namespace to give",
-                );
-            }
-            _ => {}
-        }
-        for section in ["labels", "annotations"].into_iter().filter(|_| dialect == Dialect::Kro) {
-            for (key, _) in metadata[section]
-                .entries()
-                .iter()
-                .filter(|(key, _)| key.starts_with("kro.run/") || key.starts_with("internal.kro.run/"))
-            {
-                self.fail(at.key(section).key(key), "has a prefix that kro reserves");
-            }
-        }
-        if dialect == Dialect::Kro && resource.kind.kind == "CustomResourceDefinition" {
-            for leaf in resource.body.leaves().into_iter().filter(|leaf| leaf.path.below(&at).is_none()) {
-                self.fail(
-                    leaf.path.clone(),
-                    "in a CustomResourceDefinition, kro allows expressions only under `metadata`",
-                );
+    /// Returns the order in which the resources are made, or reports a cycle.
+    fn order(&mut self, resources: &[Resource]) -> Vec<usize> {
+        let dependencies: Vec<&[usize]> = resources.iter().map(|resource| resource.dependencies.as_slice()).collect();
+        match order(&dependencies) {
+            Ok(order) => order,
+            Err(cycle) => {
+                let ids: Vec<&str> = cycle.iter().map(|index| resources[*index].id.as_str()).collect();
+                let message = format!("resources read each other in a cycle: {}", ids.join(" -> "));
+                let problem = FieldError::new(self.entry(cycle[0]).key("id"), message);
+                self.problems.push(problem.hint("compute the shared value from `schema` instead"));
+                Vec::new()
             }
         }
     }
 
-    /// A name cannot be omitted, and must tell the children of a collection apart. The resource's own
-    /// problems start at `first_problem`.
-    fn check_identity(
-        &mut self,
-        resource: &Resource,
-        declared: &api::Resource,
-        environment: &Environment,
-        first_problem: usize,
-    ) {
-        let metadata = resource.path.key("metadata");
-        let (name, namespace) = (metadata.key("name"), metadata.key("namespace"));
-        let mut leaves = resource.body.leaves();
-        leaves.retain(|leaf| [&name, &namespace, &metadata].contains(&&leaf.path));
-        for leaf in leaves.iter().filter(|leaf| leaf.path == name) {
-            let without_omit =
-                crate::lang::cel::compile(leaf.expression.source(), &environment.with_dialect(cel::Dialect::Kro));
-            self.problems.extend(without_omit.err().map(|error| error.at(name.clone())));
-        }
-        if self.problems[first_problem..].iter().any(|problem| problem.field.below(&metadata).is_some()) {
-            return;
-        }
-        let first_iterator = self.first_resource + self.definition.spec.resources.len();
-        for (offset, iterator) in declared.for_each.iter().flat_map(|dimension| dimension.keys()).enumerate() {
-            if !leaves.iter().any(|leaf| leaf.expression.reads(first_iterator + offset)) {
-                let problem = FieldError::new(
-                    name.clone(),
-                    format!("does not use `{iterator}`, so the children would share one name"),
-                );
-                self.problems.push(problem.hint("use every forEach variable in the name or the namespace"));
-            }
-        }
-    }
-
+    /// Compiles the fields of the status and its conditions, in that order.
     fn status(&mut self) -> (Node, Node) {
         let path = self.definition.draft.base.key("schema").key("status");
         let mut fields = self.definition.draft.spec()["schema"]["status"].clone();

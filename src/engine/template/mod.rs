@@ -1,8 +1,12 @@
 //! The template engine: kro's resource graph, with `${CEL}` in YAML.
 
+mod checks;
 mod compile;
 mod constants;
 mod explain;
+mod external;
+mod failures;
+mod fill;
 mod names;
 mod node;
 mod order;
@@ -16,27 +20,30 @@ use crate::lang::cel::Expression;
 pub use explain::{Input, Reading};
 use node::Node;
 
-/// Slots of the CEL environment: these two, then the variables, the resources, and any iterators.
+// The CEL environment has a slot for the parent and one for the values. Then come the slots of the variables, of the
+// resources, and of any iterators.
 pub const PARENT: usize = 0;
 pub const VALUES: usize = 1;
 const FIRST_VARIABLE: usize = 2;
 
+/// A definition's compiled templates.
 #[derive(Debug)]
 pub struct Graph {
     variables: Vec<Variable>,
-    /// As declared.
+    /// The resources, in the order of their declaration.
     resources: Vec<Resource>,
     /// Indices of `resources`, each after those that it reads.
     order: Vec<usize>,
-    /// Without the conditions, which also see the parent in one more slot.
+    /// The fields of the parent's status, apart from the conditions.
     status: Node,
+    /// The conditions, which see the parent with its status in one more slot.
     conditions: Node,
 }
 
 #[derive(Debug)]
 struct Variable {
     name: Str,
-    /// Where its value is in the definition's object.
+    /// The path of its value in the definition's object.
     path: FieldPath,
     value: Node,
 }
@@ -44,7 +51,7 @@ struct Variable {
 #[derive(Debug)]
 struct Resource {
     id: Str,
-    /// Where its template or `externalRef` is in the definition's object.
+    /// The path of its template or `externalRef` in the definition's object.
     path: FieldPath,
     body: Node,
     kind: KindRef,
@@ -52,11 +59,12 @@ struct Resource {
     include_when: Vec<Leaf>,
     ready_when: Vec<Leaf>,
     for_each: Vec<Leaf>,
+    /// The indices of the resources that this one reads.
     dependencies: Vec<usize>,
     has_dependants: bool,
-    /// Its `readyWhen` or the parent's status reads it.
+    /// Whether its `readyWhen` or the parent's status reads it.
     counts_for_status: bool,
-    /// Something reads more of it than its name, which the template itself gives.
+    /// Whether something reads more of it than its name, which the template itself gives.
     needs_observed: bool,
 }
 
@@ -77,7 +85,7 @@ pub struct Leaf {
 }
 
 impl Resource {
-    /// Each slot that is read to make this resource, with the fields selected from it.
+    /// Returns each slot that is read to make this resource, with the fields selected from it.
     fn inputs(&self) -> impl Iterator<Item = &(usize, FieldPath)> {
         let leaves = self.body.leaves().into_iter().chain(&self.include_when).chain(&self.for_each);
         leaves.flat_map(|leaf| &leaf.expression.inputs)
@@ -102,11 +110,12 @@ impl Graph {
         self.resources.iter().filter(|resource| resource.role != Role::Child).map(|resource| &resource.kind)
     }
 
+    /// Returns the kinds of the resources that are read as the cluster has them.
     pub fn observed_kinds(&self) -> impl Iterator<Item = &KindRef> {
         self.resources.iter().filter(|resource| resource.needs_observed).map(|resource| &resource.kind)
     }
 
-    /// The id of the resource that was declared at `index`.
+    /// Returns the id of the resource that was declared at `index`.
     pub fn id(&self, index: usize) -> &str {
         &self.resources[index].id
     }

@@ -11,11 +11,13 @@ const RESERVED: &str = "apiVersion context dependency dependencies each external
 
 /// `is_taken` says whether the name is already in use where this one would be visible.
 pub fn check_name(name: &str, is_taken: bool, dialect: Dialect, path: FieldPath) -> Option<FieldError> {
-    let message = if !name.starts_with(|c: char| c.is_ascii_lowercase())
-        || !name.bytes().all(|byte| byte.is_ascii_alphanumeric())
-    {
+    let is_lower_camel_case = name.starts_with(|first: char| first.is_ascii_lowercase())
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    let is_reserved =
+        RESERVED.split_whitespace().any(|word| word == name) || (name == "values" && dialect == Dialect::Expander);
+    let message = if !is_lower_camel_case {
         "must be in lowerCamelCase, with letters and digits only"
-    } else if RESERVED.split_whitespace().any(|word| word == name) || name == "values" && dialect == Dialect::Expander {
+    } else if is_reserved {
         "is a reserved word"
     } else if is_taken {
         "is already in use"

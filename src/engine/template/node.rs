@@ -1,18 +1,19 @@
-//! A value with expressions in it: how it compiles, and how it is filled in.
+//! A value with expressions in it: how it is represented, and how it compiles.
 
 use super::Leaf;
 use super::scan::{Piece, scan};
 use crate::api::definition::Dialect;
-use crate::data::value::{FieldPath, Map, Str, Value};
+use crate::data::value::{FieldPath, Str, Value};
 use crate::diagnostic::FieldError;
-use crate::lang::cel::{self, Budget, Environment, Error, Slot, Type, Val};
+use crate::lang::cel::{self, Environment, Error, Type};
 
 #[derive(Debug)]
 pub enum Node {
-    /// Shared by every child that has it.
+    /// A value with no expression in it. Every child that has it shares it.
     Constant(Value),
     /// The whole string is one expression, whose type is kept.
     Expression(Leaf),
+    /// A string that joins text and expressions.
     Text(Vec<Part>),
     List(Vec<Node>),
     Map {
@@ -41,22 +42,20 @@ impl Compiler<'_> {
                 Node::List(items.iter().enumerate().map(|(index, item)| self.node(item, &path.index(index))).collect())
             }
             Value::Map(map) => {
-                let entries: Vec<_> = map
-                    .entries()
-                    .iter()
-                    .map(|(key, value)| (self.key(key, &path.key(key)), self.node(value, &path.key(key))))
-                    .collect();
-                Node::Map {
-                    has_computed_keys: entries.iter().any(|(key, _)| !matches!(key, Node::Constant(_))),
-                    entries,
+                let mut entries = Vec::with_capacity(map.len());
+                for (key, value) in map.entries() {
+                    let path = path.key(key);
+                    entries.push((self.key(key, &path), self.node(value, &path)));
                 }
+                let has_computed_keys = entries.iter().any(|(key, _)| !matches!(key, Node::Constant(_)));
+                Node::Map { entries, has_computed_keys }
             }
             _ => return Node::Constant(value.clone()),
         };
         if node.leaves().is_empty() { Node::Constant(value.clone()) } else { node }
     }
 
-    /// A condition or a list: one expression and nothing else.
+    /// Compiles a condition or the list of a `forEach`, which must be one expression and nothing else.
     pub fn standalone(&mut self, text: &str, path: FieldPath) -> Option<Leaf> {
         if let Ok([Piece::Code(code)]) = scan(text, self.dialect).as_deref() {
             return self.leaf(code, &path, self.environment.dialect);
@@ -84,8 +83,12 @@ impl Compiler<'_> {
 
     fn string(&mut self, text: &str, path: &FieldPath) -> Node {
         let pieces = self.pieces(text, path);
-        let codes: Vec<&str> =
-            pieces.iter().filter_map(|piece| if let Piece::Code(code) = piece { Some(*code) } else { None }).collect();
+        let mut codes = Vec::new();
+        for piece in &pieces {
+            if let Piece::Code(code) = piece {
+                codes.push(*code);
+            }
+        }
         let code = match codes[..] {
             [code] if pieces.len() == 1 => code.to_owned(),
             // kro joins the parts with `+`, which adds numbers and joins lists.
@@ -101,7 +104,8 @@ impl Compiler<'_> {
         if pieces.iter().all(|piece| matches!(piece, Piece::Text(_))) {
             return Node::Constant(text.into());
         }
-        let dialect = if self.environment.dialect == cel::Dialect::Template {
+        // A part of a text cannot be omitted, so `omit()` is taken away.
+        let functions = if self.environment.dialect == cel::Dialect::Template {
             cel::Dialect::Kro
         } else {
             self.environment.dialect
@@ -111,7 +115,7 @@ impl Compiler<'_> {
             match piece {
                 Piece::Text(text) => parts.push(Part::Text((*text).into())),
                 Piece::Code(code) => {
-                    let Some(leaf) = self.leaf(code, path, dialect) else { continue };
+                    let Some(leaf) = self.leaf(code, path, functions) else { continue };
                     match &leaf.expression.result {
                         Type::String | Type::Dyn => {}
                         Type::Int | Type::UInt | Type::Double | Type::Bool if self.dialect == Dialect::Expander => {}
@@ -124,34 +128,45 @@ impl Compiler<'_> {
         Node::Text(parts)
     }
 
-    fn leaf(&mut self, code: &str, path: &FieldPath, dialect: cel::Dialect) -> Option<Leaf> {
-        let compiled = cel::compile(code, &self.environment.with_dialect(dialect));
-        let expression = compiled.map_err(|error| self.problems.push(error.at(path.clone()))).ok()?;
-        Some(Leaf { expression, path: path.clone() })
+    fn leaf(&mut self, code: &str, path: &FieldPath, functions: cel::Dialect) -> Option<Leaf> {
+        match cel::compile(code, &self.environment.with_dialect(functions)) {
+            Ok(expression) => Some(Leaf { expression, path: path.clone() }),
+            Err(error) => {
+                self.problems.push(error.at(path.clone()));
+                None
+            }
+        }
     }
 }
 
-fn not_text(leaf: &Leaf, found: &str) -> Error {
-    let hint = match found {
-        _ if found.starts_with("optional") => "unwrap it with `.orValue(\"\")`",
-        _ if found.starts_with("list") || found.starts_with("map") || found == "struct" => {
-            "convert it with json.marshal() or join(); to keep its type, leave nothing around `${…}`, not even a final newline"
-        }
-        _ => "convert it with string()",
+/// Returns the error for an expression whose type, called `found`, cannot be part of a text.
+pub(super) fn not_text(leaf: &Leaf, found: &str) -> Error {
+    let hint = if found.starts_with("optional") {
+        "unwrap it with `.orValue(\"\")`"
+    } else if found.starts_with("list") || found.starts_with("map") || found == "struct" {
+        "convert it with json.marshal() or join(); to keep its type, leave nothing around `${…}`, not even a final newline"
+    } else {
+        "convert it with string()"
     };
     Error::new(format!("`{}` is {found}, which cannot be joined with text", leaf.expression.source()))
         .with_hint(hint.to_owned())
 }
 
 impl Node {
+    /// Returns every expression in the node.
     pub fn leaves(&self) -> Vec<&Leaf> {
         match self {
             Node::Constant(_) => Vec::new(),
             Node::Expression(leaf) => vec![leaf],
-            Node::Text(parts) => parts
-                .iter()
-                .filter_map(|part| if let Part::Expression(leaf) = part { Some(leaf) } else { None })
-                .collect(),
+            Node::Text(parts) => {
+                let mut leaves = Vec::new();
+                for part in parts {
+                    if let Part::Expression(leaf) = part {
+                        leaves.push(leaf);
+                    }
+                }
+                leaves
+            }
             Node::List(items) => items.iter().flat_map(Node::leaves).collect(),
             Node::Map { entries, .. } => {
                 entries.iter().flat_map(|(key, value)| [key, value]).flat_map(Node::leaves).collect()
@@ -159,7 +174,7 @@ impl Node {
         }
     }
 
-    pub fn result(&self) -> Type {
+    pub fn result_type(&self) -> Type {
         match self {
             Node::Expression(leaf) => leaf.expression.result.clone(),
             Node::Text(_) | Node::Constant(Value::String(_)) => Type::String,
@@ -169,123 +184,5 @@ impl Node {
             Node::Map { .. } | Node::Constant(Value::Map(_)) => Type::map(Type::Dyn),
             Node::Constant(_) => Type::Dyn,
         }
-    }
-}
-
-/// Fills in nodes, and carries on past a failure so that each one is found.
-pub struct Filler<'s, 'a, 'n> {
-    pub slots: &'s [Slot<'a>],
-    pub budget: &'s Budget,
-    pub dialect: Dialect,
-    pub failures: Vec<(&'n Leaf, Error)>,
-    /// Expressions that gave an empty optional, which becomes null.
-    pub empty: Vec<&'n Leaf>,
-    /// List items that `omit()` removed.
-    pub omitted: Vec<&'n Leaf>,
-}
-
-impl<'s, 'a, 'n> Filler<'s, 'a, 'n> {
-    pub fn new(slots: &'s [Slot<'a>], budget: &'s Budget, dialect: Dialect) -> Self {
-        Filler { slots, budget, dialect, failures: Vec::new(), empty: Vec::new(), omitted: Vec::new() }
-    }
-
-    pub fn evaluate<T>(&mut self, leaf: &'n Leaf, convert: impl FnOnce(Val<'a>) -> cel::Result<T>) -> Option<T> {
-        if self.budget.is_spent() && !self.failures.is_empty() {
-            return None;
-        }
-        let result = leaf.expression.evaluate(self.slots, self.budget).and_then(convert);
-        result.map_err(|error| self.failures.push((leaf, error))).ok()
-    }
-
-    /// `None` for what is omitted or has failed.
-    #[inline(always)]
-    pub fn fill(&mut self, node: &'n Node) -> Option<Value> {
-        match node {
-            Node::Constant(value) => Some(value.clone()),
-            Node::Expression(leaf) if let Some(value) = leaf.expression.peek(self.slots) => Some(value),
-            _ => self.compute(node),
-        }
-    }
-
-    #[inline(never)]
-    fn compute(&mut self, node: &'n Node) -> Option<Value> {
-        match node {
-            Node::Constant(value) => Some(value.clone()),
-            Node::Expression(leaf) => {
-                let budget = self.budget;
-                let (is_empty, value) =
-                    self.evaluate(leaf, |value| Ok((matches!(value, Val::Optional(None)), value.into_value(budget)?)))?;
-                self.empty.extend(is_empty.then_some(leaf));
-                value
-            }
-            Node::Text(parts) => self.text(parts),
-            Node::List(items) => {
-                let mut filled = Vec::with_capacity(items.len());
-                filled.extend(items.iter().filter_map(|item| self.item(item)));
-                Some(filled.into())
-            }
-            Node::Map { entries, has_computed_keys: true } => Some(self.map_with_computed_keys(entries)),
-            Node::Map { entries, has_computed_keys: false } => {
-                // With room to spare, since a child's metadata is about to gain keys.
-                let mut filled = Vec::with_capacity(entries.len() + 2);
-                for (key, value) in entries {
-                    if let Node::Constant(Value::String(key)) = key
-                        && let Some(value) = self.fill(value)
-                    {
-                        filled.push((key.clone(), value));
-                    }
-                }
-                Some(Map::from_unique(filled).into())
-            }
-        }
-    }
-
-    fn map_with_computed_keys(&mut self, entries: &'n [(Node, Node)]) -> Value {
-        let mut filled = Map::new();
-        // A constant key that comes out twice is blamed on the first computed one.
-        let first_computed = entries.iter().flat_map(|(key, _)| key.leaves()).next();
-        for (key_node, value_node) in entries {
-            let key = self.fill(key_node);
-            let value = self.fill(value_node);
-            let (Some(Value::String(key)), Some(value)) = (key, value) else { continue };
-            if filled.get(&key).is_none() {
-                filled.insert(&key, value);
-            } else if let Some(culprit) = key_node.leaves().first().copied().or(first_computed) {
-                self.failures.push((culprit, Error::new(format!("the key {:?} comes out twice", key.as_str()))));
-            }
-        }
-        filled.into()
-    }
-
-    fn item(&mut self, node: &'n Node) -> Option<Value> {
-        let value = self.fill(node);
-        if let (None, Node::Expression(leaf)) = (&value, node) {
-            self.omitted.push(leaf);
-        }
-        value
-    }
-
-    fn text(&mut self, parts: &'n [Part]) -> Option<Value> {
-        let (mut text, failures, dialect, budget) = (String::new(), self.failures.len(), self.dialect, self.budget);
-        for part in parts {
-            match part {
-                Part::Text(literal) => text.push_str(literal),
-                Part::Expression(leaf) => {
-                    _ = self.evaluate(leaf, |value| {
-                        match value {
-                            Val::String(piece) => budget.charge_text(piece.len()).map(|()| text.push_str(&piece))?,
-                            Val::Int(_) | Val::UInt(_) | Val::Double(_) | Val::Bool(_)
-                                if dialect == Dialect::Expander =>
-                            {
-                                text.push_str(&value.into_value(budget)?.unwrap_or_default().to_string());
-                            }
-                            other => return Err(not_text(leaf, other.type_name())),
-                        }
-                        Ok(())
-                    })
-                }
-            }
-        }
-        (self.failures.len() == failures).then(|| text.into())
     }
 }

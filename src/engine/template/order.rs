@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-/// Always takes the earliest resource whose dependencies are done. Fails with a cycle.
+/// Sorts topologically, always taking the earliest resource whose dependencies are done. The error is a cycle.
 pub fn order(dependencies: &[&[usize]]) -> Result<Vec<usize>, Vec<usize>> {
-    let mut unmet: Vec<usize> = dependencies.iter().map(|own| own.len()).collect();
+    let mut unmet: Vec<usize> = dependencies.iter().map(|needed| needed.len()).collect();
     let mut dependants = vec![Vec::new(); dependencies.len()];
-    for (index, own) in dependencies.iter().enumerate() {
-        for &dependency in *own {
+    for (index, needed) in dependencies.iter().enumerate() {
+        for &dependency in *needed {
             dependants[dependency].push(index);
         }
     }

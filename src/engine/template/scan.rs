@@ -11,15 +11,20 @@ pub enum Piece<'a> {
     Code(&'a str),
 }
 
-/// An unterminated `${` is text. kro knows only double quotes, so in its dialect a brace in single
-/// quotes counts.
+/// Splits a string into text and code. A `${` that is never closed is text.
 pub fn scan(text: &str, dialect: Dialect) -> Result<Vec<Piece<'_>>, &'static str> {
-    let (mut pieces, mut done, mut from) = (Vec::new(), 0, 0);
+    let mut pieces = Vec::new();
+    // The text up to `done` is in `pieces`, and the search for the next `${` starts at `from`.
+    let mut done = 0;
+    let mut from = 0;
     let mut unclosed = 0;
-    while let Some(start) = text[from..].find("${").map(|at| from + at) {
+    while let Some(distance) = text[from..].find("${") {
+        let start = from + distance;
         from = start + 2;
         if let Some(length) = code_length(&text.as_bytes()[from..], dialect)? {
-            pieces.extend((done < start).then(|| Piece::Text(&text[done..start])));
+            if done < start {
+                pieces.push(Piece::Text(&text[done..start]));
+            }
             pieces.push(Piece::Code(&text[from..from + length]));
             from += length + 1;
             done = from;
@@ -30,17 +35,24 @@ pub fn scan(text: &str, dialect: Dialect) -> Result<Vec<Piece<'_>>, &'static str
             }
         }
     }
-    pieces.extend((done < text.len()).then(|| Piece::Text(&text[done..])));
+    if done < text.len() {
+        pieces.push(Piece::Text(&text[done..]));
+    }
     Ok(pieces)
 }
 
+/// Returns the offset of the `}` that closes an expression. kro knows only double quotes, so in its dialect a brace
+/// in single quotes counts.
 fn code_length(code: &[u8], dialect: Dialect) -> Result<Option<usize>, &'static str> {
-    let (mut depth, mut quote, mut escaped) = (1, None, false);
+    let mut depth = 1;
+    let mut quote = None;
+    let mut escaped = false;
     for (at, &byte) in code.iter().enumerate() {
         match (byte, quote) {
             _ if escaped => escaped = false,
             (b'\\', Some(_)) => escaped = true,
-            (_, Some(open)) => quote = (byte != open).then_some(open),
+            (_, Some(open)) if byte == open => quote = None,
+            (_, Some(_)) => {}
             (b'"', None) => quote = Some(byte),
             (b'\'', None) if dialect == Dialect::Expander => quote = Some(byte),
             (b'{', None) => depth += 1,

@@ -13,18 +13,18 @@ use crate::k8s::{Object, annotations};
 
 pub type ActionModules = BTreeMap<String, Program>;
 
-/// The module of an Action that stands by itself.
+/// Compiles the module of an Action that stands by itself.
 pub fn compile_own(action: &Object, modules: &Modules<'_>, limits: &Limits) -> Result<Program, Diagnostic> {
     let units = gather(action, &FieldPath::of(&["spec", "starlark"]), modules)?;
     Program::compile(units, &action.identity(), limits).map_err(|error| error.about(action))
 }
 
-/// Equal for Actions that sit in one file and name one module.
+/// Returns a key that is equal for Actions that sit in one file and name one module.
 pub fn key_of(action: &Object) -> String {
     format!("{:?} {:?} {}", action.file(), action.annotation(annotations::PATH), action.value["spec"]["starlark"])
 }
 
-/// The modules that a definition's Actions name, by that name.
+/// Compiles the modules that a definition's Actions may name, and returns them by that name.
 pub fn compile_named(
     definition: &Declared,
     engine: &Engine,
@@ -32,31 +32,19 @@ pub fn compile_named(
     limits: &Limits,
     diagnostics: &mut Diagnostics,
 ) -> ActionModules {
-    let (owner, mut found) = (&definition.draft.object, ActionModules::new());
-    let in_templates = definition.draft.spec()["resources"].items().iter().map(|resource| &resource["template"]);
-    let mut names: Vec<&str> = in_templates
-        .filter(|template| template["kind"].text() == action::KIND)
-        .filter_map(|template| template["spec"]["starlark"]["file"].as_str().filter(|name| !name.contains("${")))
-        .collect();
-    // Text that only looks like a module's name is no mistake.
-    let mut certain = names.clone();
-    if let Engine::Starlark(program) = engine
-        && program.mentions(action::KIND)
-    {
-        let lines = program.sources().flat_map(|source| source.text.lines());
-        let lines = lines.filter(|line| !line.starts_with("load(") && !line.trim_start().starts_with('#'));
-        for line in lines {
-            let words = line.split(['"', '\'']).filter(|word| is_module_name(word));
-            certain.extend(words.clone().filter(|_| line.contains("file")));
-            names.extend(words);
-        }
-    }
-    for name in names {
+    let candidates = match engine {
+        Engine::Starlark(program) => named_in_starlark(definition, program),
+        Engine::Templates(_) | Engine::Action | Engine::Broken => named_in_templates(definition),
+    };
+    let owner = &definition.draft.object;
+    let mut found = ActionModules::new();
+    for Candidate { name, is_certain } in candidates {
         let compiled =
             gather_file(owner, name, modules).and_then(|units| Program::compile(units, &owner.identity(), limits));
         match compiled {
             Ok(program) => _ = found.insert(name.to_owned(), program),
-            Err(_) if !certain.contains(&name) => {}
+            // If an Action names it after all, its expansion fails for lack of the module.
+            Err(_) if !is_certain => {}
             Err(error) if error.site.is_none() => diagnostics.push(error.about(owner).at(definition.draft.site(&[]))),
             Err(error) => diagnostics.push(error.about(owner)),
         }
@@ -64,6 +52,48 @@ pub fn compile_named(
     found
 }
 
-fn is_module_name(word: &str) -> bool {
-    word.strip_suffix(".star").is_some_and(|stem| !stem.is_empty() && !stem.contains([' ', '%', '{']))
+/// A string in a definition that looks like the name of a module.
+struct Candidate<'a> {
+    name: &'a str,
+    /// Whether it stands where an Action names its module, so that a missing module is a mistake.
+    is_certain: bool,
+}
+
+fn named_in_templates(definition: &Declared) -> Vec<Candidate<'_>> {
+    let mut candidates = Vec::new();
+    for resource in definition.draft.spec()["resources"].items() {
+        let template = &resource["template"];
+        if template["kind"].text() == action::KIND
+            && let Some(name) = template["spec"]["starlark"]["file"].as_str()
+            && !name.contains("${")
+        {
+            candidates.push(Candidate { name, is_certain: true });
+        }
+    }
+    candidates
+}
+
+fn named_in_starlark<'a>(definition: &Declared, program: &'a Program) -> Vec<Candidate<'a>> {
+    let syntax = program.syntax();
+    let names_the_kind = syntax.strings().any(|text| text == action::KIND)
+        || definition.spec.child_kinds.iter().any(|listed| listed.kind == action::KIND);
+    let mut candidates = Vec::new();
+    if !names_the_kind && !syntax.decodes_text() {
+        return candidates;
+    }
+    for text in syntax.strings() {
+        if is_module_name(text) {
+            candidates.push(Candidate { name: text, is_certain: names_the_kind && syntax.writes_entry("file", text) });
+        } else if syntax.decodes_text() {
+            // The string may be JSON or YAML, with a module's name quoted inside it.
+            for name in text.split(['"', '\'']).filter(|quoted| is_module_name(quoted)) {
+                candidates.push(Candidate { name, is_certain: false });
+            }
+        }
+    }
+    candidates
+}
+
+fn is_module_name(text: &str) -> bool {
+    text.strip_suffix(".star").is_some_and(|stem| !stem.is_empty() && !stem.contains([' ', '%', '{']))
 }

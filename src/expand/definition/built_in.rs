@@ -9,22 +9,33 @@ use crate::data::value::literal;
 use crate::diagnostic::Diagnostics;
 use crate::k8s::{API_VERSION, GROUP, Object};
 
-/// Its spec is checked by `Spec::of` when it expands.
+/// The kinds that an Action expands into.
+const CHILD_KINDS: [(&str, &str); 7] = [
+    ("v1", "ConfigMap"),
+    ("v1", "Secret"),
+    ("v1", "ServiceAccount"),
+    ("rbac.authorization.k8s.io/v1", "Role"),
+    ("rbac.authorization.k8s.io/v1", "RoleBinding"),
+    ("batch/v1", "Job"),
+    ("batch/v1", "CronJob"),
+];
+
+/// The schema admits any `spec`, because `Spec::of` checks it when the Action expands.
 pub(super) fn action() -> Option<Arc<Definition>> {
-    let kinds = [
-        ("v1", "ConfigMap"),
-        ("v1", "Secret"),
-        ("v1", "ServiceAccount"),
-        ("rbac.authorization.k8s.io/v1", "Role"),
-        ("rbac.authorization.k8s.io/v1", "RoleBinding"),
-        ("batch/v1", "Job"),
-        ("batch/v1", "CronJob"),
-    ];
-    let fields = literal!({"spec": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-    let object = Object::made(literal!({"apiVersion": API_VERSION, "kind": super::KIND, "spec": {
-        "schema": {"group": GROUP, "apiVersion": "v1alpha1", "kind": KIND, "openAPIV3Schema": {"type": "object", "required": ["spec"], "properties": fields}},
-        "childKinds": kinds.map(|(api_version, kind)| literal!({"apiVersion": api_version, "kind": kind})),
-    }}));
+    let openapi = literal!({
+        "type": "object",
+        "required": ["spec"],
+        "properties": {"spec": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}},
+    });
+    let child_kinds = CHILD_KINDS.map(|(api_version, kind)| literal!({"apiVersion": api_version, "kind": kind}));
+    let object = Object::made(literal!({
+        "apiVersion": API_VERSION,
+        "kind": super::KIND,
+        "spec": {
+            "schema": {"group": GROUP, "apiVersion": "v1alpha1", "kind": KIND, "openAPIV3Schema": openapi},
+            "childKinds": child_kinds,
+        },
+    }));
     let declared = declare(Draft::of(&object), &Crds::default(), &mut Diagnostics::default())?;
     Some(Arc::new(Definition::new(declared, Engine::Action, Default::default())))
 }

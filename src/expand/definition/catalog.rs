@@ -19,23 +19,26 @@ pub struct Catalog {
     pub crds: Crds,
     /// Kinds whose definitions did not load. That is reported once, not for each parent.
     unloadable: Vec<String>,
+    /// The kinds that the config calls cluster-scoped, as `Kind.group`.
     cluster_scoped: Vec<String>,
+    /// The built-in definition, which is made when it is first asked for.
     action: OnceLock<Option<Arc<Definition>>>,
-    /// Of the Actions that the input itself holds.
+    /// The modules of the Actions that the input itself holds.
     pub action_modules: ActionModules,
 }
 
+/// What the catalog knows of an object's kind.
 pub enum Match<'a> {
     Defined(&'a Definition),
-    /// Not defined, but so near a defined kind that it must be a mistake.
+    /// The kind is not defined, but is so near a defined kind that it must be a mistake.
     Mistake(FieldError),
-    /// Not defined, though its group or a near one has definitions.
+    /// The kind is not defined, though its group or a near one has definitions.
     Doubtful(FieldError),
     Other,
 }
 
 impl Catalog {
-    /// `objects` are searched for CRDs and Actions.
+    /// Compiles the drafts, and takes the CRDs and the modules of Actions from `objects`.
     pub fn compile<'a>(
         drafts: Vec<Draft>,
         objects: impl Iterator<Item = &'a Object>,
@@ -114,58 +117,60 @@ impl Catalog {
             return Match::Defined(definition);
         }
         let group = group_of(api_version);
-        if builtin_scope(group, kind).is_some() && !group.is_empty()
-            || api_version == "v1"
-            || self.unloadable.iter().any(|name| name == kind)
-        {
+        let is_kubernetes_kind = api_version == "v1" || (!group.is_empty() && builtin_scope(group, kind).is_some());
+        if is_kubernetes_kind || self.unloadable.iter().any(|name| name == kind) {
             return Match::Other;
         }
+        self.find_misspelling(api_version, kind)
+    }
+
+    /// Judges a kind that has no definition by how near it is to one that has.
+    fn find_misspelling(&self, api_version: &str, kind: &str) -> Match<'_> {
+        let group = group_of(api_version);
         let in_group = || self.definitions.iter().filter(|definition| definition.group() == group);
-        let at = |key: &str, message: String| FieldError::new(FieldPath::of(&[key]), message);
-        let versions: Vec<&str> =
-            in_group().filter(|own| own.kind() == kind).map(|own| own.api_version.as_str()).collect();
+        let error_at = |key: &str, message: String| FieldError::new(FieldPath::of(&[key]), message);
+
+        let other_versions = in_group().filter(|defined| defined.kind() == kind);
+        let versions: Vec<&str> = other_versions.map(|defined| defined.api_version.as_str()).collect();
         if !versions.is_empty() {
-            let problem = at("apiVersion", format!("{kind} is not defined at {api_version}"));
+            let problem = error_at("apiVersion", format!("{kind} is not defined at {api_version}"));
             return Match::Mistake(problem.hint(format!("use {}", versions.join(" or "))));
         }
-        if let Some(meant) = in_group().find(|own| own.kind().eq_ignore_ascii_case(kind)) {
-            return Match::Mistake(
-                at("kind", format!("kinds are case-sensitive, and `{kind}` is not defined"))
-                    .hint(format!("write `{}`", meant.kind())),
-            );
+        if let Some(meant) = in_group().find(|defined| defined.kind().eq_ignore_ascii_case(kind)) {
+            let problem = error_at("kind", format!("kinds are case-sensitive, and `{kind}` is not defined"));
+            return Match::Mistake(problem.hint(format!("write `{}`", meant.kind())));
         }
+
         let unexpanded = format!("{kind} of {api_version} has no definition, so it passes through unexpanded");
-        let is_near = |own: &&Definition| {
-            own.kind() == kind
-                && [group, api_version].iter().any(|name| strsim::damerau_levenshtein(own.group(), name) <= 2)
+        // The whole `apiVersion` is compared too, in case it is a group whose version was forgotten.
+        let has_near_group = |defined: &Definition| {
+            [group, api_version].iter().any(|written| strsim::damerau_levenshtein(defined.group(), written) <= 2)
         };
-        if let Some(meant) = self.definitions.iter().find(is_near) {
-            return Match::Doubtful(
-                at("apiVersion", unexpanded).hint(format!("did you mean `{}`?", meant.api_version)),
-            );
+        if let Some(meant) = self.definitions.iter().find(|defined| defined.kind() == kind && has_near_group(defined)) {
+            let hint = format!("did you mean `{}`?", meant.api_version);
+            return Match::Doubtful(error_at("apiVersion", unexpanded).hint(hint));
         }
         let is_known_elsewhere = self.scope(group, kind).is_some();
-        if !is_known_elsewhere && let Some(meant) = in_group().find(|own| is_near_miss(kind, own.kind())) {
+        if !is_known_elsewhere && let Some(meant) = in_group().find(|defined| is_near_miss(kind, defined.kind())) {
             let hint =
                 format!("did you mean `{}`? If {kind} is a kind of its own, add its CRD to the input", meant.kind());
-            return Match::Mistake(at("kind", format!("{kind} of {api_version} has no definition")).hint(hint));
+            return Match::Mistake(error_at("kind", format!("{kind} of {api_version} has no definition")).hint(hint));
         }
         if in_group().next().is_some() && self.crds.get(group, kind).is_none() {
-            return Match::Doubtful(at("kind", unexpanded).maybe_hint(suggest(
-                kind,
-                "kinds of this group",
-                in_group().map(|definition| definition.kind()),
-            )));
+            let hint = suggest(kind, "kinds of this group", in_group().map(|defined| defined.kind()));
+            return Match::Doubtful(error_at("kind", unexpanded).maybe_hint(hint));
         }
         Match::Other
     }
 
     pub fn plural(&self, group: &str, kind: &str) -> String {
-        let defined = self.definitions.iter().find(|own| own.kind() == kind && own.group() == group);
-        defined.map_or_else(|| self.crds.plural(group, kind), |own| own.plural.clone())
+        match self.definitions.iter().find(|defined| defined.kind() == kind && defined.group() == group) {
+            Some(defined) => defined.plural.clone(),
+            None => self.crds.plural(group, kind),
+        }
     }
 
-    /// `None` if nothing in the input says. Such a kind is taken to be namespaced.
+    /// Returns `None` if nothing in the input gives the scope. Callers take such a kind to be namespaced.
     pub fn scope(&self, group: &str, kind: &str) -> Option<Scope> {
         self.scope_among(self.definitions.iter().map(|definition| &definition.declared), group, kind)
     }
@@ -174,8 +179,13 @@ impl Catalog {
         if self.cluster_scoped.iter().any(|entry| entry.split_once('.').unwrap_or((entry, "")) == (kind, group)) {
             return Some(Scope::Cluster);
         }
-        let defined = || Some(kinds.find(|declared| declared.kind() == kind && declared.group() == group)?.scope);
-        builtin_scope(group, kind).or_else(defined).or_else(|| self.crds.scope(group, kind))
+        if let Some(scope) = builtin_scope(group, kind) {
+            return Some(scope);
+        }
+        match kinds.find(|declared| declared.kind() == kind && declared.group() == group) {
+            Some(declared) => Some(declared.scope),
+            None => self.crds.scope(group, kind),
+        }
     }
 }
 
@@ -187,25 +197,30 @@ fn defined_twice(first: &Declared, second: &Declared) -> Diagnostic {
         .hint("remove one, or give it another version")
 }
 
-/// Whether one or two slips of the hand lead from `defined` to `written`. In a short kind only one counts.
+/// Whether one or two typing mistakes lead from `defined` to `written`. In a short kind only one counts.
 fn is_near_miss(written: &str, defined: &str) -> bool {
     let allowed = if defined.len() < 6 { 1 } else { 2 };
     written.len().abs_diff(defined.len()) <= allowed
         && strsim::damerau_levenshtein(&written.to_lowercase(), &defined.to_lowercase()) <= allowed
 }
 
+/// Whether two drafts are copies of one definition.
+///
 /// kustomize adds blank lines to some folded scalars, so a copy that came through it may differ in those.
 fn is_same(first: &Draft, second: &Draft) -> bool {
     let on_wire = |draft: &Draft| draft.object.written.as_ref().is_some_and(|written| written.on_wire);
     let unspaced = |draft: &Draft| draft.spec().sorted().to_string().replace("\\n", "");
-    first.spec() == second.spec() || on_wire(first) != on_wire(second) && unspaced(first) == unspaced(second)
+    first.spec() == second.spec() || (on_wire(first) != on_wire(second) && unspaced(first) == unspaced(second))
 }
 
-/// Two copies of one definition may sit beside different files.
+/// Whether two copies of one definition find different modules, because they sit beside different files.
 fn modules_differ(first: &Draft, second: &Draft, modules: &Modules<'_>) -> bool {
     let texts = |draft: &Draft| {
         let units = gather(&draft.object, &draft.base.key("starlark"), modules).ok()?;
         Some(units.iter().map(|unit| unit.text.source.text.clone()).collect::<Vec<_>>())
     };
-    texts(first).zip(texts(second)).is_some_and(|(first, second)| first != second)
+    match (texts(first), texts(second)) {
+        (Some(first), Some(second)) => first != second,
+        _ => false,
+    }
 }

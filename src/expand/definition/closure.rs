@@ -1,85 +1,90 @@
-//! A definition together with those of the kinds that it expands into.
+//! A definition's closure is the definition together with those of all the kinds that are nested under it.
 
 use super::{Catalog, Definition, Engine};
 use crate::api::definition::{KindRef, Mode};
 use crate::data::encoding::digest;
 
-/// Worked out once, when a server first asks.
+/// Facts about a closure. They are worked out once, when a server first asks.
 #[derive(Debug)]
 pub struct Summary {
     digest: String,
     child_kinds: Vec<KindRef>,
-    read: Option<Vec<String>>,
+    child_kinds_read: Option<Vec<String>>,
 }
 
 impl Catalog {
-    /// `definition` first. A live kind ends the line, since it expands under a controller of its own.
+    /// Returns the closure, with `definition` first. A nested live kind is not in it, since that expands under a
+    /// controller of its own.
     pub fn closure_of<'a>(&'a self, definition: &'a Definition) -> Vec<&'a Definition> {
-        let (mut family, mut next) = (vec![definition], 0);
-        while let Some(member) = family.get(next) {
-            for nested in member.child_kinds().iter().filter_map(|child| self.nested(child)) {
-                family.extend((!family.iter().any(|known| std::ptr::eq(*known, nested))).then_some(nested));
+        let mut closure = vec![definition];
+        let mut next = 0;
+        while let Some(member) = closure.get(next) {
+            for kind in member.child_kinds() {
+                if let Some(nested) = self.nested(&kind)
+                    && !closure.iter().any(|known| std::ptr::eq(*known, nested))
+                {
+                    closure.push(nested);
+                }
             }
             next += 1;
         }
-        family
+        closure
     }
 
+    /// Returns the definition of a child's kind, if the child is expanded together with its parent.
     fn nested(&self, child: &KindRef) -> Option<&Definition> {
         self.get(&child.api_version, &child.kind).filter(|nested| nested.spec.mode == Mode::Build)
     }
 
     fn summary<'a>(&self, definition: &'a Definition) -> &'a Summary {
         definition.summary.get_or_init(|| {
-            let (family, mut logic, mut child_kinds) = (self.closure_of(definition), String::new(), Vec::new());
-            for member in &family {
-                logic += &member.draft.spec().sorted().to_string();
-                for program in member.programs() {
-                    logic.extend(program.sources().map(|source| source.text.as_str()));
-                }
-                child_kinds.extend(member.child_kinds().into_iter().filter(|child| self.nested(child).is_none()));
-            }
+            let closure = self.closure_of(definition);
+            let mut child_kinds: Vec<KindRef> = closure.iter().flat_map(|member| member.child_kinds()).collect();
+            child_kinds.retain(|child| self.nested(child).is_none());
             child_kinds.sort();
             child_kinds.dedup();
-            let read_by = |member: &&Definition| match &member.engine {
-                Engine::Templates(graph) => Some(graph.observed_kinds().map(|own| own.kind.clone()).collect()),
-                Engine::Action => Some(Vec::new()),
-                _ => None,
-            };
-            let read = family.iter().map(read_by).collect::<Option<Vec<_>>>().map(|kinds| kinds.concat());
-            Summary { read, digest: digest(logic), child_kinds }
+            Summary { digest: digest_of_logic(&closure), child_kinds, child_kinds_read: child_kinds_read(&closure) }
         })
     }
 
-    /// Of the family's specs and modules. Formatting and values do not count.
+    /// Returns the digest of the closure's specs and modules. The YAML's formatting and the values do not count.
     pub fn digest_of<'a>(&self, definition: &'a Definition) -> &'a str {
         &self.summary(definition).digest
     }
 
-    /// The kinds that reach the cluster.
+    /// Returns the kinds of the children that reach the cluster.
     pub fn live_child_kinds<'a>(&self, definition: &'a Definition) -> &'a [KindRef] {
         &self.summary(definition).child_kinds
     }
 
-    /// The kinds of those children whose fields in the cluster some template reads. `None` if it may be any.
+    /// Returns the kinds of the children whose fields in the cluster some template reads, or `None` if it may be any.
     pub fn child_kinds_read<'a>(&self, definition: &'a Definition) -> Option<&'a [String]> {
-        self.summary(definition).read.as_deref()
+        self.summary(definition).child_kinds_read.as_deref()
     }
+}
 
-    pub fn needs_related(&self, definition: &Definition) -> bool {
-        definition.customizer().is_some()
-            || self.closure_of(definition).iter().any(|member| {
-                !member.read_kinds().is_empty() || member.mentions(".lookup(") || member.mentions(".list(")
-            })
+/// Parents and snapshots store this digest, so the way that it is computed must not change.
+fn digest_of_logic(closure: &[&Definition]) -> String {
+    let mut logic = String::new();
+    for member in closure {
+        logic += &member.draft.spec().sorted().to_string();
+        for program in member.programs() {
+            for source in program.sources() {
+                logic += &source.text;
+            }
+        }
     }
+    digest(logic)
+}
 
-    /// A finalizer blocks deletion while the hook is down, so a kind gets one only if it acts on it.
-    pub fn needs_finalizer(&self, definition: &Definition) -> bool {
-        let family = self.closure_of(definition);
-        let sets_policy = |member: &&Definition| {
-            member.mentions("deletionPolicy") || member.draft.spec().to_string().contains("deletionPolicy")
-        };
-        definition.mentions("finalized")
-            || family.iter().any(|member| member.is_built_in()) && family.iter().any(sets_policy)
+fn child_kinds_read(closure: &[&Definition]) -> Option<Vec<String>> {
+    let mut kinds = Vec::new();
+    for member in closure {
+        match &member.engine {
+            Engine::Templates(graph) => kinds.extend(graph.observed_kinds().map(|observed| observed.kind.clone())),
+            Engine::Action => {}
+            Engine::Starlark(_) | Engine::Broken => return None,
+        }
     }
+    Some(kinds)
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use crate::data::value::{FieldPath, Value};
 use crate::k8s::{Object, Scope, names};
 
+/// The CRDs are grouped by the kind that they define.
 #[derive(Debug, Default)]
 pub struct Crds(BTreeMap<String, Vec<Object>>);
 
@@ -24,13 +25,13 @@ impl Crds {
         Some(if is_cluster { Scope::Cluster } else { Scope::Namespaced })
     }
 
-    /// The name of a kind's resource: what its CRD says, or else its English plural.
+    /// Returns the name of a kind's resource, which is what its CRD says or else its English plural.
     pub fn plural(&self, group: &str, kind: &str) -> String {
         let declared = self.get(group, kind).and_then(|crd| crd.value["spec"]["names"]["plural"].as_str());
         declared.map_or_else(|| names::plural(kind).to_lowercase(), str::to_owned)
     }
 
-    /// The CRD, its schema for one version, and where in the CRD that is.
+    /// Returns the CRD, its schema for one version, and the path of that schema in the CRD.
     pub fn schema(&self, group: &str, version: &str, kind: &str) -> Option<(&Object, &Value, FieldPath)> {
         let crd = self.get(group, kind)?;
         let index = crd.value["spec"]["versions"].items().iter().position(|entry| entry["name"].text() == version)?;

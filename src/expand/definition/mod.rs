@@ -6,8 +6,12 @@ mod catalog;
 mod closure;
 mod compile;
 mod crds;
+mod hooks;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Deref;
+use std::path::PathBuf;
 use std::sync::OnceLock;
 
 pub use catalog::{Catalog, Match};
@@ -45,9 +49,9 @@ impl Deref for Definition {
 pub enum Engine {
     Templates(Graph),
     Starlark(Program),
-    /// Built in; see `expand::action`.
+    /// The logic is built in; see `expand::action`.
     Action,
-    /// It did not compile. Parents are still validated, so that their errors come in the same run.
+    /// The logic did not compile. Parents are still validated, so that their errors come in the same run.
     Broken,
 }
 
@@ -56,7 +60,7 @@ impl Definition {
         Definition { declared, engine, action_modules, summary: OnceLock::new() }
     }
 
-    /// The kinds that it may make, in order.
+    /// Returns the kinds that the definition may make, in order.
     pub fn child_kinds(&self) -> Vec<api::KindRef> {
         let mut kinds = self.spec.child_kinds.clone();
         if let Engine::Templates(graph) = &self.engine {
@@ -67,52 +71,42 @@ impl Definition {
         kinds
     }
 
-    /// The kinds that it reads, once for each place that does. In Starlark, those that are spelt out in a call.
+    /// Returns the kind of each `externalRef`, or of each Starlark look-up that gives its kind in literals.
     pub fn read_kinds(&self) -> Vec<api::KindRef> {
         match &self.engine {
             Engine::Templates(graph) => graph.read_kinds().cloned().collect(),
-            Engine::Starlark(program) => program.read_kinds(),
-            _ => Vec::new(),
+            Engine::Starlark(program) => program.syntax().read_kinds().to_vec(),
+            Engine::Action | Engine::Broken => Vec::new(),
         }
     }
 
-    /// Whether its Starlark holds `text`.
-    pub fn mentions(&self, text: &str) -> bool {
-        matches!(&self.engine, Engine::Starlark(program) if program.mentions(text))
-    }
-
-    /// The module of a ported hook that says itself which other objects it wants.
+    /// Returns the program of a ported hook that says itself which other objects it wants.
     pub fn customizer(&self) -> Option<&Program> {
-        match &self.engine {
-            Engine::Starlark(program) if program.defines("customize") => Some(program),
-            _ => None,
-        }
+        self.program().filter(|program| program.defines("customize"))
     }
 
-    pub fn module_files(&self) -> Vec<std::path::PathBuf> {
+    pub fn module_files(&self) -> Vec<PathBuf> {
         self.programs().flat_map(Program::sources).filter_map(|source| source.path.clone()).collect()
     }
 
-    /// Its own Starlark, and that of its Actions.
-    pub fn programs(&self) -> impl Iterator<Item = &Program> {
-        let own = match &self.engine {
+    fn program(&self) -> Option<&Program> {
+        match &self.engine {
             Engine::Starlark(program) => Some(program),
-            _ => None,
-        };
-        own.into_iter().chain(self.action_modules.values())
+            Engine::Templates(_) | Engine::Action | Engine::Broken => None,
+        }
     }
 
-    /// The part of the definition that made `field` of a child.
-    pub fn site_of(&self, source: ChildOrigin, field: &FieldPath) -> Site {
-        match source {
-            ChildOrigin::Resource { index, .. } => {
-                Site::field(&self.draft.object, self.template_path(index).join(field))
-            }
-            ChildOrigin::Script => match &self.engine {
-                Engine::Starlark(program) => program.site_of(program.entry()),
-                _ => None,
-            }
-            .unwrap_or_else(|| self.draft.site(&["starlark"])),
+    /// Returns the definition's own Starlark program, and then those of its Actions.
+    pub fn programs(&self) -> impl Iterator<Item = &Program> {
+        self.program().into_iter().chain(self.action_modules.values())
+    }
+
+    /// Returns the part of the definition that made `field` of a child.
+    pub fn site_of(&self, origin: ChildOrigin, field: &FieldPath) -> Site {
+        if let ChildOrigin::Resource { index, .. } = origin {
+            return Site::field(&self.draft.object, self.template_path(index).join(field));
         }
+        let entry_function = self.program().and_then(|program| program.site_of(program.entry()));
+        entry_function.unwrap_or_else(|| self.draft.site(&["starlark"]))
     }
 }

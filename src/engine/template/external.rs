@@ -1,0 +1,84 @@
+//! Finds the objects that an `externalRef` refers to.
+
+use super::Resource;
+use super::run::{ResourceState, Run};
+use crate::data::value::Value;
+use crate::engine::Query;
+use crate::k8s::{Identity, Selector};
+use crate::lang::cel::{Error, ErrorKind, Knowledge, Val};
+
+impl<'g> Run<'g, '_> {
+    /// Finds one object by its name, by default in the parent's namespace.
+    pub(super) fn find_external(&mut self, index: usize) -> Option<Val<'g>> {
+        let resource = &self.graph.resources[index];
+        let request = self.request;
+        let reference = self.fill_reference(index)?;
+        let namespace = namespace_of(&reference).unwrap_or(request.namespace());
+        let query = Query {
+            api_version: &resource.kind.api_version,
+            kind: &resource.kind.kind,
+            namespace: Some(namespace),
+            name: Some(reference["metadata"]["name"].text()),
+            selector: None,
+        };
+        if let Some(object) = request.cluster.find(&query).and_then(|mut found| found.pop()) {
+            return Some(self.read_external(resource, &object));
+        }
+
+        let wanted = Identity { namespace: namespace.into(), ..Identity::of(&reference) };
+        let absence = if request.phase.is_in_cluster() { "is not there yet" } else { "is not in the input" };
+        let error = Error::of(ErrorKind::Unknown, format!("`{}` refers to {wanted}, which {absence}", resource.id))
+            .with_hint("add that object to the input; mark it local-config if it is not to be applied".to_owned());
+        self.fail(index, &resource.path.key("metadata").key("name"), &error);
+        None
+    }
+
+    /// Finds the objects that a selector matches, by default in all namespaces.
+    pub(super) fn find_external_list(&mut self, index: usize) -> Option<Val<'g>> {
+        let resource = &self.graph.resources[index];
+        let reference = self.fill_reference(index)?;
+        let path = resource.path.key("metadata").key("selector");
+        let selector = match Selector::parse(&reference["metadata"]["selector"]) {
+            Ok(selector) => selector,
+            Err(message) => {
+                self.fail(index, &path, &Error::new(message));
+                return None;
+            }
+        };
+        let query = Query {
+            api_version: &resource.kind.api_version,
+            kind: &resource.kind.kind,
+            namespace: namespace_of(&reference),
+            name: None,
+            selector: Some(&selector),
+        };
+        let Some(found) = self.request.cluster.find(&query) else {
+            let message = self.request.phase.describe_unknown(&format!("`{}`", resource.id));
+            self.fail(index, &path, &Error::of(ErrorKind::Unknown, message));
+            return None;
+        };
+        if found.is_empty() {
+            let error = Error::new(format!(
+                "the selector of `{}` matches nothing in the input, though a cluster may hold more",
+                resource.id
+            ));
+            self.outcome.diagnostics.push(self.diagnostic_at(resource, &path, &error).into_warning());
+        }
+        Some(Val::list(found.iter().map(|object| self.read_external(resource, object))))
+    }
+
+    /// Returns the `externalRef` with its expressions filled in, unless one of them has no value.
+    fn fill_reference(&mut self, index: usize) -> Option<Value> {
+        let reference = self.fill_body(index, None);
+        if self.states[index] == ResourceState::Done { reference } else { None }
+    }
+
+    fn read_external(&self, resource: &Resource, object: &Value) -> Val<'g> {
+        let knowledge = if self.request.phase.sees_real_objects() { Knowledge::Stored } else { Knowledge::Written };
+        resource.read(object, knowledge)
+    }
+}
+
+fn namespace_of(reference: &Value) -> Option<&str> {
+    reference["metadata"]["namespace"].as_str().filter(|namespace| !namespace.is_empty())
+}
