@@ -1,0 +1,157 @@
+//! What an `Action` expands into: a Job named by its content, and all that the Job needs.
+
+mod manifests;
+
+use super::child::Lineage;
+use crate::api::action::{self, DeletionPolicy, Spec, State};
+use crate::api::config::STOCK_IMAGE;
+use crate::api::definition::Update;
+use crate::data::value::{FieldPath, Map, Value, literal};
+use crate::data::{encoding, yaml};
+use crate::diagnostic::{Diagnostic, FieldError};
+use crate::engine::starlark::{Modules, Program};
+use crate::engine::{ChildOrigin, Outcome, Request};
+use crate::expand::definition::{Catalog, action_modules};
+use crate::k8s::{API_VERSION, Identity, Object, annotations};
+
+/// The number of hex digits of the hash that names a run.
+const HASH_LENGTH: usize = 10;
+
+pub fn expand(catalog: &Catalog, lineage: &Lineage<'_>, request: &Request<'_>) -> Outcome {
+    let action = request.parent;
+    let mut outcome = Outcome::default();
+    match Spec::of(&action.value) {
+        Ok(spec) => {
+            if let Err(error) = add_children(spec, catalog, lineage, request, &mut outcome) {
+                outcome.diagnostics.push(error);
+            }
+        }
+        Err(problems) => outcome.diagnostics.add_problems(problems, action),
+    }
+    outcome
+}
+
+fn add_children(
+    mut spec: Spec,
+    catalog: &Catalog,
+    lineage: &Lineage<'_>,
+    request: &Request<'_>,
+    outcome: &mut Outcome,
+) -> Result<(), Diagnostic> {
+    let action = request.parent;
+    check_update_policies(&spec, lineage)?;
+    // Finalize is also called for a parent that only stops matching its controller's selector.
+    let is_deleted = !lineage.root().value["metadata"]["deletionTimestamp"].is_null();
+    let is_finalizing = spec.deletion_policy == DeletionPolicy::Delete && is_deleted && request.phase.is_finalizing();
+    if is_finalizing {
+        spec.state = State::Absent;
+    }
+
+    let inline_program;
+    let program = match compiled_program(&spec, catalog, lineage)? {
+        Some(program) => program,
+        None => {
+            let no_modules = Modules { file_of: &|_| None, read: &|_| None, config_maps: Vec::new() };
+            inline_program = action_modules::compile_own(action, &no_modules, request.limits)?;
+            &inline_program
+        }
+    };
+    check_functions(action, &spec, program)?;
+
+    let file = job_file(action, &spec, program)?;
+    let hash = encoding::sha256(format!("{file}{STOCK_IMAGE}"));
+    for mut child in manifests::objects(action.name(), &spec, file, &hash[..HASH_LENGTH]) {
+        request.set_namespace(&mut child).map_err(|problem| problem.in_object(action))?;
+        // The Job is asked, because the mark on the results may be that of an earlier delete with the same content.
+        if is_finalizing && child["kind"].text() == "Job" {
+            let observed = request.cluster.observed(&Identity::of(&child)).unwrap_or_default();
+            outcome.holds_finalizer = observed["status"]["succeeded"].as_int().unwrap_or(0) == 0;
+        }
+        outcome.children.push((child, ChildOrigin::Script));
+    }
+    Ok(())
+}
+
+fn error_in_spec(action: &Object, field: &str, message: impl Into<String>) -> Diagnostic {
+    FieldError::new(FieldPath::of(&["spec", field]), message).in_object(action)
+}
+
+/// Refuses an Action under a kind whose children would not be updated when they have to be.
+fn check_update_policies(spec: &Spec, lineage: &Lineage<'_>) -> Result<(), Diagnostic> {
+    let is_kept = lineage.chain().any(|above| above.definition.spec.update != Update::Always);
+    if is_kept && spec.deletion_policy == DeletionPolicy::Delete {
+        let message = "needs `update: Always`, since a kept expansion cannot gain a delete Job";
+        return Err(error_in_spec(&lineage.parent, "deletionPolicy", message));
+    }
+    if lineage.is_made_once() {
+        let message = "cannot come from a Build kind with `update: Never`, whose results Flux would not update";
+        return Err(FieldError::new(FieldPath::of(&["kind"]), message).in_object(&lineage.parent));
+    }
+    Ok(())
+}
+
+/// Returns the Action's module from among those that were compiled with the definitions. Returns `None` for a nested
+/// Action with inline source, which is not known until its parent expands.
+fn compiled_program<'a>(
+    spec: &Spec,
+    catalog: &'a Catalog,
+    lineage: &Lineage<'a>,
+) -> Result<Option<&'a Program>, Diagnostic> {
+    let action = &lineage.parent;
+    let Some((_, above)) = &lineage.above else {
+        let written = Object { value: lineage.given.clone(), written: action.written.clone() };
+        return match catalog.action_modules.get(&action_modules::key_of(&written)) {
+            Some(program) => Ok(Some(program)),
+            None => Err(error_in_spec(action, "starlark", "has no module that can be used")),
+        };
+    };
+    let (Some(file), None) = (&spec.starlark.file, &spec.starlark.source) else { return Ok(None) };
+    match above.definition.action_modules.get(file) {
+        Some(program) => Ok(Some(program)),
+        None => {
+            let message = "names a module that was not loaded; write the name in the definition as a constant";
+            Err(error_in_spec(action, "starlark", message))
+        }
+    }
+}
+
+fn check_functions(action: &Object, spec: &Spec, program: &Program) -> Result<(), Diagnostic> {
+    if spec.state == State::Present && !program.defines("apply") {
+        return Err(error_in_spec(action, "starlark", "must define `apply(input, ctx)`"));
+    }
+    let may_delete = spec.state == State::Absent || spec.deletion_policy == DeletionPolicy::Delete;
+    if may_delete && !program.defines("delete") {
+        return Err(error_in_spec(action, "starlark", "must define `delete(input, ctx)`"));
+    }
+    Ok(())
+}
+
+/// Returns the Action with its modules, as `action run` reads them. The Job's name holds the hash of this text, so
+/// any change to its form runs every Action again.
+fn job_file(action: &Object, spec: &Spec, program: &Program) -> Result<String, Diagnostic> {
+    let mut copy = literal!({
+        "apiVersion": API_VERSION,
+        "kind": action::KIND,
+        "metadata": {"name": action.name()},
+        "spec": action.value["spec"],
+    });
+    copy.map_at(&["spec"]).insert("state", if spec.state == State::Absent { "Absent" } else { "Present" });
+    if let Some(namespace) = action.value["metadata"].get("namespace") {
+        copy.map_at(&["metadata"]).insert("namespace", namespace.clone());
+    }
+    let mut data = Map::new();
+    for (key, text) in program.shared_modules() {
+        if data.get(key).is_some_and(|other| other.text() != text) {
+            let message = format!("loads two different modules called `{key}`; rename one");
+            return Err(error_in_spec(action, "starlark", message));
+        }
+        data.insert(key, text);
+    }
+    let modules = literal!({
+        "apiVersion": "v1",
+        "kind": "ConfigMap",
+        "metadata": {"name": "modules", "labels": {annotations::MODULES_LABEL: "true"}},
+        "data": Value::from(data),
+    });
+    Ok(yaml::to_stream([copy.sorted(), modules.sorted()].into_iter()))
+}
