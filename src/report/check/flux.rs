@@ -9,49 +9,75 @@ use crate::lang::envsubst;
 
 const OPT_OUT: &str = "or annotate the object `kustomize.toolkit.fluxcd.io/substitute: disabled`";
 
-/// Adds each variable that the object reads to `variables`.
+/// Returns the hazards in an object, and adds each variable that the object reads to `variables`.
 pub fn hazards(object: &Value, variables: &mut BTreeSet<String>) -> Vec<FieldError> {
-    let mut problems = Vec::new();
+    let mut hazards = Vec::new();
     if !envsubst::is_disabled(object) {
-        walk(object, FieldPath::root(), variables, &mut problems);
+        walk(object, FieldPath::root(), variables, &mut hazards);
     }
-    problems
+    hazards
 }
 
-fn walk(value: &Value, path: FieldPath, variables: &mut BTreeSet<String>, problems: &mut Vec<FieldError>) {
-    value.items().iter().enumerate().for_each(|(index, item)| walk(item, path.index(index), variables, problems));
-    for (key, value) in value.entries() {
-        problems.extend(hazard(key, &path.key(key), variables).map(FieldError::at_key));
-        walk(value, path.key(key), variables, problems);
+fn walk(value: &Value, path: FieldPath, variables: &mut BTreeSet<String>, hazards: &mut Vec<FieldError>) {
+    for (index, item) in value.items().iter().enumerate() {
+        walk(item, path.index(index), variables, hazards);
     }
-    problems.extend(hazard(value.text(), &path, variables));
+    for (key, field) in value.entries() {
+        let path = path.key(key);
+        if let Some(hazard) = hazard_in(key, &path, variables) {
+            hazards.push(hazard.at_key());
+        }
+        walk(field, path, variables, hazards);
+    }
+    if let Some(hazard) = hazard_in(value.text(), &path, variables) {
+        hazards.push(hazard);
+    }
 }
 
-fn hazard(text: &str, path: &FieldPath, variables: &mut BTreeSet<String>) -> Option<FieldError> {
+fn hazard_in(text: &str, path: &FieldPath, variables: &mut BTreeSet<String>) -> Option<FieldError> {
+    if !text.contains('$') {
+        return None;
+    }
+    // A trial substitution tells which variables the text reads, and whether Flux could parse it.
     let names = RefCell::new(Vec::new());
-    let expanded = envsubst::expand(Some(text).filter(|text| text.contains('$'))?, &|name| {
+    let trial = envsubst::expand(text, &|name| {
         names.borrow_mut().push(name.to_owned());
         Some(String::new())
     });
     let names = names.into_inner();
     variables.extend(names.iter().cloned());
-    let is_in =
-        |keys: &[&str]| path.steps().iter().any(|step| matches!(step, Step::Key(key) if keys.contains(&key.as_str())));
-    let always_text = is_in(&["labels", "annotations", "data", "stringData"]) || is_in(&["env"]) && is_in(&["value"]);
-    let (message, hint) = match (expanded, names.first()) {
-        (Err(fault), _) => (format!("postBuild would fail: {fault}"), format!("write `$${{` for `${{`, {OPT_OUT}")),
-        _ if text.replace("$${", "").contains("$$") => {
-            ("postBuild would turn each `$$` into `$`".to_owned(), format!("double each `$`, {OPT_OUT}"))
-        }
-        (_, Some(name)) if text.trim_end().contains('\n') || is_in(&["command", "args"]) => (
+
+    let hazard = |message: String, hint: String| Some(FieldError::new(path.clone(), message).hint(hint));
+    if let Err(error) = trial {
+        return hazard(format!("postBuild would fail: {error}"), format!("write `$${{` for `${{`, {OPT_OUT}"));
+    }
+    if text.replace("$${", "").contains("$$") {
+        return hazard("postBuild would turn each `$$` into `$`".to_owned(), format!("double each `$`, {OPT_OUT}"));
+    }
+    let name = names.first()?;
+    let looks_like_script = text.trim_end().contains('\n') || has_any_key(path, &["command", "args"]);
+    if looks_like_script {
+        return hazard(
             format!("postBuild would replace `${{{name}}}` in what looks like a script, or fail if it is unset"),
             format!("if it is the script's own, write `${name}` or `$${{{name}}}`, {OPT_OUT}"),
-        ),
-        (_, Some(name)) if always_text && names.len() == 1 && text.starts_with("${") && text.ends_with('}') => (
+        );
+    }
+    let is_single_variable = names.len() == 1 && text.starts_with("${") && text.ends_with('}');
+    if is_single_variable && must_be_string(path) {
+        return hazard(
             format!("postBuild drops quotes, so if `{name}` is `123`, `yes` or empty this is no longer a string"),
             format!("add other text, or with a variable that holds a quote mark write `${{q}}{text}${{q}}`"),
-        ),
-        _ => return None,
-    };
-    Some(FieldError::new(path.clone(), message).hint(hint))
+        );
+    }
+    None
+}
+
+/// Returns true for the common fields in which Kubernetes accepts nothing but a string.
+fn must_be_string(path: &FieldPath) -> bool {
+    let is_environment_value = has_any_key(path, &["env"]) && has_any_key(path, &["value"]);
+    is_environment_value || has_any_key(path, &["labels", "annotations", "data", "stringData"])
+}
+
+fn has_any_key(path: &FieldPath, keys: &[&str]) -> bool {
+    path.steps().iter().any(|step| matches!(step, Step::Key(key) if keys.contains(&key.as_str())))
 }

@@ -11,34 +11,40 @@ pub(super) fn compare(old: &Value, new: &Value) -> Vec<Difference> {
     differences
 }
 
+/// Adds the differences at and below `path` to `found`. A side is `None` if the field is absent there.
 fn walk(path: FieldPath, label: String, old: Option<&Value>, new: Option<&Value>, found: &mut Vec<Difference>) {
     if old == new {
         return;
     }
-    let (empty, before) = (Value::from(Map::new()), found.len());
-    // A map that comes or goes is shown entry by entry, which lets more changes group and keeps masking simple.
-    let is_item = label.ends_with(']') && !label.ends_with("\"]");
-    match (old.or((!is_item).then_some(&empty)), new.or((!is_item).then_some(&empty))) {
-        (Some(Value::Map(a)), Some(Value::Map(b))) => {
-            let mut entries: BTreeMap<&str, [Option<&Value>; 2]> = BTreeMap::new();
-            for (side, map) in [a, b].into_iter().enumerate() {
-                map.entries().iter().for_each(|(key, value)| entries.entry(key).or_default()[side] = Some(value));
-            }
-            for (key, [old, new]) in entries {
-                let step = FieldPath::of(&[key]).to_string();
-                let dot = if label.is_empty() || step.starts_with('[') { "" } else { "." };
-                walk(path.key(key), format!("{label}{dot}{step}"), old, new, found);
-            }
-        }
+    let found_before = found.len();
+    // An added or removed map is shown entry by entry, which lets more changes group and keeps masking simple.
+    // An added or removed list item is shown whole.
+    let is_list_item = label.ends_with(']') && !label.ends_with("\"]");
+    match (old, new) {
+        (Some(Value::Map(old)), Some(Value::Map(new))) => walk_maps(&path, &label, old, new, found),
+        (Some(Value::Map(old)), None) if !is_list_item => walk_maps(&path, &label, old, &Map::new(), found),
+        (None, Some(Value::Map(new))) if !is_list_item => walk_maps(&path, &label, &Map::new(), new, found),
         (Some(Value::List(old)), Some(Value::List(new))) => walk_lists(&path, &label, old, new, found),
         _ => {}
     }
-    if found.len() == before {
+    // If no part of the value has been reported, the value is reported whole.
+    if found.len() == found_before {
         found.push(Difference { path, label, old: old.map(Value::sorted), new: new.map(Value::sorted) });
     }
 }
 
-/// Finds nothing in lists that hold anything but maps, so that the caller shows those whole.
+fn walk_maps(path: &FieldPath, label: &str, old: &Map, new: &Map, found: &mut Vec<Difference>) {
+    let keys: BTreeSet<&str> = old.entries().iter().chain(new.entries()).map(|(key, _)| key.as_str()).collect();
+    for key in keys {
+        // An unusual key prints in brackets, and needs no dot before it.
+        let step = FieldPath::of(&[key]).to_string();
+        let dot = if label.is_empty() || step.starts_with('[') { "" } else { "." };
+        walk(path.key(key), format!("{label}{dot}{step}"), old.get(key), new.get(key), found);
+    }
+}
+
+/// Pairs the items by name if all have one, or else by position if the length is unchanged, or else by content.
+/// Finds nothing in lists that hold anything but maps, so that the caller reports those whole.
 fn walk_lists(path: &FieldPath, label: &str, old: &[Value], new: &[Value], found: &mut Vec<Difference>) {
     if let (Some(old_positions), Some(new_positions)) = (positions_by_name(old), positions_by_name(new)) {
         let names: BTreeSet<&str> = old_positions.keys().chain(new_positions.keys()).copied().collect();
@@ -46,8 +52,9 @@ fn walk_lists(path: &FieldPath, label: &str, old: &[Value], new: &[Value], found
             let old_position = old_positions.get(name).copied();
             let new_position = new_positions.get(name).copied();
             let path = path.index(new_position.or(old_position).unwrap_or(0));
-            let label = format!("{label}[{name}]");
-            walk(path, label, old_position.map(|at| &old[at]), new_position.map(|at| &new[at]), found);
+            let old_item = old_position.map(|position| &old[position]);
+            let new_item = new_position.map(|position| &new[position]);
+            walk(path, format!("{label}[{name}]"), old_item, new_item, found);
         }
         let old_order = shared_names(old, &new_positions);
         let new_order = shared_names(new, &old_positions);
@@ -61,20 +68,20 @@ fn walk_lists(path: &FieldPath, label: &str, old: &[Value], new: &[Value], found
         return;
     }
     if old.len() == new.len() {
-        for at in 0..old.len() {
-            walk(path.index(at), format!("{label}[{at}]"), Some(&old[at]), Some(&new[at]), found);
+        for index in 0..old.len() {
+            walk(path.index(index), format!("{label}[{index}]"), Some(&old[index]), Some(&new[index]), found);
         }
         return;
     }
-    for at in positions_missing_from(old, new) {
-        walk(path.index(at), format!("{label}[{at}]"), Some(&old[at]), None, found);
+    for index in positions_missing_from(old, new) {
+        walk(path.index(index), format!("{label}[{index}]"), Some(&old[index]), None, found);
     }
-    for at in positions_missing_from(new, old) {
-        walk(path.index(at), format!("{label}[{at}]"), None, Some(&new[at]), found);
+    for index in positions_missing_from(new, old) {
+        walk(path.index(index), format!("{label}[{index}]"), None, Some(&new[index]), found);
     }
 }
 
-/// Returns `None` unless each item has a name of its own.
+/// Returns `None` unless each item has a unique name.
 fn positions_by_name(items: &[Value]) -> Option<BTreeMap<&str, usize>> {
     let mut positions = BTreeMap::new();
     for (position, item) in items.iter().enumerate() {
@@ -85,16 +92,16 @@ fn positions_by_name(items: &[Value]) -> Option<BTreeMap<&str, usize>> {
     Some(positions)
 }
 
-/// The names of those `items` that the other list has too, in their order.
+/// Returns the names of those `items` that the other list has too, in their order.
 fn shared_names(items: &[Value], others: &BTreeMap<&str, usize>) -> Value {
     items.iter().map(|item| &item["name"]).filter(|name| others.contains_key(name.text())).cloned().collect()
 }
 
-/// The positions of the `items` that equal none of the `others`.
+/// Returns the positions of the `items` that equal none of the `others`.
 fn positions_missing_from(items: &[Value], others: &[Value]) -> Vec<usize> {
     let canonical = |item: &Value| item.sorted().to_string();
     let others: HashSet<String> = others.iter().map(canonical).collect();
-    (0..items.len()).filter(|at| !others.contains(&canonical(&items[*at]))).collect()
+    (0..items.len()).filter(|index| !others.contains(&canonical(&items[*index]))).collect()
 }
 
 #[cfg(test)]

@@ -9,14 +9,15 @@ use similar::{Algorithm, DiffOp, DiffableStr, capture_diff_slices};
 
 const MAX_EDITS: usize = 1000;
 
-/// Returns the lines that go and the lines that come. They are the fewest possible, unless more than
-/// [`MAX_EDITS`] of them are lines that both texts have. Then they reach from the first difference to the last.
+/// Returns the removed lines and the added lines. They are the fewest possible, unless more than [`MAX_EDITS`]
+/// of them are lines that both texts have. In that case they reach from the first difference to the last.
 pub(super) fn changed_lines<'a>(old: &'a str, new: &'a str) -> [Vec<&'a str>; 2] {
     let old = old.tokenize_lines();
     let new = new.tokenize_lines();
-    let kept = common_lines(&old, &new).or_else(|| common_shared_lines(&old, &new));
-    let kept = kept.unwrap_or_else(|| common_ends(&old, &new));
-    [without(&old, kept.iter().map(|pair| pair.0)), without(&new, kept.iter().map(|pair| pair.1))]
+    let kept =
+        common_lines(&old, &new).or_else(|| common_shared_lines(&old, &new)).unwrap_or_else(|| common_ends(&old, &new));
+    let (kept_in_old, kept_in_new): (Vec<usize>, Vec<usize>) = kept.into_iter().unzip();
+    [without(&old, &kept_in_old), without(&new, &kept_in_new)]
 }
 
 /// The old and the new position of each line that stays.
@@ -36,7 +37,8 @@ fn common_lines(old: &[&str], new: &[&str]) -> Option<Kept> {
     Some(kept)
 }
 
-/// A line that only one text has cannot stay, so leaving those out saves edits and loses no match.
+/// Does what [`common_lines`] does, after leaving out the lines that only one text has. Those cannot stay, so
+/// that saves edits and loses no match.
 fn common_shared_lines(old: &[&str], new: &[&str]) -> Option<Kept> {
     let (old_positions, old_shared) = shared_with(old, new);
     let (new_positions, new_shared) = shared_with(new, old);
@@ -50,6 +52,7 @@ fn shared_with<'a>(lines: &[&'a str], others: &[&str]) -> (Vec<usize>, Vec<&'a s
     lines.iter().copied().enumerate().filter(|(_, line)| others.contains(line)).unzip()
 }
 
+/// Returns the lines before the first difference and after the last.
 fn common_ends(old: &[&str], new: &[&str]) -> Kept {
     let prefix = common_prefix(old, new);
     let from_the_end = old[prefix..].iter().rev().zip(new[prefix..].iter().rev());
@@ -63,7 +66,7 @@ fn common_prefix(old: &[&str], new: &[&str]) -> usize {
     old.iter().zip(new).take_while(|(a, b)| a == b).count()
 }
 
-/// Runs the forward pass of Myers' algorithm for at most [`MAX_EDITS`] rounds.
+/// Returns true if at most [`MAX_EDITS`] edits turn `old` into `new`. This is the forward pass of Myers' algorithm.
 fn has_few_edits(old: &[&str], new: &[&str]) -> bool {
     // For each number of deletions among the edits so far, this holds the furthest position reached in `old`.
     let mut furthest: Vec<usize> = Vec::new();
@@ -85,9 +88,9 @@ fn has_few_edits(old: &[&str], new: &[&str]) -> bool {
     false
 }
 
-fn without<'a>(lines: &[&'a str], positions: impl Iterator<Item = usize>) -> Vec<&'a str> {
+fn without<'a>(lines: &[&'a str], positions: &[usize]) -> Vec<&'a str> {
     let mut remaining: Vec<Option<&str>> = lines.iter().copied().map(Some).collect();
-    for position in positions {
+    for &position in positions {
         remaining[position] = None;
     }
     remaining.into_iter().flatten().collect()

@@ -1,0 +1,78 @@
+//! A diff as a Markdown table, for a comment on a pull request.
+
+use super::wording::{by_kind, name_list, subject};
+use super::{Diff, Group};
+use crate::k8s::Identity;
+
+/// Code hosts limit the size of a comment, so the table ends before it grows past this.
+const MAX_TABLE_BYTES: usize = 30_000;
+const MAX_NAMES: usize = 5;
+
+impl Diff {
+    pub fn markdown(&self) -> String {
+        let mut page = format!("{}\n", self.summary());
+        let rows = self.table_rows();
+        if rows.is_empty() {
+            return page;
+        }
+        page += "\n| What | Field | Old | New | Objects |\n|---|---|---|---|---|\n";
+        let mut table_bytes = 0;
+        for (position, row) in rows.iter().enumerate() {
+            table_bytes += row.len();
+            if table_bytes > MAX_TABLE_BYTES {
+                page += &format!("\nAnd {} more rows.\n", rows.len() - position);
+                break;
+            }
+            page += row;
+        }
+        page
+    }
+
+    fn table_rows(&self) -> Vec<String> {
+        let mut rows = Vec::new();
+        for (kind, objects) in by_kind(&self.deleted) {
+            let subject = escape(&subject(kind, &objects));
+            rows.push(format!("| **{subject} deleted** | | | | {} |\n", cell_of_names(&objects)));
+        }
+        for group in &self.changes {
+            rows.push(row_of_change(group));
+        }
+        for (kind, objects) in by_kind(&self.added) {
+            let subject = escape(&subject(kind, &objects));
+            rows.push(format!("| {subject} added | | | | {} |\n", cell_of_names(&objects)));
+        }
+        rows
+    }
+}
+
+fn row_of_change(group: &Group) -> String {
+    let mut headline = escape(&group.headline());
+    if group.change.immutable || group.change.restarts {
+        headline = format!("**{headline}**");
+    }
+    let [old, new] = group.change.shown_values();
+    let cells = [headline, code(&group.change.field), code(&old), code(&new), cell_of_names(&group.identities())];
+    format!("| {} |\n", cells.join(" | "))
+}
+
+/// Returns nothing for a single object, which the first cell has named already.
+fn cell_of_names(objects: &[&Identity]) -> String {
+    if objects.len() > 1 { code(&name_list(objects, MAX_NAMES)) } else { String::new() }
+}
+
+fn code(text: &str) -> String {
+    format!("<code>{}</code>", escape(text))
+}
+
+/// Names and values come from parents, so they must not be able to format the page.
+fn escape(text: &str) -> String {
+    let mut escaped = String::new();
+    for character in text.chars() {
+        if "<>&|`*_[]\\@~$!#".contains(character) {
+            escaped += &format!("&#{};", u32::from(character));
+        } else {
+            escaped.push(character);
+        }
+    }
+    escaped
+}

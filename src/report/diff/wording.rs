@@ -1,0 +1,113 @@
+//! The phrases that the text and the Markdown form of a diff share.
+
+use std::collections::BTreeMap;
+
+use super::lines::changed_lines;
+use super::{Change, Diff, Group};
+use crate::data::value::Value;
+use crate::data::yaml;
+use crate::k8s::{Identity, names};
+
+const MAX_VALUE_BYTES: usize = 1000;
+
+impl Diff {
+    pub fn summary(&self) -> String {
+        if self.is_empty() {
+            return format!("No changes in {} objects.", self.unchanged);
+        }
+        format!(
+            "{} added, {} changed, {} deleted, {} unchanged.",
+            self.added.len(),
+            self.changed,
+            self.deleted.len(),
+            self.unchanged
+        )
+    }
+}
+
+impl Group {
+    /// Returns a phrase such as `3 Deployments restart`.
+    pub(super) fn headline(&self) -> String {
+        let is_single = self.objects.len() == 1;
+        let verb = if self.change.immutable {
+            "must be recreated (immutable field)"
+        } else if self.change.restarts {
+            if is_single { "restarts" } else { "restart" }
+        } else if is_single {
+            "changes"
+        } else {
+            "change"
+        };
+        format!("{} {verb}", subject(&self.change.kind, &self.identities()))
+    }
+}
+
+impl Change {
+    /// Returns the old and the new value as they are shown. Of a text with many lines, such as a file in a
+    /// ConfigMap, only the removed and the added lines are shown.
+    pub(super) fn shown_values(&self) -> [String; 2] {
+        if let (Some(Value::String(old)), Some(Value::String(new))) = (&self.old, &self.new)
+            && old.contains('\n')
+            && new.contains('\n')
+        {
+            let [removed, added] = changed_lines(old, new);
+            return [show_lines(&removed), show_lines(&added)];
+        }
+        [show_value(self.old.as_ref()), show_value(self.new.as_ref())]
+    }
+}
+
+fn show_lines(lines: &[&str]) -> String {
+    let list: Value = lines.iter().map(|line| Value::from(line.trim_end_matches('\n'))).collect();
+    truncate(format!("lines {list}"))
+}
+
+/// A value is shown as JSON, except that a string has no quotes where YAML would need none.
+fn show_value(value: Option<&Value>) -> String {
+    let Some(value) = value else { return "(none)".to_owned() };
+    match value.as_str() {
+        Some(text) if yaml::to_string(value).trim_end() == text => truncate(text.to_owned()),
+        _ => truncate(value.to_string()),
+    }
+}
+
+fn truncate(text: String) -> String {
+    let end = text.floor_char_boundary(MAX_VALUE_BYTES);
+    if end == text.len() {
+        return text;
+    }
+    format!("{}… ({} more bytes in the JSON format)", &text[..end], text.len() - end)
+}
+
+pub(super) fn by_kind(objects: &[Identity]) -> BTreeMap<&str, Vec<&Identity>> {
+    let mut kinds: BTreeMap<&str, Vec<&Identity>> = BTreeMap::new();
+    for identity in objects {
+        kinds.entry(&identity.kind).or_default().push(identity);
+    }
+    kinds
+}
+
+/// Names a single object, and counts several, as in `3 Deployments`.
+pub(super) fn subject(kind: &str, objects: &[&Identity]) -> String {
+    match objects {
+        [single] => single.to_string(),
+        _ => format!("{} {}", objects.len(), names::plural(kind)),
+    }
+}
+
+/// Lists the names of the first `limit` objects, and counts the rest.
+pub(super) fn name_list(objects: &[&Identity], limit: usize) -> String {
+    let mut names = Vec::new();
+    for Identity { namespace, name, .. } in objects.iter().take(limit) {
+        if namespace.is_empty() {
+            names.push(name.to_string());
+        } else {
+            names.push(format!("{namespace}/{name}"));
+        }
+    }
+    let mut list = names.join(", ");
+    if objects.len() > limit {
+        list += &format!(" and {} more", objects.len() - limit);
+    }
+    list
+}
