@@ -7,155 +7,184 @@ use crate::engine::template::{Input, Reading};
 use crate::expand::definition::Engine;
 use crate::expand::{Child, Lineage};
 use crate::host::render::{Project, Traced};
-use crate::k8s::Object;
+use crate::k8s::{Object, annotations};
 
+const NOT_SET: &str = "(not set)";
+
+/// An indented text that is being written. Each level of indentation is one step back towards an input.
 pub struct Explanation<'a> {
     project: &'a Project,
     text: String,
 }
 
 impl<'a> Explanation<'a> {
-    pub fn of(project: &'a Project, item: &Traced<'_>, field: Option<&FieldPath>) -> String {
-        let field = field.map(|field| item.object.value.resolve_names(field));
-        let field = field.as_ref();
-        let mut this = Explanation { project, text: String::new() };
-        this.line(0, item.object.identity().to_string());
-        let Some(child) = &item.child else {
-            let place = this.place(Site::field(&item.object, field.cloned().unwrap_or_default()));
-            this.line(1, format!("is not a child; it is written at {place}"));
-            return this.text;
-        };
-        this.chain(child);
-        if let Some(field) = field {
-            this.line(0, format!("{field} = {}", shown(item.object.value.at(field), &item.object)));
-            if child.value.at(field) != item.object.value.at(field) {
-                this.line(
-                    1,
-                    format!("changed by kustomize; the definition gave {}", shown(child.value.at(field), &item.object)),
-                );
+    /// Explains an object of the output, and one of its fields if `field` is given.
+    pub fn of(project: &'a Project, traced: &Traced<'_>, field: Option<&FieldPath>) -> String {
+        let object = &traced.object;
+        let field = field.map(|field| object.value.resolve_names(field));
+        let mut explanation = Explanation { project, text: String::new() };
+        explanation.add_line(0, &object.identity().to_string());
+        match &traced.child {
+            None => {
+                let location = explanation.locate(Site::field(object, field.unwrap_or_default()));
+                explanation.add_line(1, &format!("is not a child; it is written at {location}"));
             }
-            if child.value.at(field).is_some() || item.object.value.at(field).is_none() {
-                this.field(&child.lineage, child.source, &child.in_template(field), 1);
+            Some(child) => {
+                explanation.add_ancestors(child);
+                if let Some(field) = &field {
+                    explanation.add_output_field(object, child, field);
+                }
             }
         }
-        this.text
+        explanation.text
     }
 
-    fn line(&mut self, depth: usize, line: String) {
+    fn add_line(&mut self, depth: usize, line: &str) {
         self.text += &format!("{}{line}\n", "  ".repeat(depth));
     }
 
-    fn place(&self, mut site: Site) -> String {
+    /// Returns `FILE:LINE`, or the object and field if no line is known.
+    fn locate(&self, mut site: Site) -> String {
         site.relocate(&mut |object| self.project.source_of(object));
         let location = site.locate();
-        location
-            .file
-            .as_ref()
-            .zip(location.position)
-            .map_or_else(|| location.to_string(), |(file, (line, _))| format!("{file}:{line}"))
+        match (&location.file, location.position) {
+            (Some(file), Some((line, _column))) => format!("{file}:{line}"),
+            _ => location.to_string(),
+        }
     }
 
-    fn chain(&mut self, child: &Child<'_>) {
-        let mut source = child.source;
+    /// Adds a line for the child's parent, and one for each parent above that.
+    fn add_ancestors(&mut self, child: &Child<'_>) {
+        let mut origin = child.source;
         for lineage in child.lineage.chain() {
-            let maker = match (&lineage.definition.engine, source) {
+            let maker = match (&lineage.definition.engine, origin) {
                 (Engine::Templates(graph), ChildOrigin::Resource { index, .. }) => {
                     format!("resource `{}`", graph.id(index))
                 }
                 (Engine::Action, _) => "the built-in logic".to_owned(),
                 _ => "Starlark".to_owned(),
             };
-            let written = if lineage.above.is_none() {
-                format!(" at {}", self.place(Site::name_of(&lineage.parent)))
-            } else {
-                String::new()
-            };
-            let made = self.place(lineage.definition.site_of(source, &FieldPath::root()));
-            self.line(1, format!("child of {}{written}, by {maker} at {made}", lineage.parent.identity()));
-            source = lineage.above.as_ref().map_or(source, |(above, _)| *above);
+            let maker_location = self.locate(lineage.definition.site_of(origin, &FieldPath::root()));
+            let mut parent = lineage.parent.identity().to_string();
+            match &lineage.above {
+                Some((origin_of_parent, _)) => origin = *origin_of_parent,
+                // Only the topmost parent is written in a file.
+                None => parent += &format!(" at {}", self.locate(Site::name_of(&lineage.parent))),
+            }
+            self.add_line(1, &format!("child of {parent}, by {maker} at {maker_location}"));
         }
     }
 
-    fn field(&mut self, lineage: &Lineage<'_>, source: ChildOrigin, field: &FieldPath, depth: usize) {
-        if lineage.definition.is_built_in() {
-            return self.line(depth, "computed by krm-expand from the Action".to_owned());
+    /// Adds the field's value in the output, and where that came from. `child` is `object` before any patch.
+    fn add_output_field(&mut self, object: &Object, child: &Child<'_>, field: &FieldPath) {
+        let in_output = object.value.at(field);
+        let from_definition = child.value.at(field);
+        self.add_line(0, &format!("{field} = {}", show(in_output, object)));
+        if from_definition != in_output {
+            self.add_line(1, &format!("changed by kustomize; the definition gave {}", show(from_definition, object)));
         }
-        let (definition, place) = (lineage.definition, self.place(lineage.definition.site_of(source, field)));
-        let (Engine::Templates(graph), ChildOrigin::Resource { index, .. }) = (&definition.engine, source) else {
-            return self.line(depth, format!("computed in Starlark, by the function at {place}"));
+        let is_added_by_kustomize = from_definition.is_none() && in_output.is_some();
+        if !is_added_by_kustomize {
+            self.add_child_field(&child.lineage, child.source, &child.in_template(field), 1);
+        }
+    }
+
+    /// Adds how the definition computed a field of the child that came from `origin`.
+    fn add_child_field(&mut self, lineage: &Lineage<'_>, origin: ChildOrigin, field: &FieldPath, depth: usize) {
+        let definition = lineage.definition;
+        if definition.is_built_in() {
+            self.add_line(depth, "computed by krm-expand from the Action");
+            return;
+        }
+        let location = self.locate(definition.site_of(origin, field));
+        let (Engine::Templates(graph), ChildOrigin::Resource { index, .. }) = (&definition.engine, origin) else {
+            self.add_line(depth, &format!("computed in Starlark, by the function at {location}"));
+            return;
         };
         let readings = graph.explain(index, field);
-        if readings.is_empty() {
-            self.line(
-                depth,
-                match (
-                    definition.draft.object.value.at(&definition.template_path(index).join(field)),
-                    field.to_string().as_str(),
-                ) {
-                    (Some(_), _) => format!("a constant at {place}"),
-                    (None, "metadata.namespace") => "inherited from the parent".to_owned(),
-                    (None, path) if path.contains(crate::k8s::annotations::PARENT) => "added to every child".to_owned(),
-                    (None, _) => format!("not in the template as such; the nearest part is at {place}"),
-                },
-            );
+        if !readings.is_empty() {
+            self.add_readings(lineage, readings, depth);
+            return;
         }
-        self.readings(lineage, readings, depth);
+
+        let is_in_template = definition.draft.object.value.at(&definition.template_path(index).join(field)).is_some();
+        let line = if is_in_template {
+            format!("a constant at {location}")
+        } else if *field == FieldPath::of(&["metadata", "namespace"]) {
+            "inherited from the parent".to_owned()
+        } else if *field == FieldPath::of(&["metadata", "annotations", annotations::PARENT]) {
+            "added to every child".to_owned()
+        } else {
+            format!("not in the template as such; the nearest part is at {location}")
+        };
+        self.add_line(depth, &line);
     }
 
-    fn readings(&mut self, lineage: &Lineage<'_>, readings: Vec<Reading<'_>>, depth: usize) {
-        let site = |path: &FieldPath| Site::field(&lineage.definition.draft.object, path.clone());
+    /// Adds each expression, and below it everything that the expression reads.
+    fn add_readings(&mut self, lineage: &Lineage<'_>, readings: Vec<Reading<'_>>, depth: usize) {
+        let in_definition = |path: &FieldPath| Site::field(&lineage.definition.draft.object, path.clone());
         for Reading { leaf, inputs } in readings {
-            self.line(depth, format!("${{{}}} at {}", leaf.expression.source(), self.place(site(&leaf.path))));
+            let location = self.locate(in_definition(&leaf.path));
+            self.add_line(depth, &format!("${{{}}} at {location}", leaf.expression.source()));
             for input in inputs {
                 match input {
-                    Input::Parent(field) => self.parent_field(lineage, &field, depth + 1),
-                    Input::Value(field) => self.value(lineage, &field, depth + 1),
+                    Input::Parent(field) => self.add_parent_field(lineage, &field, depth + 1),
+                    Input::Value(field) => self.add_config_value(lineage, &field, depth + 1),
                     Input::Written { name, path, readings } => {
-                        self.line(depth + 1, format!("{name}, at {}", self.place(site(&path))));
-                        self.readings(lineage, readings, depth + 2);
+                        self.add_line(depth + 1, &format!("{name}, at {}", self.locate(in_definition(&path))));
+                        self.add_readings(lineage, readings, depth + 2);
                     }
                 }
             }
         }
     }
 
-    fn parent_field(&mut self, lineage: &Lineage<'_>, field: &FieldPath, depth: usize) {
-        let (value, given) = (lineage.parent.value.at(field), lineage.given.at(field).filter(|given| !given.is_null()));
-        let is_patched = self
-            .project
-            .source_of(&lineage.parent)
-            .is_some_and(|source| source.value.at(field) != lineage.given.at(field));
-        let origin = match (value, given, &lineage.above) {
-            (None, ..) => String::new(),
-            (_, None, _) => format!(", the default at {}", self.place(lineage.definition.site_of_field(field))),
-            (_, _, Some(_)) => format!(", from {}", lineage.parent.identity()),
-            _ if is_patched => ", set by kustomize before the expansion".to_owned(),
-            _ => format!(", from the parent at {}", self.place(Site::field(&lineage.parent, field.clone()))),
+    fn add_parent_field(&mut self, lineage: &Lineage<'_>, field: &FieldPath, depth: usize) {
+        let parent = &lineage.parent;
+        let value = parent.value.at(field);
+        let given = lineage.given.at(field);
+        let is_given = given.is_some_and(|given| !given.is_null());
+        let is_patched = self.project.source_of(parent).is_some_and(|source| source.value.at(field) != given);
+        let provenance = if value.is_none() {
+            String::new()
+        } else if !is_given {
+            format!(", the default at {}", self.locate(lineage.definition.site_of_field(field)))
+        } else if lineage.above.is_some() {
+            format!(", from {}", parent.identity())
+        } else if is_patched {
+            ", set by kustomize before the expansion".to_owned()
+        } else {
+            format!(", from the parent at {}", self.locate(Site::field(parent, field.clone())))
         };
-        self.line(depth, format!("schema.{field} = {}{origin}", shown(value, &lineage.parent)));
-        if let Some((source, above)) = lineage.above.as_ref().filter(|_| given.is_some()) {
-            self.field(above, *source, field, depth + 1);
+        self.add_line(depth, &format!("schema.{field} = {}{provenance}", show(value, parent)));
+
+        // A nested parent is itself a child, so its field can be followed further.
+        if is_given && let Some((origin, above)) = &lineage.above {
+            self.add_child_field(above, *origin, field, depth + 1);
         }
     }
 
-    fn value(&mut self, lineage: &Lineage<'_>, field: &FieldPath, depth: usize) {
+    fn add_config_value(&mut self, lineage: &Lineage<'_>, field: &FieldPath, depth: usize) {
         let session = self.project.session_of(lineage.definition);
-        let (value, path) = (session.config.values.at(field), FieldPath::of(&["spec", "values"]).join(field));
-        let origin = match session.config_object.as_ref().filter(|holder| holder.value.at(&path) == value) {
-            _ if value.is_none() => String::new(),
-            Some(holder) => format!(", a value at {}", self.place(Site::field(holder, path))),
-            None => ", a value from --set or a ConfigMap".to_owned(),
+        let Some(value) = session.config.values.at(field) else {
+            self.add_line(depth, &format!("values.{field} = {NOT_SET}"));
+            return;
         };
-        self.line(
-            depth,
-            format!("values.{field} = {}{origin}", value.map_or("(not set)".to_owned(), Value::to_string)),
-        );
+        let path = FieldPath::of(&["spec", "values"]).join(field);
+        let provenance = match &session.config_object {
+            Some(config) if config.value.at(&path) == Some(value) => {
+                format!("at {}", self.locate(Site::field(config, path)))
+            }
+            _ => "from --set or a ConfigMap".to_owned(),
+        };
+        self.add_line(depth, &format!("values.{field} = {value}, a value {provenance}"));
     }
 }
 
-fn shown(value: Option<&Value>, owner: &Object) -> String {
+/// Returns a field of `owner` as it may be shown.
+fn show(value: Option<&Value>, owner: &Object) -> String {
     match value {
-        None => "(not set)".to_owned(),
+        None => NOT_SET.to_owned(),
         Some(_) if owner.is("", "Secret") => "(secret)".to_owned(),
         Some(value) => value.to_string(),
     }

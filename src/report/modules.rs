@@ -4,27 +4,37 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
 
-use crate::data::value::{Map, Value, literal};
+use crate::data::value::{Value, literal};
 use crate::expand::definition::Definition;
 use crate::k8s::annotations;
 
-/// A ConfigMap with the modules of `definitions`, if they have any.
+/// Returns a ConfigMap with the Starlark modules of `definitions`, or `None` if they have none.
 pub fn modules(package: &str, definitions: &[&Definition]) -> Result<Option<Value>> {
-    let (mut data, mut kinds) = (BTreeMap::<&str, &str>::new(), Vec::new());
-    for definition in definitions.iter().filter(|definition| definition.programs().next().is_some()) {
-        kinds.push(format!("{}.{}", definition.kind(), definition.group()));
-        for (key, text) in definition.programs().flat_map(|program| program.shared_modules()) {
-            if data.insert(key, text).is_some_and(|other| other != text) {
-                bail!("two different modules are called `{key}`; a ConfigMap has no folders, so rename one");
+    let mut modules: BTreeMap<&str, &str> = BTreeMap::new();
+    let mut starlark_kinds = Vec::new();
+    for definition in definitions {
+        if definition.programs().next().is_none() {
+            continue;
+        }
+        starlark_kinds.push(format!("{}.{}", definition.kind(), definition.group()));
+        for (name, text) in definition.programs().flat_map(|program| program.shared_modules()) {
+            let earlier_text = modules.insert(name, text);
+            if earlier_text.is_some_and(|earlier_text| earlier_text != text) {
+                bail!("two different modules are called `{name}`; a ConfigMap has no folders, so rename one");
             }
         }
     }
-    let metadata = literal!({"name": format!("{package}-modules"), "annotations": {annotations::LOCAL_CONFIG: "true"}});
-    let mut config_map = literal!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata});
-    config_map.map_at(&["metadata", "labels"]).insert(annotations::MODULES_LABEL, "true");
-    config_map.map_at(&["metadata", "annotations"]).insert(annotations::MODULES_FOR, kinds.join(" "));
-    config_map
-        .make_map()
-        .insert("data", Map::from_unique(data.iter().map(|(key, text)| ((*key).into(), (*text).into())).collect()));
-    Ok((!data.is_empty()).then_some(config_map))
+    if modules.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(literal!({
+        "apiVersion": "v1",
+        "kind": "ConfigMap",
+        "metadata": {
+            "name": format!("{package}-modules"),
+            "annotations": {annotations::LOCAL_CONFIG: "true", annotations::MODULES_FOR: starlark_kinds.join(" ")},
+            "labels": {annotations::MODULES_LABEL: "true"},
+        },
+        "data": modules,
+    })))
 }

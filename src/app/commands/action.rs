@@ -1,3 +1,5 @@
+//! `action run`.
+
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -28,10 +30,13 @@ enum Command {
     },
 }
 
-pub fn run(Args { command: Command::Run { plan, file } }: Args) -> Result<ExitCode> {
+pub fn run(args: Args) -> Result<ExitCode> {
+    let Command::Run { plan, file } = args.command;
     let mut diagnostics = Diagnostics::default();
     let objects = files::load(&file, &mut diagnostics);
     let objects = diagnostics.into_result(objects)?.value;
-    output::print([Action::among(&objects)?.run(plan, &|line| output::remark(line + "\n"))?])?;
+    let action = Action::among(&objects)?;
+    let report = action.run(plan, &|line| output::remark(line + "\n"))?;
+    output::print([report])?;
     Ok(ExitCode::SUCCESS)
 }

@@ -22,9 +22,12 @@ pub struct Args {
 
 pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
     let project = args.input.load_definitions(reporter)?;
-    match &args.output {
-        None => output::print([project.definitions().into_iter().map(page).collect::<Vec<_>>().join("\n")])?,
-        Some(folder) => output::write_for_each(folder, "md", &project.definitions(), page)?,
+    let definitions = project.definitions();
+    if let Some(folder) = &args.output {
+        output::write_for_each(folder, "md", &definitions, page)?;
+    } else {
+        let pages: Vec<String> = definitions.into_iter().map(page).collect();
+        output::print([pages.join("\n")])?;
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -2,26 +2,41 @@
 
 use std::path::Path;
 
+/// These are the directives with which an answer to Cobra's `__complete` ends.
+const OFFER_FILE_NAMES: u8 = 0;
+const OFFER_NO_FILE_NAMES: u8 = 4;
+
+/// Returns true if the program was started under the plugin's name.
 pub fn is_active() -> bool {
-    std::env::args_os()
-        .next()
-        .is_some_and(|program| Path::new(&program).file_stem().is_some_and(|name| name == "flux-expand"))
+    let Some(program) = std::env::args_os().next() else { return false };
+    Path::new(&program).file_stem().is_some_and(|name| name == "flux-expand")
 }
 
-/// Answers Cobra's `__complete WORD…`: candidates, then 4 to forbid file names or 0 to allow them.
-pub fn complete(mut command: clap::Command, words: &[String]) -> String {
-    command.build();
-    let (last, before) = words.split_last().map_or(("", words), |(last, before)| (last, before));
-    let command = before.iter().fold(&command, |command, word| command.find_subcommand(word).unwrap_or(command));
-    let candidates: Vec<String> = if last.starts_with('-') {
-        command.get_arguments().filter_map(|argument| Some(format!("--{}", argument.get_long()?))).collect()
+/// Answers `__complete WORD…`, which the Flux CLI sends for shell completion. The last word is the one being typed.
+pub fn complete(mut root: clap::Command, words: &[String]) -> String {
+    root.build();
+    let (typed, finished_words) = match words.split_last() {
+        Some((last, before)) => (last.as_str(), before),
+        None => ("", words),
+    };
+    let mut command = &root;
+    for word in finished_words {
+        if let Some(subcommand) = command.find_subcommand(word) {
+            command = subcommand;
+        }
+    }
+
+    let candidates: Vec<String> = if typed.starts_with('-') {
+        command.get_arguments().filter_map(clap::Arg::get_long).map(|flag| format!("--{flag}")).collect()
     } else {
         command.get_subcommands().map(|subcommand| subcommand.get_name().to_owned()).collect()
     };
-    let lines: String = candidates
-        .iter()
-        .filter(|candidate| candidate.starts_with(last))
-        .map(|candidate| format!("{candidate}\n"))
-        .collect();
-    format!("{lines}:{}\n", if candidates.is_empty() { 0 } else { 4 })
+    let mut answer = String::new();
+    for candidate in &candidates {
+        if candidate.starts_with(typed) {
+            answer += &format!("{candidate}\n");
+        }
+    }
+    let directive = if candidates.is_empty() { OFFER_FILE_NAMES } else { OFFER_NO_FILE_NAMES };
+    format!("{answer}:{directive}\n")
 }

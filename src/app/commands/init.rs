@@ -25,7 +25,9 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let files = scaffold(&args.folder, &Scaffold { group: &args.group, kind: &args.kind, starlark: args.starlark })?;
-    files.iter().for_each(|file| output::remark(format!("wrote {}\n", file.display())));
+    for file in files {
+        output::remark(format!("wrote {}\n", file.display()));
+    }
     output::remark(format!("next: krm-expand test {}\n", args.folder.display()));
     Ok(ExitCode::SUCCESS)
 }

@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::output;
 use super::output::Reporter;
 use crate::app::io::files;
 use crate::app::io::registry::Address;
-use crate::app::package::{self, Bundle, TestOptions, Verdict};
+use crate::app::package::{self, Bundle, CaseResult, TestOptions, Verdict};
 use crate::app::project::Lock;
 use crate::expand::Settings;
 
@@ -55,7 +55,7 @@ enum Command {
         #[arg(value_name = "DIR")]
         folder: Option<PathBuf>,
         #[command(flatten)]
-        choice: Choice,
+        options: FetchOptions,
     },
     /// Moves vendored packages to the newest version that their range allows
     #[command(after_help = "Example:\n  krm-expand package update overlays/prod --version 1.5.0")]
@@ -67,12 +67,12 @@ enum Command {
         #[arg(long, conflicts_with = "version")]
         locked: bool,
         #[command(flatten)]
-        choice: Choice,
+        options: FetchOptions,
     },
 }
 
 #[derive(clap::Args)]
-struct Choice {
+struct FetchOptions {
     /// A version, or a range such as ^1.4. Pre-releases match only a range such as ^1.4.0-0
     #[arg(long, value_name = "RANGE")]
     version: Option<String>,
@@ -86,11 +86,11 @@ struct Choice {
 
 pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
     match args.command {
-        Command::Build { folder, output } => build(&folder, output, reporter),
-        Command::Push { folder, address, plain_http } => push(&folder, &address, plain_http, reporter),
-        Command::Pull { source, folder, choice } => pull(&source, folder, &choice),
-        Command::Update { folders, locked, choice } => update(&folders, locked, &choice),
-    }?;
+        Command::Build { folder, output } => build(&folder, output, reporter)?,
+        Command::Push { folder, address, plain_http } => push(&folder, &address, plain_http, reporter)?,
+        Command::Pull { source, folder, options } => pull(&source, folder, &options)?,
+        Command::Update { folders, locked, options } => update(&folders, locked, &options)?,
+    }
     Ok(ExitCode::SUCCESS)
 }
 
@@ -104,11 +104,10 @@ fn build(folder: &Path, file: Option<PathBuf>, reporter: Reporter) -> Result<()>
 
 fn push(folder: &Path, address: &Address, plain_http: bool, reporter: Reporter) -> Result<()> {
     let bundle = reporter.accept(Ok(Bundle::build(folder)?))?;
-    for (case, verdict) in
-        package::run_cases(folder, &Settings::default(), TestOptions { update: false, strict: reporter.strict })?
-    {
+    let options = TestOptions { update: false, strict: reporter.strict };
+    for CaseResult { name, verdict } in package::run_tests(folder, &Settings::default(), options)? {
         if let Verdict::Failed(report) = verdict {
-            bail!("{case} fails, so nothing was pushed:\n{}", report.trim_end());
+            bail!("{name} fails, so nothing was pushed:\n{}", report.trim_end());
         }
     }
     let verb = if package::push(&bundle, address, plain_http)? { "pushed to" } else { "is already in" };
@@ -116,49 +115,68 @@ fn push(folder: &Path, address: &Address, plain_http: bool, reporter: Reporter) 
     output::print([bundle.artifact().digest(), "\n".into()])
 }
 
-fn pull(source: &str, folder: Option<PathBuf>, choice: &Choice) -> Result<()> {
-    let address = Address::parse(source).ok();
-    let suffix = address.as_ref().and_then(|address| address.suffix.as_deref());
-    ensure!(suffix.is_none() || choice.version.is_none(), "give the version once: in the address, or with --version");
-    let range = suffix.or(choice.version.as_deref()).unwrap_or("*");
-    let (bundle, lock) = package::fetch(
-        &address.as_ref().map_or(source.to_owned(), Address::to_string),
-        range,
-        None,
-        choice.plain_http,
-    )?;
+fn pull(source: &str, folder: Option<PathBuf>, options: &FetchOptions) -> Result<()> {
+    // The lock records a registry's address and the version apart. Any other source is the path of an archive.
+    let (source, suffix) = match Address::parse(source) {
+        Ok(address) => (address.to_string(), address.suffix),
+        Err(_) => (source.to_owned(), None),
+    };
+    let range = match (&suffix, &options.version) {
+        (Some(_), Some(_)) => bail!("give the version once: in the address, or with --version"),
+        (Some(range), None) | (None, Some(range)) => range,
+        (None, None) => "*",
+    };
+    let (bundle, lock) = package::fetch(&source, range, None, options.plain_http)?;
     let folder = folder.unwrap_or_else(|| Path::new("vendor").join(&bundle.name));
-    package::vendor(&bundle, &lock, &folder, choice.force)?;
+    package::vendor(&bundle, &lock, &folder, options.force)?;
     output::remark(format!("{}: {}\n", folder.display(), lock.label()));
     Ok(())
 }
 
+/// A package that has been fetched to replace a vendored one.
+struct Replacement {
+    folder: PathBuf,
+    old_version: String,
+    bundle: Bundle,
+    lock: Lock,
+}
+
 /// All packages are fetched and checked before any is replaced.
-fn update(folders: &[PathBuf], locked: bool, choice: &Choice) -> Result<()> {
-    let mut updates = Vec::new();
-    for folder in folders.iter().flat_map(|folder| files::folders(folder)) {
-        let Some(old) = Lock::read(&folder)? else { continue };
-        if !choice.force {
-            old.verify(&folder)?;
+fn update(roots: &[PathBuf], locked: bool, options: &FetchOptions) -> Result<()> {
+    let mut replacements = Vec::new();
+    for folder in roots.iter().flat_map(|root| files::folders(root)) {
+        if let Some(old_lock) = Lock::read(&folder)? {
+            replacements.push(fetch_replacement(&folder, old_lock, locked, options)?);
         }
-        let range = choice.version.as_ref().unwrap_or(&old.range);
-        let (bundle, lock) =
-            package::fetch(&old.source, range, locked.then_some(&old.digest), old.plain_http || choice.plain_http)?;
-        let was_replaced = lock.version == old.version && lock.digest != old.digest && old.source.starts_with("oci://");
-        ensure!(
-            !was_replaced || choice.force,
+    }
+    ensure!(!replacements.is_empty(), "no vendored package was found; use `package pull` first");
+
+    for Replacement { folder, old_version, bundle, lock } in replacements {
+        package::vendor(&bundle, &lock, &Path::new(".").join(&folder), true)?;
+        let change = if old_version == lock.version {
+            format!("stays at {old_version}")
+        } else {
+            format!("{old_version} -> {}", lock.version)
+        };
+        output::remark(format!("{}: {} {change}\n", folder.display(), lock.name));
+    }
+    Ok(())
+}
+
+fn fetch_replacement(folder: &Path, old: Lock, locked: bool, options: &FetchOptions) -> Result<Replacement> {
+    if !options.force {
+        old.verify(folder)?;
+    }
+    let range = options.version.as_ref().unwrap_or(&old.range);
+    let locked_digest = if locked { Some(old.digest.as_str()) } else { None };
+    let (bundle, lock) = package::fetch(&old.source, range, locked_digest, old.plain_http || options.plain_http)?;
+    let was_overwritten = old.source.starts_with("oci://") && lock.version == old.version && lock.digest != old.digest;
+    if was_overwritten && !options.force {
+        bail!(
             "{} {} has changed in the registry since it was locked; to accept that, pass --force",
             old.name,
             old.version
         );
-        updates.push((files::tidy(&folder), old.version, bundle, lock));
     }
-    updates.first().context("no vendored package was found; use `package pull` first")?;
-    for (folder, before, bundle, lock) in updates {
-        package::vendor(&bundle, &lock, &Path::new(".").join(&folder), true)?;
-        let change =
-            if before == lock.version { format!("stays at {before}") } else { format!("{before} -> {}", lock.version) };
-        output::remark(format!("{}: {} {change}\n", folder.display(), lock.name));
-    }
-    Ok(())
+    Ok(Replacement { folder: files::tidy(folder), old_version: old.version, bundle, lock })
 }

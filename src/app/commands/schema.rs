@@ -24,11 +24,11 @@ pub struct Args {
 
 pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
     let project = args.input.load_definitions(reporter)?;
-    match &args.output {
-        None => output::print([output::pretty(&combined_schema(&project.definitions()))])?,
-        Some(folder) => {
-            output::write_for_each(folder, "json", &project.definitions(), |kind| output::pretty(&editor_schema(kind)))?
-        }
+    let definitions = project.definitions();
+    if let Some(folder) = &args.output {
+        output::write_for_each(folder, "json", &definitions, |definition| output::pretty(&editor_schema(definition)))?;
+    } else {
+        output::print([output::pretty(&combined_schema(&definitions))])?;
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::output::Reporter;
 use super::{input, output};
-use crate::app::package::{TestOptions, Verdict, junit, run_cases};
+use crate::app::package::{CaseResult, TestOptions, Verdict, count_failures, junit, run_tests};
 
 /// Runs the golden and must-fail cases of packages
 #[derive(clap::Args)]
@@ -27,25 +27,33 @@ pub struct Args {
 }
 
 pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
-    let (settings, mut results) = (args.options.settings()?, Vec::new());
+    let settings = args.options.settings()?;
+    let options = TestOptions { update: args.update, strict: reporter.strict };
+    let mut results = Vec::new();
     for package in &args.packages {
-        match run_cases(package, &settings, TestOptions { update: args.update, strict: reporter.strict }) {
-            Ok(own) => results.extend(own),
-            Err(error) => results.push((
-                package.display().to_string(),
-                Verdict::Failed(format!("{}\n", format!("{error:#}").trim_end())),
-            )),
+        match run_tests(package, &settings, options) {
+            Ok(package_results) => results.extend(package_results),
+            // A package that does not load counts as one failed case, so the other packages still run.
+            Err(error) => {
+                let report = format!("{error:#}").trim_end().to_owned() + "\n";
+                results.push(CaseResult { name: package.display().to_string(), verdict: Verdict::Failed(report) });
+            }
         }
     }
     if let Some(file) = &args.junit {
         output::write_file(file, junit(&results))?;
     }
-    let failed = results.iter().filter(|(_, verdict)| matches!(verdict, Verdict::Failed(_))).count();
-    let lines = results.iter().map(|(name, verdict)| match verdict {
-        Verdict::Passed => format!("ok      {name}\n"),
-        Verdict::Updated => format!("updated {name}\n"),
-        Verdict::Failed(report) => format!("FAILED  {name}\n{report}\n"),
-    });
-    output::print(lines.chain([format!("{} passed, {failed} failed\n", results.len() - failed)]))?;
+
+    let mut lines = Vec::new();
+    for CaseResult { name, verdict } in &results {
+        lines.push(match verdict {
+            Verdict::Passed => format!("ok      {name}\n"),
+            Verdict::Updated => format!("updated {name}\n"),
+            Verdict::Failed(report) => format!("FAILED  {name}\n{report}\n"),
+        });
+    }
+    let failed = count_failures(&results);
+    lines.push(format!("{} passed, {failed} failed\n", results.len() - failed));
+    output::print(lines)?;
     Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -4,73 +4,94 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use docker_credential::{CredentialRetrievalError, DockerCredential};
 use oci_client::client::{ClientConfig, ClientProtocol};
 use oci_client::errors::{OciDistributionError, OciErrorCode};
-use oci_client::manifest::{OCI_IMAGE_MEDIA_TYPE, OciImageManifest};
+use oci_client::manifest::{
+    IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE, OCI_IMAGE_MEDIA_TYPE, OciImageManifest,
+};
 use oci_client::secrets::RegistryAuth;
 use oci_client::{Client, Reference, RegistryOperation};
+use reqwest::header::HeaderValue;
 
+use super::{archive, net};
 use crate::data::encoding::digest;
-use crate::data::value::literal;
+use crate::data::value::{Value, literal};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_TAG_PAGES: usize = 1000;
+const MAX_TAG_LENGTH: usize = 128;
+const ADDRESS_HINT: &str =
+    "write it as oci://HOST/REPOSITORY or oci://HOST/REPOSITORY:TAG, with the repository in lower case";
 
-/// `oci://HOST/REPOSITORY`, and what followed it after `:` or `@`.
+/// The address `oci://HOST/REPOSITORY`.
 #[derive(Clone, Debug)]
 pub struct Address {
     host: String,
     repository: String,
+    /// The tag or digest that followed the repository, without its `:` or `@`.
     pub suffix: Option<String>,
 }
 
 impl Address {
     /// No registry is implied, so that nothing is ever pushed to a host that was not named.
     pub fn parse(text: &str) -> Result<Address, String> {
-        let fault = || {
-            "write it as oci://HOST/REPOSITORY or oci://HOST/REPOSITORY:TAG, with the repository in lower case"
-                .to_owned()
+        let Some((host, rest)) = text.strip_prefix("oci://").and_then(|rest| rest.split_once('/')) else {
+            return Err(ADDRESS_HINT.to_owned());
         };
-        let (host, rest) = text.strip_prefix("oci://").and_then(|rest| rest.split_once('/')).ok_or_else(fault)?;
-        let (repository, suffix) = match rest.split_once('@') {
-            Some((name, digest)) => (name.split(':').next().unwrap_or(name), Some(digest)),
-            None => rest.split_once(':').map_or((rest, None), |(name, tag)| (name, Some(tag))),
+        let (repository, suffix) = if let Some((name, digest)) = rest.split_once('@') {
+            // A digest outranks a tag that is written before it.
+            (name.split(':').next().unwrap_or(name), Some(digest))
+        } else if let Some((name, tag)) = rest.split_once(':') {
+            (name, Some(tag))
+        } else {
+            (rest, None)
         };
-        let is_part = |part: &str| {
-            part.starts_with(char::is_alphanumeric)
-                && part.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit() || b"._-".contains(&b))
-        };
-        let is_valid =
-            !host.is_empty() && !host.contains('@') && repository.split('/').all(is_part) && suffix != Some("");
-        is_valid
-            .then(|| Address { host: host.into(), repository: repository.into(), suffix: suffix.map(str::to_owned) })
-            .ok_or_else(fault)
+        let is_valid_host = !host.is_empty() && !host.contains('@');
+        if !is_valid_host || !repository.split('/').all(is_path_component) || suffix == Some("") {
+            return Err(ADDRESS_HINT.to_owned());
+        }
+        Ok(Address { host: host.into(), repository: repository.into(), suffix: suffix.map(str::to_owned) })
     }
 }
 
-/// Without the suffix.
+fn is_path_component(text: &str) -> bool {
+    text.starts_with(char::is_alphanumeric)
+        && text.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"._-".contains(&byte))
+}
+
+fn is_tag(text: &str) -> bool {
+    text.len() <= MAX_TAG_LENGTH
+        && !text.starts_with(['.', '-'])
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
+}
+
+/// An address prints without its suffix.
 impl fmt::Display for Address {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "oci://{}/{}", self.host, self.repository)
     }
 }
 
+/// A media type, and content of that type.
+type Blob = (&'static str, Vec<u8>);
+
 pub struct Artifact {
-    /// Each a media type and its content.
-    pub config: (&'static str, Vec<u8>),
-    pub layer: (&'static str, Vec<u8>),
+    pub config: Blob,
+    pub layer: Blob,
     pub annotations: BTreeMap<String, String>,
 }
 
 impl Artifact {
-    /// Written here rather than by the client, so that the digest is known offline and never drifts.
+    /// The manifest is written here rather than by the client, so that its digest is known offline and never drifts.
     fn manifest(&self) -> String {
-        let descriptor = |(media_type, content): &(&str, Vec<u8>)| literal!({"mediaType": media_type, "size": content.len(), "digest": digest(content)});
         let manifest = literal!({
-            "schemaVersion": 2, "mediaType": OCI_IMAGE_MEDIA_TYPE,
-            "config": descriptor(&self.config), "layers": [descriptor(&self.layer)], "annotations": self.annotations,
+            "schemaVersion": 2,
+            "mediaType": OCI_IMAGE_MEDIA_TYPE,
+            "config": descriptor(&self.config),
+            "layers": [descriptor(&self.layer)],
+            "annotations": self.annotations,
         });
         manifest.to_string()
     }
@@ -80,6 +101,11 @@ impl Artifact {
     }
 }
 
+fn descriptor((media_type, content): &Blob) -> Value {
+    literal!({"mediaType": media_type, "size": content.len(), "digest": digest(content)})
+}
+
+/// An artifact that is in a registry. Only its manifest has been fetched.
 pub struct Found {
     pub digest: String,
     manifest: OciImageManifest,
@@ -94,7 +120,7 @@ pub struct Registry {
 
 impl Registry {
     pub fn open(address: &Address, plain_http: bool) -> Result<Registry> {
-        let runtime = crate::app::io::net::runtime()?;
+        let runtime = net::runtime()?;
         let protocol = if plain_http { ClientProtocol::Http } else { ClientProtocol::Https };
         let config = ClientConfig {
             protocol,
@@ -116,18 +142,17 @@ impl Registry {
         if tag_or_digest.starts_with("sha256:") {
             return Ok(Reference::with_digest(host, repository, tag_or_digest.into()));
         }
-        let is_tag = tag_or_digest.len() <= 128
-            && !tag_or_digest.starts_with(['.', '-'])
-            && tag_or_digest.bytes().all(|b| b.is_ascii_alphanumeric() || b"._-".contains(&b));
-        ensure!(is_tag, "`{tag_or_digest}` is not a valid tag");
+        ensure!(is_tag(tag_or_digest), "`{tag_or_digest}` is not a valid tag");
         Ok(Reference::with_tag(host, repository, tag_or_digest.into()))
     }
 
+    /// Adds the address to an error of the client, and advice for the common causes.
     fn explain(&self, error: OciDistributionError) -> anyhow::Error {
         let advice = match &error {
             OciDistributionError::UnauthorizedError { .. } | OciDistributionError::AuthenticationFailure(_) => {
                 format!("; log in with `docker login {}`", self.address.host)
             }
+            // This is how rustls reports an answer in plain HTTP.
             OciDistributionError::RequestError(cause) if format!("{cause:?}").contains("InvalidContentType") => {
                 "; for a registry without TLS, pass --plain-http".into()
             }
@@ -136,79 +161,57 @@ impl Registry {
         anyhow!("{}: {:#}{advice}", self.address, anyhow::Error::from(error))
     }
 
-    /// `None` only if the registry says that there is no such thing.
+    /// Returns `None` only if the registry says that there is no such thing. Any other failure is an error.
     fn optional<T>(&self, result: Result<T, OciDistributionError>) -> Result<Option<T>> {
-        use OciErrorCode::{ManifestUnknown, NameUnknown, NotFound};
         match result {
             Ok(found) => Ok(Some(found)),
-            Err(OciDistributionError::RegistryError { envelope, .. })
-                if envelope
-                    .errors
-                    .iter()
-                    .any(|error| matches!(error.code, ManifestUnknown | NameUnknown | NotFound)) =>
-            {
-                Ok(None)
-            }
-            Err(OciDistributionError::ServerError { code: 404, .. }) => Ok(None),
+            Err(error) if is_not_found(&error) => Ok(None),
             Err(error) => Err(self.explain(error)),
         }
     }
 
     pub fn find(&self, tag_or_digest: &str) -> Result<Option<Found>> {
-        let accepted = [
-            OCI_IMAGE_MEDIA_TYPE,
-            oci_client::manifest::IMAGE_MANIFEST_MEDIA_TYPE,
-            oci_client::manifest::OCI_IMAGE_INDEX_MEDIA_TYPE,
-        ];
-        let pulled = self.runtime.block_on(self.client.pull_manifest_raw(
-            &self.reference(tag_or_digest)?,
-            &self.auth,
-            &accepted,
-        ));
-        let Some((manifest, _)) = self.optional(pulled)? else { return Ok(None) };
-        let parsed = serde_json::from_slice(&manifest)
-            .ok()
-            .with_context(|| format!("{}:{tag_or_digest} is not an artifact", self.address))?;
-        Ok(Some(Found { digest: digest(&manifest), manifest: parsed }))
+        let reference = self.reference(tag_or_digest)?;
+        let accepted = [OCI_IMAGE_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE];
+        let pulled = self.runtime.block_on(self.client.pull_manifest_raw(&reference, &self.auth, &accepted));
+        let Some((bytes, _)) = self.optional(pulled)? else { return Ok(None) };
+        let Ok(manifest) = serde_json::from_slice(&bytes) else {
+            bail!("{}:{tag_or_digest} is not an artifact", self.address);
+        };
+        Ok(Some(Found { digest: digest(&bytes), manifest }))
     }
 
-    /// The client checks the content against its digest.
+    /// Downloads the layer of the given type. The client checks the content against its digest.
     pub fn layer(&self, found: &Found, media_type: &str) -> Result<Vec<u8>> {
         let Some(layer) = found.manifest.layers.iter().find(|layer| layer.media_type == media_type) else {
             bail!("{}@{} is some other artifact: it has no layer of type {media_type}", self.address, found.digest)
         };
-        ensure!(
-            layer.size.unsigned_abs() <= crate::app::io::archive::MAX_BYTES,
-            "{}@{} is too large",
-            self.address,
-            found.digest
-        );
+        ensure!(layer.size.unsigned_abs() <= archive::MAX_BYTES, "{}@{} is too large", self.address, found.digest);
+        let reference = self.reference(&found.digest)?;
         let mut content = Vec::new();
-        self.runtime
-            .block_on(self.client.pull_blob(&self.reference(&found.digest)?, layer, &mut content))
-            .map_err(|error| self.explain(error))?;
+        let pulled = self.runtime.block_on(self.client.pull_blob(&reference, layer, &mut content));
+        pulled.map_err(|error| self.explain(error))?;
         Ok(content)
     }
 
+    /// Lists all tags, by asking for the page after the last known tag until a page brings no new one.
     pub fn tags(&self) -> Result<Vec<String>> {
-        let (reference, mut tags) = (self.reference("latest")?, Vec::<String>::new());
+        // The client wants a reference with a tag, but uses only its repository.
+        let reference = self.reference("latest")?;
+        let mut tags: Vec<String> = Vec::new();
         for _ in 0..MAX_TAG_PAGES {
-            let page = match self.runtime.block_on(self.client.list_tags(
-                &reference,
-                &self.auth,
-                None,
-                tags.last().map(String::as_str),
-            )) {
-                // Past the last tag, some registries send null for the list.
-                Err(OciDistributionError::JsonError(_)) if !tags.is_empty() => None,
-                page => self.optional(page)?,
-            };
-            let fresh: Vec<String> =
-                page.into_iter().flat_map(|page| page.tags).filter(|tag| !tags.contains(tag)).collect();
-            if fresh.is_empty() {
+            let last = tags.last().map(String::as_str);
+            let listed = self.runtime.block_on(self.client.list_tags(&reference, &self.auth, None, last));
+            // Past the last tag, some registries send null for the list.
+            if last.is_some() && matches!(listed, Err(OciDistributionError::JsonError(_))) {
                 break;
             }
-            tags.extend(fresh);
+            let Some(mut page) = self.optional(listed)? else { break };
+            page.tags.retain(|tag| !tags.contains(tag));
+            if page.tags.is_empty() {
+                break;
+            }
+            tags.extend(page.tags);
         }
         Ok(tags)
     }
@@ -221,19 +224,26 @@ impl Registry {
             for (_, content) in [&artifact.layer, &artifact.config] {
                 self.client.push_blob(&reference, content.clone(), &digest(content)).await?;
             }
-            self.client
-                .push_manifest_raw(
-                    &reference,
-                    artifact.manifest(),
-                    reqwest::header::HeaderValue::from_static(OCI_IMAGE_MEDIA_TYPE),
-                )
-                .await
+            let content_type = HeaderValue::from_static(OCI_IMAGE_MEDIA_TYPE);
+            self.client.push_manifest_raw(&reference, artifact.manifest(), content_type).await
         });
-        pushed.map(drop).map_err(|error| self.explain(error))
+        pushed.map_err(|error| self.explain(error))?;
+        Ok(())
     }
 }
 
-/// From Docker's config file and its credential helpers.
+fn is_not_found(error: &OciDistributionError) -> bool {
+    use OciErrorCode::{ManifestUnknown, NameUnknown, NotFound};
+    match error {
+        OciDistributionError::RegistryError { envelope, .. } => {
+            envelope.errors.iter().any(|error| matches!(error.code, ManifestUnknown | NameUnknown | NotFound))
+        }
+        OciDistributionError::ServerError { code, .. } => *code == 404,
+        _ => false,
+    }
+}
+
+/// Finds the credentials for a host in Docker's config file and its credential helpers.
 fn credentials(host: &str) -> Result<RegistryAuth> {
     match docker_credential::get_credential(host) {
         Ok(DockerCredential::UsernamePassword(user, password)) => Ok(RegistryAuth::Basic(user, password)),
@@ -241,6 +251,7 @@ fn credentials(host: &str) -> Result<RegistryAuth> {
         Ok(DockerCredential::IdentityToken(token)) => {
             Ok(RegistryAuth::Basic("00000000-0000-0000-0000-000000000000".into(), token))
         }
+        // A helper has no other way to say that it holds nothing for this host.
         Err(CredentialRetrievalError::HelperFailure { stdout, .. }) if stdout.contains("not found") => {
             Ok(RegistryAuth::Anonymous)
         }
@@ -254,6 +265,7 @@ fn credentials(host: &str) -> Result<RegistryAuth> {
         ) => {
             bail!("cannot get the credentials for {host} from Docker's config: {error}")
         }
+        // Docker has no readable config, or its config does not mention this host.
         Err(_) => Ok(RegistryAuth::Anonymous),
     }
 }

@@ -3,9 +3,10 @@
 //! They form a kustomize Component. Definitions are marked as local configuration and modules sit
 //! in a ConfigMap, so that kpt and containers can use the same files.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use semver::Version;
 
 use super::MANIFEST;
@@ -27,7 +28,7 @@ use crate::lang::manifest;
 use crate::lang::validate::{Envelope, parse_typed};
 use crate::report::modules::modules;
 
-/// The `v1` in both is the version of the package format.
+/// The `v1` in both media types is the version of the package format.
 pub const LAYER_TYPE: &str = "application/vnd.krm-expand.package.v1.tar+gzip";
 const CONFIG_TYPE: &str = "application/vnd.krm-expand.package.config.v1+json";
 const DEFINITIONS: &str = "definitions.yaml";
@@ -42,8 +43,10 @@ pub struct Bundle {
 }
 
 impl Bundle {
+    /// Builds the package whose source is in `folder`. The same source always gives the same bytes.
     pub fn build(folder: &Path) -> Result<Checked<Bundle>> {
-        ensure!(folder.join(MANIFEST).is_file(), "{} has no {MANIFEST}; `krm-expand init` shows one", folder.display());
+        let manifest_file = folder.join(MANIFEST);
+        ensure!(manifest_file.is_file(), "{} has no {MANIFEST}; `krm-expand init` shows one", folder.display());
         let mut diagnostics = Diagnostics::default();
         let objects = files::load_all(&[folder.to_owned()], Purpose::Definitions, &mut diagnostics).objects;
         let project = project::of_objects(objects, &Settings::default(), diagnostics);
@@ -53,103 +56,115 @@ impl Bundle {
         let manifest = project
             .plain()
             .objects()
-            .find(|object| object.is(GROUP, kinds::PACKAGE) && object.file() == Some(&folder.join(MANIFEST)))
+            .find(|object| object.is(GROUP, kinds::PACKAGE) && object.file() == Some(&manifest_file))
             .with_context(|| format!("{MANIFEST} holds no Package"))?;
-        let (mut function, mut resources) = (default_function()?, Vec::new());
-        for object in
-            project.plain().objects().filter(|object| !object.is(GROUP, kinds::PACKAGE) && !Modules::is_module(object))
-        {
-            if object.is(GROUP, config::KIND) {
-                let is_bare =
-                    object.value["spec"].entries().is_empty() && object.annotation(annotations::FUNCTION).is_some();
+
+        let mut function_config = default_function_config()?;
+        let mut resources = Vec::new();
+        for object in project.plain().objects() {
+            if object.is(GROUP, kinds::PACKAGE) || Modules::is_module(object) {
+                // The manifest has a file to itself, and the modules are gathered from the definitions below.
+            } else if object.is(GROUP, config::KIND) {
                 ensure!(
-                    is_bare,
+                    only_names_the_function(object),
                     "{} has settings, which belong to those who use the package; put values for tests in tests/",
                     object.identity()
                 );
-                function = object.clone();
+                function_config = object.clone();
+            } else if is_definition(object) {
+                resources.push(as_local_config(object));
+            } else if object.kind() == "CustomResourceDefinition" {
+                resources.push(as_written(object));
             } else {
-                ensure!(
-                    is_definition(object) || object.kind() == "CustomResourceDefinition",
-                    "{} is neither a definition nor a CRD; move it, or list it in .krmignore",
-                    object.identity()
-                );
-                resources.push(document(object, is_definition(object)));
+                bail!("{} is neither a definition nor a CRD; move it, or list it in .krmignore", object.identity());
             }
         }
-        resources.extend(modules(manifest.name(), &definitions)?.map(|modules| yaml::to_string(&modules)));
+        if let Some(config_map) = modules(manifest.name(), &definitions)? {
+            resources.push(yaml::to_string(&config_map));
+        }
+
         let component = literal!({
-            "apiVersion": "kustomize.config.k8s.io/v1alpha1", "kind": "Component", "metadata": local(manifest.name()),
-            "resources": [DEFINITIONS], "transformers": [FUNCTION],
+            "apiVersion": "kustomize.config.k8s.io/v1alpha1",
+            "kind": "Component",
+            "metadata": local_config_metadata(manifest.name()),
+            "resources": [DEFINITIONS],
+            "transformers": [FUNCTION],
         });
         let texts = [
-            (MANIFEST, document(manifest, true)),
+            (MANIFEST, as_local_config(manifest)),
             (DEFINITIONS, resources.join(yaml::SEPARATOR)),
-            (FUNCTION, document(&function, true)),
+            (FUNCTION, as_local_config(&function_config)),
             ("kustomization.yaml", yaml::to_string(&component)),
         ];
         let files = texts.into_iter().map(|(name, text)| (name.to_owned(), text.into_bytes())).collect();
+        // Opening the archive puts it through the checks that a pull makes.
         let bundle = Bundle::open(archive::pack(&files)?)?;
         Ok(checked.map(|()| bundle))
     }
 
+    /// Unpacks an archive, and checks the name and version in its manifest.
     pub fn open(archive: Vec<u8>) -> Result<Bundle> {
         let files = archive::unpack(&archive)?;
-        let text = files.get(MANIFEST).with_context(|| format!("this is not a package: it has no {MANIFEST}"))?;
+        let bytes = files.get(MANIFEST).with_context(|| format!("this is not a package: it has no {MANIFEST}"))?;
+        let source = SourceText::decode(MANIFEST, None, bytes.clone()).map_err(|reason| anyhow!(reason))?;
         let mut diagnostics = Diagnostics::default();
-        let objects = manifest::load(
-            &SourceText::decode(MANIFEST, None, text.clone()).map_err(|reason| anyhow!(reason))?,
-            &mut diagnostics,
-        );
+        let objects = manifest::load(&source, &mut diagnostics);
         let manifest = objects
             .iter()
             .find(|object| object.api_version() == API_VERSION)
             .with_context(|| format!("{MANIFEST} is of no version that this release knows"))?;
-        let parsed = parse_typed::<Envelope<kinds::Package>>(&manifest.value)
-            .map_err(|problems| diagnostics.add_problems(problems, manifest));
-        let spec =
-            parsed.map_err(|()| diagnostics)?.spec.with_context(|| format!("{MANIFEST} has no `spec.version`"))?;
+        let package = match parse_typed::<Envelope<kinds::Package>>(&manifest.value) {
+            Ok(package) => package,
+            Err(errors) => {
+                diagnostics.add_problems(errors, manifest);
+                return Err(diagnostics.into());
+            }
+        };
+        let spec = package.spec.with_context(|| format!("{MANIFEST} has no `spec.version`"))?;
         ensure!(names::is_dns_label(manifest.name()), "the package's name must be lower-case letters, digits and `-`");
         let version = Version::parse(&spec.version)
             .map_err(|error| anyhow!("`{}` is not a semantic version such as 1.4.0: {error}", spec.version))?;
         Ok(Bundle { name: manifest.name().to_owned(), version, description: spec.description, files, archive })
     }
 
+    /// Returns the package as a registry stores it.
     pub fn artifact(&self) -> Artifact {
-        let notes = [
-            ("title", Some(self.name.clone())),
-            ("version", Some(self.version.to_string())),
-            ("description", self.description.clone()),
-        ];
+        let mut annotations = BTreeMap::new();
+        annotations.insert("org.opencontainers.image.title".to_owned(), self.name.clone());
+        annotations.insert("org.opencontainers.image.version".to_owned(), self.version.to_string());
+        if let Some(description) = &self.description {
+            annotations.insert("org.opencontainers.image.description".to_owned(), description.clone());
+        }
+        let config = literal!({"name": self.name, "version": self.version.to_string()});
         Artifact {
-            config: (
-                CONFIG_TYPE,
-                literal!({"name": self.name, "version": self.version.to_string()}).to_string().into_bytes(),
-            ),
+            config: (CONFIG_TYPE, config.to_string().into_bytes()),
             layer: (LAYER_TYPE, self.archive.clone()),
-            annotations: notes
-                .into_iter()
-                .filter_map(|(key, value)| Some((format!("org.opencontainers.image.{key}"), value?)))
-                .collect(),
+            annotations,
         }
     }
 }
 
-fn document(object: &Object, is_local: bool) -> String {
+fn only_names_the_function(config: &Object) -> bool {
+    config.value["spec"].entries().is_empty() && config.annotation(annotations::FUNCTION).is_some()
+}
+
+fn as_written(object: &Object) -> String {
     let mut text = String::new();
-    if is_local {
-        object.write_as_local_config(Layout::Document, &mut text)
-    } else {
-        object.write(Layout::Document, &mut text)
-    }
+    object.write(Layout::Document, &mut text);
     text
 }
 
-fn local(name: &str) -> Value {
+fn as_local_config(object: &Object) -> String {
+    let mut text = String::new();
+    object.write_as_local_config(Layout::Document, &mut text);
+    text
+}
+
+fn local_config_metadata(name: &str) -> Value {
     literal!({"name": name, "annotations": {annotations::LOCAL_CONFIG: "true"}})
 }
 
-fn default_function() -> Result<Object> {
+fn default_function_config() -> Result<Object> {
     let source = SourceText::new(FUNCTION, include_str!("scaffold/expand.txt"));
     manifest::load(&source, &mut Diagnostics::default()).pop().context("the default function config does not load")
 }

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail, ensure};
 use reqwest::header::{AUTHORIZATION, HeaderValue};
 use reqwest::{Client, Request, Url};
 
@@ -20,64 +20,103 @@ pub struct Credentials<'a> {
 enum Method {
     None,
     Bearer(String),
-    OAuth2 { url: Url, form: Vec<(&'static str, String)>, token: RefCell<Option<String>> },
+    OAuth2(ClientCredentials),
     Aws(Signer),
 }
 
-/// Secrets that were made from files often end in a line break.
+/// OAuth 2.0's client credentials grant.
+struct ClientCredentials {
+    token_url: Url,
+    form: Vec<(&'static str, String)>,
+    /// The access token is fetched for the first request, and kept for the later ones.
+    token: RefCell<Option<String>>,
+}
+
+pub enum Authorization {
+    /// The request is ready to be sent.
+    Ready,
+    /// The token endpoint gave this reply, which says to come back later.
+    TokenUnavailable(Reply),
+}
+
+/// Reads a credential from the environment. It is trimmed, since a Secret made from a file often ends in a line break.
 fn variable(name: &str) -> Result<String> {
-    let value = std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
-    value.with_context(|| format!("${name} is not set; in the Job it comes from the Secret in `endpoint.auth`"))
+    let value = std::env::var(name).unwrap_or_default();
+    ensure!(!value.trim().is_empty(), "${name} is not set; in the Job it comes from the Secret in `endpoint.auth`");
+    Ok(value.trim().to_owned())
 }
 
 impl<'a> Credentials<'a> {
-    pub fn new(auth: &Auth, locate: impl Fn(&str) -> Result<Url>, secrets: &'a Secrets) -> Result<Credentials<'a>> {
-        let method = match auth {
-            Auth { bearer: Some(_), .. } => Method::Bearer(variable(variables::TOKEN)?),
-            Auth { oauth2: Some(oauth2), .. } => {
-                let mut form = vec![
-                    ("grant_type", "client_credentials".into()),
-                    ("client_id", variable(variables::CLIENT_ID)?),
-                    ("client_secret", variable(variables::CLIENT_SECRET)?),
-                ];
-                form.extend(oauth2.scope.clone().map(|scope| ("scope", scope)));
-                Method::OAuth2 { url: locate(&oauth2.token_path)?, form, token: RefCell::default() }
+    /// `url_of` turns a path into a URL under the endpoint. Each token that is fetched is added to `secrets`.
+    pub fn new(auth: &Auth, url_of: impl Fn(&str) -> Result<Url>, secrets: &'a Secrets) -> Result<Credentials<'a>> {
+        let method = if auth.bearer.is_some() {
+            Method::Bearer(variable(variables::TOKEN)?)
+        } else if let Some(oauth2) = &auth.oauth2 {
+            let mut form = vec![
+                ("grant_type", "client_credentials".into()),
+                ("client_id", variable(variables::CLIENT_ID)?),
+                ("client_secret", variable(variables::CLIENT_SECRET)?),
+            ];
+            if let Some(scope) = &oauth2.scope {
+                form.push(("scope", scope.clone()));
             }
-            Auth { aws: Some(aws), .. } => Method::Aws(Signer::new(aws)?),
-            _ => Method::None,
+            Method::OAuth2(ClientCredentials {
+                token_url: url_of(&oauth2.token_path)?,
+                form,
+                token: RefCell::default(),
+            })
+        } else if let Some(aws) = &auth.aws {
+            Method::Aws(Signer::new(aws)?)
+        } else {
+            Method::None
         };
         Ok(Credentials { method, secrets })
     }
 
-    /// Returns whether a new one can be had.
+    /// Drops the access token, so that the next request fetches a new one. Returns false if there was none.
     pub fn forget_token(&self) -> bool {
-        matches!(&self.method, Method::OAuth2 { token, .. } if token.take().is_some())
+        match &self.method {
+            Method::OAuth2(grant) => grant.token.take().is_some(),
+            _ => false,
+        }
     }
 
-    /// Returns the token endpoint's reply if that says to come back later.
-    pub async fn add_to(&self, request: &mut Request, client: &Client) -> Result<Option<Reply>> {
-        let token = match &self.method {
-            Method::None => return Ok(None),
-            Method::Aws(signer) => return signer.sign(request, self.secrets).await.map(|()| None),
-            Method::Bearer(token) => token.clone(),
-            Method::OAuth2 { url, form, token } => {
-                let current = match token.take() {
-                    Some(current) => current,
-                    None => match exchange(client, client.post(url.clone()).form(form).build()?).await? {
-                        Reply { status: 200, ref json, .. } if let Some(fresh) = json["access_token"].as_str() => {
-                            fresh.to_owned()
-                        }
-                        reply if matches!(reply.status, 429 | 500..) => return Ok(Some(reply)),
-                        reply => bail!("{url} gave no token: {} {}", reply.status, reply.json["error"].text()),
-                    },
-                };
-                self.secrets.add(&current);
-                token.replace(Some(current.clone()));
-                current
-            }
-        };
-        let header = HeaderValue::try_from(format!("Bearer {token}")).ok();
-        request.headers_mut().insert(AUTHORIZATION, header.context("the token has characters that no header can")?);
-        Ok(None)
+    pub async fn add_to(&self, request: &mut Request, client: &Client) -> Result<Authorization> {
+        match &self.method {
+            Method::None => {}
+            Method::Aws(signer) => signer.sign(request, self.secrets).await?,
+            Method::Bearer(token) => add_bearer_token(request, token)?,
+            Method::OAuth2(grant) => return grant.add_to(request, client, self.secrets).await,
+        }
+        Ok(Authorization::Ready)
     }
+}
+
+impl ClientCredentials {
+    async fn add_to(&self, request: &mut Request, client: &Client, secrets: &Secrets) -> Result<Authorization> {
+        let kept_token = self.token.borrow().clone();
+        if let Some(token) = kept_token {
+            add_bearer_token(request, &token)?;
+            return Ok(Authorization::Ready);
+        }
+        let reply = exchange(client, client.post(self.token_url.clone()).form(&self.form).build()?).await?;
+        if reply.status == 429 || reply.status >= 500 {
+            return Ok(Authorization::TokenUnavailable(reply));
+        }
+        let (200, Some(token)) = (reply.status, reply.json["access_token"].as_str()) else {
+            bail!("{} gave no token: {} {}", self.token_url, reply.status, reply.json["error"].text());
+        };
+        secrets.add(token);
+        self.token.replace(Some(token.to_owned()));
+        add_bearer_token(request, token)?;
+        Ok(Authorization::Ready)
+    }
+}
+
+fn add_bearer_token(request: &mut Request, token: &str) -> Result<()> {
+    let Ok(header) = HeaderValue::try_from(format!("Bearer {token}")) else {
+        bail!("the token has characters that no header can");
+    };
+    request.headers_mut().insert(AUTHORIZATION, header);
+    Ok(())
 }

@@ -8,12 +8,14 @@ use reqwest::header::{CONTENT_TYPE, HeaderName, HeaderValue};
 use reqwest::{Client, Request, Url};
 use tokio::runtime::Runtime;
 
-use super::auth::Credentials;
+use super::auth::{Authorization, Credentials};
 use super::http::{client, exchange};
 use crate::api::action::Spec;
 use crate::diagnostic::secrets::Secrets;
 use crate::engine::starlark::{Call, Outside, Reply};
 
+const DEFAULT_TIMEOUT_SECONDS: u64 = 30;
+const DEFAULT_RETRIES: u32 = 5;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
@@ -22,24 +24,34 @@ pub struct Endpoint<'a> {
     client: Client,
     credentials: Credentials<'a>,
     deadline: Instant,
+    /// A plan sends reads only, and stops at the first write.
     is_plan: bool,
-    planned: RefCell<Option<String>>,
+    planned_write: RefCell<Option<String>>,
     runtime: &'a Runtime,
     secrets: &'a Secrets,
-    may_write: &'a dyn Fn() -> Result<()>,
+    /// This is called before each write, and stops the run by failing.
+    before_write: &'a dyn Fn() -> Result<()>,
     log: &'a dyn Fn(String),
 }
 
-/// `path` under `base`, or an error if it could mean anything else.
-fn locate(base: &str, path: &str) -> Result<Url> {
-    let climbs = |segment: &str| matches!(segment.to_ascii_lowercase().replace("%2e", ".").as_str(), "." | "..");
-    let is_odd = |letter: char| letter.is_control() || matches!(letter, '\\' | '#' | ' ');
+/// What came of one try at a call.
+struct Attempt {
+    /// This is false if the try ended while getting credentials, so that the endpoint never saw the request.
+    was_sent: bool,
+    outcome: Result<Reply>,
+}
+
+/// Returns the URL of `path` under `base`, or an error if a server could take it to mean anything else.
+fn url_under(base: &str, path: &str) -> Result<Url> {
+    let is_dot_segment =
+        |segment: &str| matches!(segment.to_ascii_lowercase().replace("%2e", ".").as_str(), "." | "..");
+    let is_forbidden = |character: char| character.is_control() || matches!(character, '\\' | '#' | ' ');
     let before_query = path.split('?').next().unwrap_or(path);
     ensure!(
         path.starts_with('/')
             && !path.starts_with("//")
-            && !path.contains(is_odd)
-            && !before_query.split('/').any(climbs),
+            && !path.contains(is_forbidden)
+            && !before_query.split('/').any(is_dot_segment),
         "{path:?} is not a path under the endpoint; pass each part through url_escape()"
     );
     Url::parse(&format!("{}{path}", base.trim_end_matches('/'))).with_context(|| format!("{base} is not a URL"))
@@ -51,102 +63,140 @@ impl<'a> Endpoint<'a> {
         is_plan: bool,
         runtime: &'a Runtime,
         secrets: &'a Secrets,
-        may_write: &'a dyn Fn() -> Result<()>,
+        before_write: &'a dyn Fn() -> Result<()>,
         log: &'a dyn Fn(String),
     ) -> Result<Endpoint<'a>> {
         let declared = &spec.endpoint;
-        let timeout = Duration::from_secs(declared.timeout_seconds.unwrap_or(30));
+        let timeout = Duration::from_secs(declared.timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS));
         Ok(Endpoint {
             client: client(declared.ca.as_deref(), timeout)?,
-            credentials: Credentials::new(&declared.auth, |path| locate(&declared.url, path), secrets)?,
+            credentials: Credentials::new(&declared.auth, |path| url_under(&declared.url, path), secrets)?,
             deadline: Instant::now() + Duration::from_secs(spec.deadline_seconds()),
-            planned: RefCell::default(),
+            planned_write: RefCell::default(),
             spec,
             is_plan,
             runtime,
             secrets,
-            may_write,
+            before_write,
             log,
         })
     }
 
-    /// The write at which a plan stopped.
-    pub fn planned(&self) -> Option<String> {
-        self.planned.take()
+    /// Returns the write at which a plan stopped, if it did.
+    pub fn planned_write(&self) -> Option<String> {
+        self.planned_write.take()
     }
 
-    fn request(&self, call: &Call) -> Result<Request> {
-        let method = call.method.parse().ok().with_context(|| format!("{:?} is not an HTTP method", call.method))?;
-        let mut request = Request::new(method, locate(&self.spec.endpoint.url, &call.path)?);
+    fn build_request(&self, call: &Call) -> Result<Request> {
+        let Ok(method) = call.method.parse() else { bail!("{:?} is not an HTTP method", call.method) };
+        let mut request = Request::new(method, url_under(&self.spec.endpoint.url, &call.path)?);
         if let Some(json) = &call.json {
             request.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
             *request.body_mut() = Some(json.to_string().into());
         }
         for (name, value) in &call.headers {
-            let header = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
-            let (name, value) = header.with_context(|| format!("the header {name:?} is not valid"))?;
-            let is_ours = matches!(name.as_str(), "host" | "authorization" | "content-length" | "transfer-encoding");
-            ensure!(!is_ours, "a module cannot set the header `{name}`");
+            let (Ok(name), Ok(value)) = (HeaderName::try_from(name), HeaderValue::try_from(value)) else {
+                bail!("the header {name:?} is not valid");
+            };
+            let is_reserved =
+                matches!(name.as_str(), "host" | "authorization" | "content-length" | "transfer-encoding");
+            ensure!(!is_reserved, "a module cannot set the header `{name}`");
             request.headers_mut().insert(name, value);
         }
         Ok(request)
     }
 
-    /// Whether it was sent, and what came of it.
-    fn attempt(&self, mut request: Request) -> (bool, Result<Reply>) {
+    /// Fails if this run must not send the write.
+    fn permit_write(&self, call: &Call) -> Result<()> {
+        if self.is_plan {
+            let mut write = format!("{} {}", call.method, call.path);
+            if let Some(json) = &call.json {
+                write += &format!(" {json}");
+            }
+            self.planned_write.replace(Some(write));
+            bail!("a plan stops at its first change");
+        }
+        (self.before_write)()
+    }
+
+    fn attempt(&self, mut request: Request) -> Attempt {
         self.runtime.block_on(async {
             match self.credentials.add_to(&mut request, &self.client).await {
-                Ok(None) => (true, exchange(&self.client, request).await),
-                Ok(Some(reply)) => (false, Ok(reply)),
-                Err(error) => (false, Err(error)),
+                Ok(Authorization::Ready) => Attempt { was_sent: true, outcome: exchange(&self.client, request).await },
+                Ok(Authorization::TokenUnavailable(reply)) => Attempt { was_sent: false, outcome: Ok(reply) },
+                Err(error) => Attempt { was_sent: false, outcome: Err(error) },
             }
         })
     }
 }
 
+impl Attempt {
+    /// Returns true if the failure may pass, and another try cannot do the call's work twice.
+    fn may_retry(&self, call: &Call) -> bool {
+        match &self.outcome {
+            Ok(reply) => {
+                let is_server_error = matches!(reply.status, 500 | 502 | 504);
+                !self.was_sent || is_throttled(reply) || (call.is_repeatable && is_server_error)
+            }
+            Err(error) => match error.downcast_ref::<reqwest::Error>() {
+                Some(network_error) => !self.was_sent || network_error.is_connect() || call.is_repeatable,
+                None => false,
+            },
+        }
+    }
+
+    /// Returns the status, or the error.
+    fn summary(&self) -> String {
+        match &self.outcome {
+            Ok(reply) => reply.status.to_string(),
+            Err(error) => format!("{error:#}"),
+        }
+    }
+
+    /// The pause doubles with each retry, and is at least as long as the server asks.
+    fn pause(&self, retries: u32) -> Duration {
+        let backoff = LONGEST_PAUSE.min(FIRST_PAUSE * (1 << retries));
+        let Ok(reply) = &self.outcome else { return backoff };
+        let asked = retry_after(reply.headers["retry-after"].text(), SystemTime::now());
+        backoff.max(asked.unwrap_or_default())
+    }
+}
+
 impl Outside for Endpoint<'_> {
     fn http(&self, call: &Call) -> Result<Reply> {
-        let line = format!("{} {}", call.method, call.path);
-        call.json.iter().for_each(|json| self.secrets.add_fields_of(json));
-        let (mut tries, mut has_renewed) = (0, false);
+        let request_line = format!("{} {}", call.method, call.path);
+        if let Some(json) = &call.json {
+            self.secrets.add_fields_of(json);
+        }
+        let mut retries = 0;
+        let mut has_renewed_token = false;
         loop {
-            let request = self.request(call)?;
+            let request = self.build_request(call)?;
+            // A wait of no time still checks the deadline, and notices closed connections.
             self.wait(Duration::ZERO)?;
-            if !call.is_read && self.is_plan {
-                let body = call.json.as_ref().map(|json| format!(" {json}")).unwrap_or_default();
-                self.planned.replace(Some(line + &body));
-                bail!("a plan stops at its first change");
-            } else if !call.is_read {
-                (self.may_write)()?;
+            if !call.is_read {
+                self.permit_write(call)?;
             }
-            let (was_sent, outcome) = self.attempt(request);
-            let may_retry = match &outcome {
-                Ok(reply) => {
-                    self.secrets.add_fields_of(&reply.json);
-                    (self.log)(format!("{line}: {}", reply.status));
-                    if reply.status == 401 && !has_renewed && self.credentials.forget_token() {
-                        has_renewed = true;
-                        continue;
-                    }
-                    !was_sent || is_turned_away(reply) || call.is_repeatable && matches!(reply.status, 500 | 502 | 504)
-                }
-                Err(error) => {
-                    (self.log)(format!("{line}: {error:#}"));
-                    let network = error.downcast_ref::<reqwest::Error>();
-                    network.is_some_and(|error| !was_sent || error.is_connect() || call.is_repeatable)
-                }
-            };
-            if !may_retry {
-                return outcome.context(line);
+            let attempt = self.attempt(request);
+            if let Ok(reply) = &attempt.outcome {
+                self.secrets.add_fields_of(&reply.json);
             }
-            if tries == self.spec.endpoint.retries.unwrap_or(5) {
-                let last = outcome.map_or_else(|error| format!("{error:#}"), |reply| reply.status.to_string());
-                bail!("{line} failed {} times, last with: {last}", tries + 1);
+            (self.log)(format!("{request_line}: {}", attempt.summary()));
+
+            // The token may have expired, so a new one is tried once. That does not count as a retry.
+            let is_unauthorized = attempt.outcome.as_ref().is_ok_and(|reply| reply.status == 401);
+            if is_unauthorized && !has_renewed_token && self.credentials.forget_token() {
+                has_renewed_token = true;
+                continue;
             }
-            let asked =
-                outcome.ok().and_then(|reply| retry_after(reply.headers["retry-after"].text(), SystemTime::now()));
-            self.wait(asked.unwrap_or_default().max(LONGEST_PAUSE.min(FIRST_PAUSE * (1 << tries))))?;
-            tries += 1;
+            if !attempt.may_retry(call) {
+                return attempt.outcome.context(request_line);
+            }
+            if retries == self.spec.endpoint.retries.unwrap_or(DEFAULT_RETRIES) {
+                bail!("{request_line} failed {} times, last with: {}", retries + 1, attempt.summary());
+            }
+            self.wait(attempt.pause(retries))?;
+            retries += 1;
         }
     }
 
@@ -156,7 +206,7 @@ impl Outside for Endpoint<'_> {
             "the run cannot finish within its {} seconds; see `job.deadlineSeconds`",
             self.spec.deadline_seconds()
         );
-        // On the runtime, so that connections that the server closes meanwhile are noticed.
+        // The sleep runs on the runtime, so that the client notices connections that the server closes meanwhile.
         self.runtime.block_on(async { tokio::time::sleep(time).await });
         Ok(())
     }
@@ -166,16 +216,25 @@ impl Outside for Endpoint<'_> {
     }
 }
 
-/// The server says that it did nothing. AWS throttles with a 400.
-fn is_turned_away(reply: &Reply) -> bool {
-    let kinds = [reply.json["__type"].text(), reply.headers["x-amzn-errortype"].text()];
-    let is_throttled = |kind: &&str| kind.contains("Throttl") || kind.contains("RequestLimitExceeded");
-    matches!(reply.status, 429 | 503) || reply.status == 400 && kinds.iter().any(is_throttled)
+/// Returns true if the server says that it is too busy and did nothing. AWS says so with a 400 and an error type.
+fn is_throttled(reply: &Reply) -> bool {
+    match reply.status {
+        429 | 503 => true,
+        400 => {
+            let error_types = [reply.json["__type"].text(), reply.headers["x-amzn-errortype"].text()];
+            error_types.iter().any(|name| name.contains("Throttl") || name.contains("RequestLimitExceeded"))
+        }
+        _ => false,
+    }
 }
 
+/// Reads a `Retry-After` header, which holds a number of seconds or a date.
 fn retry_after(header: &str, now: SystemTime) -> Option<Duration> {
-    let until = || SystemTime::from(chrono::DateTime::parse_from_rfc2822(header).ok()?).duration_since(now).ok();
-    header.trim().parse().ok().map(Duration::from_secs).or_else(until)
+    if let Ok(seconds) = header.trim().parse() {
+        return Some(Duration::from_secs(seconds));
+    }
+    let date = chrono::DateTime::parse_from_rfc2822(header).ok()?;
+    SystemTime::from(date).duration_since(now).ok()
 }
 
 #[cfg(test)]
@@ -185,7 +244,7 @@ mod tests {
     #[test]
     fn a_path_cannot_leave_the_endpoint() {
         let base = "https://api.example.com/v1/";
-        assert_eq!(locate(base, "/a%2Fb?q=../c").unwrap().as_str(), "https://api.example.com/v1/a%2Fb?q=../c");
+        assert_eq!(url_under(base, "/a%2Fb?q=../c").unwrap().as_str(), "https://api.example.com/v1/a%2Fb?q=../c");
         for path in [
             "",
             "@b.example",
@@ -198,7 +257,7 @@ mod tests {
             "/..\\a",
             "/a#b",
         ] {
-            assert!(locate(base, path).is_err(), "{path}");
+            assert!(url_under(base, path).is_err(), "{path}");
         }
     }
 

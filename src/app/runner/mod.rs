@@ -14,6 +14,7 @@ use crate::api::config::Limits;
 use crate::app::io::files;
 use crate::app::io::net;
 use crate::data::value::{Map, Value, literal};
+use crate::data::yaml;
 use crate::diagnostic::Diagnostics;
 use crate::diagnostic::secrets::Secrets;
 use crate::engine::starlark::{Modules, Outside, Program};
@@ -22,13 +23,20 @@ use crate::k8s::{GROUP, Object};
 use endpoint::Endpoint;
 use results::Store;
 
+/// The environment variables whose values must never be shown.
+const SECRET_VARIABLES: [&str; 4] =
+    [variables::TOKEN, variables::CLIENT_SECRET, "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
+
+/// A shorter secret result, such as a user's name, may rightly be part of a public result too.
+const MIN_CREDENTIAL_LENGTH: usize = 16;
+
 pub struct Action {
     object: Object,
     spec: Spec,
     program: Program,
 }
 
-/// What a module gave back.
+/// What the module's `apply` or `delete` returned.
 #[derive(Default)]
 struct Returned {
     results: Map,
@@ -36,18 +44,18 @@ struct Returned {
 }
 
 impl Action {
-    /// `objects` are one Action, and perhaps ConfigMaps of modules.
+    /// Compiles the one Action among `objects`. The others may be ConfigMaps of modules.
     pub fn among(objects: &[Object]) -> Result<Action> {
         let actions: Vec<&Object> = objects.iter().filter(|object| object.is(GROUP, KIND)).collect();
         let [object] = actions[..] else { bail!("the file must hold one Action, but has {}", actions.len()) };
-        let spec = Spec::of(&object.value).map_err(|problems| {
+        let spec = Spec::of(&object.value).map_err(|errors| {
             let mut diagnostics = Diagnostics::default();
-            diagnostics.add_problems(problems, object);
+            diagnostics.add_problems(errors, object);
             diagnostics
         })?;
         let modules = Modules {
             file_of: &|object| object.file().map(ToOwned::to_owned),
-            read: &|file| file.is_file().then(|| files::read(file)),
+            read: &|file| if file.is_file() { Some(files::read(file)) } else { None },
             config_maps: objects.iter().filter(|object| Modules::is_module(object)).collect(),
         };
         let program = compile_own(object, &modules, &Limits::default()).map_err(Diagnostics::from)?;
@@ -57,55 +65,70 @@ impl Action {
     /// Returns what to print. Neither that, nor what goes to `log`, nor an error holds a credential.
     pub fn run(&self, is_plan: bool, log: &dyn Fn(String)) -> Result<String> {
         let secrets = Secrets::default();
-        let names = [variables::TOKEN, variables::CLIENT_SECRET, "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
-        names.into_iter().flat_map(std::env::var).for_each(|value| secrets.add(&value));
-        let outcome = self.run_openly(is_plan, &secrets, &|line| log(secrets.hide(&line)));
-        outcome.map(|text| secrets.hide(&text)).map_err(|error| anyhow!(secrets.hide(&format!("{error:#}"))))
+        for name in SECRET_VARIABLES {
+            if let Ok(value) = std::env::var(name) {
+                secrets.add(&value);
+            }
+        }
+        match self.run_unredacted(is_plan, &secrets, &|line| log(secrets.hide(&line))) {
+            Ok(text) => Ok(secrets.hide(&text)),
+            Err(error) => Err(anyhow!(secrets.hide(&format!("{error:#}")))),
+        }
     }
 
-    fn run_openly(&self, is_plan: bool, secrets: &Secrets, log: &dyn Fn(String)) -> Result<String> {
+    /// Adds each credential that it meets to `secrets`, for the caller to hide.
+    fn run_unredacted(&self, is_plan: bool, secrets: &Secrets, log: &dyn Fn(String)) -> Result<String> {
         let runtime = net::runtime()?;
         let store = Store::of_this_job(&self.spec, &self.object.identity(), &runtime)?;
-        let earlier = store.as_ref().map_or_else(|| Ok(literal!({})), Store::results)?;
-        let may_write = || store.as_ref().map_or(Ok(()), |store| store.results().map(drop));
-        let endpoint = Endpoint::new(&self.spec, is_plan, &runtime, secrets, &may_write, log)?;
-        let returned = self.call(&earlier, &endpoint);
-        if let Some(change) = endpoint.planned() {
-            return Ok(format!("would {change}\nwhat follows depends on the reply\n"));
+        let earlier_results = match &store {
+            Some(store) => store.results()?,
+            None => literal!({}),
+        };
+        let before_write = || match &store {
+            Some(store) => store.ensure_run_is_wanted(),
+            None => Ok(()),
+        };
+        let endpoint = Endpoint::new(&self.spec, is_plan, &runtime, secrets, &before_write, log)?;
+
+        // A plan stops the module with an error, so the plan is looked at before the error is.
+        let outcome = self.call_module(&earlier_results, &endpoint);
+        if let Some(write) = endpoint.planned_write() {
+            return Ok(format!("would {write}\nwhat follows depends on the reply\n"));
         }
-        let returned = returned?;
-        // A short one, such as a user's name, may well be part of a result too.
-        returned
-            .secrets
-            .entries()
-            .iter()
-            .map(|(_, value)| value.text())
-            .filter(|text| text.len() >= 16)
-            .for_each(|text| secrets.add(text));
-        if let Some((key, _)) = returned.results.entries().iter().find(|(_, value)| secrets.are_in(value.text())) {
-            bail!("the result `{key}` holds a credential; return it under \"secrets\"");
+        let returned = outcome?;
+
+        for (_, value) in returned.secrets.entries() {
+            if value.text().len() >= MIN_CREDENTIAL_LENGTH {
+                secrets.add(value.text());
+            }
+        }
+        for (key, value) in returned.results.entries() {
+            ensure!(
+                !secrets.are_in(value.text()),
+                "the result `{key}` holds a credential; return it under \"secrets\""
+            );
         }
         if is_plan {
             return Ok("no changes\n".into());
         }
-        match &store {
-            Some(store) => store.write(&returned)?,
-            None if returned.secrets.entries().is_empty() => {}
-            None => log("the secret results are not shown; only the Job stores them".into()),
+        if let Some(store) = &store {
+            store.write(&returned)?;
+        } else if !returned.secrets.is_empty() {
+            log("the secret results are not shown; only the Job stores them".into());
         }
-        Ok(crate::data::yaml::to_string(&returned.results.into()))
+        Ok(yaml::to_string(&returned.results.into()))
     }
 
-    fn call(&self, earlier: &Value, outside: &dyn Outside) -> Result<Returned> {
+    fn call_module(&self, earlier_results: &Value, outside: &dyn Outside) -> Result<Returned> {
         let function = if self.spec.state == State::Absent { "delete" } else { "apply" };
         ensure!(self.program.defines(function), "the module must define `{function}(input, ctx)`");
         let value = self
             .program
-            .act(function, &self.object.identity(), &self.spec.input, earlier, outside)
+            .act(function, &self.object.identity(), &self.spec.input, earlier_results, outside)
             .map_err(|error| anyhow!(error.one_line()))?;
         let returned = read_returned(&value).with_context(|| format!("the result of `{function}` cannot be used"))?;
         ensure!(
-            returned.secrets.entries().is_empty() || self.spec.results.secret.is_some(),
+            returned.secrets.is_empty() || self.spec.results.secret.is_some(),
             "`{function}` returned secrets, but `results.secret` names no Secret for them"
         );
         Ok(returned)
@@ -122,8 +145,8 @@ fn read_returned(value: &Value) -> Result<Returned> {
             _ => bail!("it may have `results` and `secrets`, but has `{section}`"),
         };
         *target = entries.as_map().cloned().with_context(|| format!("`{section}` must be a dict"))?;
-        if let Some((key, other)) = entries.entries().iter().find(|(_, value)| value.as_str().is_none()) {
-            bail!("`{key}` in `{section}` must be a string, but is {}", other.type_name());
+        for (key, entry) in entries.entries() {
+            ensure!(entry.as_str().is_some(), "`{key}` in `{section}` must be a string, but is {}", entry.type_name());
         }
     }
     Ok(returned)

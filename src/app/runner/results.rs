@@ -16,77 +16,100 @@ use crate::engine::starlark::Reply;
 use crate::k8s::Identity;
 
 const ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
+const TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_CONFLICTS: usize = 5;
 
 pub struct Store<'a> {
+    /// The name of this run, which must be the one in the `WANTED` annotation.
     run: String,
-    /// The namespace's URL, and paths under that.
-    base: String,
-    config_map: String,
-    secret: Option<String>,
+    namespace_url: String,
+    /// This path and the next are relative to `namespace_url`.
+    config_map_path: String,
+    secret_path: Option<String>,
     client: Client,
     runtime: &'a Runtime,
 }
 
+/// Reads a file of the pod's service account.
 fn account_file(name: &str) -> Result<String> {
-    let text = std::fs::read_to_string(format!("{ACCOUNT}/{name}"));
-    Ok(text.with_context(|| format!("cannot read {ACCOUNT}/{name}"))?.trim().to_owned())
+    let path = format!("{ACCOUNT}/{name}");
+    let text = std::fs::read_to_string(&path).with_context(|| format!("cannot read {path}"))?;
+    Ok(text.trim().to_owned())
+}
+
+fn api_server_url() -> Result<String> {
+    let variable = |name| std::env::var(name).with_context(|| format!("${name} is not set, as it is in a pod"));
+    let host = variable("KUBERNETES_SERVICE_HOST")?;
+    let port = variable("KUBERNETES_SERVICE_PORT")?;
+    let is_ipv6 = host.contains(':');
+    Ok(if is_ipv6 { format!("https://[{host}]:{port}") } else { format!("https://{host}:{port}") })
 }
 
 impl<'a> Store<'a> {
-    /// `None` outside the Job.
+    /// Returns `None` if the program is not running as the Action's Job.
     pub fn of_this_job(spec: &Spec, action: &Identity, runtime: &'a Runtime) -> Result<Option<Store<'a>>> {
         let Ok(run) = std::env::var(variables::RUN) else { return Ok(None) };
-        let variable = |name| std::env::var(name).with_context(|| format!("${name} is not set, as it is in a pod"));
-        let (host, port) = (variable("KUBERNETES_SERVICE_HOST")?, variable("KUBERNETES_SERVICE_PORT")?);
-        let host = if host.contains(':') { format!("[{host}]") } else { host };
-        // What the Action says of its owner would be untrue, and two copies could claim one thing.
+        let api_server_url = api_server_url()?;
+        // A moved Action would name the wrong owner to the outside API, so two copies could claim one resource.
         let namespace = account_file("namespace")?;
         ensure!(
             action.namespace.is_empty() || action.namespace == namespace,
             "{action} was moved to the namespace {namespace} after it was expanded; set the namespace of its parent instead"
         );
         Ok(Some(Store {
-            base: format!("https://{host}:{port}/api/v1/namespaces/{namespace}"),
-            config_map: format!("configmaps/{}", spec.results_name(&action.name)),
-            secret: spec.results.secret.as_ref().map(|name| format!("secrets/{name}")),
-            client: client(Some(&account_file("ca.crt")?), Duration::from_secs(30))?,
             run,
+            namespace_url: format!("{api_server_url}/api/v1/namespaces/{namespace}"),
+            config_map_path: format!("configmaps/{}", spec.results_name(&action.name)),
+            secret_path: spec.results.secret.as_ref().map(|name| format!("secrets/{name}")),
+            client: client(Some(&account_file("ca.crt")?), TIMEOUT)?,
             runtime,
         }))
     }
 
-    /// Those of the run before. Fails if this run is not the wanted one.
+    /// Returns the results of the run before. Fails if this run is not the wanted one.
     pub fn results(&self) -> Result<Value> {
-        Ok(self.read(&self.config_map)?["data"].as_map().cloned().unwrap_or_default().into())
+        let config_map = self.read(&self.config_map_path)?;
+        Ok(config_map["data"].as_map().cloned().unwrap_or_default().into())
     }
 
-    /// The ConfigMap is last, so that a run shows as done only when all is stored.
+    /// Fails if a newer run has replaced this one.
+    pub fn ensure_run_is_wanted(&self) -> Result<()> {
+        self.read(&self.config_map_path)?;
+        Ok(())
+    }
+
+    /// The ConfigMap is written last, so that a run shows as done only when everything is stored.
     pub fn write(&self, returned: &Returned) -> Result<()> {
-        if let Some(path) = &self.secret {
-            let encoded = returned.secrets.entries().iter();
-            let encoded = encoded.map(|(key, value)| (key.clone(), STANDARD.encode(value.text()).into()));
-            self.replace_data(path, &Map::from_unique(encoded.collect()))?;
+        if let Some(path) = &self.secret_path {
+            let mut encoded = Map::new();
+            for (key, value) in returned.secrets.entries() {
+                encoded.insert(key, STANDARD.encode(value.text()));
+            }
+            self.replace_data(path, &encoded)?;
         }
-        self.replace_data(&self.config_map, &returned.results)
+        self.replace_data(&self.config_map_path, &returned.results)
     }
 
     fn replace_data(&self, path: &str, data: &Map) -> Result<()> {
         for _ in 0..MAX_CONFLICTS {
-            let (current, mut changes) = (self.read(path)?, Map::new());
-            let (metadata, stored) = (&current["metadata"], &current["data"]);
+            let current = self.read(path)?;
+            let stored = &current["data"];
+            // In a merge patch, null removes a key.
+            let mut changes = Map::new();
             for (key, _) in stored.entries().iter().chain(data.entries()) {
                 if stored.get(key) != data.get(key) {
-                    changes.insert(key, data.get(key).cloned().unwrap_or_default());
+                    changes.insert(key, data.get(key).cloned().unwrap_or(Value::Null));
                 }
             }
-            if changes.entries().is_empty() && metadata["annotations"][DONE].text() == self.run {
+            if changes.is_empty() && current["metadata"]["annotations"][DONE].text() == self.run {
                 return Ok(());
             }
-            // With the version, the write fails if a newer run has become the wanted one since the read.
-            let metadata = literal!({"resourceVersion": metadata["resourceVersion"], "annotations": {DONE: self.run}});
-            let reply =
-                self.send(Method::PATCH, path, literal!({"metadata": metadata, "data": Value::from(changes)}))?;
+            // The resource version makes the write fail if a newer run has become the wanted one since the read.
+            let patch = literal!({
+                "metadata": {"resourceVersion": current["metadata"]["resourceVersion"], "annotations": {DONE: self.run}},
+                "data": Value::from(changes),
+            });
+            let reply = self.send(Method::PATCH, path, Some(&patch))?;
             match reply.status {
                 200 => return Ok(()),
                 409 => {}
@@ -96,19 +119,20 @@ impl<'a> Store<'a> {
         bail!("cannot write {path}: it keeps changing")
     }
 
+    /// Returns the object at `path`. Fails if the object wants another run.
     fn read(&self, path: &str) -> Result<Value> {
-        let reply = self.send(Method::GET, path, Value::Null)?;
+        let reply = self.send(Method::GET, path, None)?;
         ensure!(reply.status == 200, "cannot read {path}: {} {}", reply.status, reply.json["message"].text());
         let wanted = reply.json["metadata"]["annotations"][WANTED].text();
         ensure!(wanted == self.run, "{path} wants the run `{wanted}`, so `{}` changes nothing more", self.run);
         Ok(reply.json)
     }
 
-    fn send(&self, method: Method, path: &str, patch: Value) -> Result<Reply> {
-        // The kubelet replaces the token during a long run.
-        let mut request =
-            self.client.request(method, format!("{}/{path}", self.base)).bearer_auth(account_file("token")?);
-        if !patch.is_null() {
+    fn send(&self, method: Method, path: &str, patch: Option<&Value>) -> Result<Reply> {
+        // The token is read each time, since the kubelet replaces it during a long run.
+        let token = account_file("token")?;
+        let mut request = self.client.request(method, format!("{}/{path}", self.namespace_url)).bearer_auth(token);
+        if let Some(patch) = patch {
             request = request.header("content-type", "application/merge-patch+json").body(patch.to_string());
         }
         self.runtime.block_on(exchange(&self.client, request.build()?)).context("cannot reach the API server")

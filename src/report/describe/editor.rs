@@ -5,17 +5,20 @@ use crate::data::value::{Value, literal};
 use crate::expand::definition::Definition;
 
 const DIALECT: &str = "http://json-schema.org/draft-07/schema#";
+const ALWAYS_REQUIRED: [&str; 3] = ["apiVersion", "kind", "metadata"];
 
+/// Returns the schema of one defined kind.
 pub fn editor_schema(definition: &Definition) -> Value {
+    let mut required = Vec::from(ALWAYS_REQUIRED.map(Value::from));
+    for name in definition.openapi["required"].items() {
+        if !ALWAYS_REQUIRED.contains(&name.text()) {
+            required.push(name.clone());
+        }
+    }
     let mut schema = literal!({"$schema": DIALECT, "title": definition.kind()});
-    schema.deep_merge(&convert(&definition.openapi));
-    let required = ["apiVersion", "kind", "metadata"].map(Value::from).into_iter();
-    let own = definition.openapi["required"]
-        .items()
-        .iter()
-        .filter(|name| !matches!(name.text(), "apiVersion" | "kind" | "metadata"));
+    schema.deep_merge(&to_json_schema(&definition.openapi));
     schema.deep_merge(&literal!({
-        "required": required.chain(own.cloned()).collect::<Value>(),
+        "required": required,
         "properties": {
             "apiVersion": {"const": definition.api_version},
             "kind": {"const": definition.kind()},
@@ -26,59 +29,75 @@ pub fn editor_schema(definition: &Definition) -> Value {
     schema
 }
 
-/// One schema for a whole repository: it checks our kinds and the defined ones, and accepts all others.
+/// Returns one schema for a whole repository. It checks the defined kinds and ours, and accepts all others.
 pub fn combined_schema(definitions: &[&Definition]) -> Value {
-    let schemas = definitions
-        .iter()
-        .map(|definition| editor_schema(definition))
-        .chain(kinds::ALL.iter().map(kinds::Kind::json_schema));
-    let cases = schemas.map(|mut schema| {
-        schema.make_map().remove("$schema");
-        let (api_version, kind) = (&schema["properties"]["apiVersion"]["const"], &schema["properties"]["kind"]["const"]);
-        let test = literal!({"required": ["apiVersion", "kind"], "properties": {"apiVersion": {"const": api_version}, "kind": {"const": kind}}});
-        literal!({"if": test, "then": schema})
-    });
-    literal!({"$schema": DIALECT, "allOf": cases.collect::<Value>()})
+    let mut branches = Vec::new();
+    for definition in definitions {
+        branches.push(only_for_its_kind(editor_schema(definition)));
+    }
+    for kind in kinds::ALL.iter() {
+        branches.push(only_for_its_kind(kind.json_schema()));
+    }
+    literal!({"$schema": DIALECT, "allOf": branches})
 }
 
-/// Says in JSON Schema what Kubernetes says in its own way.
-fn convert(openapi: &Value) -> Value {
+/// Wraps the schema of a kind in a condition, so that documents of other kinds pass.
+fn only_for_its_kind(mut schema: Value) -> Value {
+    schema.make_map().remove("$schema");
+    let condition = literal!({
+        "required": ["apiVersion", "kind"],
+        "properties": {
+            "apiVersion": {"const": schema["properties"]["apiVersion"]["const"]},
+            "kind": {"const": schema["properties"]["kind"]["const"]},
+        },
+    });
+    literal!({"if": condition, "then": schema})
+}
+
+/// Translates the OpenAPI 3.0 dialect of Kubernetes into JSON Schema.
+fn to_json_schema(openapi: &Value) -> Value {
     let mut schema = openapi.clone();
     let Some(map) = schema.as_map_mut() else { return schema };
     map.entries_mut().retain(|(key, _)| !key.starts_with("x-") && !key.starts_with("exclusive") && key != "nullable");
     for (key, value) in map.entries_mut() {
         match key.as_str() {
-            "properties" => value.make_map().entries_mut().iter_mut().for_each(|(_, field)| *field = convert(field)),
-            "items" | "additionalProperties" => *value = convert(value),
+            "properties" => {
+                for (_, field) in value.make_map().entries_mut() {
+                    *field = to_json_schema(field);
+                }
+            }
+            "items" | "additionalProperties" => *value = to_json_schema(value),
             _ => {}
         }
     }
-    let is = |key: &str| openapi[key] == Value::Bool(true);
-    if openapi["type"].text() == "object"
-        && openapi.get("additionalProperties").is_none()
-        && !is("x-kubernetes-preserve-unknown-fields")
-        && !is("x-kubernetes-embedded-resource")
-    {
+
+    let is_set = |flag: &str| openapi[flag] == Value::Bool(true);
+    let accepts_unknown_fields = openapi.get("additionalProperties").is_some()
+        || is_set("x-kubernetes-preserve-unknown-fields")
+        || is_set("x-kubernetes-embedded-resource");
+    if openapi["type"].text() == "object" && !accepts_unknown_fields {
         map.insert("additionalProperties", false);
     }
-    if is("x-kubernetes-int-or-string") {
+    if is_set("x-kubernetes-int-or-string") {
         map.insert("type", literal!(["integer", "string"]));
-    } else if is("nullable") && openapi.get("type").is_some() {
+    } else if is_set("nullable") && openapi.get("type").is_some() {
         map.insert("type", literal!([openapi["type"], "null"]));
     }
-    for (flag, bound) in
-        [("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")].into_iter().filter(|(flag, _)| is(flag))
-    {
-        map.remove(bound).into_iter().for_each(|limit| map.insert(flag, limit));
+    // In OpenAPI 3.0 these keywords are flags beside the bound. In JSON Schema they hold the bound.
+    for (exclusive, inclusive) in [("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")] {
+        if is_set(exclusive)
+            && let Some(bound) = map.remove(inclusive)
+        {
+            map.insert(exclusive, bound);
+        }
     }
     if openapi["x-kubernetes-list-type"].text() == "set" {
         map.insert("uniqueItems", true);
     }
     // A required field that has a default may be left out.
-    let required =
-        openapi["required"].items().iter().filter(|name| openapi["properties"][name.text()].get("default").is_none());
-    if map.get("required").is_some() {
-        map.insert("required", required.cloned().collect::<Value>());
+    if let Some(required) = openapi.get("required") {
+        let has_no_default = |name: &&Value| openapi["properties"][name.text()].get("default").is_none();
+        map.insert("required", required.items().iter().filter(has_no_default).cloned().collect::<Value>());
     }
     schema
 }

@@ -6,10 +6,18 @@ use crate::data::yaml;
 use crate::expand::definition::Definition;
 use crate::k8s::Scope;
 
+/// The keywords that the column "Rules" shows.
+const RULE_KEYWORDS: [&str; 9] =
+    ["enum", "minimum", "maximum", "minLength", "maxLength", "pattern", "format", "minItems", "maxItems"];
+
 pub fn page(definition: &Definition) -> String {
-    let mut page = format!("# {}\n\n", definition.kind());
+    [introduction(definition), sample(definition), field_table(definition), child_list(definition)].concat()
+}
+
+fn introduction(definition: &Definition) -> String {
+    let mut text = format!("# {}\n\n", definition.kind());
     if let Some(description) = definition.openapi["description"].as_str() {
-        page += &format!("{}\n\n", description.trim());
+        text += &format!("{}\n\n", description.trim());
     }
     let scope = if definition.scope == Scope::Cluster { "cluster-scoped" } else { "namespaced" };
     let mode = if definition.spec.mode == Mode::Live { "in the cluster" } else { "at build time" };
@@ -18,71 +26,92 @@ pub fn page(definition: &Definition) -> String {
         Update::OnParentChange => " Its children change only when its `spec` does.",
         Update::Never => " Its children never change.",
     };
-    page += &format!("`{}`, {scope}. It expands {mode}.{update}\n\n", definition.api_version);
-
-    let mut sample =
-        literal!({"apiVersion": definition.api_version, "kind": definition.kind(), "metadata": {"name": "example"}});
-    sample.make_map().insert("spec", example(&definition.openapi["properties"]["spec"]));
-    page += &format!(
-        "```yaml\n{}```\n\n## Fields\n\n| Field | Type | Default | Rules | Description |\n|---|---|---|---|---|\n",
-        yaml::to_string(&sample)
-    );
-    for (name, field) in definition.openapi["properties"].entries() {
-        if !matches!(name.as_str(), "apiVersion" | "kind" | "metadata" | "status") {
-            if name != "spec" || field.get("x-kubernetes-validations").is_some() {
-                page += &row(name, field, false);
-            }
-            rows(name, field, &mut page);
-        }
-    }
-    let children: Vec<String> =
-        definition.child_kinds().iter().map(|child| format!("- {} (`{}`)\n", child.kind, child.api_version)).collect();
-    if !children.is_empty() {
-        page += &format!("\n## Children\n\n{}", children.concat());
-    }
-    page
+    format!("{text}`{}`, {scope}. It expands {mode}.{update}\n\n", definition.api_version)
 }
 
+fn sample(definition: &Definition) -> String {
+    let parent = literal!({
+        "apiVersion": definition.api_version,
+        "kind": definition.kind(),
+        "metadata": {"name": "example"},
+        "spec": example(&definition.openapi["properties"]["spec"]),
+    });
+    format!("```yaml\n{}```\n\n", yaml::to_string(&parent))
+}
+
+fn field_table(definition: &Definition) -> String {
+    let mut table = "## Fields\n\n| Field | Type | Default | Rules | Description |\n|---|---|---|---|---|\n".to_owned();
+    for (name, field) in definition.openapi["properties"].entries() {
+        if matches!(name.as_str(), "apiVersion" | "kind" | "metadata" | "status") {
+            continue;
+        }
+        // `spec` itself needs a row only if it has rules to show.
+        if name != "spec" || field.get("x-kubernetes-validations").is_some() {
+            table += &row(name, field, false);
+        }
+        add_rows_below(name, field, &mut table);
+    }
+    table
+}
+
+fn child_list(definition: &Definition) -> String {
+    let mut items = String::new();
+    for child in definition.child_kinds() {
+        items += &format!("- {} (`{}`)\n", child.kind, child.api_version);
+    }
+    if items.is_empty() { items } else { format!("\n## Children\n\n{items}") }
+}
+
+/// Returns true if the user must write the field, which is not so if it has a default.
 fn is_required(schema: &Value, name: &str) -> bool {
     schema["required"].items().contains(&name.into()) && schema["properties"][name].get("default").is_none()
 }
 
-fn rows(path: &str, schema: &Value, page: &mut String) {
+fn add_rows_below(path: &str, schema: &Value, table: &mut String) {
     for (name, field) in schema["properties"].entries() {
         let path = format!("{path}.{name}");
-        *page += &row(&path, field, is_required(schema, name));
-        rows(&path, field, page);
+        *table += &row(&path, field, is_required(schema, name));
+        add_rows_below(&path, field, table);
     }
-    for (suffix, inner) in [("[]", "items"), (".*", "additionalProperties")] {
-        schema.get(inner).into_iter().for_each(|inner| rows(&format!("{path}{suffix}"), inner, page));
+    if let Some(items) = schema.get("items") {
+        add_rows_below(&format!("{path}[]"), items, table);
+    }
+    if let Some(values) = schema.get("additionalProperties") {
+        add_rows_below(&format!("{path}.*"), values, table);
     }
 }
 
 fn row(path: &str, field: &Value, is_required: bool) -> String {
-    let default = match field.get("default") {
-        _ if is_required => "required".to_owned(),
-        Some(default) if field.get("properties").is_none() => format!("`{default}`"),
-        _ => String::new(),
+    let default = if is_required {
+        "required".to_owned()
+    } else if let Some(default) = field.get("default")
+        && field.get("properties").is_none()
+    {
+        format!("`{default}`")
+    } else {
+        String::new()
     };
-    let limits = ["enum", "minimum", "maximum", "minLength", "maxLength", "pattern", "format", "minItems", "maxItems"];
-    let limits = limits.into_iter().filter_map(|key| {
-        Some(format!(
-            "{key} `{}`",
-            field.get(key).map(|limit| limit.as_str().map_or_else(|| limit.to_string(), str::to_owned))?
-        ))
-    });
-    let rules = field["x-kubernetes-validations"].items().iter().map(|rule| match rule["rule"].text() {
-        "self == oldSelf" => "immutable".to_owned(),
-        rule => format!("`{rule}`"),
-    });
-    let cells = [
-        format!("`{path}`"),
-        type_name(field),
-        default,
-        limits.chain(rules).collect::<Vec<_>>().join(", "),
-        field["description"].text().trim().to_owned(),
-    ];
+    let description = field["description"].text().trim().to_owned();
+    let cells = [format!("`{path}`"), type_name(field), default, rules(field).join(", "), description];
     format!("| {} |\n", cells.map(|cell| cell.replace('|', "\\|").replace('\n', " ")).join(" | "))
+}
+
+fn rules(field: &Value) -> Vec<String> {
+    let mut rules = Vec::new();
+    for keyword in RULE_KEYWORDS {
+        match field.get(keyword) {
+            Some(Value::String(text)) => rules.push(format!("{keyword} `{text}`")),
+            Some(other) => rules.push(format!("{keyword} `{other}`")),
+            None => {}
+        }
+    }
+    for validation in field["x-kubernetes-validations"].items() {
+        match validation["rule"].text() {
+            "self == oldSelf" => rules.push("immutable".to_owned()),
+            rule => rules.push(format!("`{rule}`")),
+        }
+    }
+    rules
 }
 
 fn type_name(schema: &Value) -> String {
@@ -95,7 +124,7 @@ fn type_name(schema: &Value) -> String {
     }
 }
 
-/// A value with the required fields only.
+/// Returns a value for the schema that has only the required fields.
 fn example(schema: &Value) -> Value {
     if let Some(given) = schema.get("example").or(schema["enum"].items().first()).or(schema.get("minimum")) {
         return given.clone();
@@ -106,8 +135,13 @@ fn example(schema: &Value) -> Value {
         "boolean" => true.into(),
         "array" => vec![example(&schema["items"])].into(),
         _ => {
-            let required = schema["properties"].entries().iter().filter(|(name, _)| is_required(schema, name));
-            Map::from_unique(required.map(|(name, field)| (name.clone(), example(field))).collect()).into()
+            let mut object = Map::new();
+            for (name, field) in schema["properties"].entries() {
+                if is_required(schema, name) {
+                    object.insert(name, example(field));
+                }
+            }
+            object.into()
         }
     }
 }
