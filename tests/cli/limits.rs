@@ -169,6 +169,7 @@ fn wherever_the_cel_budget_runs_out_there_are_all_children_or_an_error() {
         let (sandbox, mut cost) = (Sandbox::new(), 0);
         let output = loop {
             cost += 1;
+            assert!(cost < 1000, "no budget is enough");
             let text = input(logic.clone(), json!({"celCost": cost})).to_string();
             let run = sandbox.write("in.json", text).run("krm-expand render in.json");
             if run.code == 0 {

@@ -3,6 +3,7 @@
 mod corpus;
 mod forms;
 mod limits;
+mod sandbox;
 mod structure;
 #[path = "../support/mod.rs"]
 mod support;

@@ -35,7 +35,7 @@ fn a_publish_to_git_can_be_killed_after_any_step() {
     let counting = "#!/bin/sh\nPATH=${PATH#*:} git \"$@\"; code=$?\necho >> \"$COUNT\"; [ $(wc -l < \"$COUNT\") -ge $STEP ] && kill -KILL $PPID\nexit $code";
     sandbox.write("bin/git", counting).ok("chmod +x bin/git; mkdir tmp");
     let mut outcomes = Vec::new();
-    for step in 1.. {
+    for step in 1..1000 {
         sandbox.ok(&format!("{PUBLISH} old"));
         let run = sandbox.run(&format!(
             "rm -f count; TMPDIR=$PWD/tmp COUNT=$PWD/count STEP={step} PATH=$PWD/bin:$PATH {PUBLISH} new"
@@ -131,7 +131,7 @@ fn a_publish_to_a_registry_can_be_cut_at_any_request() {
     sandbox.ok(&publish(registry.port, "old"));
     let read_only = Server::registry(&sandbox, "", ", maintenance: {readonly: {enabled: true}}");
     sandbox.fails(&publish(read_only.port, "new"), "405");
-    for step in 0.. {
+    for step in 0..1000 {
         allowance.store(step, Ordering::SeqCst);
         let run = sandbox.run(&publish(proxy, "new"));
         assert_eq!(&artifact(&sandbox, &registry), if run.code == 0 { &new } else { &old }, "{}", run.stderr);
@@ -139,4 +139,5 @@ fn a_publish_to_a_registry_can_be_cut_at_any_request() {
             return assert!(step > 6);
         }
     }
+    panic!("the publish never got through");
 }

@@ -66,7 +66,11 @@ fn a_second_render_under_kpt_changes_nothing() {
 fn the_order_of_input_does_not_change_the_children() {
     let (sandbox, mut random) = (Sandbox::from("kustomization-examples/platform"), Random(3));
     sandbox.ok("cp -r package/*.star package/lib .");
-    let texts = sandbox.ok("sed -s '1i ---' $(grep -l 'kind: Expander' package/*.yaml) package/tests/values.yaml projects/*/*/{project,query,images,storefront}.yaml package/tests/{keycloak-client,fsx-file-system}/input.yaml 2>/dev/null || true");
+    let definitions = sandbox.ok("grep -l 'kind: Expander' package/*.yaml").replace('\n', " ");
+    let parents = "projects/shop/project-resources/{project,images,storefront}.yaml \
+                   projects/search/project-resources/{project,query}.yaml \
+                   package/tests/{keycloak-client,fsx-file-system}/input.yaml";
+    let texts = sandbox.ok(&format!("sed -s '1i ---' {definitions} package/tests/values.yaml {parents}"));
     let mut documents: Vec<String> =
         texts.split("---\n").map(str::to_owned).chain([crate::hosts::APP.to_owned()]).collect();
     documents.extend((0..200).map(|number| app(&mut random, number)));
@@ -76,5 +80,7 @@ fn the_order_of_input_does_not_change_the_children() {
     };
     let first = render();
     assert!(first.len() > 300);
-    (0..8).for_each(|round| assert!(render() == first, "round {round}"));
+    for round in 0..8 {
+        assert!(render() == first, "round {round}");
+    }
 }

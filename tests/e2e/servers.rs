@@ -7,8 +7,17 @@ use std::time::{Duration, Instant};
 
 use crate::support::Sandbox;
 
+/// Returns a port that is reserved for the rest of the test run.
+///
+/// An open connection stays on the port, so the kernel gives it to nobody else who asks for any free port. A server
+/// can still listen there, because servers set `SO_REUSEADDR`.
 pub fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    let client_end = TcpStream::connect(address).unwrap();
+    let (server_end, _) = listener.accept().unwrap();
+    std::mem::forget((client_end, server_end));
+    address.port()
 }
 
 #[track_caller]

@@ -6,19 +6,31 @@ pub mod random;
 pub mod transcript;
 
 use std::fs;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::mpsc;
+use std::time::Duration;
 
 use serde::Deserialize;
 use serde_yaml::Value;
 
+/// A command that takes this long hangs. The slowest honest one needs a fraction of it on a busy machine.
+const COMMAND_DEADLINE: Duration = Duration::from_secs(300);
+
+/// Returns the path of a file or folder in the repository.
 pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
+/// Returns the binary under test. The end-to-end suite takes the static build, if it is given one.
 pub fn binary() -> PathBuf {
-    let static_build = std::env::var_os("KRM_EXPAND_BINARY").filter(|_| env!("CARGO_CRATE_NAME") == "e2e");
-    static_build.map_or_else(|| env!("CARGO_BIN_EXE_krm-expand").into(), PathBuf::from)
+    if env!("CARGO_CRATE_NAME") == "e2e"
+        && let Some(static_build) = std::env::var_os("KRM_EXPAND_BINARY")
+    {
+        return static_build.into();
+    }
+    env!("CARGO_BIN_EXE_krm-expand").into()
 }
 
 /// Returns a folder of upstream data, which is not part of the repository, and panics if it is missing.
@@ -46,11 +58,13 @@ pub struct Run {
 impl Sandbox {
     pub fn new() -> Sandbox {
         let root = tempfile::Builder::new().prefix("krm-expand-test").tempdir().unwrap();
-        ["work", "home"].iter().for_each(|name| fs::create_dir(root.path().join(name)).unwrap());
+        for name in ["work", "home"] {
+            fs::create_dir(root.path().join(name)).unwrap();
+        }
         Sandbox { root }
     }
 
-    /// With a copy of a folder of the repository.
+    /// Returns a sandbox that holds a copy of a folder of the repository.
     pub fn from(folder: &str) -> Sandbox {
         let sandbox = Sandbox::new();
         sandbox.ok(&format!("cp -r \"$REPO/{folder}/.\" ."));
@@ -93,13 +107,28 @@ impl Sandbox {
         command
     }
 
+    #[track_caller]
     pub fn run(&self, script: &str) -> Run {
-        let output = self.command(script).output().unwrap();
+        self.run_within(script, COMMAND_DEADLINE)
+    }
+
+    /// Runs a script. If it or anything that it started is still at work after `deadline`, kills them and panics.
+    #[track_caller]
+    pub fn run_within(&self, script: &str, deadline: Duration) -> Run {
+        let shell =
+            self.command(script).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0).spawn().unwrap();
+        let process_group = format!("-{}", shell.id());
+        let (sender, receiver) = mpsc::channel();
+        std::thread::spawn(move || sender.send(shell.wait_with_output().unwrap()));
+        let Ok(output) = receiver.recv_timeout(deadline) else {
+            _ = Command::new("bash").args(["-c", &format!("kill -KILL -- {process_group}")]).status();
+            panic!("still running after {deadline:?}: {script}");
+        };
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         Run { code: output.status.code().unwrap_or(-1), stdout: text(&output.stdout), stderr: text(&output.stderr) }
     }
 
-    /// The output of a command that must succeed.
+    /// Returns the output of a command that must succeed.
     #[track_caller]
     pub fn ok(&self, script: &str) -> String {
         let run = self.run(script);
@@ -121,7 +150,7 @@ impl Sandbox {
         run.stderr
     }
 
-    /// Every file under a folder, with its content.
+    /// Returns every file under a folder, with its content.
     pub fn snapshot(&self, folder: &str) -> String {
         self.ok(&format!("cd {folder} && find . -type f | sort | xargs -r tail -v -n +1"))
     }
@@ -148,14 +177,14 @@ pub fn labels(text: &str) -> Vec<String> {
     labels
 }
 
-/// In an order that no host changes.
+/// Returns the objects in an order that no host changes.
 pub fn sorted(text: &str) -> Vec<Value> {
     let mut objects = objects(text);
     objects.sort_by_key(|object| (label(object), object["metadata"]["namespace"].as_str().map(str::to_owned)));
     objects
 }
 
-/// The object called `Kind/name`.
+/// Returns the object called `Kind/name`.
 #[track_caller]
 pub fn find(text: &str, wanted: &str) -> Value {
     objects(text).into_iter().find(|object| label(object) == wanted).unwrap_or_else(|| panic!("no {wanted} in\n{text}"))

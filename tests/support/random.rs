@@ -13,7 +13,9 @@ impl Random {
     }
 
     pub fn shuffle<T>(&mut self, items: &mut [T]) {
-        (1..items.len()).for_each(|index| items.swap(index, self.below(index + 1)));
+        for index in 1..items.len() {
+            items.swap(index, self.below(index + 1));
+        }
     }
 
     pub fn text(&mut self) -> String {

@@ -26,7 +26,7 @@ pub(crate) use transcripts;
 
 pub fn check(folder: &str, name: &str) {
     let file = repository(folder).join(format!("{}.txt", name.replace('_', "-")));
-    let recorded = fs::read_to_string(&file).unwrap();
+    let recorded = fs::read_to_string(&file).unwrap_or_else(|error| panic!("{}: {error}", file.display()));
     let replayed = replay(&recorded);
     assert!(!replayed.contains("panicked at"), "{replayed}");
     if std::env::var_os("UPDATE").is_some() {
