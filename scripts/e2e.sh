@@ -4,20 +4,34 @@
 #   e2e.sh [TEST_ARGS]   install, start, test and stop; PROFILE=release tests that build
 #   e2e.sh install       fetch the tools that are missing, at pinned versions
 #   e2e.sh start | stop  run or end the servers; all listen on loopback or a socket only
-#   e2e.sh env           print the settings that `cargo test --test e2e` needs
+#   e2e.sh env           print the settings that `cargo test --test e2e` and the check scripts need
 set -euo pipefail
 root=$(cd -- "$(dirname -- "$0")/.." && pwd)
 tools=${KRM_EXPAND_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/krm-expand/tools}
 state=${KRM_EXPAND_E2E_STATE:-${TMPDIR:-/tmp}/krm-expand-e2e}
 conda_packages=(kustomize=5.8.1 kubernetes-server=1.34 kubernetes-client=1.34 etcd flux=2.8.8 tilt=0.36 actionlint)
+lint_packages=(cargo-deny=0.19)
+# conda-forge has no wasm32 library for the oldest Rust that we support, so that check has a toolchain to itself.
+wasm_packages=(rust=1.96.0 rust-std-wasm32-unknown-unknown=1.96.0)
 debian_packages=(docker.io shellcheck iproute2 strace python3-venv maven default-jre-headless)
 python_packages=(pyyaml==6.0.3 types-PyYAML==6.0.12.20261223 ruff==0.17.8 mypy==2.5.0 'moto[server]==5.2.7')
 keycloak=org.keycloak:keycloak-quarkus-dist:26.7.3:tar.gz
 
 die() { echo "e2e.sh: $*" >&2; exit 1; }
 
-# Whether the stamp file $1 records exactly the remaining arguments.
+# Succeeds if the stamp file $1 records exactly the remaining arguments.
 is_current() { [[ $(cat "$1" 2>/dev/null) == "${*:2}" ]]; }
+
+# Makes the environment $1 hold exactly the remaining arguments.
+install_conda() {
+  local environment=$tools/$1
+  shift
+  if ! is_current "$environment.stamp" "$@"; then
+    rm -rf "$environment"
+    micromamba create -qy -p "$environment" -c conda-forge "$@"
+    echo "$*" >"$environment.stamp"
+  fi
+}
 
 install_tools() {
   command -v micromamba >/dev/null || die "micromamba is needed to install the tools"
@@ -34,11 +48,9 @@ install_tools() {
     (cd "$(mktemp -d)" && apt-get update -q && apt-get download -q docker-registry && dpkg -x ./*.deb . &&
       cp usr/bin/docker-registry "$tools/bin/")
   fi
-  if ! is_current "$tools/conda.stamp" "${conda_packages[@]}"; then
-    rm -rf "$tools/conda"
-    micromamba create -qy -p "$tools/conda" -c conda-forge "${conda_packages[@]}"
-    echo "${conda_packages[*]}" >"$tools/conda.stamp"
-  fi
+  install_conda conda "${conda_packages[@]}"
+  install_conda lint "${lint_packages[@]}"
+  install_conda wasm "${wasm_packages[@]}"
   if ! is_current "$tools/python.stamp" "${python_packages[@]}"; then
     python3 -m venv --clear "$tools/python"
     "$tools/python/bin/pip" install -q "${python_packages[@]}"
@@ -55,7 +67,8 @@ install_tools() {
 
 settings() {
   printf 'export %s=%q\n' \
-    PATH "$tools/bin:$tools/python/bin:$tools/conda/bin:$PATH" \
+    PATH "$tools/bin:$tools/python/bin:$tools/conda/bin:$tools/lint/bin:$PATH" \
+    WASM_TOOLCHAIN "$tools/wasm" \
     DOCKER_HOST "unix://$state/docker/sock" \
     DOCKER_BUILDKIT 1 \
     KUBECONFIG "$state/apiserver/kubeconfig" \

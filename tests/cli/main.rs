@@ -1,5 +1,7 @@
 //! Tests of the binary that need no other tool.
 
+#![cfg(feature = "cli")]
+
 mod corpus;
 mod forms;
 mod limits;

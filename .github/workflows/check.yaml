@@ -1,0 +1,29 @@
+# The checks that need no root and no server. `.ci/run` runs the same scripts, and the end-to-end suite after them.
+name: check
+on:
+  pull_request:
+  push:
+    branches: [main]
+
+permissions:
+  contents: read
+
+concurrency:
+  group: check-${{ github.ref }}
+  cancel-in-progress: true
+
+jobs:
+  check:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - name: Install the oldest supported Rust, and cargo-deny
+        run: |
+          rustup toolchain install 1.95 --profile minimal --component clippy,rustfmt --target wasm32-unknown-unknown
+          rustup default 1.95
+          cargo install --locked cargo-deny@0.19.0
+      - run: scripts/check.sh
+      - run: scripts/check-wasm.sh
