@@ -43,6 +43,45 @@ pub struct Config {
     pub kro_labels: bool,
     /// Expands live kinds at build time too, to see what a cluster would first get.
     pub expand_live: bool,
+    /// What `--cluster` needs to know of a Flux repository.
+    pub flux: Flux,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct Flux {
+    /// Further Flux sources that hold this repository. The Kustomizations that read them are followed too.
+    pub sources: Vec<FluxSource>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct FluxSource {
+    /// Default: any kind.
+    pub kind: Option<FluxSourceKind>,
+    pub name: String,
+    /// Default: flux-system.
+    pub namespace: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+pub enum FluxSourceKind {
+    GitRepository,
+    #[serde(rename = "OCIRepository")]
+    OciRepository,
+    Bucket,
+    ExternalArtifact,
+}
+
+impl FluxSourceKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            FluxSourceKind::GitRepository => "GitRepository",
+            FluxSourceKind::OciRepository => "OCIRepository",
+            FluxSourceKind::Bucket => "Bucket",
+            FluxSourceKind::ExternalArtifact => "ExternalArtifact",
+        }
+    }
 }
 
 /// What becomes of parents, definitions and modules.

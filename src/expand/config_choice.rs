@@ -50,7 +50,7 @@ pub fn choose(items: &[Item], settings: &Settings, diagnostics: &mut Diagnostics
         let is_candidate = match item.origin {
             Origin::Listed => true,
             Origin::ConfigOfOtherStep => function_config.is_none(),
-            Origin::ListedFunctionConfig | Origin::FunctionConfig | Origin::Subpackage => false,
+            Origin::ListedFunctionConfig | Origin::FunctionConfig | Origin::Subpackage | Origin::LeftAlone => false,
         };
         if is_candidate && has_settings(&item.object) && !handover::is_used(&item.object) {
             candidates.push(&item.object);
@@ -64,6 +64,15 @@ pub fn choose(items: &[Item], settings: &Settings, diagnostics: &mut Diagnostics
         }
     }
     Some((*chosen).clone())
+}
+
+/// Returns a config with its other settings only.
+pub fn without_definitions(config: &Object) -> Object {
+    let mut config = config.clone();
+    let spec = config.value.map_at(&["spec"]);
+    spec.remove("paths");
+    spec.remove("definitions");
+    config
 }
 
 pub fn conflict(chosen: &Object, other: &Object) -> Diagnostic {

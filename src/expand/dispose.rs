@@ -88,7 +88,7 @@ impl Reason {
 
 pub fn dispose(object: &Object, origin: Origin, fate: Fate, policy: HostPolicy, config: &Config) -> Disposition {
     let (is_item, is_function_config) = match origin {
-        Origin::Listed | Origin::ConfigOfOtherStep | Origin::Subpackage => (true, false),
+        Origin::Listed | Origin::ConfigOfOtherStep | Origin::Subpackage | Origin::LeftAlone => (true, false),
         Origin::ListedFunctionConfig => (true, true),
         Origin::FunctionConfig => (false, true),
     };

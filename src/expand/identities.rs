@@ -75,11 +75,12 @@ pub fn check<'a>(
     }
 
     let mut judge = Judge { session, entries, fates: Vec::new(), unproven: BTreeMap::new(), diagnostics };
-    let mut first_claims: HashMap<[&str; 4], Claim<'_, 'a>> = HashMap::new();
+    let mut first_claims: HashMap<(&str, [&str; 4]), Claim<'_, 'a>> = HashMap::new();
     for (identity, claim) in &claims {
-        match first_claims.get(&identity.key()) {
+        let key = (session.items()[claim.index()].placement.name_scope.as_str(), identity.key());
+        match first_claims.get(&key) {
             Some(first) => judge.compare(identity, *first, *claim),
-            None => _ = first_claims.insert(identity.key(), *claim),
+            None => _ = first_claims.insert(key, *claim),
         }
     }
     judge.settle_observations(input, &children_by_parent);

@@ -26,10 +26,12 @@ pub enum SkipReason {
     Kustomization,
     SymbolicLink,
     AlreadyRead,
+    IgnoredByGit,
+    CiConfiguration,
 }
 
 impl SkipReason {
-    fn text(self) -> &'static str {
+    pub fn text(self) -> &'static str {
         match self {
             SkipReason::Ignored => "`.krmignore` matches it",
             SkipReason::NotAManifest => "it is no .yaml, .yml or .json file",
@@ -40,6 +42,8 @@ impl SkipReason {
             SkipReason::Kustomization => "it is a kustomization file",
             SkipReason::SymbolicLink => "it is a symbolic link, which kpt does not follow",
             SkipReason::AlreadyRead => "it was read already under another name",
+            SkipReason::IgnoredByGit => "git ignores it",
+            SkipReason::CiConfiguration => "it is CI configuration",
         }
     }
 }
@@ -72,6 +76,15 @@ pub struct Ledger {
 }
 
 impl Ledger {
+    pub fn title(&self) -> &str {
+        &self.title
+    }
+
+    /// Returns how many of the input objects have come out as themselves.
+    pub fn emitted_objects(&self) -> usize {
+        self.objects.iter().filter(|entry| matches!(entry.disposition, Disposition::Emitted(_))).count()
+    }
+
     /// Whether each of the run's `inputs` has an entry, and each child that was made went somewhere.
     pub(super) fn adds_up(&self, inputs: usize) -> bool {
         let is_accounted_for = |entry: &ObjectEntry| {

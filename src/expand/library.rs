@@ -79,14 +79,16 @@ impl Library {
     /// kind that has no other, so that two subpackages may hold different versions of one.
     fn visible_objects<'a>(&'a self, items: &'a [Item]) -> Vec<&'a Object> {
         let mut defined = HashSet::new();
-        for Item { object, origin } in items {
+        for Item { object, origin, .. } in items {
             if *origin != Origin::Subpackage && is_definition(object) {
                 defined.insert(Draft::of(object).kind_and_version());
             }
         }
         let mut visible = Vec::with_capacity(items.len());
-        for Item { object, origin } in items {
-            let is_visible = if *origin != Origin::Subpackage {
+        for Item { object, origin, .. } in items {
+            let is_visible = if *origin == Origin::LeftAlone {
+                !is_support(object)
+            } else if *origin != Origin::Subpackage {
                 true
             } else if is_definition(object) {
                 defined.insert(Draft::of(object).kind_and_version())

@@ -14,6 +14,8 @@ pub enum HostPolicy {
     Files,
     /// A command reads a kpt package, and gives what would be applied after `kpt fn render`.
     KptPackage,
+    /// A command writes children where their parents stood in a Flux repository, and Flux runs kustomize on them.
+    Hydrate,
     /// kustomize has built these objects already, so nothing is left to expand.
     Built,
 }
@@ -23,13 +25,13 @@ impl HostPolicy {
     pub fn output_is_applied(self) -> bool {
         match self {
             HostPolicy::Files | HostPolicy::KptPackage | HostPolicy::Built => true,
-            HostPolicy::Kustomize | HostPolicy::Kpt | HostPolicy::Pipe => false,
+            HostPolicy::Kustomize | HostPolicy::Kpt | HostPolicy::Pipe | HostPolicy::Hydrate => false,
         }
     }
 
     /// Whether parents and definitions come back, marked as local configuration.
     pub fn keeps_sources(self, config: &Config) -> bool {
-        if self.output_is_applied() {
+        if self.output_is_applied() || self == HostPolicy::Hydrate {
             return false;
         }
         match config.parents {
@@ -44,7 +46,7 @@ impl HostPolicy {
     pub fn replaces_earlier_children(self) -> bool {
         match self {
             HostPolicy::Kpt | HostPolicy::Pipe | HostPolicy::Files | HostPolicy::KptPackage => true,
-            HostPolicy::Kustomize | HostPolicy::Built => false,
+            HostPolicy::Kustomize | HostPolicy::Hydrate | HostPolicy::Built => false,
         }
     }
 
@@ -53,7 +55,9 @@ impl HostPolicy {
     pub fn prunes_orphans(self, config: &Config) -> bool {
         match self {
             HostPolicy::Kpt | HostPolicy::KptPackage => config.parents != Parents::Drop,
-            HostPolicy::Kustomize | HostPolicy::Pipe | HostPolicy::Files | HostPolicy::Built => false,
+            HostPolicy::Kustomize | HostPolicy::Pipe | HostPolicy::Files | HostPolicy::Hydrate | HostPolicy::Built => {
+                false
+            }
         }
     }
 

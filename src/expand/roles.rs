@@ -43,8 +43,8 @@ pub fn is_support(object: &Object) -> bool {
 pub fn assign_roles<'a>(session: &'a Session, diagnostics: &mut Diagnostics) -> Vec<Entry<'a>> {
     let mut doubted_kinds = HashSet::new();
     let mut entries = Vec::with_capacity(session.items().len());
-    for Item { object, origin } in session.items() {
-        let role = if *origin == Origin::Subpackage {
+    for Item { object, origin, .. } in session.items() {
+        let role = if matches!(origin, Origin::Subpackage | Origin::LeftAlone) {
             Role::Other
         } else if session.policy() == HostPolicy::Built {
             role_after_kustomize(object)

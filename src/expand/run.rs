@@ -8,14 +8,14 @@ use super::input::Input;
 use super::ledger::{ChildAccount, ObjectEntry};
 use super::roles::{Entry, Role, assign_roles};
 use super::{
-    Attempt, Child, Fate, HostPolicy, Ledger, Origin, ParentExpander, ParentOutcome, ParentResult, Piece, Session,
-    earlier, handover, identities, is_config, map_in_parallel,
+    Attempt, Child, Fate, HostPolicy, Item, Ledger, Origin, ParentExpander, ParentOutcome, ParentResult, Piece,
+    Session, earlier, handover, identities, is_config, map_in_parallel,
 };
 use crate::api::definition::{Dialect, Mode};
 use crate::diagnostic::{Diagnostic, Diagnostics, Site};
 use crate::engine::starlark::Modules;
 use crate::expand::definition::{Definition, Draft, is_definition};
-use crate::k8s::{Identity, Object};
+use crate::k8s::{Identity, Object, Scope};
 
 /// With fewer objects than this, starting threads takes longer than it saves.
 const MIN_OBJECTS_FOR_THREADS: usize = 128;
@@ -62,7 +62,8 @@ impl Session {
             let entry = &entries[index];
             match entry.role {
                 Role::Parent(definition) => {
-                    self.process_parent(entry, definition, expander.expand(entry.object, definition), &convert)
+                    let result = expander.expand(entry.object, definition);
+                    self.process_parent(&self.items()[index], entry, definition, result, &convert)
                 }
                 Role::Other => Processed::with_fate(Some(Fate::Unrelated)),
                 Role::Support => Processed::with_fate(Some(self.fate_of_support(entry))),
@@ -84,6 +85,7 @@ impl Session {
 
     fn process_parent<'a, T>(
         &'a self,
+        item: &Item,
         entry: &Entry<'a>,
         definition: &'a Definition,
         result: ParentResult<'a>,
@@ -118,6 +120,9 @@ impl Session {
             }
             None => true,
         });
+        if definition.scope == Scope::Namespaced {
+            item.move_back(&mut children);
+        }
         processed.account.made = result.children_made;
         processed.account.nested = result.nested_parents;
         processed.account.emitted = children.len();

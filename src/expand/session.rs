@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::library::{self, Library};
-use super::{FileEntry, Files, HostPolicy, Settings, config_choice, handover};
+use super::{FileEntry, Files, HostPolicy, Placement, Settings, config_choice, handover};
 use crate::api::config::Config;
 use crate::api::definition::Mode;
 use crate::diagnostic::{Checked, Diagnostics, Errors};
@@ -14,6 +14,7 @@ use crate::k8s::Object;
 pub struct Item {
     pub object: Object,
     pub origin: Origin,
+    pub placement: Placement,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,11 +29,17 @@ pub enum Origin {
     ConfigOfOtherStep,
     /// It belongs to a kpt subpackage whose own pipeline runs the function.
     Subpackage,
+    /// It is in a Flux repository, and is neither a parent nor a definition there, whatever it looks like.
+    LeftAlone,
 }
 
 impl Item {
+    pub fn new(object: Object, origin: Origin) -> Item {
+        Item { object, origin, placement: Placement::default() }
+    }
+
     pub fn listed(object: Object) -> Item {
-        Item { object, origin: Origin::Listed }
+        Item::new(object, Origin::Listed)
     }
 
     pub fn is_function_config(&self) -> bool {
@@ -87,6 +94,16 @@ impl Session {
         let mut config_object = config_choice::choose(items, settings, diagnostics);
         if config_object.is_none() && *policy == HostPolicy::Kustomize {
             config_object = handover::inherited_config(items, &library.defined_kinds(items), diagnostics);
+        }
+        if config_object.is_none()
+            && let Some(cluster_config) = &settings.cluster_config
+        {
+            // A build with definitions of its own, such as a canary for a new package, gets only the other settings.
+            config_object = Some(if library.defined_kinds(items).is_empty() {
+                cluster_config.clone()
+            } else {
+                config_choice::without_definitions(cluster_config)
+            });
         }
         let mut config = Config::default();
         if let Some(object) = &config_object {

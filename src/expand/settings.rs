@@ -12,6 +12,10 @@ use crate::k8s::{Object, annotations};
 pub struct Settings {
     /// The config that the user named on the command line.
     pub config: Option<Object>,
+    /// The config of the Flux cluster that the run is a part of. It serves only if the run has none of its own.
+    pub cluster_config: Option<Object>,
+    /// The namespace that kustomize will give every object once the function has run.
+    pub final_namespace: Option<String>,
     /// Dotted keys and their values, which are laid over those of the config.
     pub values: Vec<(String, String)>,
     pub default_namespace: Option<String>,
@@ -30,6 +34,8 @@ impl Default for Settings {
     fn default() -> Settings {
         Settings {
             config: None,
+            cluster_config: None,
+            final_namespace: None,
             values: Vec::new(),
             default_namespace: None,
             expand_live: false,

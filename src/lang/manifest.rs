@@ -26,7 +26,6 @@ fn load_all(source: &Arc<SourceText>, on_wire: bool, diagnostics: &mut Diagnosti
 }
 
 /// Returns the place of each document in `source`, with its objects. Only a `List` has other than one.
-#[allow(dead_code)]
 pub fn load_documents(source: &Arc<SourceText>, diagnostics: &mut Diagnostics) -> Vec<(Region, Vec<Object>)> {
     let mut documents = Vec::new();
     for document in read(source, diagnostics) {

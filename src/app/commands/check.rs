@@ -4,13 +4,15 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::output::Reporter;
-use super::{input, output};
+use super::cluster::PathsOrCluster;
+use super::output::{self, Reporter};
 use crate::diagnostic::counted;
 
 /// Validates definitions, parents and children, offline
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  krm-expand check crds/ overlays/nonprod overlays/prod")]
+#[command(
+    after_help = "Examples:\n  krm-expand check crds/ overlays/nonprod overlays/prod\n  krm-expand check --cluster clusters/prod"
+)]
 pub struct Args {
     /// Print each parent with its defaults filled in
     #[arg(long)]
@@ -19,11 +21,11 @@ pub struct Args {
     #[arg(long)]
     flux: bool,
     #[command(flatten)]
-    input: input::Paths,
+    input: PathsOrCluster,
 }
 
 pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
-    let mut project = args.input.load()?;
+    let mut project = args.input.load(reporter)?;
     project.allows_clashes_between_units = true;
     let summary = reporter.accept(crate::report::check::check(&project, args.flux))?;
     reporter.show_ledgers(&summary.ledgers);

@@ -1,19 +1,21 @@
 //! `diff`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::error::ErrorKind;
 
+use super::cluster::ClusterArgs;
 use super::output::Reporter;
 use super::{input, output};
 use crate::app::io::files::Purpose;
 use crate::app::io::git::Snapshot;
-use crate::data::value::Value;
-use crate::diagnostic::Diagnostic;
-use crate::host::render::{Project, to_values};
-use crate::report::diff::Diff;
+use crate::app::project::machine;
+use crate::data::value::FieldPath;
+use crate::diagnostic::{Checked, Diagnostic, Errors};
+use crate::host::render::to_values;
+use crate::report::diff::{Changed, Comparison, remove_fields};
 
 /// Told apart from 1, which is an error.
 const DIFFERENCES_FOUND: u8 = 3;
@@ -21,11 +23,12 @@ const DIFFERENCES_FOUND: u8 = 3;
 /// Shows what a change does to the output, with identical changes grouped
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  krm-expand diff --base origin/main overlays/prod\n  krm-expand diff rendered/prod overlays/prod --format markdown"
+    after_help = "Examples:\n  krm-expand diff --base origin/main overlays/prod\n  krm-expand diff rendered/prod overlays/prod --format markdown\n  krm-expand diff --base origin/main --cluster clusters/prod"
 )]
 pub struct Args {
-    /// OLD and NEW; or with --base, the paths to compare with their earlier selves
-    #[arg(required = true, value_name = "PATH")]
+    /// OLD and NEW; or with --base, the paths to compare with their earlier selves. With --cluster, OLD and NEW are
+    /// two copies of the repository
+    #[arg(required_unless_present = "cluster", value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// The git revision to compare with
     #[arg(long, value_name = "REF")]
@@ -38,8 +41,13 @@ pub struct Args {
     /// Exit with 3 if there are differences
     #[arg(long)]
     exit_code: bool,
+    /// A field to leave out, such as metadata.labels["helm.sh/chart"]; * stands for any key or item
+    #[arg(long, value_name = "PATH", value_parser = FieldPath::parse)]
+    ignore: Vec<FieldPath>,
     #[command(flatten)]
     options: input::Options,
+    #[command(flatten)]
+    flux: ClusterArgs,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -50,28 +58,94 @@ enum Format {
 }
 
 pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
-    let (old, (project, new)) = match (&args.base, &args.paths[..]) {
-        (Some(revision), paths) => against(revision, paths, &args.options, reporter)?,
-        (None, [old, _]) => (
-            render_old(&args.paths[..1], &args.options, &old.display().to_string())?,
-            render_new(&args.paths[1..], &args.options, reporter)?,
-        ),
-        _ => clap::Error::raw(ErrorKind::WrongNumberOfValues, "give two paths, OLD and NEW, or use --base\n").exit(),
-    };
-    let diff = Diff::between(&old, &new, &|object| project.openapi_of(object));
+    let comparison =
+        if args.flux.cluster.is_some() { compare_clusters(&args, reporter)? } else { compare_paths(&args, reporter)? };
     output::print([match args.format {
-        Format::Text => diff.text(args.names),
-        Format::Markdown => diff.markdown(),
-        Format::Json => output::pretty(&diff.json()),
+        Format::Text => comparison.text(args.names),
+        Format::Markdown => comparison.markdown(),
+        Format::Json => output::pretty(&comparison.json()),
     }])?;
-    Ok(if args.exit_code && !diff.is_empty() { ExitCode::from(DIFFERENCES_FOUND) } else { ExitCode::SUCCESS })
+    Ok(if args.exit_code && !comparison.is_empty() { ExitCode::from(DIFFERENCES_FOUND) } else { ExitCode::SUCCESS })
 }
 
-/// The old side has a name, for its errors. Its warnings are of no interest.
-fn render_old(paths: &[PathBuf], options: &input::Options, name: &str) -> Result<Vec<Value>> {
-    let project = options.load(paths, Purpose::Objects)?;
-    match project.render_values() {
-        Ok(checked) => Ok(to_values(checked.value)),
+fn usage_error(message: &str) -> ! {
+    clap::Error::raw(ErrorKind::WrongNumberOfValues, format!("{message}\n")).exit()
+}
+
+fn compare_paths(args: &Args, reporter: Reporter) -> Result<Comparison> {
+    // The snapshot's files must stay until the old side has been read.
+    let snapshot;
+    let (mut old_paths, mut new_paths) = (Vec::new(), Vec::new());
+    let (old_name, old_options) = match (&args.base, &args.paths[..]) {
+        (Some(revision), paths) => {
+            snapshot = Snapshot::take(&paths[0], revision)?;
+            // A path that exists on only one side gives no objects on the other.
+            for path in paths {
+                let earlier = snapshot.locate(path)?;
+                if path.exists() || !earlier.exists() {
+                    new_paths.push(path.clone());
+                }
+                if earlier.exists() {
+                    old_paths.push(earlier);
+                }
+            }
+            (revision.clone(), as_they_were(&args.options, &snapshot)?)
+        }
+        (None, [old, new]) => {
+            old_paths.push(old.clone());
+            new_paths.push(new.clone());
+            (old.display().to_string(), args.options.clone())
+        }
+        _ => usage_error("give two paths, OLD and NEW, or use --base"),
+    };
+
+    let project = args.options.load(&new_paths, Purpose::Objects)?;
+    let mut new = to_values(reporter.accept_output(project.render_values())?);
+    let old_project = old_options.load(&old_paths, Purpose::Objects)?;
+    let mut old = to_values(accept_old(old_project.render_values(), &old_name)?);
+    for object in old.iter_mut().chain(&mut new) {
+        remove_fields(object, &args.ignore);
+    }
+    Ok(Comparison::of_objects(&old, &new, &|object| project.openapi_of(object)))
+}
+
+fn compare_clusters(args: &Args, reporter: Reporter) -> Result<Comparison> {
+    let folder = Some(PathBuf::from(args.flux.folder()?));
+    let in_copy = |root: &Path| ClusterArgs { cluster: folder.clone(), root: Some(root.to_owned()) };
+    let snapshot;
+    let (old_name, old_args, old_options, new_args) = match (&args.base, &args.paths[..]) {
+        (Some(revision), []) => {
+            snapshot = Snapshot::take(args.flux.root(), revision)?;
+            let old_args = in_copy(&snapshot.locate(args.flux.root())?);
+            (revision.clone(), old_args, as_they_were(&args.options, &snapshot)?, args.flux.clone())
+        }
+        (None, [old, new]) => (old.display().to_string(), in_copy(old), args.options.clone(), in_copy(new)),
+        _ => usage_error("with --cluster, give either --base, or two copies of the repository, OLD and NEW"),
+    };
+
+    let new_cluster = new_args.hydrate(&args.options, None, reporter)?;
+    let is_new_cluster = args.base.is_some() && !old_args.root().join(new_args.folder()?).is_dir();
+    let mut old_cluster = None;
+    if !is_new_cluster {
+        old_cluster = Some(accept_old(old_args.try_to_hydrate(&old_options, None)?.result, &old_name)?);
+    }
+    let mut new = reporter.accept(new_cluster.changed_from(old_cluster.as_ref()))?;
+    let mut old = match &old_cluster {
+        Some(old_cluster) => accept_old(old_cluster.changed_from(Some(&new_cluster)), &old_name)?,
+        None => Changed::default(),
+    };
+    for applied in old.kustomizations.iter_mut().chain(&mut new.kustomizations) {
+        for object in &mut applied.objects {
+            remove_fields(object, &args.ignore);
+        }
+    }
+    Ok(Comparison::of_clusters(&old, &new, &|object| new_cluster.openapi_of(object)))
+}
+
+/// The errors of the old side say which side they are on. Its warnings are of no interest.
+fn accept_old<T>(result: Result<Checked<T>, Errors>, name: &str) -> Result<T> {
+    match result {
+        Ok(checked) => Ok(checked.value),
         Err(errors) => {
             let mut diagnostics = errors.into_diagnostics();
             diagnostics.push(Diagnostic::error(format!("the old side, {name}, does not render")));
@@ -80,33 +154,11 @@ fn render_old(paths: &[PathBuf], options: &input::Options, name: &str) -> Result
     }
 }
 
-fn render_new(paths: &[PathBuf], options: &input::Options, reporter: Reporter) -> Result<Side> {
-    let project = options.load(paths, Purpose::Objects)?;
-    let objects = to_values(reporter.accept_output(project.render_values())?);
-    Ok((project, objects))
-}
-
-type Side = (Project, Vec<Value>);
-
-/// A path that exists on only one side gives no objects on the other.
-fn against(
-    revision: &str,
-    paths: &[PathBuf],
-    options: &input::Options,
-    reporter: Reporter,
-) -> Result<(Vec<Value>, Side)> {
-    let snapshot = Snapshot::take(&paths[0], revision)?;
+/// Points the config and the installed definitions at their earlier selves, where the repository had them.
+fn as_they_were(options: &input::Options, snapshot: &Snapshot) -> Result<input::Options> {
     let as_it_was = |path: PathBuf| snapshot.locate(&path).map(|old| if old.exists() { old } else { path });
-    let mut old_options = options.clone();
-    old_options.config = options.config.clone().map(as_it_was).transpose()?;
-    old_options.installed =
-        Some(crate::app::project::machine::installed_definitions().into_iter().map(as_it_was).collect::<Result<_>>()?);
-    let (mut old, mut new) = (Vec::new(), Vec::new());
-    for path in paths {
-        let earlier = Some(snapshot.locate(path)?).filter(|earlier| earlier.exists());
-        new.extend((path.exists() || earlier.is_none()).then(|| path.clone()));
-        old.extend(earlier);
-    }
-    let new = render_new(&new, options, reporter)?;
-    Ok((render_old(&old, &old_options, revision)?, new))
+    let mut old = options.clone();
+    old.config = options.config.clone().map(as_it_was).transpose()?;
+    old.installed = Some(machine::installed_definitions().into_iter().map(as_it_was).collect::<Result<_>>()?);
+    Ok(old)
 }

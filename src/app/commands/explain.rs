@@ -1,13 +1,15 @@
 //! `explain`.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use clap::error::ErrorKind;
 
+use super::cluster::{ClusterArgs, PathsOrCluster};
 use super::output::Reporter;
 use super::{input, output};
-use crate::app::io::files::Purpose;
 use crate::data::value::FieldPath;
 use crate::diagnostic::{Diagnostic, Diagnostics, suggest};
 use crate::host::render::{Traced, traced_objects};
@@ -15,40 +17,63 @@ use crate::report::explain::Explanation;
 
 /// Tells which parent, definition line and inputs made an object or a field
 #[derive(clap::Args)]
+#[command(override_usage = "krm-expand explain [OPTIONS] <PATH> <KIND/NAME> [FIELD]\n       \
+                            krm-expand explain [OPTIONS] --cluster <DIR> <KIND/NAME> [FIELD]")]
 #[command(after_help = "Example:\n  krm-expand explain overlays/prod Deployment/shop spec.replicas")]
 pub struct Args {
-    /// A file, directory or kustomization, or - for stdin
-    path: PathBuf,
-    /// KIND/NAME, or KIND/NAMESPACE/NAME
-    #[arg(value_name = "KIND/NAME", value_parser = address)]
-    object: [String; 3],
-    /// Such as spec.ports[0].port or metadata.labels["example.com/team"]
-    #[arg(value_parser = FieldPath::parse)]
-    field: Option<FieldPath>,
+    /// PATH is a file, directory or kustomization, or - for stdin. KIND/NAME may be KIND/NAMESPACE/NAME. FIELD is
+    /// such as spec.ports[0].port or metadata.labels["example.com/team"]
+    #[arg(required = true, num_args = 1..=3, value_name = "ARGUMENT")]
+    arguments: Vec<OsString>,
     #[command(flatten)]
     options: input::Options,
+    #[command(flatten)]
+    flux: ClusterArgs,
 }
 
-fn address(text: &str) -> Result<[String; 3], &'static str> {
-    match text.split('/').collect::<Vec<_>>()[..] {
-        [kind, name] => Ok([kind, "", name].map(str::to_owned)),
-        [kind, namespace, name] => Ok([kind, namespace, name].map(str::to_owned)),
-        _ => Err("write it as KIND/NAME or KIND/NAMESPACE/NAME"),
+/// The object and the field that the user asks about.
+struct Question {
+    kind: String,
+    /// It is empty if any namespace will do.
+    namespace: String,
+    name: String,
+    field: Option<FieldPath>,
+}
+
+impl Question {
+    fn parse(arguments: &[OsString]) -> Result<Question, String> {
+        let (address, field) = match arguments {
+            [address] => (address.to_string_lossy(), None),
+            [address, field] => (address.to_string_lossy(), Some(field.to_string_lossy())),
+            _ => return Err("give a PATH or --cluster, then KIND/NAME, and then a FIELD if you like".to_owned()),
+        };
+        let (kind, namespace, name) = match address.split('/').collect::<Vec<_>>()[..] {
+            [kind, name] => (kind, "", name),
+            [kind, namespace, name] => (kind, namespace, name),
+            _ => return Err(format!("invalid value '{address}': write it as KIND/NAME or KIND/NAMESPACE/NAME")),
+        };
+        let parse_field =
+            |field: &str| FieldPath::parse(field).map_err(|hint| format!("invalid value '{field}': {hint}"));
+        let field = field.as_deref().map(parse_field).transpose()?;
+        Ok(Question { kind: kind.to_owned(), namespace: namespace.to_owned(), name: name.to_owned(), field })
     }
 }
 
 pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
-    let project = args.options.load(&[args.path], Purpose::Objects)?;
+    let (paths, question) = args.arguments.split_at(if args.flux.cluster.is_some() { 0 } else { 1 });
+    let Question { kind, namespace, name, field } = &Question::parse(question)
+        .unwrap_or_else(|message| clap::Error::raw(ErrorKind::ValueValidation, message + "\n").exit());
+    let input = input::Paths { paths: paths.iter().map(PathBuf::from).collect(), options: args.options };
+    let project = PathsOrCluster { input, flux: args.flux }.load(reporter)?;
     let output = reporter.accept_output(project.run(|children| children).finish())?;
     let traced = traced_objects(&project, output.pieces());
-    let [kind, namespace, name] = &args.object;
     let is_named = |identity: crate::k8s::Identity| {
         identity.kind.eq_ignore_ascii_case(kind)
             && identity.name == name
             && (namespace.is_empty() || identity.namespace == namespace)
     };
     let mut found: Vec<&Traced<'_>> = traced.iter().filter(|item| is_named(item.object.identity())).collect();
-    if found.is_empty() && args.field.is_none() {
+    if found.is_empty() && field.is_none() {
         // A parent is not in the output, so it stands for its children.
         let descends = |item: &&Traced<'_>| {
             item.child.iter().flat_map(|child| child.lineage.chain()).any(|lineage| is_named(lineage.parent.identity()))
@@ -56,21 +81,14 @@ pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
         found.extend(traced.iter().filter(descends));
     }
     if found.is_empty() {
-        let (wanted, all) = (
-            format!("{kind}/{name}"),
-            traced.iter().map(|item| format!("{}/{}", item.object.kind(), item.object.name())).collect::<Vec<_>>(),
-        );
-        let error = Diagnostic::error(format!("the output has no {wanted}")).maybe_hint(suggest(
-            &wanted,
-            "objects",
-            all.iter().map(String::as_str),
-        ));
+        let wanted = format!("{kind}/{name}");
+        let all: Vec<String> =
+            traced.iter().map(|item| format!("{}/{}", item.object.kind(), item.object.name())).collect();
+        let hint = suggest(&wanted, "objects", all.iter().map(String::as_str));
+        let error = Diagnostic::error(format!("the output has no {wanted}")).maybe_hint(hint);
         return Err(Diagnostics::from(error).into());
     }
-    output::print([found
-        .iter()
-        .map(|item| Explanation::of(&project, item, args.field.as_ref()))
-        .collect::<Vec<_>>()
-        .join("\n")])?;
+    let explanations: Vec<String> = found.iter().map(|item| Explanation::of(&project, item, field.as_ref())).collect();
+    output::print([explanations.join("\n")])?;
     Ok(ExitCode::SUCCESS)
 }

@@ -71,8 +71,11 @@ impl Paths {
 
 impl Options {
     pub fn load(&self, paths: &[PathBuf], purpose: Purpose) -> Result<Project> {
-        let options = kustomize::Options { allow_functions: self.allow_functions, flags: self.kustomize_flag.clone() };
-        Ok(crate::app::project::load(paths, purpose, &self.settings()?, &options))
+        Ok(crate::app::project::load(paths, purpose, &self.settings()?, &self.for_kustomize()))
+    }
+
+    pub fn for_kustomize(&self) -> kustomize::Options {
+        kustomize::Options { allow_functions: self.allow_functions, flags: self.kustomize_flag.clone() }
     }
 
     pub fn settings(&self) -> Result<Settings> {

@@ -2,6 +2,7 @@
 
 mod action;
 mod check;
+mod cluster;
 mod completions;
 mod crd;
 mod diff;
@@ -9,6 +10,7 @@ mod docs;
 mod explain;
 mod flux_plugin;
 mod function;
+mod hydrate;
 mod init;
 mod input;
 mod install;
@@ -42,6 +44,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Render(render::Args),
+    Hydrate(hydrate::Args),
     Check(check::Args),
     Test(test::Args),
     Diff(diff::Args),
@@ -88,6 +91,7 @@ fn run() -> ExitCode {
     let result = match command {
         None => called.transpose().and_then(|called| function::run(called, reporter)),
         Some(Command::Render(args)) => render::run(args, reporter),
+        Some(Command::Hydrate(args)) => hydrate::run(args, reporter),
         Some(Command::Check(args)) => check::run(args, reporter),
         Some(Command::Test(args)) => test::run(args, reporter),
         Some(Command::Diff(args)) => diff::run(args, reporter),

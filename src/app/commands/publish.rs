@@ -5,15 +5,17 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::output::Reporter;
-use super::{input, output};
+use super::cluster::PathsOrCluster;
+use super::output::{self, Reporter};
 use crate::app::io::registry::Address;
-use crate::app::publish::{self, Permissions, Provenance, Published, Release};
+use crate::app::publish::{self, Content, Permissions, Provenance, Published, Release};
 use crate::host::render::Tree;
 
 /// Renders, and hands the result to Flux
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  krm-expand publish git --repo origin --branch prod overlays/prod")]
+#[command(
+    after_help = "Examples:\n  krm-expand publish git --repo origin --branch prod --cluster clusters/prod\n  krm-expand publish git --repo origin --branch prod overlays/prod"
+)]
 pub struct Args {
     #[command(subcommand)]
     command: Command,
@@ -21,8 +23,10 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Commits the rendered tree to a branch, and prints the commit
-    #[command(after_help = "Example:\n  krm-expand publish git --repo origin --branch prod overlays/prod")]
+    /// Commits the hydrated or rendered tree to a branch, and prints the commit
+    #[command(
+        after_help = "Examples:\n  krm-expand publish git --repo origin --branch prod --cluster clusters/prod\n  krm-expand publish git --repo origin --branch prod overlays/prod"
+    )]
     Git {
         /// A URL, a path, or a remote of the current repository
         #[arg(long, value_name = "URL")]
@@ -39,7 +43,7 @@ enum Command {
         #[command(flatten)]
         common: Common,
     },
-    /// Pushes the rendered tree as a Flux artifact, and prints its digest
+    /// Pushes the hydrated or rendered tree as a Flux artifact, and prints its digest
     #[command(after_help = "Example:\n  krm-expand publish oci oci://registry.example.com/rendered:prod overlays/prod")]
     Oci {
         #[arg(value_name = "oci://REF", value_parser = Address::parse)]
@@ -67,7 +71,7 @@ struct Common {
     #[arg(long)]
     revision: Option<String>,
     #[command(flatten)]
-    input: input::Paths,
+    input: PathsOrCluster,
     #[command(flatten)]
     permissions: Permissions,
 }
@@ -90,26 +94,39 @@ fn release(
     reporter: Reporter,
     publish: impl FnOnce(&Release<'_>) -> Result<Published>,
 ) -> Result<ExitCode> {
-    let project = common.input.load()?;
-    let tree = Tree::of(reporter.accept_output(project.render_files())?);
-    let mut provenance = Provenance::of(&project, &common.input.paths[0]);
+    let PathsOrCluster { input, flux } = &common.input;
+    let (content, mut provenance) = if flux.cluster.is_some() {
+        let cluster = flux.hydrate(&input.options, None, reporter)?;
+        let provenance = Provenance::of(&cluster.packages, flux.root());
+        let (content, left_out) = Content::hydrated(cluster)?;
+        if !left_out.is_empty() {
+            output::remark(format!(
+                "left out, since git does not track them and no build reads them: {}\n",
+                left_out.join(", ")
+            ));
+        }
+        (content, provenance)
+    } else {
+        let project = input.load()?;
+        let tree = Tree::of(reporter.accept_output(project.render_files())?);
+        let provenance = Provenance::of(&project.packages, &input.paths[0]);
+        (Content::Rendered { project: Box::new(project), tree }, provenance)
+    };
     provenance.source = common.source.clone().or(provenance.source);
     provenance.revision = common.revision.clone().or(provenance.revision);
-    let Published { diff, id, moved } = publish(&Release {
-        project: &project,
-        tree: &tree,
+    let release = Release {
+        content,
         provenance,
         permissions: &common.permissions,
         dry_run: common.dry_run,
-    })?;
+        accept_warnings: &|warnings| reporter.accept(warnings.into_result(())),
+    };
+    let Published { comparison, id, moved } = publish(&release)?;
     match id {
-        None => output::print([diff.text(false)])?,
+        None => output::print([comparison.text(false)])?,
         Some(id) => {
-            output::remark(format!(
-                "{}{}\n",
-                diff.text(false),
-                if moved { "Published." } else { "Nothing to publish." }
-            ));
+            let outcome = if moved { "Published." } else { "Nothing to publish." };
+            output::remark(format!("{}{outcome}\n", comparison.text(false)));
             output::print([id, "\n".into()])?;
         }
     }

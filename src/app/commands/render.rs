@@ -6,44 +6,57 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 
-use super::output::Reporter;
-use super::{input, output};
+use super::cluster::PathsOrCluster;
+use super::output::{self, Reporter};
 use crate::app::io::files::{self, Purpose};
-use crate::app::io::tree::write_tree;
+use crate::app::io::tree::{Format, entries_of, write_tree};
 use crate::app::project::kustomize;
 use crate::diagnostic::{Diagnostic, Diagnostics};
-use crate::host::render::{Project, Tree, to_stream, unreadable_by_flux};
+use crate::host::render::{Project, Tree, to_stream, to_stream_with_titles, unreadable_by_flux};
 use crate::k8s::Identity;
 
 /// Expands parents and prints plain YAML, or writes a tree of files
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  krm-expand render definitions/ apps/ --set domain=example.com\n  krm-expand render overlays/prod -o rendered/prod"
+    after_help = "Examples:\n  krm-expand render definitions/ apps/ --set domain=example.com\n  krm-expand render overlays/prod -o rendered/prod\n  krm-expand render --cluster clusters/prod"
 )]
 pub struct Args {
     /// Write one file for each object, and remove those of earlier renders that are stale
-    #[arg(short, long, value_name = "DIR")]
+    #[arg(short, long, value_name = "DIR", conflicts_with = "cluster")]
     output: Option<PathBuf>,
     /// Print only the files and folders that the output depends on, even if they hold errors
     #[arg(long, conflicts_with = "output")]
     list_inputs: bool,
     #[command(flatten)]
-    input: input::Paths,
+    source: PathsOrCluster,
 }
 
 pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
-    let project = args.input.load()?;
     if args.list_inputs {
-        let mut inputs = BTreeSet::new();
-        for path in project.inputs().chain(&args.input.paths) {
-            inputs.insert(path.canonicalize().or_else(|_| std::path::absolute(path))?);
-        }
-        output::print(inputs.iter().map(|path| format!("{}\n", path.display())))?;
-    } else if let Some(directory) = &args.output {
+        return list_inputs(&args.source);
+    }
+    let project = args.source.load(reporter)?;
+    if let Some(directory) = &args.output {
         write(&project, directory, reporter)?;
+    } else if args.source.flux.cluster.is_some() {
+        output::print(to_stream_with_titles(reporter.accept_output(project.render_text())?))?;
     } else {
         output::print(to_stream(reporter.accept_output(project.render_text())?))?;
     }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn list_inputs(PathsOrCluster { input, flux }: &PathsOrCluster) -> Result<ExitCode> {
+    let mut paths = input.paths.clone();
+    match flux.cluster {
+        Some(_) => paths.extend(flux.try_to_hydrate(&input.options, None)?.inputs),
+        None => paths.extend(input.load()?.inputs().cloned()),
+    }
+    let mut inputs = BTreeSet::new();
+    for path in paths {
+        inputs.insert(path.canonicalize().or_else(|_| std::path::absolute(path))?);
+    }
+    output::print(inputs.iter().map(|path| format!("{}\n", path.display())))?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -59,7 +72,7 @@ fn write(project: &Project, directory: &Path, reporter: Reporter) -> Result<()> 
     }
     reporter.accept(warnings.into_result(()))?;
     refuse_to_hide_inputs(directory, project)?;
-    let changes = write_tree(directory, &tree)?;
+    let changes = write_tree(directory, &Format::Rendered, &entries_of(&tree)?)?;
     output::remark(format!(
         "{}: {} objects, {} written, {} removed\n",
         directory.display(),

@@ -10,10 +10,21 @@ use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use tar::{EntryType, Header};
 
+use super::tree::{Entries, Mode};
+
 pub const MAX_BYTES: u64 = 512 << 20;
 
 /// By relative path, with `/` between the parts.
 pub type Files = BTreeMap<String, Vec<u8>>;
+
+/// Returns the files of a tree as Flux would pack them, which is without its symbolic links.
+pub fn files_of(entries: &Entries) -> Result<Files> {
+    let mut files = Files::new();
+    for (path, entry) in entries.iter().filter(|(_, entry)| entry.mode != Mode::Link) {
+        files.insert(path.clone(), entry.content().with_context(|| format!("cannot read {path}"))?.into_owned());
+    }
+    Ok(files)
+}
 
 /// Laid out as Flux does it: sorted, with entries for folders, no owners and no times.
 pub fn pack(files: &Files) -> Result<Vec<u8>> {

@@ -3,14 +3,12 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use indicatif::{ProgressBar, ProgressStyle};
-
-use super::kustomize::{self, Built};
-use super::machine::{self, Disk};
-use super::{Lock, component, kpt_package, kustomization};
+use super::kustomize;
+use super::machine::Disk;
+use super::{Lock, component, kpt_package, kustomization, progress};
 use crate::app::io::files::{self, Purpose};
 use crate::diagnostic::{Diagnostic, Diagnostics, Site};
-use crate::expand::{HostPolicy, Inputs, Session, Settings, is_support, map_in_parallel};
+use crate::expand::{HostPolicy, Inputs, Session, Settings, is_support};
 use crate::host::render::{Project, Unit};
 use crate::k8s::Object;
 
@@ -41,7 +39,9 @@ pub fn load(paths: &[PathBuf], purpose: Purpose, settings: &Settings, options: &
             load_others(&mut project, &paths, &settings, options);
         }
     }
-    verify_locks(&mut project);
+    let mut lock_errors = Diagnostics::default();
+    project.packages = verify_locks(project.units().flat_map(|unit| unit.support_folders.clone()), &mut lock_errors);
+    project.plain.session.report(lock_errors);
     project
 }
 
@@ -49,7 +49,10 @@ fn load_others(project: &mut Project, paths: &SortedPaths, settings: &Settings, 
     for (folder, kptfile) in &paths.packages {
         project.others.push(kpt_package::load(folder, kptfile, settings));
     }
-    for (folder, built) in paths.kustomizations.iter().zip(build_all(&paths.kustomizations, settings, options)) {
+    // kustomize takes quadratic time, so each path gets a build of its own.
+    let builds =
+        progress::map("kustomize", &paths.kustomizations, |folder| kustomize::build(folder, settings, options));
+    for (folder, built) in paths.kustomizations.iter().zip(builds) {
         project.others.push(kustomization::load(folder, built, settings));
     }
     report_parents_defined_elsewhere(project);
@@ -109,20 +112,22 @@ fn report_parents_defined_elsewhere(project: &mut Project) {
     project.plain.session.report(findings);
 }
 
-fn verify_locks(project: &mut Project) {
-    let folders: BTreeSet<PathBuf> =
-        project.units().flat_map(|unit| &unit.support_folders).map(|folder| files::tidy(folder)).collect();
-    for folder in folders {
+/// Checks each of `folders` that is a vendored package against its lock, and returns the packages' labels.
+pub(super) fn verify_locks(folders: impl Iterator<Item = PathBuf>, diagnostics: &mut Diagnostics) -> Vec<String> {
+    let mut packages = Vec::new();
+    for folder in folders.map(|folder| files::tidy(&folder)).collect::<BTreeSet<PathBuf>>() {
         let folder = Path::new(".").join(folder);
         let verified = Lock::read(&folder).and_then(|lock| match lock {
             Some(lock) => lock.verify(&folder).map(|()| Some(lock)),
             None => Ok(None),
         });
         match verified {
-            Ok(lock) => project.packages.extend(lock.as_ref().map(Lock::label)),
-            Err(error) => project.plain.session.report(Diagnostic::error(format!("{error:#}")).into()),
+            Ok(Some(lock)) => packages.push(lock.label()),
+            Ok(None) => {}
+            Err(error) => diagnostics.push(Diagnostic::error(format!("{error:#}"))),
         }
     }
+    packages
 }
 
 fn sort_paths(paths: &[PathBuf], purpose: Purpose, diagnostics: &mut Diagnostics) -> SortedPaths {
@@ -188,21 +193,4 @@ fn check_plain_folder(folder: &Path, purpose: Purpose) -> Option<Diagnostic> {
         return Some(nested("kpt package"));
     }
     errors.into_iter().next().or_else(|| component::check(folder))
-}
-
-/// kustomize takes quadratic time, so each path gets a build of its own.
-fn build_all(folders: &[PathBuf], settings: &Settings, options: &kustomize::Options) -> Vec<anyhow::Result<Built>> {
-    let style = ProgressStyle::with_template("{spinner} kustomize {wide_bar} {pos}/{len}")
-        .unwrap_or_else(|_| ProgressStyle::default_bar());
-    let progress = ProgressBar::new(folders.len() as u64).with_style(style);
-    if !progress.is_hidden() && !folders.is_empty() {
-        progress.enable_steady_tick(std::time::Duration::from_millis(100));
-    }
-    let built = map_in_parallel(folders.len(), 1, machine::threads(), |index| {
-        let built = kustomize::build(&folders[index], settings, options);
-        progress.inc(1);
-        built
-    });
-    progress.finish_and_clear();
-    built
 }

@@ -1,10 +1,12 @@
-//! Hands a render to Flux, as a Git branch or an OCI artifact. Either moves in one last step, so a
-//! reader sees the old output or the new.
+//! Hands a tree to Flux, as a Git branch or an OCI artifact. Either moves in one last step, so a reader sees the old
+//! output or the new.
 
 pub mod git;
 mod guards;
+mod hydrated;
 pub mod oci;
 mod provenance;
+mod rendered;
 mod secrets;
 
 use anyhow::Result;
@@ -12,54 +14,72 @@ use anyhow::Result;
 pub use guards::Permissions;
 pub use provenance::Provenance;
 
-use crate::app::io::archive::Files;
-use crate::app::io::tree;
-use crate::data::value::Value;
-use crate::data::yaml::SourceText;
+use crate::app::io::tree::{Entries, Entry, Format, INDEX};
+use crate::app::project::flux::Cluster;
 use crate::diagnostic::Diagnostics;
 use crate::host::render::{Project, Tree};
-use crate::lang::manifest;
-use crate::report::diff::Diff;
+use crate::report::diff::Comparison;
 
-/// A complete render that is ready to go.
+/// A complete output that is ready to go.
 pub struct Release<'a> {
-    pub project: &'a Project,
-    pub tree: &'a Tree,
+    pub content: Content,
     pub provenance: Provenance,
     pub permissions: &'a Permissions,
     pub dry_run: bool,
+    /// Shows warnings, or fails on them.
+    pub accept_warnings: &'a dyn Fn(Diagnostics) -> Result<()>,
+}
+
+pub enum Content {
+    /// Each object gets a file of its own.
+    Rendered {
+        project: Box<Project>,
+        tree: Tree,
+    },
+    Hydrated {
+        cluster: Box<Cluster>,
+        entries: Entries,
+    },
 }
 
 pub struct Published {
-    pub diff: Diff,
-    /// The commit or digest that now holds the output. `None` in a dry run.
+    pub comparison: Comparison,
+    /// The commit or digest that now holds the output. It is `None` in a dry run.
     pub id: Option<String>,
     pub moved: bool,
 }
 
-impl Release<'_> {
-    /// The tree, with its index.
-    fn files(&self) -> Result<Files> {
-        let objects = tree::files_of(self.tree)?;
-        let index = (tree::INDEX.to_owned(), tree::index_text(objects.keys()).into_bytes());
-        Ok(objects.into_iter().map(|(path, text)| (path, text.as_bytes().to_vec())).chain([index]).collect())
-    }
+/// What a branch or a tag holds before the release.
+#[derive(Default)]
+struct Destination<'a> {
+    /// It is `None` if nothing of ours is there.
+    format: Option<Format>,
+    /// The files that the release replaces or removes, the index included.
+    owned: Entries,
+    /// The following are for a branch only: its name, the folder that is published to, and the paths of all its files.
+    branch: Option<&'a str>,
+    prefix: &'a str,
+    all_paths: Vec<&'a str>,
+}
 
-    /// What the release, whose tree is `files`, changes in `published`. Fails if a guard objects.
-    fn review(&self, published: &Files, files: &Files, goes_to_git: bool) -> Result<Diff> {
-        let (mut old, mut unreadable) = (Vec::new(), Vec::new());
-        for (name, content) in published.iter().filter(|(name, _)| name.ends_with(".yaml") || name.ends_with(".yml")) {
-            let mut faults = Diagnostics::default();
-            let objects =
-                SourceText::decode(name, None, content.clone()).map(|source| manifest::load(&source, &mut faults));
-            if (objects.is_err() || faults.has_errors()) && !files.contains_key(name) {
-                unreadable.push(name.as_str());
+impl Release<'_> {
+    /// Returns the files to publish, their index included, and what they change. It fails if a guard objects.
+    fn review(&self, destination: &Destination<'_>) -> Result<(Entries, Comparison)> {
+        let (format, mut entries, review) = match &self.content {
+            Content::Rendered { project, tree } => {
+                let entries = rendered::entries(tree, destination)?;
+                let review = rendered::review(project, tree, &entries, destination);
+                (Format::Rendered, entries, review)
             }
-            old.extend(objects.into_iter().flatten().map(|object| object.value));
+            Content::Hydrated { cluster, entries } => {
+                (cluster.format(), entries.clone(), hydrated::review(cluster, destination, self.accept_warnings)?)
+            }
+        };
+        let objections = guards::objections(&review, self.permissions, destination.branch.is_some());
+        if objections.has_errors() {
+            return Err(objections.into());
         }
-        let new: Vec<Value> = self.tree.objects().iter().map(|object| object.value.clone()).collect();
-        let diff = Diff::between(&old, &new, &|object| self.project.openapi_of(object));
-        let objections = guards::objections(self, &diff, &unreadable, goes_to_git);
-        if objections.has_errors() { Err(objections.into()) } else { Ok(diff) }
+        entries.insert(INDEX.to_owned(), Entry::file(format.index_text(entries.keys())));
+        Ok((entries, review.comparison))
     }
 }

@@ -1,10 +1,13 @@
 //! A render as the artifact that Flux's OCIRepository reads.
 
-use anyhow::{Result, ensure};
+use std::path::Path;
 
-use super::{Provenance, Published, Release};
-use crate::app::io::archive::{self, Files};
+use anyhow::{Context, Result, ensure};
+
+use super::{Destination, Provenance, Published, Release};
+use crate::app::io::archive;
 use crate::app::io::registry::{Address, Artifact, Registry};
+use crate::app::io::tree::{Entries, Entry, INDEX, Index};
 use crate::data::value::literal;
 
 const CONFIG_TYPE: &str = "application/vnd.cncf.flux.config.v1+json";
@@ -22,36 +25,44 @@ pub fn publish(
     ensure!(!tag.starts_with("sha256:"), "publish to a tag, not to a digest");
     let registry = Registry::open(address, plain_http)?;
     let current = registry.find(tag)?;
-    let named = previous.map(|previous| registry.find(previous)).transpose()?;
-    ensure!(!matches!(named, Some(None)), "{address} has no {}", previous.unwrap_or_default());
-    let old = named
-        .flatten()
-        .as_ref()
-        .or(current.as_ref())
-        .map(|found| archive::unpack(&registry.layer(found, LAYER_TYPE)?))
-        .transpose()?;
-    let files = release.files()?;
-    let diff = release.review(&old.unwrap_or_default(), &files, false)?;
-    let artifact = artifact(&release.provenance, &files)?;
+    let named = match previous {
+        Some(previous) => Some(registry.find(previous)?.with_context(|| format!("{address} has no {previous}"))?),
+        None => None,
+    };
+    let mut destination = Destination::default();
+    if let Some(found) = named.as_ref().or(current.as_ref()) {
+        let files = archive::unpack(&registry.layer(found, LAYER_TYPE)?)?;
+        if let Some(index) = files.get(INDEX) {
+            destination.format = Some(Index::parse(&String::from_utf8_lossy(index), Path::new(INDEX))?.format);
+        }
+        destination.owned = files.into_iter().map(|(path, content)| (path, Entry::file(content))).collect();
+    }
+    let (entries, comparison) = release.review(&destination)?;
+    let artifact = artifact(&release.provenance, &entries)?;
     let digest = artifact.digest();
     let moved = !release.dry_run && current.is_none_or(|current| current.digest != digest);
     if moved {
         registry.push(&artifact, tag)?;
     }
-    Ok(Published { diff, id: (!release.dry_run).then_some(digest), moved })
+    Ok(Published { comparison, id: if release.dry_run { None } else { Some(digest) }, moved })
 }
 
-fn artifact(provenance: &Provenance, files: &Files) -> Result<Artifact> {
-    let annotations = [
-        ("org.opencontainers.image.created", Some(CREATED.to_owned())),
-        ("org.opencontainers.image.source", provenance.source.clone()),
-        ("org.opencontainers.image.revision", provenance.revision.clone()),
-        ("krm-expand.dev/packages", Some(provenance.packages.join(", ")).filter(|packages| !packages.is_empty())),
-    ];
-    let config = literal!({"architecture": "", "created": CREATED, "os": "", "rootfs": {"type": "layers", "diff_ids": []}, "config": {}});
+fn artifact(provenance: &Provenance, entries: &Entries) -> Result<Artifact> {
+    let mut annotations = vec![("org.opencontainers.image.created", CREATED.to_owned())];
+    if let Some(source) = &provenance.source {
+        annotations.push(("org.opencontainers.image.source", source.clone()));
+    }
+    if let Some(revision) = &provenance.revision {
+        annotations.push(("org.opencontainers.image.revision", revision.clone()));
+    }
+    if !provenance.packages.is_empty() {
+        annotations.push(("krm-expand.dev/packages", Vec::from_iter(provenance.packages.clone()).join(", ")));
+    }
+    let root_file_system = literal!({"type": "layers", "diff_ids": []});
+    let config = literal!({"architecture": "", "created": CREATED, "os": "", "rootfs": root_file_system, "config": {}});
     Ok(Artifact {
         config: (CONFIG_TYPE, config.to_string().into_bytes()),
-        layer: (LAYER_TYPE, archive::pack(files)?),
-        annotations: annotations.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect(),
+        layer: (LAYER_TYPE, archive::pack(&archive::files_of(entries)?)?),
+        annotations: annotations.into_iter().map(|(key, value)| (key.to_owned(), value)).collect(),
     })
 }

@@ -5,6 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 
 use crate::data::value::{FieldPath, Value};
 use crate::data::yaml;
+use crate::host::flux::sops;
 
 /// The fields of a Secret that hold none of its data. Any other may, even if it is misspelt.
 const PUBLIC_FIELDS: [&str; 6] = ["apiVersion", "kind", "metadata", "type", "immutable", "sops"];
@@ -14,7 +15,12 @@ pub fn plain_text_field(object: &Value) -> Option<FieldPath> {
     if object["kind"].text() != "Secret" || object["apiVersion"].text() != "v1" {
         return None;
     }
-    let has_sops_block = object.get("sops").is_some();
+    let mut object = object.clone();
+    let is_from_encrypted_env = sops::is_generated_from_encrypted_env(&object);
+    if is_from_encrypted_env {
+        object.map_at(&["data"]).entries_mut().retain(|(key, _)| !sops::is_bookkeeping_key(key));
+    }
+    let has_sops_block = object.get("sops").is_some() || is_from_encrypted_env;
     for (field, value) in object.entries() {
         if !PUBLIC_FIELDS.contains(&field.as_str()) && !is_safe(value, has_sops_block) {
             return Some(FieldPath::of(&[field]));

@@ -30,6 +30,11 @@ pub fn prepare(
             settings.add_values_of(&config, &FieldPath::of(&["data"]));
         }
     }
+    if let Some(namespace) = &settings.final_namespace {
+        for item in inputs.items.iter_mut().filter(|item| !is_support(&item.object)) {
+            item.move_to(namespace);
+        }
+    }
 
     let mut session = Session::prepare(inputs, &settings, files);
     let mut findings = Diagnostics::default();
@@ -53,7 +58,7 @@ fn add_function_config(items: &mut Vec<Item>, config: Object) {
     };
     match items.iter_mut().find(is_same) {
         Some(item) => item.origin = Origin::ListedFunctionConfig,
-        None => items.push(Item { object: config, origin: Origin::FunctionConfig }),
+        None => items.push(Item::new(config, Origin::FunctionConfig)),
     }
 }
 

@@ -22,6 +22,10 @@ impl SourceIndex {
         index
     }
 
+    pub fn into_objects(self) -> impl Iterator<Item = Object> {
+        self.0.into_values().flatten()
+    }
+
     /// Returns what `object` was before a host renamed it or gave it a namespace, if only one source fits.
     pub fn source_of(&self, object: &Object) -> Option<Object> {
         if object.file().is_some() {

@@ -7,7 +7,7 @@ mod trace;
 pub mod unit;
 
 pub use layout::{Rendered, unreadable_by_flux};
-pub use project::Project;
-pub use shapes::{Tree, to_stream, to_values};
+pub use project::{Project, openapi_of};
+pub use shapes::{Tree, to_stream, to_stream_with_titles, to_values};
 pub use trace::{Traced, traced_objects};
 pub use unit::Unit;

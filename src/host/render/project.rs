@@ -109,23 +109,27 @@ impl Project {
 
     /// Returns the schema of an object's kind, if a definition or a CRD gives it.
     pub fn openapi_of(&self, object: &Value) -> Option<Value> {
-        let (api_version, kind) = (object["apiVersion"].text(), object["kind"].text());
-        let (group, version) = api_version.split_once('/')?;
-        for catalog in self.catalogs() {
-            if let Some(definition) = catalog.get(api_version, kind) {
-                return Some(definition.openapi.clone());
-            }
-            if let Some((_, openapi, _)) = catalog.crds.schema(group, version, kind) {
-                return Some(openapi.clone());
-            }
-        }
-        None
+        openapi_of(self.catalogs(), object)
     }
 
     /// Returns the object as it stands in the user's own file, if kustomize read it from exactly one.
     pub fn source_of(&self, object: &Object) -> Option<Object> {
-        let mut sources = self.others.iter().filter_map(|unit| unit.sources.source_of(object));
+        let mut sources = self.units().filter_map(|unit| unit.sources.source_of(object));
         let first = sources.next()?;
         if sources.all(|other| other.file() == first.file()) { Some(first) } else { None }
     }
+}
+
+pub fn openapi_of<'c>(catalogs: impl Iterator<Item = &'c Catalog>, object: &Value) -> Option<Value> {
+    let (api_version, kind) = (object["apiVersion"].text(), object["kind"].text());
+    let (group, version) = api_version.split_once('/')?;
+    for catalog in catalogs {
+        if let Some(definition) = catalog.get(api_version, kind) {
+            return Some(definition.openapi.clone());
+        }
+        if let Some((_, openapi, _)) = catalog.crds.schema(group, version, kind) {
+            return Some(openapi.clone());
+        }
+    }
+    None
 }

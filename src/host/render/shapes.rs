@@ -1,6 +1,8 @@
 //! The shapes that a command may want its output in: a YAML stream, a tree of files, or plain values.
 //! Each is made from an `Output`, so none can exist after an error.
 
+use std::collections::BTreeMap;
+
 use super::{Project, Rendered};
 use crate::data::value::Value;
 use crate::data::yaml::{self, Layout};
@@ -33,6 +35,24 @@ pub fn to_stream(output: Output<'_, String>) -> Vec<String> {
     }
     if let Some(first) = parts.iter_mut().find(|part| !part.is_empty()) {
         first.drain(..yaml::SEPARATOR.len());
+    }
+    parts
+}
+
+/// Returns a YAML stream in which a comment names each unit before its first object. It is for units that have no
+/// parents left, such as the Kustomizations of a cluster.
+pub fn to_stream_with_titles(output: Output<'_, String>) -> Vec<String> {
+    let mut titles = BTreeMap::new();
+    let mut position = 0;
+    for ledger in output.ledgers() {
+        titles.insert(position, format!("# {}\n", ledger.title().replace(char::is_control, " ")));
+        position += ledger.emitted_objects();
+    }
+    let mut parts = to_stream(output);
+    for (position, title) in titles {
+        if let Some(part) = parts.get_mut(position) {
+            part.insert_str(if position == 0 { 0 } else { yaml::SEPARATOR.len() }, &title);
+        }
     }
     parts
 }

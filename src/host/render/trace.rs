@@ -56,7 +56,11 @@ impl<'a> Index<'a> {
     fn origin_of(&self, object: &Object) -> Option<Child<'a>> {
         let candidates = self.0.get(&(object.annotation(annotations::PARENT)?.to_owned(), object.kind().to_owned()))?;
         let scored = candidates.iter().filter_map(|child| {
-            let Identity { name, namespace, .. } = Identity::of(&child.value);
+            let Identity { name, mut namespace, .. } = Identity::of(&child.value);
+            if namespace.is_empty() {
+                // The child may be written without the namespace that its parent was expanded in.
+                namespace = child.lineage.root().namespace().into();
+            }
             let same_fields =
                 child.value.entries().iter().filter(|(key, value)| object.value[key.as_str()] == *value).count();
             object

@@ -1,11 +1,36 @@
 //! A diff as JSON, for other programs. Nothing in it is cut short.
 
-use super::{Diff, Group};
+use super::{Comparison, Diff, Group, KustomizationName};
 use crate::data::value::{Value, literal};
 use crate::k8s::Identity;
 
-impl Diff {
+impl Comparison {
+    /// A comparison of clusters has the same fields as any other, and two more.
     pub fn json(&self) -> Value {
+        let mut json = self.total.json();
+        let Some(sections) = &self.sections else { return json };
+        let name_json = |name: &KustomizationName| literal!({"namespace": name.namespace, "name": name.name});
+        let mut kustomizations = Vec::new();
+        for (name, diff) in sections {
+            let mut section = name_json(name);
+            section.deep_merge(&diff.json());
+            kustomizations.push(section);
+        }
+        let mut moves = Vec::new();
+        for moved in &self.moves {
+            let mut entry = identity_json(&moved.object);
+            let (from, to) = (name_json(&moved.from), name_json(&moved.to));
+            entry.deep_merge(&literal!({"from": from, "to": to, "mayBePruned": moved.may_be_pruned}));
+            moves.push(entry);
+        }
+        json.make_map().insert("kustomizations", kustomizations);
+        json.make_map().insert("moved", moves);
+        json
+    }
+}
+
+impl Diff {
+    fn json(&self) -> Value {
         let added: Value = self.added.iter().map(identity_json).collect();
         let deleted: Value = self.deleted.iter().map(identity_json).collect();
         let changes: Value = self.changes.iter().map(group_json).collect();

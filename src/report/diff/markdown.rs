@@ -1,14 +1,14 @@
 //! A diff as a Markdown table, for a comment on a pull request.
 
 use super::wording::{by_kind, name_list, subject};
-use super::{Diff, Group};
+use super::{Comparison, Diff, Group};
 use crate::k8s::Identity;
 
 /// Code hosts limit the size of a comment, so the table ends before it grows past this.
 const MAX_TABLE_BYTES: usize = 30_000;
 const MAX_NAMES: usize = 5;
 
-impl Diff {
+impl Comparison {
     pub fn markdown(&self) -> String {
         let mut page = format!("{}\n", self.summary());
         let rows = self.table_rows();
@@ -28,6 +28,25 @@ impl Diff {
         page
     }
 
+    fn table_rows(&self) -> Vec<String> {
+        let Some(sections) = &self.sections else { return self.total.table_rows() };
+        let mut rows = Vec::new();
+        for moved in &self.moves {
+            rows.push(format!(
+                "| **{} moves** {} | | | | |\n",
+                escape(&moved.object.to_string()),
+                escape(&moved.route())
+            ));
+        }
+        for (name, diff) in sections {
+            rows.push(format!("| *In {}:* | | | | |\n", escape(&name.title)));
+            rows.extend(diff.table_rows());
+        }
+        rows
+    }
+}
+
+impl Diff {
     fn table_rows(&self) -> Vec<String> {
         let mut rows = Vec::new();
         for (kind, objects) in by_kind(&self.deleted) {

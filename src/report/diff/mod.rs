@@ -1,7 +1,9 @@
 //! What changes between two renders, by object and field, with identical changes grouped.
 
+mod comparison;
 mod effects;
 mod fields;
+mod ignore;
 mod json;
 mod lines;
 mod markdown;
@@ -13,9 +15,12 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+pub use comparison::{Applied, Changed, Comparison, KustomizationName};
+pub use ignore::remove_fields;
+
 use crate::data::encoding::sha256;
 use crate::data::value::{FieldPath, Value};
-use crate::k8s::Identity;
+use crate::k8s::{Identity, annotations};
 
 /// Finds the `openAPIV3Schema` of an object's kind, which tells which of its fields are immutable.
 pub type Schemas<'a> = &'a dyn Fn(&Value) -> Option<Value>;
@@ -84,7 +89,7 @@ impl Diff {
                 diff.added.push(identity.clone());
                 continue;
             };
-            let differences = fields::compare(before, after);
+            let differences = fields::compare(before, &without_new_parent_annotation(before, after));
             if differences.is_empty() {
                 diff.unchanged += 1;
                 continue;
@@ -125,6 +130,15 @@ impl Group {
     }
 }
 
+/// A hand-written object that has become a child gains the annotation, and that changes nothing that matters.
+fn without_new_parent_annotation(before: &Value, after: &Value) -> Value {
+    let mut after = after.clone();
+    if before["metadata"]["annotations"].get(annotations::PARENT).is_none() {
+        annotations::remove(&mut after, |key| key == annotations::PARENT);
+    }
+    after
+}
+
 fn by_identity(objects: &[Value]) -> BTreeMap<Identity, &Value> {
     objects.iter().map(|object| (identity_of(object), object)).collect()
 }
@@ -150,7 +164,7 @@ mod tests {
         let old = [object("a", literal!({"size": null})), object("b", literal!({}))];
         let new = [object("a", literal!({"size": 1})), object("b", literal!({"size": 1}))];
         assert_eq!(
-            Diff::between(&old, &new, &|_| None).text(false),
+            Comparison::of_objects(&old, &new, &|_| None).text(false),
             "Widget b changes: spec.size (none) -> 1\n\
              Widget a changes: spec.size null -> 1\n\
              0 added, 2 changed, 0 deleted, 0 unchanged.\n"

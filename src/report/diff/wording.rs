@@ -2,26 +2,31 @@
 
 use std::collections::BTreeMap;
 
+use super::comparison::Move;
 use super::lines::changed_lines;
-use super::{Change, Diff, Group};
+use super::{Change, Comparison, Diff, Group};
 use crate::data::value::Value;
 use crate::data::yaml;
 use crate::k8s::{Identity, names};
 
 const MAX_VALUE_BYTES: usize = 1000;
 
-impl Diff {
-    pub fn summary(&self) -> String {
+impl Comparison {
+    pub(super) fn summary(&self) -> String {
+        let Diff { added, deleted, changed, unchanged, .. } = &self.total;
         if self.is_empty() {
-            return format!("No changes in {} objects.", self.unchanged);
+            return format!("No changes in {unchanged} objects.");
         }
-        format!(
-            "{} added, {} changed, {} deleted, {} unchanged.",
-            self.added.len(),
-            self.changed,
-            self.deleted.len(),
-            self.unchanged
-        )
+        let moved = if self.moves.is_empty() { String::new() } else { format!("; {} moved", self.moves.len()) };
+        format!("{} added, {changed} changed, {} deleted, {unchanged} unchanged{moved}.", added.len(), deleted.len())
+    }
+}
+
+impl Move {
+    /// Returns a phrase such as `from Kustomization a/b to Kustomization a/c`.
+    pub(super) fn route(&self) -> String {
+        let risk = if self.may_be_pruned { ", and the first may prune it before the second takes it over" } else { "" };
+        format!("from {} to {}{risk}", self.from.title, self.to.title)
     }
 }
 

@@ -19,7 +19,7 @@ use crate::k8s::Object;
 use crate::lang::manifest;
 
 pub const KPTFILE: &str = "Kptfile";
-const KUSTOMIZATION_FILES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+pub const KUSTOMIZATION_FILES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
 pub fn read_stream(name: &str, path: Option<PathBuf>, stream: impl Read) -> Result<Arc<SourceText>, Diagnostic> {
     let mut bytes = Vec::new();

@@ -9,7 +9,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail};
 
-pub use remote::{Remote, Tree};
+pub use remote::{Change, Remote, Tree};
 pub use snapshot::Snapshot;
 
 pub fn command(directory: &Path) -> Command {

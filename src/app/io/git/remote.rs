@@ -9,13 +9,27 @@ use std::process::Command;
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::{command, output, run, without_credentials};
-use crate::app::io::archive::Files;
+use crate::app::io::tree::{Entries, Entry, Mode};
 
 /// What a CI checkout or a user may have set for the current repository alone.
 const INHERITED: &str = r"^(http\.|credential\.|url\.|user\.|gpg\.|core\.sshcommand|commit\.gpgsign)";
 
-/// Every path in a commit that is no folder, with the id of its blob. A submodule has no blob.
-pub type Tree = BTreeMap<String, Option<String>>;
+/// Every path in a commit that is no folder, with its mode and the id of its blob. A submodule has no blob.
+pub type Tree = BTreeMap<String, Option<(Mode, String)>>;
+
+/// A path to write, or with no entry, to delete.
+pub struct Change<'a> {
+    pub path: String,
+    pub entry: Option<&'a Entry>,
+}
+
+fn git_mode(mode: Mode) -> &'static str {
+    match mode {
+        Mode::File => "100644",
+        Mode::Executable => "100755",
+        Mode::Link => "120000",
+    }
+}
 
 pub struct Remote {
     url: String,
@@ -86,7 +100,10 @@ impl Remote {
         let mut tree = Tree::new();
         for entry in self.run(&["ls-tree", "-r", "-z", commit])?.split_terminator('\0') {
             let (header, path) = entry.split_once('\t').context("git ls-tree listed an entry without a path")?;
-            let blob = header.split_once(" blob ").map(|(_, id)| id.to_owned());
+            let blob = header.split_once(" blob ").map(|(written, id)| {
+                let mode = [Mode::Executable, Mode::Link].into_iter().find(|mode| git_mode(*mode) == written);
+                (mode.unwrap_or(Mode::File), id.to_owned())
+            });
             tree.insert(path.to_owned(), blob);
         }
         Ok(tree)
@@ -94,55 +111,56 @@ impl Remote {
 
     /// Those of `names` under `prefix` that are files. They are asked for by id, because git reads a whole
     /// folder again for each file that is asked for by path.
-    pub fn read<'a>(&self, tree: &Tree, prefix: &str, names: impl IntoIterator<Item = &'a str>) -> Result<Files> {
+    pub fn read<'a>(&self, tree: &Tree, prefix: &str, names: impl IntoIterator<Item = &'a str>) -> Result<Entries> {
         let mut present = Vec::new();
         let mut request = Vec::new();
         for name in names {
-            if let Some(Some(blob)) = tree.get(&format!("{prefix}{name}")) {
-                present.push(name);
+            if let Some(Some((mode, blob))) = tree.get(&format!("{prefix}{name}")) {
+                present.push((name, *mode));
                 writeln!(request, "{blob}")?;
             }
         }
-        let mut files = Files::new();
+        let mut files = Entries::new();
         if present.is_empty() {
             return Ok(files);
         }
         let reply = self.fed(&["cat-file", "--batch=%(objectsize)", "--buffer"], &request)?.output()?;
         let mut rest = &reply.stdout[..];
-        for name in present {
+        for (name, mode) in present {
             let (content, after) = split_blob(rest).with_context(|| format!("git cannot read {prefix}{name}"))?;
-            files.insert(name.to_owned(), content.to_vec());
+            files.insert(name.to_owned(), Entry::new(mode, content.to_vec().into()));
             rest = after;
         }
         Ok(files)
     }
 
     /// Makes the commit locally. It has the user's identity, and is signed if the user signs commits.
-    pub fn commit(&self, parent: Option<&str>, changes: &[(String, Option<&[u8]>)], message: &str) -> Result<String> {
+    pub fn commit(&self, parent: Option<&str>, changes: &[Change<'_>], message: &str) -> Result<String> {
         let tree = self.write_tree(parent, changes)?;
         let mut commit = self.fed(&["commit-tree", &tree], message.as_bytes())?;
-        commit.args(parent.into_iter().flat_map(|parent| ["-p", parent]));
-        commit.args(
-            self.run(&["config", "--bool", "commit.gpgsign"]).is_ok_and(|wanted| wanted == "true").then_some("-S"),
-        );
-        for role in
-            ["AUTHOR", "COMMITTER"].into_iter().filter(|role| self.run(&["var", &format!("GIT_{role}_IDENT")]).is_err())
-        {
-            commit
-                .env(format!("GIT_{role}_NAME"), "krm-expand")
-                .env(format!("GIT_{role}_EMAIL"), "krm-expand@localhost");
+        if let Some(parent) = parent {
+            commit.args(["-p", parent]);
+        }
+        if self.run(&["config", "--bool", "commit.gpgsign"]).is_ok_and(|wanted| wanted == "true") {
+            commit.arg("-S");
+        }
+        for role in ["AUTHOR", "COMMITTER"] {
+            if self.run(&["var", &format!("GIT_{role}_IDENT")]).is_err() {
+                commit.env(format!("GIT_{role}_NAME"), "krm-expand");
+                commit.env(format!("GIT_{role}_EMAIL"), "krm-expand@localhost");
+            }
         }
         output(&mut commit)
     }
 
     /// Returns the id of the tree of `parent` with `changes` made. They go through the scratch index, because
     /// fast-import searches a whole folder for each file that it adds.
-    fn write_tree(&self, parent: Option<&str>, changes: &[(String, Option<&[u8]>)]) -> Result<String> {
+    fn write_tree(&self, parent: Option<&str>, changes: &[Change<'_>]) -> Result<String> {
         let blobs = self.write_blobs(changes)?;
         let mut entries = Vec::new();
-        for (path, _) in changes {
-            match (blobs.get(path.as_str()), parent) {
-                (Some(blob), _) => write!(entries, "100644 {blob}\t{path}\0")?,
+        for Change { path, entry } in changes {
+            match (entry, parent) {
+                (Some(entry), _) => write!(entries, "{} {}\t{path}\0", git_mode(entry.mode), blobs[path.as_str()])?,
                 // Mode 0 removes the path. The id is ignored, but must be well formed.
                 (None, Some(any_id)) => write!(entries, "0 {any_id}\t{path}\0")?,
                 (None, None) => {}
@@ -160,14 +178,15 @@ impl Remote {
     }
 
     /// Stores the content of each path that has one, and returns its id by path.
-    fn write_blobs<'a>(&self, changes: &'a [(String, Option<&[u8]>)]) -> Result<BTreeMap<&'a str, String>> {
+    fn write_blobs<'a>(&self, changes: &'a [Change<'_>]) -> Result<BTreeMap<&'a str, String>> {
         let mut paths = Vec::new();
         let mut stream = Vec::new();
-        for (path, content) in changes {
-            let Some(content) = content else { continue };
+        for Change { path, entry } in changes {
+            let Some(entry) = entry else { continue };
+            let content = entry.content()?;
             paths.push(path.as_str());
             writeln!(stream, "blob\nmark :1\ndata {}", content.len())?;
-            stream.extend_from_slice(content);
+            stream.extend_from_slice(&content);
             writeln!(stream, "\nget-mark :1")?;
         }
         let ids = output(&mut self.fed(&["fast-import", "--quiet"], &stream)?)?;

@@ -20,6 +20,7 @@ use crate::expand::Settings;
 use crate::k8s::Object;
 use crate::lang::manifest;
 
+pub const NO_LOAD_RESTRICTOR: &str = "--load-restrictor=LoadRestrictionsNone";
 const PROGRAM_VARIABLE: &str = "KRM_EXPAND_KUSTOMIZE";
 
 #[derive(Clone, Default)]
@@ -39,6 +40,11 @@ pub struct Built {
     pub remarks: String,
 }
 
+/// Returns the name or path of the kustomize to run.
+pub fn program() -> OsString {
+    std::env::var_os(PROGRAM_VARIABLE).unwrap_or_else(|| OsString::from("kustomize"))
+}
+
 pub fn build(directory: &Path, settings: &Settings, options: &Options) -> Result<Built> {
     let scan = Scan::of(directory);
     if !options.allow_functions {
@@ -46,7 +52,7 @@ pub fn build(directory: &Path, settings: &Settings, options: &Options) -> Result
     }
     let stand_in = StandIn::install(directory, settings, options.allow_functions)?;
     let wrapper = Wrapper::write(stand_in.folder(), directory, &scan)?;
-    let program = std::env::var_os(PROGRAM_VARIABLE).unwrap_or_else(|| OsString::from("kustomize"));
+    let program = program();
     let mut command = Command::new(&program);
     command.args(["build", "--enable-alpha-plugins"]);
     if scan.names_stock_exec || options.allow_functions {

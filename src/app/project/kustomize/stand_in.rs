@@ -26,8 +26,9 @@ const ORDERS: &str = "orders.json";
 /// What the caller tells the stand-in.
 #[derive(Deserialize, Serialize)]
 struct Orders {
-    /// Its text, since the file may hold more or be a pipe, and the file that its `paths` are relative to.
-    config: Option<(String, Option<PathBuf>)>,
+    config: Option<SentConfig>,
+    cluster_config: Option<SentConfig>,
+    final_namespace: Option<String>,
     values: Vec<(String, String)>,
     default_namespace: Option<String>,
     shared_files: Vec<PathBuf>,
@@ -37,6 +38,26 @@ struct Orders {
     allow_functions: bool,
     /// PATH as it was, on which the real `docker` is.
     search_path: OsString,
+}
+
+/// A config on its way to the stand-in. It goes as text, since its file may hold more or be a pipe.
+#[derive(Deserialize, Serialize)]
+struct SentConfig {
+    text: String,
+    /// The file that its `paths` are relative to.
+    file: Option<PathBuf>,
+}
+
+impl SentConfig {
+    fn of(config: &Object) -> std::io::Result<SentConfig> {
+        let file = config.file().map(std::path::absolute).transpose()?;
+        Ok(SentConfig { text: yaml::to_string(&config.value), file })
+    }
+
+    fn into_object(self) -> Result<Object> {
+        let source = SourceText::decode(ORDERS, self.file, self.text.into_bytes()).map_err(anyhow::Error::msg)?;
+        manifest::load(&source, &mut Diagnostics::default()).pop().context("the config was lost")
+    }
 }
 
 /// One call of the function.
@@ -67,11 +88,10 @@ impl StandIn {
             .prefix("krm-expand")
             .tempdir_in(parent.unwrap_or_else(std::env::temp_dir))
             .context("cannot make a temporary folder")?;
-        let written = |config: &Object| {
-            config.file().map(std::path::absolute).transpose().map(|file| (yaml::to_string(&config.value), file))
-        };
         let orders = Orders {
-            config: settings.config.as_ref().map(written).transpose()?,
+            config: settings.config.as_ref().map(SentConfig::of).transpose()?,
+            cluster_config: settings.cluster_config.as_ref().map(SentConfig::of).transpose()?,
+            final_namespace: settings.final_namespace.clone(),
             values: settings.values.clone(),
             expand_live: settings.expand_live,
             default_namespace: settings.default_namespace.clone(),
@@ -150,19 +170,14 @@ impl Called {
                 bail!("`{image}` is not the stock krm-expand function; pass --allow-functions to let it run")
             }
         }
-        let read = |(text, file): (String, Option<PathBuf>)| {
-            let source = SourceText::decode(ORDERS, file, text.into_bytes()).ok();
-            source
-                .and_then(|source| manifest::load(&source, &mut Diagnostics::default()).pop())
-                .context("the config was lost")
-        };
-        let config = orders.config.map(read).transpose()?;
         let mut directory = std::env::current_dir()?;
         if directory.starts_with(folder.canonicalize()?) {
             directory = orders.kustomization;
         }
         let settings = Settings {
-            config,
+            config: orders.config.map(SentConfig::into_object).transpose()?,
+            cluster_config: orders.cluster_config.map(SentConfig::into_object).transpose()?,
+            final_namespace: orders.final_namespace,
             values: orders.values,
             default_namespace: orders.default_namespace,
             expand_live: orders.expand_live,

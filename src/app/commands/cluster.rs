@@ -1,0 +1,85 @@
+//! The arguments that name a cluster in a Flux repository.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::input::{Options, Paths};
+use super::output::{self, Reporter};
+use crate::app::io::files::Purpose;
+use crate::app::project::flux::{Cluster, Hydration, Repository};
+use crate::host::render::Project;
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Flux repository")]
+pub struct ClusterArgs {
+    /// The folder that Flux starts from, such as clusters/prod
+    #[arg(long, value_name = "DIR")]
+    pub cluster: Option<PathBuf>,
+    /// The top of the repository, which --cluster is relative to [default: .]
+    #[arg(long, value_name = "DIR", requires = "cluster")]
+    pub root: Option<PathBuf>,
+}
+
+/// Either some paths or a cluster.
+#[derive(clap::Args)]
+#[command(mut_arg("paths", |paths| paths.required(false).required_unless_present("cluster").conflicts_with("cluster")))]
+pub struct PathsOrCluster {
+    #[command(flatten)]
+    pub input: Paths,
+    #[command(flatten)]
+    pub flux: ClusterArgs,
+}
+
+impl ClusterArgs {
+    pub fn root(&self) -> &Path {
+        self.root.as_deref().unwrap_or(Path::new("."))
+    }
+
+    /// Returns the cluster folder as a path in the repository.
+    pub fn folder(&self) -> Result<String> {
+        let given = self.cluster.as_deref().context("name the cluster folder with --cluster")?;
+        let real_root = self.root().canonicalize().with_context(|| format!("cannot read {}", self.root().display()))?;
+        let real = given.canonicalize().unwrap_or_else(|_| given.to_owned());
+        let inner = if given.is_absolute() { real.strip_prefix(real_root).unwrap_or(given) } else { given };
+        crate::host::flux::join("", &inner.to_string_lossy())
+            .with_context(|| format!("{} is outside the repository; name the repository with --root", given.display()))
+    }
+
+    /// `output` is a folder that the caller is about to write.
+    pub fn try_to_hydrate(&self, options: &Options, output: Option<&Path>) -> Result<Hydration> {
+        let folder = self.folder()?;
+        let on_disk = self.root().join(&folder);
+        ensure!(
+            on_disk.is_dir(),
+            "the cluster folder {} does not exist; --cluster is relative to --root",
+            on_disk.display()
+        );
+        let repository = Repository::scan(self.root(), output)?;
+        Ok(Cluster::hydrate(repository, &folder, &options.settings()?, &options.for_kustomize()))
+    }
+
+    /// Hydrates in memory, and tells what it has left alone.
+    pub fn hydrate(&self, options: &Options, output: Option<&Path>, reporter: Reporter) -> Result<Cluster> {
+        let cluster = reporter.accept(self.try_to_hydrate(options, output)?.result)?;
+        reporter.show_ledgers(&cluster.ledgers);
+        if cluster.session().config_object.is_none() {
+            let folder = cluster.repository.name_of(&cluster.folder);
+            output::remark(format!("{folder} has no ExpandConfig, so no kind is expanded for the cluster\n"));
+        }
+        for kustomization in &cluster.not_followed {
+            output::remark(format!("not followed: {kustomization}, which reads {}\n", kustomization.source()));
+        }
+        Ok(cluster)
+    }
+}
+
+impl PathsOrCluster {
+    /// For a cluster, the project holds what Flux will apply.
+    pub fn load(&self, reporter: Reporter) -> Result<Project> {
+        match self.flux.cluster {
+            Some(_) => Ok(self.flux.hydrate(&self.input.options, None, reporter)?.into_project()),
+            None => self.input.options.load(&self.input.paths, Purpose::Objects),
+        }
+    }
+}

@@ -1,0 +1,245 @@
+//! The files of a repository. Each is read at most once, and only if something needs it.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use anyhow::{Context, Result, bail};
+
+use crate::app::io::files::tidy;
+use crate::app::io::git;
+use crate::app::io::tree::{Entries, Entry, INDEX, Mode, STAGING, is_hydrated_tree};
+use crate::data::yaml::SourceText;
+use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::expand::{FileEntry, SkipReason};
+use crate::host::flux::Manifest;
+
+/// These would start pipelines in the branch that is published. They count only at the top of the repository.
+const CI_CONFIGURATION: [&str; 19] = [
+    ".buildkite",
+    ".circleci",
+    ".drone.yml",
+    ".forgejo",
+    ".gitea",
+    ".github",
+    ".gitlab",
+    ".gitlab-ci.yml",
+    ".travis.yml",
+    ".woodpecker",
+    ".woodpecker.yaml",
+    ".woodpecker.yml",
+    "Jenkinsfile",
+    "appveyor.yml",
+    "azure-pipelines.yml",
+    "bitbucket-pipelines.yml",
+    "cloudbuild.yaml",
+    "codeship-services.yml",
+    "codeship-steps.yml",
+];
+
+/// Files by their path in the repository, or in a Flux source that is made from it.
+pub type Files = BTreeMap<String, Arc<File>>;
+
+pub struct File {
+    /// The path in the repository.
+    pub path: Arc<str>,
+    pub entry: Entry,
+    content: OnceLock<Result<Arc<Vec<u8>>, Diagnostic>>,
+    manifest: OnceLock<(Manifest, Diagnostics)>,
+}
+
+impl File {
+    pub fn new(path: &str, entry: Entry) -> Arc<File> {
+        Arc::new(File { path: path.into(), entry, content: OnceLock::new(), manifest: OnceLock::new() })
+    }
+
+    /// Returns what messages call the file.
+    pub fn name(&self) -> String {
+        self.entry.path_on_disk().map_or_else(|| self.path.to_string(), |path| tidy(path).display().to_string())
+    }
+
+    pub fn content(&self) -> Result<&Arc<Vec<u8>>, Diagnostic> {
+        let read = || self.entry.load().map_err(|error| self.unreadable(error));
+        self.content.get_or_init(read).as_ref().map_err(Diagnostic::clone)
+    }
+
+    /// Returns the file for a tree. If it has been read, the tree gets the very bytes that were checked.
+    pub fn to_entry(&self) -> Entry {
+        match self.content.get() {
+            Some(Ok(content)) => Entry::new(self.entry.mode, content.clone()),
+            Some(Err(_)) | None => self.entry.clone(),
+        }
+    }
+
+    pub fn text(&self) -> Result<Arc<SourceText>, Diagnostic> {
+        let path = self.entry.path_on_disk().map(Path::to_owned);
+        SourceText::decode(self.name(), path, self.content()?.to_vec()).map_err(|reason| self.unreadable(reason))
+    }
+
+    fn unreadable(&self, reason: impl std::fmt::Display) -> Diagnostic {
+        Diagnostic::error(format!("cannot read {}: {reason}", self.name()))
+    }
+
+    pub fn manifest(&self) -> &Manifest {
+        &self.parse().0
+    }
+
+    /// Returns what keeps the file from being read as Kubernetes objects.
+    pub fn errors(&self) -> &Diagnostics {
+        &self.parse().1
+    }
+
+    fn parse(&self) -> &(Manifest, Diagnostics) {
+        self.manifest.get_or_init(|| {
+            let mut errors = Diagnostics::default();
+            let source = self.text().unwrap_or_else(|error| {
+                errors.push(error);
+                SourceText::new(self.name(), "")
+            });
+            (Manifest::read(source, &mut errors), errors)
+        })
+    }
+}
+
+#[derive(Default)]
+pub struct Repository {
+    /// It is `None` for a tree that was read from a branch or an artifact.
+    pub root: Option<PathBuf>,
+    pub files: Files,
+    /// The files and folders that are not part of it, by their path from the root.
+    pub skipped: Vec<FileEntry>,
+}
+
+impl Repository {
+    /// Lists the files under `root`. `output` is a folder that is about to be written, and so is no input.
+    pub fn scan(root: &Path, output: Option<&Path>) -> Result<Repository> {
+        let real_root = root.canonicalize().with_context(|| format!("cannot read {}", root.display()))?;
+        let mut scan = Scan { root, repository: Repository::default(), ignored: HashSet::new(), output: None };
+        if let Some(Ok(output)) = output.map(Path::canonicalize) {
+            scan.output = output.strip_prefix(&real_root).ok().map(|inner| inner.display().to_string());
+        }
+        if real_root.ancestors().any(|folder| folder.join(".git").exists()) {
+            scan.ask_git("")?;
+        }
+        scan.folder("")?;
+        Ok(Repository { root: Some(root.to_owned()), ..scan.repository })
+    }
+
+    pub fn of(entries: &Entries) -> Repository {
+        let files = entries.iter().map(|(path, entry)| (path.clone(), File::new(path, entry.clone())));
+        Repository { files: files.collect(), ..Repository::default() }
+    }
+
+    /// Returns what messages call a path of the repository.
+    pub fn name_of(&self, path: &str) -> String {
+        let name = tidy(&self.root.clone().unwrap_or_default().join(path)).display().to_string();
+        if name.is_empty() { ".".to_owned() } else { name }
+    }
+
+    /// Returns why Flux does not see a file or folder that is there.
+    pub fn why_unseen(&self, path: &str) -> Option<String> {
+        for skipped in self.skipped.iter().filter(|skipped| Path::new(path).starts_with(&skipped.path)) {
+            if let Some(reason) = skipped.skipped {
+                return Some(format!("it is not part of the hydrated tree, since {}", reason.text()));
+            }
+        }
+        let is_link = |part: &str| self.files.get(part).is_some_and(|file| file.entry.mode == Mode::Link);
+        if is_link(path) || path.match_indices('/').any(|(end, _)| is_link(&path[..end])) {
+            return Some("Flux leaves symbolic links out of its artifacts; name the real path".to_owned());
+        }
+        if self.files.contains_key(path) || below(&self.files, path).next().is_some() {
+            return Some("Flux ignores it; look at `.sourceignore` and the source's `spec.ignore`".to_owned());
+        }
+        None
+    }
+}
+
+/// Returns the files in a folder and all the folders below it, in order.
+pub fn below<'f>(files: &'f Files, folder: &str) -> impl Iterator<Item = (&'f String, &'f Arc<File>)> + use<'f> {
+    let prefix = crate::host::flux::prefix_of(folder);
+    files.range(prefix.clone()..).take_while(move |(path, _)| path.starts_with(&prefix))
+}
+
+struct Scan<'a> {
+    root: &'a Path,
+    repository: Repository,
+    /// The paths that git ignores. They may be credentials, so they must never be published.
+    ignored: HashSet<String>,
+    output: Option<String>,
+}
+
+impl Scan<'_> {
+    /// `prefix` is the path of the root or of a submodule. A file that is tracked is never ignored.
+    fn ask_git(&mut self, prefix: &str) -> Result<()> {
+        let folder = self.root.join(prefix);
+        // A folder that git ignores as a whole is a repository of its own, such as an unpacked archive.
+        if !folder.join(".git").exists() && git::run(&folder, &["check-ignore", "--quiet", "."]).is_ok() {
+            return Ok(());
+        }
+        let listed =
+            git::run(&folder, &["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"])
+                .context("cannot tell which files git ignores")?;
+        for path in listed.split_terminator('\0') {
+            self.ignored.insert(format!("{prefix}{}", path.trim_end_matches('/')));
+        }
+        Ok(())
+    }
+
+    fn folder(&mut self, prefix: &str) -> Result<()> {
+        let folder = self.root.join(prefix);
+        let unreadable = || format!("cannot read {}", folder.display());
+        let entries = fs::read_dir(&folder).and_then(Iterator::collect::<std::io::Result<Vec<_>>>);
+        let entries = entries.with_context(unreadable)?;
+        if !prefix.is_empty() {
+            let has = |name: &str| entries.iter().any(|entry| entry.file_name() == name);
+            if has(INDEX) && is_hydrated_tree(&folder) {
+                self.skip(prefix.trim_end_matches('/'), SkipReason::RenderedTree);
+                return Ok(());
+            }
+            if has(".git") {
+                self.ask_git(prefix)?;
+            }
+        }
+        for entry in entries {
+            let name = entry.file_name();
+            let path = format!("{prefix}{}", name.display());
+            if let Some(reason) = self.reason_to_skip(&path, &path[prefix.len()..]) {
+                self.skip(&path, reason);
+                continue;
+            }
+            if name.to_str().is_none_or(|name| name.contains(['\n', '\r', '\\'])) {
+                bail!("{:?} cannot be published under that name; rename it, or have git ignore it", entry.path());
+            }
+            let file_type = entry.file_type().with_context(unreadable)?;
+            if file_type.is_dir() {
+                self.folder(&format!("{path}/"))?;
+            } else if file_type.is_file() || file_type.is_symlink() {
+                let mode = Mode::of(&entry.metadata().with_context(unreadable)?);
+                let file = File::new(&path, Entry::on_disk(mode, entry.path()));
+                self.repository.files.insert(path, file);
+            } else {
+                self.skip(&path, SkipReason::SystemFile);
+            }
+        }
+        Ok(())
+    }
+
+    fn reason_to_skip(&self, path: &str, name: &str) -> Option<SkipReason> {
+        if name == ".git" {
+            Some(SkipReason::SystemFile)
+        } else if path == INDEX || name.ends_with(STAGING) || self.output.as_deref() == Some(path) {
+            Some(SkipReason::RenderedTree)
+        } else if CI_CONFIGURATION.contains(&path) {
+            Some(SkipReason::CiConfiguration)
+        } else if self.ignored.contains(path) {
+            Some(SkipReason::IgnoredByGit)
+        } else {
+            None
+        }
+    }
+
+    fn skip(&mut self, path: &str, reason: SkipReason) {
+        self.repository.skipped.push(FileEntry { path: path.into(), skipped: Some(reason) });
+    }
+}

@@ -1,0 +1,142 @@
+//! Tells which Flux sources hold this repository, and which of its files each has.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::repository::{Files, Repository};
+use super::source_ignore;
+use crate::api::config::FluxSource;
+use crate::data::value::Value;
+use crate::host::flux::SourceRef;
+use crate::host::flux::artifact::{self, Artifact};
+
+/// On an ExternalArtifact that is the hydrated form of another source: the cluster folder.
+pub const CLUSTER_ANNOTATION: &str = "krm-expand.dev/cluster";
+/// Bounds a chain of artifacts that are made from each other, which could be a cycle.
+const MAX_CHAIN: usize = 16;
+
+/// The files of a Flux source.
+pub struct View {
+    /// Tells this view from any other of the repository.
+    pub key: String,
+    pub files: Files,
+    /// Is false if an ArtifactGenerator has moved the files to other paths.
+    pub has_repository_paths: bool,
+}
+
+pub enum Resolution {
+    Ours(Arc<View>),
+    /// The source is not known to hold this repository.
+    Foreign,
+    /// The source is made from this repository, but its files cannot be worked out, for this reason.
+    Opaque(String),
+}
+
+/// The views that have been made so far, by their keys. It outlives each walk of the graph.
+#[derive(Default)]
+pub struct Views(Mutex<HashMap<String, Arc<View>>>);
+
+impl Views {
+    fn get_or_make(&self, key: String, make: impl FnOnce(String) -> Result<View, String>) -> Resolution {
+        let mut views = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(view) = views.get(&key) {
+            return Resolution::Ours(view.clone());
+        }
+        match make(key.clone()) {
+            Ok(view) => Resolution::Ours(views.entry(key).or_insert(Arc::new(view)).clone()),
+            Err(reason) => Resolution::Opaque(reason),
+        }
+    }
+}
+
+/// What one walk of the graph has learnt of the sources.
+pub struct Sources<'a> {
+    repository: &'a Repository,
+    views: &'a Views,
+    configured: &'a [FluxSource],
+    /// The source of the Kustomization that applies the cluster folder.
+    pub of_cluster_folder: Option<SourceRef>,
+    objects: HashMap<SourceRef, Value>,
+    generated: HashMap<SourceRef, (String, Artifact)>,
+}
+
+impl<'a> Sources<'a> {
+    pub fn new(repository: &'a Repository, views: &'a Views, configured: &'a [FluxSource]) -> Sources<'a> {
+        let (objects, generated) = (HashMap::new(), HashMap::new());
+        Sources { repository, views, configured, of_cluster_folder: None, objects, generated }
+    }
+
+    /// Takes note of a source or an ArtifactGenerator that Flux will apply.
+    pub fn add(&mut self, object: &Value) {
+        if object["kind"].text() != "ArtifactGenerator" {
+            self.objects.insert(SourceRef::to(object), object.clone());
+            return;
+        }
+        for (source, artifact) in artifact::artifacts_of(object) {
+            let key = format!("{source} {}", object["spec"]);
+            self.generated.insert(source, (key, artifact));
+        }
+    }
+
+    /// Whether a source holds this repository by its name alone.
+    pub fn is_named(&self, source: &SourceRef) -> bool {
+        let is_configured = self.configured.iter().any(|listed| source.is(listed));
+        source.is_bootstrapped() || is_configured || self.of_cluster_folder.as_ref() == Some(source)
+    }
+
+    /// Returns the source that an ExternalArtifact is the hydrated form of.
+    fn hydrated_from(&self, source: &SourceRef) -> Option<SourceRef> {
+        let object = self.objects.get(source)?;
+        object["metadata"]["annotations"].get(CLUSTER_ANNOTATION)?;
+        Some(SourceRef::read(object["spec"].get("sourceRef")?, object))
+    }
+
+    pub fn resolve(&self, source: &SourceRef) -> Resolution {
+        self.resolve_within(source, MAX_CHAIN)
+    }
+
+    fn resolve_within(&self, source: &SourceRef, steps_left: usize) -> Resolution {
+        if steps_left == 0 {
+            return Resolution::Foreign;
+        }
+        if let Some((key, artifact)) = self.generated.get(source) {
+            return self.resolve_generated(key, artifact, steps_left - 1);
+        }
+        if let Some(original) = self.hydrated_from(source) {
+            return self.resolve_within(&original, steps_left - 1);
+        }
+        let is_beneath_cluster_folder =
+            self.of_cluster_folder.as_ref().and_then(|top| self.hydrated_from(top)).as_ref() == Some(source);
+        if !self.is_named(source) && !is_beneath_cluster_folder {
+            return Resolution::Foreign;
+        }
+        let spec_ignore = self.objects.get(source).map_or("", |object| object["spec"]["ignore"].text());
+        self.views.get_or_make(format!("ignore {spec_ignore}"), |key| {
+            let files = source_ignore::visible_files(&self.repository.files, spec_ignore);
+            Ok(View { key, files, has_repository_paths: true })
+        })
+    }
+
+    fn resolve_generated(&self, key: &str, artifact: &Artifact, steps_left: usize) -> Resolution {
+        let mut views = Vec::new();
+        let mut foreign = None;
+        for source in artifact.sources() {
+            match self.resolve_within(&source, steps_left) {
+                Resolution::Ours(view) => views.push(view),
+                Resolution::Foreign => foreign = Some(source),
+                opaque @ Resolution::Opaque(_) => return opaque,
+            }
+        }
+        match foreign {
+            _ if views.is_empty() => Resolution::Foreign,
+            Some(source) => Resolution::Opaque(format!("it also holds files of {source}")),
+            None => {
+                let keys: Vec<&str> = views.iter().map(|view| view.key.as_str()).collect();
+                self.views.get_or_make(format!("{key} from {keys:?}"), |key| {
+                    let files = artifact.files(&views.iter().map(|view| &view.files).collect::<Vec<_>>())?;
+                    Ok(View { key, files, has_repository_paths: false })
+                })
+            }
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! Flux's rules, and how children take their parents' place in a file.
+
+pub mod artifact;
+mod kustomization;
+pub mod post_build;
+pub mod sops;
+mod splice;
+mod target;
+
+pub use kustomization::{FluxKustomization, SourceRef, is_flux_kustomization, shapes_the_graph};
+pub use splice::Manifest;
+pub use target::Target;
+
+/// Resolves `entry` from `folder`, which is `""` for the root of a source. Returns `None` if it leads outside.
+pub fn join(folder: &str, entry: &str) -> Option<String> {
+    if entry.starts_with('/') {
+        return None;
+    }
+    let mut parts: Vec<&str> = Vec::new();
+    for part in folder.split('/').chain(entry.split('/')) {
+        match part {
+            "" | "." => {}
+            ".." => _ = parts.pop()?,
+            name => parts.push(name),
+        }
+    }
+    Some(parts.join("/"))
+}
+
+/// Returns the folder that a path of a source is in.
+pub fn folder_of(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(folder, _)| folder)
+}
+
+/// Returns what the paths inside a folder start with.
+pub fn prefix_of(folder: &str) -> String {
+    if folder.is_empty() { String::new() } else { format!("{folder}/") }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_stays_inside_its_source() {
+        assert_eq!(join("apps/web", "./../base//a.yaml").as_deref(), Some("apps/base/a.yaml"));
+        assert_eq!(join("apps", "..").as_deref(), Some(""));
+        assert_eq!(join("apps", "../../apps"), None);
+        assert_eq!(join("apps", "/etc"), None);
+    }
+}

@@ -1,0 +1,190 @@
+//! Puts children in their parents' place in a file, and leaves every other byte of it as it was.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::data::yaml::{self, Layout, Region, SourceText};
+use crate::diagnostic::Diagnostics;
+use crate::k8s::Object;
+use crate::lang::manifest;
+
+/// A file of Kubernetes objects.
+pub struct Manifest {
+    source: Arc<SourceText>,
+    pub objects: Vec<Object>,
+    /// The place of each document, and which of the objects it holds.
+    documents: Vec<(Region, Range<usize>)>,
+}
+
+impl Manifest {
+    pub fn read(source: Arc<SourceText>, diagnostics: &mut Diagnostics) -> Manifest {
+        let mut objects = Vec::new();
+        let mut documents = Vec::new();
+        for (region, held) in manifest::load_documents(&source, diagnostics) {
+            documents.push((region, objects.len()..objects.len() + held.len()));
+            objects.extend(held);
+        }
+        Manifest { source, objects, documents }
+    }
+
+    pub fn text(&self) -> &str {
+        &self.source.text
+    }
+
+    /// Returns the file with some objects replaced. `saved` is the file as it is on disk. `replacements` has, by the
+    /// index of an object, the YAML documents that stand in for it, each of which starts with a separator.
+    pub fn splice(&self, saved: &[u8], replacements: &BTreeMap<usize, &str>) -> Vec<u8> {
+        let text = self.text();
+        let lines = Lines::of(saved, text);
+        let mut spliced = Vec::with_capacity(saved.len() + replacements.values().map(|text| text.len()).sum::<usize>());
+        let mut copied = 0;
+        for (region, held) in &self.documents {
+            if replacements.range(held.clone()).next().is_none() {
+                continue;
+            }
+            let replaced = lines_of_content(text, region);
+            spliced.extend_from_slice(lines.saved(copied..replaced.start));
+            // The first separator is in the file already, unless the content started on its line.
+            let mut needs_separator = text[replaced.start..].starts_with("---");
+            for index in held.clone() {
+                let kept;
+                let documents = match replacements.get(&index) {
+                    Some(documents) => *documents,
+                    None => {
+                        kept = self.document_of(index);
+                        &kept
+                    }
+                };
+                if let Some(without_separator) = documents.strip_prefix(yaml::SEPARATOR) {
+                    spliced.extend_from_slice(if needs_separator { documents } else { without_separator }.as_bytes());
+                    needs_separator = true;
+                }
+            }
+            copied = replaced.end;
+        }
+        spliced.extend_from_slice(lines.saved(copied..text.len()));
+        spliced
+    }
+
+    /// An item of a `List` that holds a parent becomes a document of its own.
+    fn document_of(&self, index: usize) -> String {
+        let mut document = yaml::SEPARATOR.to_owned();
+        self.objects[index].write(Layout::Document, &mut document);
+        document
+    }
+}
+
+/// Returns the whole lines that a document's content is on. The comments above and below it are not among them.
+fn lines_of_content(text: &str, region: &Region) -> Range<usize> {
+    let start = text[..region.content].rfind('\n').map_or(0, |at| at + 1);
+    let last = region.range.end.max(region.content);
+    let mut end = match text[last..].find('\n') {
+        _ if text[..last].ends_with('\n') => last,
+        Some(length) => last + length + 1,
+        None => text.len(),
+    };
+    // Blank lines above the first comment go, since the last child could end in a block scalar that would take them.
+    let mut offset = end;
+    for line in text[start..end].split_inclusive('\n').rev() {
+        offset -= line.len();
+        if line.starts_with('#') {
+            end = offset;
+        } else if !line.trim().is_empty() {
+            break;
+        }
+    }
+    start..end
+}
+
+/// Finds the lines of decoded text in the file as it was saved, which may have other line ends and byte order marks.
+struct Lines<'a> {
+    saved: &'a [u8],
+    /// The start of each line in the decoded text, with its start in `saved`. It is empty if the two are the same.
+    starts: Vec<(usize, usize)>,
+}
+
+impl<'a> Lines<'a> {
+    fn of(saved: &'a [u8], text: &'a str) -> Lines<'a> {
+        let decoded = Lines { saved: text.as_bytes(), starts: Vec::new() };
+        if saved == text.as_bytes() {
+            return decoded;
+        }
+        let Ok(saved_text) = str::from_utf8(saved) else { return decoded };
+        let mut starts = vec![(0, 0)];
+        let mut lines = text.split_inclusive('\n');
+        let (mut offset, mut saved_offset) = (0, 0);
+        for saved_line in saved_text.split_inclusive('\n') {
+            let content = saved_line.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']);
+            // A file that is not the same line by line, such as one in UTF-16, is written as it was decoded.
+            let Some(line) = lines.next().filter(|line| line.trim_end_matches('\n') == content) else { return decoded };
+            offset += line.len();
+            saved_offset += saved_line.len();
+            starts.push((offset, saved_offset));
+        }
+        if lines.next().is_some() { decoded } else { Lines { saved, starts } }
+    }
+
+    /// `range` is whole lines of the decoded text.
+    fn saved(&self, range: Range<usize>) -> &'a [u8] {
+        let find = |offset: usize| match self.starts.binary_search_by_key(&offset, |(start, _)| *start) {
+            Ok(line) => self.starts[line].1,
+            Err(_) => offset,
+        };
+        &self.saved[find(range.start)..find(range.end)]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const CHILDREN: &str = "---\nchild: 1\n---\nchild: 2\n";
+
+    /// Replaces each object of kind `P`.
+    fn spliced(saved: &[u8], children: &str) -> String {
+        let source = SourceText::decode("file", None, saved.to_vec()).unwrap();
+        let manifest = Manifest::read(source, &mut Diagnostics::default());
+        let parents = manifest.objects.iter().enumerate().filter(|(_, object)| object.kind() == "P");
+        String::from_utf8(manifest.splice(saved, &parents.map(|(index, _)| (index, children)).collect())).unwrap()
+    }
+
+    #[test]
+    fn other_documents_and_comments_stay() {
+        let file = "# top\nkind:   A\napiVersion: v1\n--- # mark\n# above\nkind: P # gone\napiVersion: v1\n\n# below\n---\n{kind: B, apiVersion: v1}";
+        let wanted = "# top\nkind:   A\napiVersion: v1\n--- # mark\n# above\nchild: 1\n---\nchild: 2\n# below\n---\n{kind: B, apiVersion: v1}";
+        assert_eq!(spliced(file.as_bytes(), CHILDREN), wanted);
+    }
+
+    #[test]
+    fn line_ends_and_the_byte_order_mark_of_other_documents_stay() {
+        let file =
+            "\u{feff}kind: A\r\napiVersion: v1\r\n---\r\nkind: P\r\napiVersion: v1\r\n---\r\nkind: B\r\napiVersion: v1";
+        let wanted =
+            "\u{feff}kind: A\r\napiVersion: v1\r\n---\r\nchild: 1\n---\nchild: 2\n---\r\nkind: B\r\napiVersion: v1";
+        assert_eq!(spliced(file.as_bytes(), CHILDREN), wanted);
+    }
+
+    #[test]
+    fn a_parent_is_found_however_it_is_laid_out() {
+        let utf16: Vec<u8> = "\u{feff}kind: P\napiVersion: v1\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for file in [
+            &b"kind: P\napiVersion: v1"[..],
+            b"{\n  \"kind\": \"P\",\n  \"apiVersion\": \"v1\"\n}\n",
+            b"  kind: P\n  apiVersion: v1\n",
+            &utf16,
+        ] {
+            assert_eq!(spliced(file, CHILDREN), "child: 1\n---\nchild: 2\n");
+            assert_eq!(spliced(file, ""), "");
+        }
+        let file = "kind: A\napiVersion: v1\n--- {kind: P, apiVersion: v1} # note\n---\nkind: B\napiVersion: v1\n";
+        let wanted = format!("kind: A\napiVersion: v1\n{CHILDREN}---\nkind: B\napiVersion: v1\n");
+        assert_eq!(spliced(file.as_bytes(), CHILDREN), wanted);
+    }
+
+    #[test]
+    fn a_list_that_holds_a_parent_is_unwrapped() {
+        let file = "kind: List\napiVersion: v1\nitems:\n- kind: A\n  apiVersion: v1\n- kind: P\n  apiVersion: v1\n";
+        assert_eq!(spliced(file.as_bytes(), CHILDREN), format!("kind: A\napiVersion: v1\n{CHILDREN}"));
+    }
+}
