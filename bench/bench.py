@@ -13,7 +13,7 @@ from pathlib import Path
 import cases
 from chart import chart
 from digest import digest
-from measure import Cost, measure
+from measure import HEADINGS, Cost, columns, measure
 
 CASES = {
     "expand": (cases.expand, [1, 100, 1000, 10_000, 100_000]),
@@ -38,18 +38,14 @@ def fingerprint(output: Path) -> str:
 
 def compare(folder: Path, jobs: dict[str, cases.Job]) -> dict[str, Cost]:
     """Prints a row for each tool, with ratios to the first."""
-    print(f"{'':22}{'CPU ms':>10}{'wall ms':>10}{'MiB':>8}{'CPU x':>8}{'wall x':>8}{'MiB x':>8}{'runs':>6}  objects")
+    print(f"{'':22}{HEADINGS}  objects")
     costs = measure({name: (job.command, job.stdin, cases.output_of(folder, name)) for name, job in jobs.items()})
     seen = set()
     for name, cost in costs.items():
         first, objects = next(iter(costs.values())), ""
         if name != cases.FLOOR:
             seen.add(objects := fingerprint(cases.output_of(folder, name)))
-        print(
-            f"{name:22}{cost.cpu * 1000:10,.1f}{cost.wall * 1000:10,.1f}{cost.mib:8,.1f}{cost.cpu / first.cpu:8.2f}"
-            f"{cost.wall / first.wall:8.2f}{cost.mib / first.mib:8.2f}{cost.runs:6}  {objects}",
-            flush=True,
-        )
+        print(f"{name:22}{columns(cost, first)}  {objects}", flush=True)
     if len(seen) != 1 or seen.pop().startswith("0 "):
         sys.exit("the tools do not give the same objects")
     return costs

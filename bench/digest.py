@@ -21,8 +21,12 @@ def objects(text: bytes) -> list[dict[str, Any]]:
 
 
 def digest(text: bytes) -> str:
+    return digest_of_objects(objects(text))
+
+
+def digest_of_objects(items: list[dict[str, Any]]) -> str:
     lines = []
-    for item in objects(text):
+    for item in items:
         annotations = item["metadata"].pop("annotations", {})
         if rest := {k: v for k, v in annotations.items() if not k.startswith(IGNORED)}:
             item["metadata"]["annotations"] = rest
