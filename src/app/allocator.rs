@@ -1,8 +1,8 @@
-//! The allocator. It reports each allocation to the meter.
+//! The global allocator: mimalloc, with every allocation reported to the meter that limits a script's memory.
 
-#![allow(unsafe_code)]
+#![allow(unsafe_code, reason = "`GlobalAlloc` is an unsafe trait")]
 
-use std::alloc::{GlobalAlloc, Layout, System};
+use std::alloc::{GlobalAlloc, Layout};
 
 use mimalloc::MiMalloc;
 
@@ -10,28 +10,55 @@ use crate::app::watchdog;
 use crate::engine::meter;
 
 #[global_allocator]
-static ALLOCATOR: Metered = Metered;
+static ALLOCATOR: MeteredAllocator = MeteredAllocator;
 
-/// mimalloc is the faster for small blocks. For larger ones it keeps pages of each size on each thread, which
-/// doubles a server's heap.
-const MAX_SMALL: usize = 4096;
+struct MeteredAllocator;
 
-/// An allocator may neither unwind nor, without an abort, fail. So a script that is far over its
-/// limit is never returned to.
+// SAFETY: each method passes its arguments on to mimalloc unchanged, and none unwinds. Sizes fit `isize`, as `Layout`
+// and the contract of `realloc` guarantee.
+unsafe impl GlobalAlloc for MeteredAllocator {
+    #[inline]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        record_growth(layout.size() as isize);
+        exit_if_null(unsafe { MiMalloc.alloc(layout) })
+    }
+
+    #[inline]
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        record_growth(layout.size() as isize);
+        exit_if_null(unsafe { MiMalloc.alloc_zeroed(layout) })
+    }
+
+    #[inline]
+    unsafe fn realloc(&self, pointer: *mut u8, layout: Layout, new_size: usize) -> *mut u8 {
+        record_growth(new_size as isize - layout.size() as isize);
+        exit_if_null(unsafe { MiMalloc.realloc(pointer, layout, new_size) })
+    }
+
+    #[inline]
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        meter::admit(-(layout.size() as isize));
+        unsafe { MiMalloc.dealloc(pointer, layout) }
+    }
+}
+
+/// Tells the meter that this thread holds more memory. An allocator may not unwind, and a failed allocation aborts
+/// the process. So a script that is far over its limit is stopped by never returning to it.
 #[inline]
-fn account(bytes: isize) {
+fn record_growth(bytes: isize) {
     if !meter::admit(bytes) {
-        exhausted();
+        abort_script_over_limit();
     }
 }
 
 #[cold]
-fn exhausted() {
-    watchdog::give_up(meter::exhaustion());
+fn abort_script_over_limit() {
+    watchdog::abort_script(meter::exhaustion());
 }
 
+/// Exits with a clear message if the system had no memory to give, where Rust would abort.
 #[inline]
-fn granted(pointer: *mut u8) -> *mut u8 {
+fn exit_if_null(pointer: *mut u8) -> *mut u8 {
     const MESSAGE: &str = "error: out of memory; split the input, or allow the process more\n";
     if pointer.is_null() {
         // SAFETY: the text is valid for its length. Neither call allocates.
@@ -41,48 +68,4 @@ fn granted(pointer: *mut u8) -> *mut u8 {
         }
     }
     pointer
-}
-
-struct Metered;
-
-// SAFETY: a block's size decides which allocator has it, and never changes without the block moving.
-// Sizes fit `isize`, as `Layout` guarantees.
-unsafe impl GlobalAlloc for Metered {
-    #[inline]
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        account(layout.size() as isize);
-        granted(unsafe { if layout.size() <= MAX_SMALL { MiMalloc.alloc(layout) } else { System.alloc(layout) } })
-    }
-
-    #[inline]
-    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        account(layout.size() as isize);
-        granted(unsafe {
-            if layout.size() <= MAX_SMALL { MiMalloc.alloc_zeroed(layout) } else { System.alloc_zeroed(layout) }
-        })
-    }
-
-    unsafe fn realloc(&self, pointer: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        let is_small = size <= MAX_SMALL;
-        if is_small == (layout.size() <= MAX_SMALL) {
-            account(size as isize - layout.size() as isize);
-            return granted(unsafe {
-                if is_small { MiMalloc.realloc(pointer, layout, size) } else { System.realloc(pointer, layout, size) }
-            });
-        }
-        unsafe {
-            let moved = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));
-            moved.copy_from_nonoverlapping(pointer, size.min(layout.size()));
-            self.dealloc(pointer, layout);
-            moved
-        }
-    }
-
-    #[inline]
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        meter::admit(-(layout.size() as isize));
-        unsafe {
-            if layout.size() <= MAX_SMALL { MiMalloc.dealloc(pointer, layout) } else { System.dealloc(pointer, layout) }
-        }
-    }
 }

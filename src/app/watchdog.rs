@@ -1,9 +1,10 @@
-//! Ends a run whose script cannot be stopped from inside: it is stuck in one operation, or has overflowed its stack.
+//! Ends a run whose script cannot be stopped from inside, because it is stuck in one operation, has overflowed its
+//! stack or is far over its memory limit.
 
-#![allow(unsafe_code, reason = "there is no safe way to catch an overflow")]
+#![allow(unsafe_code, reason = "there is no safe way to catch a stack overflow")]
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use crate::diagnostic::Diagnostic;
@@ -11,58 +12,84 @@ use crate::engine::meter;
 
 const TICK_MILLISECONDS: u64 = 100;
 
-/// It reports the error and exits, or keeps the thread for good.
+/// A handler reports the error, and then exits the process or blocks its thread for good.
 pub type Handler = fn(Diagnostic) -> !;
 
 static HANDLER: Mutex<Option<Handler>> = Mutex::new(None);
-static IS_RELIEVED: AtomicBool = AtomicBool::new(false);
+static IS_TIMER_DISABLED: AtomicBool = AtomicBool::new(false);
 
+/// Starts to watch all scripts. `handler` is called with the error of one that has to be aborted.
 pub fn start(handler: Handler) {
-    _ = HANDLER.lock().map(|mut current| *current = Some(handler));
-    _ = std::thread::Builder::new().spawn(|| {
-        while !IS_RELIEVED.load(Ordering::Relaxed) {
-            meter::tick(TICK_MILLISECONDS).into_iter().for_each(give_up);
-            std::thread::sleep(Duration::from_millis(TICK_MILLISECONDS));
+    set_handler(handler);
+    // If the system has no thread to give, the run goes on without a time limit.
+    let _ = std::thread::Builder::new().spawn(run_timer);
+    silence_script_panics();
+    catch_stack_overflows();
+}
+
+/// Stops the timer and replaces the handler. A server calls this, because it keeps its own deadlines and must not exit.
+pub fn disable_timer(handler: Handler) {
+    IS_TIMER_DISABLED.store(true, Ordering::Relaxed);
+    set_handler(handler);
+}
+
+pub use disable_timer as relieve;
+
+/// Passes the error of a script to the handler. This returns only if no handler has been set.
+pub fn abort_script(error: Diagnostic) {
+    // The handler never returns, so the lock is released before it is called.
+    let handler = *HANDLER.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(handler) = handler {
+        handler(error);
+    }
+}
+
+fn set_handler(handler: Handler) {
+    *HANDLER.lock().unwrap_or_else(PoisonError::into_inner) = Some(handler);
+}
+
+fn run_timer() {
+    while !IS_TIMER_DISABLED.load(Ordering::Relaxed) {
+        if let Some(error) = meter::tick(TICK_MILLISECONDS) {
+            abort_script(error);
         }
-    });
-    // Starlark panics on some values that are too large. That is caught, and reported as the script's error.
-    let usual = std::panic::take_hook();
+        std::thread::sleep(Duration::from_millis(TICK_MILLISECONDS));
+    }
+}
+
+/// Starlark panics on some values that are too large. The engine catches that and reports it as the script's error,
+/// so Rust's own message is not wanted.
+fn silence_script_panics() {
+    let default_hook = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
         if !meter::is_running() {
-            usual(panic);
+            default_hook(panic);
         }
     }));
+}
+
+fn catch_stack_overflows() {
     for signal in [libc::SIGSEGV, libc::SIGBUS] {
-        // SAFETY: all zeroes is an empty `sigaction`, and Rust gives each thread a stack for signals.
+        // SAFETY: all zeroes is an empty `sigaction`, and Rust gives each thread a stack for signal handlers.
         unsafe {
             let mut action: libc::sigaction = std::mem::zeroed();
-            (action.sa_sigaction, action.sa_flags) = (on_fault as *const () as usize, libc::SA_ONSTACK);
+            action.sa_sigaction = on_memory_fault as *const () as usize;
+            action.sa_flags = libc::SA_ONSTACK;
             libc::sigaction(signal, &action, std::ptr::null_mut());
         }
     }
 }
 
-/// For a server, which keeps the time itself and must not exit.
-pub fn relieve(handler: Handler) {
-    IS_RELIEVED.store(true, Ordering::Relaxed);
-    _ = HANDLER.lock().map(|mut current| *current = Some(handler));
-}
-
-/// Returns only if nobody watches.
-pub fn give_up(error: Diagnostic) {
-    if let Some(handler) = HANDLER.lock().ok().and_then(|handler| *handler) {
-        handler(error);
-    }
-}
-
-extern "C" fn on_fault(signal: libc::c_int) {
+/// A fault while a script runs is taken for a stack overflow. Little is allowed in a signal handler, so this one only
+/// sets a flag and blocks its thread. The next tick of the meter reports the error.
+extern "C" fn on_memory_fault(signal: libc::c_int) {
     if meter::is_running() {
         meter::note_overflow();
         loop {
-            // SAFETY: it takes no arguments, and may be called in a handler.
+            // SAFETY: `pause` takes no arguments, and may be called in a signal handler.
             unsafe { libc::pause() };
         }
     }
-    // SAFETY: as above. The fault then comes again, and ends the process.
+    // SAFETY: `signal` may be called in a signal handler. The fault then happens again, and ends the process.
     unsafe { libc::signal(signal, libc::SIG_DFL) };
 }

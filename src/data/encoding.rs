@@ -2,19 +2,19 @@
 
 use sha2::{Digest, Sha256};
 
-/// Safe as one segment of a path, or as a value in a query.
+/// Percent-encodes `text`, so that it is safe as one segment of a URL's path or as a value in its query.
 pub fn url_escape(text: &str) -> String {
     const RESERVED: &percent_encoding::AsciiSet =
         &percent_encoding::NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
     percent_encoding::utf8_percent_encode(text, RESERVED).to_string()
 }
 
-/// In hex.
+/// Returns the SHA-256 hash of `data` in hexadecimal.
 pub fn sha256(data: impl AsRef<[u8]>) -> String {
     format!("{:x}", Sha256::digest(data))
 }
 
-/// As OCI writes it.
+/// Returns the hash of `data` as OCI writes it: `sha256:` and then the hexadecimal digits.
 pub fn digest(data: impl AsRef<[u8]>) -> String {
     format!("sha256:{}", sha256(data))
 }

@@ -4,13 +4,13 @@ use std::path::{Component, Path, PathBuf};
 
 /// Resolves `.` and `..`, so that one file has one name.
 pub fn tidy(path: &Path) -> PathBuf {
-    let mut tidy = PathBuf::new();
-    for part in path.components().filter(|part| *part != Component::CurDir) {
-        if part == Component::ParentDir && tidy.file_name().is_some() {
-            tidy.pop();
-        } else {
-            tidy.push(part);
+    let mut resolved = PathBuf::new();
+    for component in path.components() {
+        if component == Component::ParentDir && resolved.file_name().is_some() {
+            resolved.pop();
+        } else if component != Component::CurDir {
+            resolved.push(component);
         }
     }
-    tidy
+    resolved
 }

@@ -4,11 +4,13 @@ mod checked;
 mod report;
 pub mod secrets;
 mod site;
+mod wording;
 
 use std::sync::Arc;
 
 pub use checked::{Checked, Errors};
 pub use site::{Location, Site};
+pub use wording::{MAX_CANDIDATES, counted, did_you_mean, suggest};
 
 use crate::data::value::FieldPath;
 use crate::data::yaml::{SourceText, SyntaxError};
@@ -20,21 +22,21 @@ pub enum Severity {
     Error,
 }
 
-/// A fault in some field, found by code that does not know whose field it is.
+/// An error in a field, found by code that does not know which object the field belongs to.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct FieldError {
     pub field: FieldPath,
     pub message: String,
     pub hint: Option<String>,
-    /// The key is at fault rather than its value.
+    /// This is true if the error is in the key rather than in its value.
     pub in_key: bool,
     pub code: Code,
 }
 
-/// The kind of a fault, for code that must tell one from another. No decision may rest on a message's words.
+/// The kind of an error, for code that must tell one from another. No decision may rest on a message's words.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Code {
-    /// No caller needs to recognise this fault.
+    /// No caller needs to recognise this error.
     Other,
     /// The value is not among those that its schema's `enum` lists.
     NotInEnum,
@@ -57,21 +59,24 @@ impl FieldError {
         FieldError { hint, ..self }
     }
 
+    /// Points the error at the key rather than at its value.
     pub fn at_key(self) -> FieldError {
         FieldError { in_key: true, ..self }
     }
 
+    /// Puts `base` in front of the error's field.
     pub fn under(self, base: &FieldPath) -> FieldError {
         FieldError { field: base.join(&self.field), ..self }
     }
 
+    /// Makes a diagnostic of the error, now that its object is known.
     pub fn in_object(self, object: &Object) -> Diagnostic {
         let site = Site::Field { object: object.clone(), field: self.field.clone(), in_key: self.in_key };
         Diagnostic::error(self.message).about(object).field(&self.field).at(site).maybe_hint(self.hint)
     }
 }
 
-/// Boxed, so that a `Result` that may hold one stays small.
+/// One error or warning. Its details are boxed, so that a `Result` that may hold one stays small.
 #[derive(Clone, Debug)]
 pub struct Diagnostic(Box<Details>);
 
@@ -79,11 +84,11 @@ pub struct Diagnostic(Box<Details>);
 pub struct Details {
     pub severity: Severity,
     pub message: String,
-    /// The object at fault, and its `apiVersion`.
+    /// The object that the message is about, and its `apiVersion`.
     pub object: Option<(Identity, String)>,
     pub field: Option<String>,
     pub site: Option<Site>,
-    /// Other places that matter, each with the reason.
+    /// Other sites that bear on the message, each with a label that says how.
     pub related: Vec<(String, Site)>,
     pub hint: Option<String>,
 }
@@ -104,10 +109,15 @@ impl std::ops::DerefMut for Diagnostic {
 
 impl Diagnostic {
     pub fn error(message: impl Into<String>) -> Diagnostic {
-        let (severity, message) = (Severity::Error, message.into());
-        let details =
-            Details { severity, message, object: None, field: None, site: None, related: Vec::new(), hint: None };
-        Diagnostic(Box::new(details))
+        Diagnostic(Box::new(Details {
+            severity: Severity::Error,
+            message: message.into(),
+            object: None,
+            field: None,
+            site: None,
+            related: Vec::new(),
+            hint: None,
+        }))
     }
 
     pub fn warning(message: impl Into<String>) -> Diagnostic {
@@ -124,23 +134,27 @@ impl Diagnostic {
         self
     }
 
+    /// Names the object that the message is about.
     pub fn about(mut self, object: &Object) -> Diagnostic {
         self.object = Some((object.identity(), object.api_version().to_owned()));
         self
     }
 
+    /// Names the field that the message is about.
     pub fn field(mut self, field: &FieldPath) -> Diagnostic {
-        self.0.field = (!field.is_root()).then(|| field.to_string());
+        self.0.field = if field.is_root() { None } else { Some(field.to_string()) };
         self
     }
 
+    /// Sets the site that the message points at.
     pub fn at(mut self, site: Site) -> Diagnostic {
         self.site = Some(site);
         self
     }
 
-    pub fn also(mut self, reason: impl Into<String>, site: Site) -> Diagnostic {
-        self.related.push((reason.into(), site));
+    /// Adds a related site, with a label that says how it is related.
+    pub fn also(mut self, label: impl Into<String>, site: Site) -> Diagnostic {
+        self.related.push((label.into(), site));
         self
     }
 
@@ -154,7 +168,7 @@ impl Diagnostic {
     }
 }
 
-/// Everything that one run has to say, in the order of the input.
+/// All the errors and warnings of one run, in the order of the input.
 #[derive(Clone, Debug, Default)]
 pub struct Diagnostics(Vec<Diagnostic>);
 
@@ -167,8 +181,11 @@ impl Diagnostics {
         self.0.extend(other.0);
     }
 
-    pub fn add_problems(&mut self, problems: Vec<FieldError>, object: &Object) {
-        self.0.extend(problems.into_iter().map(|problem| problem.in_object(object)));
+    /// Adds errors that were found in the fields of `object`.
+    pub fn add_problems(&mut self, errors: Vec<FieldError>, object: &Object) {
+        for error in errors {
+            self.push(error.in_object(object));
+        }
     }
 
     pub fn iter(&self) -> std::slice::Iter<'_, Diagnostic> {
@@ -179,6 +196,7 @@ impl Diagnostics {
         self.0.is_empty()
     }
 
+    /// Returns the number of errors. Warnings are not counted.
     pub fn errors(&self) -> usize {
         self.0.iter().filter(|diagnostic| diagnostic.severity == Severity::Error).count()
     }
@@ -187,11 +205,15 @@ impl Diagnostics {
         self.0.iter().any(|diagnostic| diagnostic.severity == Severity::Error)
     }
 
-    /// Points each site at the object that `find` gives for it: the same one in the user's own file.
+    /// Moves each site from an object that a host sent to the same object in the user's file, which `find` returns.
     pub fn relocate(&mut self, mut find: impl FnMut(&Object) -> Option<Object>) {
         for Diagnostic(details) in self.0.iter_mut().take(report::MAX_SHOWN) {
-            let sites = details.site.iter_mut().chain(details.related.iter_mut().map(|(_, site)| site));
-            sites.for_each(|site| site.relocate(&mut find));
+            if let Some(site) = &mut details.site {
+                site.relocate(&mut find);
+            }
+            for (_, site) in &mut details.related {
+                site.relocate(&mut find);
+            }
         }
     }
 }
@@ -215,37 +237,4 @@ impl Extend<Diagnostic> for Diagnostics {
     fn extend<I: IntoIterator<Item = Diagnostic>>(&mut self, diagnostics: I) {
         self.0.extend(diagnostics);
     }
-}
-
-/// Writes a count with its noun, such as `1 child` or `2 children`.
-pub fn counted(count: usize, one: &str, many: &str) -> String {
-    format!("{count} {}", if count == 1 { one } else { many })
-}
-
-/// A hint compares a word with every candidate, so with no bound, many errors would take quadratic time.
-pub const MAX_CANDIDATES: usize = 1000;
-
-/// A hint that names the candidate closest to `word`, if one is close and there are at most [`MAX_CANDIDATES`].
-pub fn did_you_mean<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<String> {
-    let candidates: Vec<&str> = candidates.into_iter().take(MAX_CANDIDATES + 1).collect();
-    if candidates.len() > MAX_CANDIDATES {
-        return None;
-    }
-    let lower = word.to_lowercase();
-    let near =
-        candidates.into_iter().filter(|candidate| *candidate != word && candidate.len().abs_diff(word.len()) <= 8);
-    let (distance, best) = near.map(|name| (strsim::damerau_levenshtein(&lower, &name.to_lowercase()), name)).min()?;
-    (distance <= word.len().div_ceil(3) && distance < word.len()).then(|| format!("did you mean `{best}`?"))
-}
-
-/// [`did_you_mean`], or else the candidates themselves.
-pub fn suggest<'a>(word: &str, what: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<String> {
-    let mut names: Vec<&str> = candidates.into_iter().take(MAX_CANDIDATES + 1).collect();
-    if names.len() > MAX_CANDIDATES {
-        return None;
-    }
-    names.sort_unstable();
-    names.dedup();
-    did_you_mean(word, names.iter().copied())
-        .or_else(|| (1..=20).contains(&names.len()).then(|| format!("the {what} are: {}", names.join(", "))))
 }

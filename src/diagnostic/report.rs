@@ -6,9 +6,9 @@ use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
 use super::{Diagnostic, Diagnostics, Location, Severity};
 
-/// Past this many, diagnostics take a line each.
+/// Diagnostics beyond this number take one line each.
 const MAX_IN_FULL: usize = 50;
-/// Past this many, they are only counted.
+/// Diagnostics beyond this number are only counted.
 pub const MAX_SHOWN: usize = 1000;
 
 impl Severity {
@@ -21,92 +21,137 @@ impl Severity {
 }
 
 impl Diagnostic {
-    /// The object, the field and the message.
+    /// Returns the object, the field and the message, with colons between them.
     pub fn headline(&self) -> String {
-        let object = self.object.as_ref().map(|(identity, _)| identity.to_string());
-        object.into_iter().chain(self.0.field.clone()).chain([self.message.clone()]).collect::<Vec<_>>().join(": ")
+        let mut headline = String::new();
+        if let Some((identity, _)) = &self.object {
+            headline += &format!("{identity}: ");
+        }
+        if let Some(field) = &self.0.field {
+            headline += &format!("{field}: ");
+        }
+        headline + &self.message
     }
 
-    /// The places and the hint, to follow a message on the same line.
+    /// Returns the locations and the hint, to follow a message on the same line.
     pub fn trailer(&self) -> String {
-        let site = self.site.iter().map(|site| site.locate()).filter(|location| self.adds_something(location));
-        let related = self.related.iter().map(|(reason, site)| format!("{reason}: {}", site.locate()));
-        let places: Vec<String> = site.map(|location| location.to_string()).chain(related).collect();
-        let places = if places.is_empty() { String::new() } else { format!(" [{}]", places.join("; ")) };
-        places + &self.0.hint.as_ref().map(|hint| format!(" (hint: {hint})")).unwrap_or_default()
+        let mut locations = Vec::new();
+        if let Some(location) = self.primary_location() {
+            locations.push(location.to_string());
+        }
+        for (label, site) in &self.related {
+            locations.push(format!("{label}: {}", site.locate()));
+        }
+        let mut trailer = String::new();
+        if !locations.is_empty() {
+            trailer += &format!(" [{}]", locations.join("; "));
+        }
+        if let Some(hint) = &self.0.hint {
+            trailer += &format!(" (hint: {hint})");
+        }
+        trailer
     }
 
     pub fn one_line(&self) -> String {
         format!("{}{}", self.headline(), self.trailer()).replace('\n', " ")
     }
 
-    /// A location with no file only repeats the headline, unless it is in another object.
-    fn adds_something(&self, location: &Location) -> bool {
-        let is_in = |(identity, _): &(_, _)| location.address.split(',').next() == Some(&format!("{identity}"));
-        location.file.is_some() || !self.object.as_ref().is_some_and(is_in)
+    /// Returns the location of the site, unless it would only repeat the headline. It does so if it has no file and
+    /// is in the object that the headline names.
+    fn primary_location(&self) -> Option<Location> {
+        let location = self.site.as_ref()?.locate();
+        if location.file.is_none()
+            && let Some((identity, _)) = &self.object
+            && location.address.split(',').next() == Some(&identity.to_string())
+        {
+            return None;
+        }
+        Some(location)
     }
 
     fn in_full(&self, renderer: &Renderer) -> String {
+        // The primary location is the one with no label.
+        let mut locations = Vec::new();
+        if let Some(location) = self.primary_location() {
+            locations.push(("", location));
+        }
+        for (label, site) in &self.related {
+            locations.push((label.as_str(), site.locate()));
+        }
+
         let level = if self.severity == Severity::Error { Level::ERROR } else { Level::WARNING };
         let mut group = Group::with_title(level.primary_title(self.headline()));
-        let primary = self.site.iter().map(|site| ("", site.locate())).filter(|(_, at)| self.adds_something(at));
-        let places = primary.chain(self.related.iter().map(|(reason, site)| (reason.as_str(), site.locate())));
-        let mut notes = Vec::new();
-        for (reason, location) in places {
-            match (&location.excerpt, location.position) {
-                (Some((text, span)), Some((line, _))) => {
-                    let mark = match reason {
-                        "" => AnnotationKind::Primary.span(span.clone()),
-                        _ => AnnotationKind::Context.span(span.clone()).label(reason),
-                    };
-                    let snippet = Snippet::source(text.clone()).line_start(line).path(location.file.clone());
-                    group = group.element(snippet.annotation(mark));
-                }
-                _ if reason.is_empty() => notes.push(format!("in {location}")),
-                _ => notes.push(format!("{reason}: {location}")),
+        let mut without_excerpt = Vec::new();
+        for (label, location) in locations {
+            if let (Some((text, span)), Some((line, _))) = (&location.excerpt, location.position) {
+                let underline = if label.is_empty() {
+                    AnnotationKind::Primary.span(span.clone())
+                } else {
+                    AnnotationKind::Context.span(span.clone()).label(label)
+                };
+                let snippet = Snippet::source(text.clone()).line_start(line).path(location.file.clone());
+                group = group.element(snippet.annotation(underline));
+            } else if label.is_empty() {
+                without_excerpt.push(format!("in {location}"));
+            } else {
+                without_excerpt.push(format!("{label}: {location}"));
             }
         }
-        group = group.elements(notes.into_iter().map(|note| Level::NOTE.message(note)));
-        group = group.elements(self.0.hint.iter().map(|hint| Level::HELP.with_name("hint").message(hint)));
+        for location in without_excerpt {
+            group = group.element(Level::NOTE.message(location));
+        }
+        if let Some(hint) = &self.0.hint {
+            group = group.element(Level::HELP.with_name("hint").message(hint));
+        }
         renderer.render(&[group])
+    }
+
+    fn line_with_severity(&self) -> String {
+        format!("{}: {}\n", self.severity.name(), self.one_line())
     }
 }
 
 impl Diagnostics {
-    /// Errors come first, since a host may cut the rest.
+    /// Returns the diagnostics to show. Errors come first, since a host may cut the text short.
     pub fn shown(&self) -> impl Iterator<Item = &Diagnostic> {
-        let of = |severity| self.iter().filter(move |diagnostic| diagnostic.severity == severity);
-        of(Severity::Error).chain(of(Severity::Warning)).take(MAX_SHOWN)
+        let errors = self.iter().filter(|diagnostic| diagnostic.severity == Severity::Error);
+        let warnings = self.iter().filter(|diagnostic| diagnostic.severity == Severity::Warning);
+        errors.chain(warnings).take(MAX_SHOWN)
     }
 
+    /// Returns the text for a terminal, with excerpts of the input.
     pub fn in_full(&self, colour: bool) -> String {
         let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
         let mut text = String::new();
         for (position, diagnostic) in self.shown().enumerate() {
-            if position < MAX_IN_FULL {
-                text += &format!("{}{}\n", if position > 0 { "\n" } else { "" }, diagnostic.in_full(&renderer));
-            } else {
-                text += &line(diagnostic);
+            if position >= MAX_IN_FULL {
+                text += &diagnostic.line_with_severity();
+                continue;
             }
+            if position > 0 {
+                text.push('\n');
+            }
+            text += &diagnostic.in_full(&renderer);
+            text.push('\n');
         }
-        text += &self.rest();
+        text += &self.count_of_hidden();
         if self.errors() > 1 {
             text += &format!("\n{} errors\n", self.errors());
         }
         text
     }
 
-    fn rest(&self) -> String {
-        self.iter().len().checked_sub(MAX_SHOWN + 1).map(|more| format!("and {} more\n", more + 1)).unwrap_or_default()
-    }
-
+    /// Returns one line for each diagnostic.
     pub fn in_lines(&self) -> String {
-        self.shown().map(line).collect::<String>() + &self.rest()
+        let lines: String = self.shown().map(Diagnostic::line_with_severity).collect();
+        lines + &self.count_of_hidden()
     }
-}
 
-fn line(diagnostic: &Diagnostic) -> String {
-    format!("{}: {}\n", diagnostic.severity.name(), diagnostic.one_line())
+    /// Returns a line that counts the diagnostics that are not shown, or `""` if all are shown.
+    fn count_of_hidden(&self) -> String {
+        let total = self.iter().len();
+        if total > MAX_SHOWN { format!("and {} more\n", total - MAX_SHOWN) } else { String::new() }
+    }
 }
 
 impl fmt::Display for Diagnostics {

@@ -11,66 +11,103 @@ use crate::data::value::Value;
 const MASK: &str = "(secret)";
 /// Shorter texts would match by chance.
 const MIN_LENGTH: usize = 4;
-/// Fields of requests and replies whose names end so are taken to be secret.
-const FIELDS: [&str; 5] = ["secret", "password", "access_token", "refresh_token", "id_token"];
+/// Fields of requests and replies are taken to be secret if their names end in one of these.
+const SECRET_SUFFIXES: [&str; 5] = ["secret", "password", "access_token", "refresh_token", "id_token"];
 
 #[derive(Default)]
 pub struct Secrets {
-    /// The longest is first, so that one that holds another is hidden whole.
-    forms: RefCell<Vec<String>>,
+    /// These are all the ways in which a secret may be spelt in a message. The longest is first, so that one that
+    /// contains another is hidden whole.
+    spellings: RefCell<Vec<String>>,
 }
 
 impl Secrets {
+    /// Remembers a secret, both as it is and in the escapes and encodings that a message may give it.
     pub fn add(&self, secret: &str) {
-        let (secret, mut forms) = (secret.trim(), self.forms.borrow_mut());
-        if secret.len() >= MIN_LENGTH && !forms.iter().any(|known| known == secret) {
-            forms.extend([
-                secret.into(),
-                secret.escape_debug().to_string(),
-                url_escape(secret),
-                STANDARD.encode(secret),
-            ]);
-            // However it is escaped on the way, the pieces between the escapes stay as they are.
-            let pieces = secret.split(|letter| !matches!(letter, ' '..='~') || matches!(letter, '"' | '\'' | '\\'));
-            forms.extend(pieces.map(str::trim).filter(|piece| piece.len() >= MIN_LENGTH).map(str::to_owned));
-            forms.sort_by_key(|form| std::cmp::Reverse(form.len()));
+        let secret = secret.trim();
+        let mut spellings = self.spellings.borrow_mut();
+        if secret.len() < MIN_LENGTH || spellings.iter().any(|known| known == secret) {
+            return;
         }
+        spellings.push(secret.to_owned());
+        spellings.push(secret.escape_debug().to_string());
+        spellings.push(url_escape(secret));
+        spellings.push(STANDARD.encode(secret));
+        // However else the secret is escaped, the pieces between the escapes stay as they are.
+        for piece in secret.split(may_be_escaped).map(str::trim) {
+            if piece.len() >= MIN_LENGTH {
+                spellings.push(piece.to_owned());
+            }
+        }
+        spellings.sort_by_key(|spelling| std::cmp::Reverse(spelling.len()));
     }
 
+    /// Remembers the values of all the fields in `json` whose names mark them as secret.
     pub fn add_fields_of(&self, json: &Value) {
         self.add_within(json, false);
     }
 
     fn add_within(&self, json: &Value, is_secret: bool) {
-        json.items().iter().for_each(|item| self.add_within(item, is_secret));
-        for (key, value) in json.entries() {
-            let key = key.to_ascii_lowercase();
-            self.add_within(value, is_secret || FIELDS.iter().any(|field| key.ends_with(field)));
-        }
         match json {
+            Value::List(items) => {
+                for item in items.iter() {
+                    self.add_within(item, is_secret);
+                }
+            }
+            Value::Map(map) => {
+                for (key, value) in map.entries() {
+                    let key = key.to_ascii_lowercase();
+                    let has_secret_name = SECRET_SUFFIXES.iter().any(|suffix| key.ends_with(suffix));
+                    self.add_within(value, is_secret || has_secret_name);
+                }
+            }
             Value::String(text) if is_secret && text != "true" && text != "false" => self.add(text),
             Value::Int(number) if is_secret => self.add(&number.to_string()),
             _ => {}
         }
     }
 
+    /// Returns true if `text` contains any of the secrets.
     pub fn are_in(&self, text: &str) -> bool {
-        self.forms.borrow().iter().any(|form| text.contains(form))
+        self.spellings.borrow().iter().any(|spelling| text.contains(spelling))
     }
 
+    /// Returns `text` with a mask in place of each secret.
     pub fn hide(&self, text: &str) -> String {
-        let forms = self.forms.borrow();
-        let text = forms.iter().fold(text.to_owned(), |text, form| text.replace(form, MASK));
-        // An error may quote only the start of a long value.
-        let hide_start = |part: &str| {
-            let Some(kept) = part.strip_suffix('…') else { return part.to_owned() };
-            let starts_a_secret =
-                |tail: &str| tail.len() >= MIN_LENGTH && forms.iter().any(|form| form.starts_with(tail));
-            let start = kept.char_indices().map(|(at, _)| at).find(|at| starts_a_secret(&kept[*at..]));
-            start.map_or_else(|| part.to_owned(), |at| format!("{}{MASK}", &kept[..at]))
-        };
-        text.split_inclusive('…').map(hide_start).collect()
+        let mut masked = text.to_owned();
+        for spelling in self.spellings.borrow().iter() {
+            masked = masked.replace(spelling, MASK);
+        }
+        // An error may quote only the start of a long value, and end the quotation with an ellipsis.
+        let mut result = String::with_capacity(masked.len());
+        for part in masked.split_inclusive('…') {
+            if let Some(before_ellipsis) = part.strip_suffix('…')
+                && let Some(start) = self.find_truncated_secret(before_ellipsis)
+            {
+                result.push_str(&part[..start]);
+                result.push_str(MASK);
+            } else {
+                result.push_str(part);
+            }
+        }
+        result
     }
+
+    /// If `text` ends in the first part of a secret, returns the offset at which that part starts.
+    fn find_truncated_secret(&self, text: &str) -> Option<usize> {
+        let spellings = self.spellings.borrow();
+        for (offset, _) in text.char_indices() {
+            let tail = &text[offset..];
+            if tail.len() >= MIN_LENGTH && spellings.iter().any(|spelling| spelling.starts_with(tail)) {
+                return Some(offset);
+            }
+        }
+        None
+    }
+}
+
+fn may_be_escaped(character: char) -> bool {
+    !matches!(character, ' '..='~') || matches!(character, '"' | '\'' | '\\')
 }
 
 #[cfg(test)]

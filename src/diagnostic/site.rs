@@ -1,4 +1,5 @@
-//! Places in the input. A site is cheap to make; its line is looked up only when it is shown.
+//! What a diagnostic points at. A [`Site`] is cheap to make. It becomes a [`Location`], with a line and a column,
+//! only when it is shown.
 
 use std::fmt;
 use std::ops::Range;
@@ -8,36 +9,26 @@ use crate::data::value::FieldPath;
 use crate::data::yaml::{self, SourceText};
 use crate::k8s::{Object, annotations};
 
-/// How much of a long line is shown on each side of the fault.
+/// How much of a long line is shown on each side of a site, in bytes.
 const EXCERPT_REACH: usize = 100;
 
 #[derive(Clone, Debug)]
 pub enum Site {
-    Text {
-        source: Arc<SourceText>,
-        span: Range<usize>,
-    },
-    Field {
-        object: Object,
-        field: FieldPath,
-        in_key: bool,
-    },
+    /// A span of a source.
+    Text { source: Arc<SourceText>, span: Range<usize> },
+    /// A field of an object: its key if `in_key`, and otherwise its value.
+    Field { object: Object, field: FieldPath, in_key: bool },
     /// Text inside the string at `field`, such as a line of inline Starlark.
-    Embedded {
-        object: Object,
-        field: FieldPath,
-        source: Arc<SourceText>,
-        span: Range<usize>,
-    },
+    Embedded { object: Object, field: FieldPath, source: Arc<SourceText>, span: Range<usize> },
 }
 
-/// Prints as `file:line:column`, or with as much of that as is known.
+/// A location prints as `file:line:column`, or with as much of that as is known.
 #[derive(Clone, Debug)]
 pub struct Location {
     pub file: Option<String>,
-    /// Line and column, from 1.
+    /// The line and the column, both counted from 1.
     pub position: Option<(usize, usize)>,
-    /// The object and field, for when no line is known.
+    /// The object and the field, which are shown if no line is known.
     pub address: String,
     /// The line's text, and the part of it to underline.
     pub excerpt: Option<(String, Range<usize>)>,
@@ -48,6 +39,7 @@ impl Site {
         Site::Field { object: object.clone(), field, in_key: false }
     }
 
+    /// Returns the site of the object's name, which stands for the object as a whole.
     pub fn name_of(object: &Object) -> Site {
         Site::field(object, FieldPath::of(&["metadata", "name"]))
     }
@@ -62,19 +54,25 @@ impl Site {
         }
     }
 
+    /// Moves the site from an object that a host sent to the same object in the user's file, which `find` returns.
     pub fn relocate(&mut self, find: &mut impl FnMut(&Object) -> Option<Object>) {
-        if let Site::Field { object, .. } | Site::Embedded { object, .. } = self
-            && let Some(found) = find(object)
-        {
-            let written = std::mem::replace(object, found);
-            // A patch changed the field, so the line in the file would mislead.
-            if let Site::Field { object, field, .. } = self
-                && object
-                    .value
-                    .at(field)
-                    .is_some_and(|own| own.as_map().is_none() && Some(own) != written.value.at(field))
-            {
-                *field = FieldPath::of(&["metadata", "name"]);
+        match self {
+            Site::Text { .. } => {}
+            Site::Embedded { object, .. } => {
+                if let Some(in_file) = find(object) {
+                    *object = in_file;
+                }
+            }
+            Site::Field { object, field, .. } => {
+                let Some(in_file) = find(object) else { return };
+                // If a patch changed the field, its line in the file would mislead.
+                if let Some(value_in_file) = in_file.value.at(field)
+                    && value_in_file.as_map().is_none()
+                    && Some(value_in_file) != object.value.at(field)
+                {
+                    *field = FieldPath::of(&["metadata", "name"]);
+                }
+                *object = in_file;
             }
         }
     }
@@ -84,15 +82,17 @@ fn in_text(source: &SourceText, span: Range<usize>) -> Location {
     let text = &source.text;
     let start = text.floor_char_boundary(span.start.min(text.trim_end_matches('\n').len()));
     let (line, line_start) = source.line_of(start);
-    let from = text.floor_char_boundary(start.saturating_sub(EXCERPT_REACH).max(line_start));
-    let window = &text[from..text.floor_char_boundary(start + EXCERPT_REACH)];
-    let shown = window.split('\n').next().unwrap_or_default();
-    let end = shown.floor_char_boundary(span.end.max(start) - from);
+    let column = text[line_start..start].chars().count() + 1;
+
+    let excerpt_start = text.floor_char_boundary(start.saturating_sub(EXCERPT_REACH).max(line_start));
+    let within_reach = &text[excerpt_start..text.floor_char_boundary(start + EXCERPT_REACH)];
+    let excerpt = within_reach.split('\n').next().unwrap_or_default();
+    let underlined = start - excerpt_start..excerpt.floor_char_boundary(span.end.max(start) - excerpt_start);
     Location {
         file: Some(source.name.clone()),
-        position: Some((line, text[line_start..start].chars().count() + 1)),
+        position: Some((line, column)),
         address: String::new(),
-        excerpt: Some((shown.to_owned(), start - from..end)),
+        excerpt: Some((excerpt.to_owned(), underlined)),
     }
 }
 
@@ -107,24 +107,36 @@ fn in_object(object: &Object, field: &FieldPath, in_key: bool) -> Location {
     }
 }
 
-/// The lines of a literal block are the file's own lines, indented.
-fn in_block(object: &Object, field: &FieldPath, inner: &SourceText, span: &Range<usize>) -> Option<Location> {
-    let written = object.written.as_ref().filter(|written| !written.on_wire)?;
-    let block = written.span_of(field, false);
-    let text = written.source.text.get(block.clone()).filter(|text| text.starts_with('|'))?;
-    let (line, line_start) = inner.line_of(span.start);
-    let skipped: usize = text.split_inclusive('\n').take(line).map(str::len).sum();
-    let indentation = text[skipped..].lines().next()?.strip_suffix(inner.text[line_start..].lines().next()?)?.len();
-    let start = block.start + skipped + indentation + span.start - line_start;
+/// Locates a span of `embedded` text in the user's file. That is possible only if the text is written as a literal
+/// block, whose lines are the file's own lines, indented.
+fn in_block(object: &Object, field: &FieldPath, embedded: &SourceText, span: &Range<usize>) -> Option<Location> {
+    let written = object.written.as_ref()?;
+    if written.on_wire {
+        return None;
+    }
+    let block_span = written.span_of(field, false);
+    let block = written.source.text.get(block_span.clone())?;
+    if !block.starts_with('|') {
+        return None;
+    }
+    let (line, embedded_line_start) = embedded.line_of(span.start);
+    // The block's first line holds only the `|`, so the wanted line has `line` others before it.
+    let block_line_start: usize = block.split_inclusive('\n').take(line).map(str::len).sum();
+    let block_line = block[block_line_start..].lines().next()?;
+    let embedded_line = embedded.text[embedded_line_start..].lines().next()?;
+    let indentation = block_line.strip_suffix(embedded_line)?.len();
+    let start = block_span.start + block_line_start + indentation + (span.start - embedded_line_start);
     Some(in_text(&written.source, start..start + span.len()))
 }
 
-/// kustomize invents paths, so only kpt's are believed.
+/// Returns the file that a host says the object came from. kustomize invents the path annotation, so that is believed
+/// only beside an annotation that kpt alone sets. Otherwise the file is in the origin annotation, if there is one.
 fn file_named_by_host(object: &Object) -> Option<String> {
     if object.annotation(annotations::SEQUENCE_INDENT).is_some() {
         return object.annotation(annotations::PATH).map(str::to_owned);
     }
-    yaml::read_value(object.annotation(annotations::ORIGIN)?).ok()?["path"].as_str().map(str::to_owned)
+    let origin = yaml::read_value(object.annotation(annotations::ORIGIN)?).ok()?;
+    origin["path"].as_str().map(str::to_owned)
 }
 
 impl fmt::Display for Location {

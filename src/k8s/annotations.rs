@@ -2,13 +2,14 @@
 
 use crate::data::value::Value;
 
-/// On every child: the kind, group and name of the parent that the user wrote.
+/// Every child has this annotation. It holds the kind, group and name of the parent that the user wrote.
 pub const PARENT: &str = "krm-expand.dev/parent";
-/// The label of a ConfigMap whose keys are Starlark modules.
+/// This label marks a ConfigMap whose keys are Starlark modules.
 pub const MODULES_LABEL: &str = "krm-expand.dev/modules";
-/// On such a ConfigMap: the kinds that its modules are for, where two packages use one module name.
+/// This annotation lists the kinds that such a ConfigMap's modules are for, in case two packages use one module name.
 pub const MODULES_FOR: &str = "krm-expand.dev/modules-for";
-/// Tells `render`, which removes it again, that a call has expanded this parent or has left it on purpose.
+/// This annotation tells `render` that a call of the function has expanded a parent or has left it on purpose.
+/// `render` removes it again.
 pub const HANDLED: &str = "krm-expand.dev/handled";
 
 pub const LOCAL_CONFIG: &str = "config.kubernetes.io/local-config";
@@ -23,14 +24,14 @@ pub const PREVIOUS_NAMES: &str = "internal.config.kubernetes.io/previousNames";
 pub const PREVIOUS_NAMESPACES: &str = "internal.config.kubernetes.io/previousNamespaces";
 pub const KUSTOMIZE_ID: &str = "kustomize.config.k8s.io/id";
 
-/// Whether a kpt step with `selectors` or `exclude` sent the object. kpt has had two names for that mark.
+/// Returns true if a kpt step with `selectors` or `exclude` sent the object. kpt has had two names for that mark.
 pub fn is_selected_by_kpt(object: &Value) -> bool {
     let names = ["internal.config.k8s.io/kpt-resource-id", "internal.config.kubernetes.io/kpt-resource-id"];
     let annotations = &object["metadata"]["annotations"];
     names.iter().any(|name| annotations.get(name).is_some())
 }
 
-/// Whether an annotation is a host's bookkeeping. A child that inherited one would vanish, or take
+/// Returns true if an annotation is a host's bookkeeping. A child that inherited one would vanish, or take
 /// over its parent's place in a file.
 pub fn belongs_to_host(key: &str) -> bool {
     key.starts_with("internal.config.k")
@@ -39,7 +40,7 @@ pub fn belongs_to_host(key: &str) -> bool {
         || matches!(key, "config.k8s.io/function" | TRANSFORMATIONS)
 }
 
-/// The object as it is on every host.
+/// Returns the object without any host's bookkeeping, so that it is the same on every host.
 pub fn without_host_annotations(object: &Value) -> Value {
     let mut object = object.clone();
     remove(&mut object, belongs_to_host);

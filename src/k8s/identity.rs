@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 
 use crate::data::value::{Str, Value};
 
-/// The version plays no part. Prints as `Deployment team/web`.
+/// The API version is no part of an identity. An identity prints as `Deployment team/web`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Identity {
     pub namespace: Str,
@@ -14,42 +14,51 @@ pub struct Identity {
     pub name: Str,
 }
 
+/// Returns the group of an `apiVersion`. The core group is `""`.
 pub fn group_of(api_version: &str) -> &str {
-    &api_version[..api_version.bytes().position(|byte| byte == b'/').unwrap_or(0)]
+    match api_version.bytes().position(|byte| byte == b'/') {
+        Some(slash) => &api_version[..slash],
+        None => "",
+    }
+}
+
+/// Returns a cheap clone of the string, or `""` if the value is of another type.
+fn string_or_empty(value: &Value) -> Str {
+    match value {
+        Value::String(text) => text.clone(),
+        _ => Str::default(),
+    }
 }
 
 impl Identity {
     pub fn of(object: &Value) -> Identity {
         let metadata = &object["metadata"];
-        let text = |value: &Value| if let Value::String(text) = value { text.clone() } else { Str::default() };
         Identity {
-            namespace: text(&metadata["namespace"]),
+            namespace: string_or_empty(&metadata["namespace"]),
             group: group_of(object["apiVersion"].text()).into(),
-            kind: text(&object["kind"]),
-            name: text(&metadata["name"]),
+            kind: string_or_empty(&object["kind"]),
+            name: string_or_empty(&metadata["name"]),
         }
     }
 
-    /// The same for objects with one [`key`](Identity::key), and seldom otherwise.
+    /// Returns a hash that is equal for objects with the same [`key`](Identity::key), and seldom for others.
     pub fn fingerprint(object: &Value) -> u64 {
         let metadata = &object["metadata"];
-        let namespace = Some(metadata["namespace"].text()).filter(|namespace| *namespace != "default");
-        let parts = (
-            namespace.unwrap_or_default(),
-            group_of(object["apiVersion"].text()),
-            object["kind"].text(),
-            metadata["name"].text(),
-        );
+        let namespace = match metadata["namespace"].text() {
+            "default" => "",
+            other => other,
+        };
+        let parts = (namespace, group_of(object["apiVersion"].text()), object["kind"].text(), metadata["name"].text());
         foldhash::fast::FixedState::default().hash_one(parts)
     }
 
-    /// For comparing: as in kustomize, no namespace is the same as `default`.
+    /// Returns the parts by which two identities are compared. As in kustomize, a missing namespace equals `default`.
     pub fn key(&self) -> [&str; 4] {
         let namespace = if self.namespace.is_empty() { "default" } else { &self.namespace };
         [namespace, &self.group, &self.kind, &self.name]
     }
 
-    /// The value of the parent annotation on this object's children. It leaves out the namespace,
+    /// Returns the value of the parent annotation on this object's children. It leaves out the namespace,
     /// which later steps of a build may set.
     pub fn as_parent(&self) -> Str {
         [&self.kind, ".", &self.group, "/", &self.name].concat().into()

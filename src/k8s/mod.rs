@@ -1,4 +1,4 @@
-//! A Kubernetes object together with the text that it was read from.
+//! Kubernetes objects, each with the text that it was read from, and the rules that Kubernetes has for them.
 
 pub mod annotations;
 mod identity;
@@ -28,31 +28,36 @@ pub const API_VERSION: &str = "krm-expand.dev/v1alpha1";
 #[derive(Clone, Debug)]
 pub struct Object {
     pub value: Value,
-    /// `None` for an object that a definition made.
+    /// This is `None` for an object that a definition made.
     pub written: Option<Arc<Written>>,
 }
 
+/// Where and how an object is written in its source.
 #[derive(Debug)]
 pub struct Written {
     pub source: Arc<SourceText>,
     pub region: Region,
+    /// The offsets of unquoted values such as `yes` and `NO`, on which the Go tools disagree.
     pub old_booleans: Vec<usize>,
-    /// A host sent it, so its lines are not those of any file of the user's.
+    /// This is true if a host sent the object, so that its line numbers are not those of any of the user's files.
     pub on_wire: bool,
+    /// The positions of the fields are worked out when they are first needed.
     outline: OnceLock<Option<(Arc<Outline>, usize)>>,
 }
 
-/// As kustomize has it: any value but `false` counts.
+/// Returns true if the object is marked as local config. As in kustomize, any value but `false` counts.
 pub fn is_local_config(object: &Value) -> bool {
     let mark = object["metadata"]["annotations"].get(annotations::LOCAL_CONFIG);
     mark.is_some_and(|mark| mark.text() != "false" && mark.as_bool() != Some(false))
 }
 
 impl Object {
+    /// Wraps a value that has no source text.
     pub fn made(value: Value) -> Object {
         Object { value, written: None }
     }
 
+    /// Wraps a node that was read from `source`.
     pub fn read(node: Node, source: &Arc<SourceText>, on_wire: bool) -> Object {
         let Node { value, region, old_booleans } = node;
         let written = Written { source: source.clone(), region, old_booleans, on_wire, outline: OnceLock::new() };
@@ -96,7 +101,7 @@ impl Object {
         is_local_config(&self.value)
     }
 
-    /// The file that it was read from, if it is known to be on disk.
+    /// Returns the file that the object was read from, if it is known to be on disk.
     pub fn file(&self) -> Option<&Path> {
         self.written.as_ref()?.source.path.as_deref()
     }
@@ -137,7 +142,7 @@ impl Written {
         outline.as_ref()
     }
 
-    /// Where in the source `field` is, or the nearest thing above it that is there.
+    /// Returns the span of `field` in the source. If the field is missing, it is the span of the nearest one above it.
     pub fn span_of(&self, field: &FieldPath, prefer_key: bool) -> Range<usize> {
         match self.outline() {
             Some((outline, shift)) => {

@@ -2,13 +2,23 @@
 
 use crate::data::value::{Value, literal};
 
-/// A pod spec for one container that meets the `restricted` Pod Security Standard.
+/// Returns a pod spec for one container that meets the `restricted` Pod Security Standard.
 pub fn locked_down_pod(mut container: Value) -> Value {
-    let limits = literal!({"allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true, "capabilities": {"drop": ["ALL"]}});
-    container.make_map().insert("securityContext", limits);
+    let security_context = literal!({
+        "allowPrivilegeEscalation": false,
+        "readOnlyRootFilesystem": true,
+        "capabilities": {"drop": ["ALL"]},
+    });
+    container.make_map().insert("securityContext", security_context);
     literal!({
         "enableServiceLinks": false,
-        "securityContext": {"runAsNonRoot": true, "runAsUser": 65534, "runAsGroup": 65534, "fsGroup": 65534, "seccompProfile": {"type": "RuntimeDefault"}},
+        "securityContext": {
+            "runAsNonRoot": true,
+            "runAsUser": 65534,
+            "runAsGroup": 65534,
+            "fsGroup": 65534,
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
         "containers": [container],
     })
 }

@@ -1,30 +1,42 @@
-//! Kubernetes label selectors.
+//! Kubernetes label selectors. `kube-core` evaluates their expressions and writes them.
+//!
+//! The reading is ours, because `kube-core` is too lenient for text that a person wrote. It ignores a misspelt field,
+//! which would select every object, and it accepts `In` with no values and `Exists` with some.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Serialize};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube_core::{Expression, SelectorExt};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::data::value::Value;
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
+/// The two parts of a `kube_core::Selector`, which does not let its expressions be inspected by reference.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Selector {
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub match_labels: BTreeMap<String, String>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub match_expressions: Vec<Requirement>,
+    pub match_expressions: Vec<Expression>,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
-#[serde(deny_unknown_fields)]
-pub struct Requirement {
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, expecting = "a map")]
+struct WrittenSelector {
+    #[serde(default)]
+    match_labels: BTreeMap<String, String>,
+    #[serde(default)]
+    match_expressions: Vec<WrittenExpression>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a map")]
+struct WrittenExpression {
     key: String,
     operator: Operator,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    values: Vec<String>,
+    #[serde(default)]
+    values: BTreeSet<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Debug, Deserialize)]
 enum Operator {
     In,
     NotIn,
@@ -32,19 +44,34 @@ enum Operator {
     DoesNotExist,
 }
 
+impl WrittenExpression {
+    fn check(self) -> Result<Expression, String> {
+        let WrittenExpression { key, operator, values } = self;
+        match operator {
+            Operator::In | Operator::NotIn if values.is_empty() => {
+                Err(format!("the operator {operator:?} on `{key}` needs values"))
+            }
+            Operator::Exists | Operator::DoesNotExist if !values.is_empty() => {
+                Err(format!("the operator {operator:?} on `{key}` takes no values"))
+            }
+            Operator::In => Ok(Expression::In(key, values)),
+            Operator::NotIn => Ok(Expression::NotIn(key, values)),
+            Operator::Exists => Ok(Expression::Exists(key)),
+            Operator::DoesNotExist => Ok(Expression::DoesNotExist(key)),
+        }
+    }
+}
+
 impl Selector {
     pub fn parse(selector: &Value) -> Result<Selector, String> {
-        let parsed: Selector = serde_json::from_str(&selector.to_string()).map_err(|error| {
-            format!("this is not a label selector: {}", error.to_string().split(" at line").next().unwrap_or_default())
-        })?;
-        for Requirement { key, operator, values } in &parsed.match_expressions {
-            let needs_values = matches!(operator, Operator::In | Operator::NotIn);
-            if needs_values == values.is_empty() {
-                let rule = if needs_values { "needs values" } else { "takes no values" };
-                return Err(format!("the operator {operator:?} on `{key}` {rule}"));
-            }
+        let written: WrittenSelector = serde_json::to_value(selector)
+            .and_then(serde_json::from_value)
+            .map_err(|error| format!("this is not a label selector: {error}"))?;
+        let mut match_expressions = Vec::new();
+        for expression in written.match_expressions {
+            match_expressions.push(expression.check()?);
         }
-        Ok(parsed)
+        Ok(Selector { match_labels: written.match_labels, match_expressions })
     }
 
     /// Returns the labels that an object must have to match, each with the values that it may have.
@@ -53,25 +80,87 @@ impl Selector {
         for (key, value) in &self.match_labels {
             labels.push((key.as_str(), BTreeSet::from([value.as_str()])));
         }
-        for requirement in &self.match_expressions {
-            if requirement.operator == Operator::In {
-                labels.push((requirement.key.as_str(), requirement.values.iter().map(String::as_str).collect()));
+        for expression in &self.match_expressions {
+            if let Expression::In(key, values) = expression {
+                labels.push((key.as_str(), values.iter().map(String::as_str).collect()));
             }
         }
         labels
     }
 
     pub fn matches(&self, object: &Value) -> bool {
-        let label = |key: &str| object["metadata"]["labels"][key].as_str();
-        self.match_labels.iter().all(|(key, value)| label(key) == Some(value))
-            && self.match_expressions.iter().all(|Requirement { key, operator, values }| {
-                let is_listed = values.iter().any(|value| label(key) == Some(value));
-                match operator {
-                    Operator::In => is_listed,
-                    Operator::NotIn => !is_listed,
-                    Operator::Exists => label(key).is_some(),
-                    Operator::DoesNotExist => label(key).is_none(),
-                }
-            })
+        let labels = &object["metadata"]["labels"];
+        if !self.match_labels.iter().all(|(key, value)| labels[key].as_str() == Some(value)) {
+            return false;
+        }
+        // `kube-core` needs a copy of the labels, which most selectors can do without.
+        if self.match_expressions.is_empty() {
+            return true;
+        }
+        let mut copied_labels = BTreeMap::new();
+        for (key, value) in labels.entries() {
+            if let Some(text) = value.as_str() {
+                copied_labels.insert(key.to_string(), text.to_owned());
+            }
+        }
+        self.match_expressions.iter().all(|expression| expression.matches(&copied_labels))
+    }
+}
+
+/// A selector is written as Kubernetes' `LabelSelector`.
+impl Serialize for Selector {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        let mut selector = kube_core::Selector::from_iter(self.match_labels.clone());
+        selector.extend(self.match_expressions.clone());
+        LabelSelector::from(selector).serialize(out)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::data::value::literal;
+
+    fn with_expression(operator: &str, values: &[&str]) -> Result<Selector, String> {
+        Selector::parse(&literal!({"matchExpressions": [{"key": "tier", "operator": operator, "values": values}]}))
+    }
+
+    #[test]
+    fn each_operator_selects_as_in_kubernetes() {
+        let labels = [literal!({"tier": "web"}), literal!({"tier": "db"}), Value::Null];
+        let objects = labels.map(|labels| literal!({"metadata": {"labels": labels}}));
+        for (selector, expected) in [
+            (with_expression("In", &["web", "api"]), [true, false, false]),
+            (with_expression("NotIn", &["web"]), [false, true, true]),
+            (with_expression("Exists", &[]), [true, true, false]),
+            (with_expression("DoesNotExist", &[]), [false, false, true]),
+            (Selector::parse(&literal!({"matchLabels": {"tier": "db"}})), [false, true, false]),
+            (Selector::parse(&literal!({})), [true, true, true]),
+        ] {
+            let selector = selector.unwrap();
+            assert_eq!(objects.each_ref().map(|object| selector.matches(object)), expected, "{selector:?}");
+        }
+    }
+
+    #[test]
+    fn what_kube_core_would_let_through_is_refused() {
+        assert_eq!(with_expression("In", &[]).unwrap_err(), "the operator In on `tier` needs values");
+        assert_eq!(with_expression("Exists", &["a"]).unwrap_err(), "the operator Exists on `tier` takes no values");
+        let error = Selector::parse(&literal!({"matchLabel": {"a": "b"}})).unwrap_err();
+        assert!(error.starts_with("this is not a label selector: unknown field `matchLabel`"), "{error}");
+    }
+
+    #[test]
+    fn a_selector_is_written_back_whole_and_knows_its_required_labels() {
+        let written = literal!({
+            "matchLabels": {"app": "shop"},
+            "matchExpressions": [
+                {"key": "tier", "operator": "In", "values": ["api", "web"]},
+                {"key": "legacy", "operator": "DoesNotExist"},
+            ],
+        });
+        let selector = Selector::parse(&written).unwrap();
+        assert_eq!(literal!(selector), written);
+        assert_eq!(selector.required_labels(), [("app", ["shop"].into()), ("tier", ["api", "web"].into())]);
     }
 }

@@ -45,7 +45,7 @@ fn every_way_of_saving_gives_the_same_bytes() {
         assert_eq!(with_parent(name, content).ok(RENDER), expected, "{name}");
     }
     let sandbox = with_parent("a.yaml", &clean);
-    sandbox.write("definition.yaml", utf16(&sandbox.read("definition.yaml").replace('\n', "\r\n"), u16::to_le_bytes));
+    sandbox.write("definition.yaml", utf16(&format!("\u{feff}{}", sandbox.read("definition.yaml")), u16::to_le_bytes));
     assert_eq!(sandbox.ok(&format!("mv a.yaml $'not-utf8-\\xff.yaml'; {RENDER}")), expected);
 }
 
@@ -64,6 +64,8 @@ fn an_ambiguous_file_gets_the_cause_the_line_and_the_fix() {
         assert!(said.contains(&format!("a.yaml:{line}:")) && said.contains(fix), "{said}");
     }
     with_parent("a.yaml", b"a: 1\nb: caf\xe9\n").fails(RENDER, "line 2 is not valid UTF-8; save the file as UTF-8");
+    let unmarked: Vec<u8> = HEAD.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    with_parent("a.yaml", unmarked).fails(RENDER, "may be UTF-16 without a byte order mark; save the file as UTF-8");
 }
 
 #[test]

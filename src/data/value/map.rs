@@ -35,9 +35,21 @@ impl Map {
         Map::default()
     }
 
-    /// The caller has made sure that no key repeats.
+    /// Makes a map of `entries`. The caller has made sure that no key repeats.
     pub fn from_unique(entries: Vec<(Str, Value)>) -> Map {
         Map(Arc::new(Contents { entries, index: OnceLock::new() }))
+    }
+
+    /// Makes a map of `entries`. If a key repeats, its last value wins.
+    pub fn from_entries(entries: Vec<(Str, Value)>) -> Map {
+        if entries.len() <= MAX_SCANNED && !has_repeated_key(&entries) {
+            return Map::from_unique(entries);
+        }
+        let mut map = Map::new();
+        for (key, value) in entries {
+            map.insert(&key, value);
+        }
+        map
     }
 
     pub fn entries(&self) -> &[(Str, Value)] {
@@ -52,6 +64,7 @@ impl Map {
         &mut contents.entries
     }
 
+    /// Returns the entries in the order of their keys.
     pub fn sorted(&self) -> Vec<&(Str, Value)> {
         let mut entries: Vec<_> = self.entries().iter().collect();
         entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
@@ -66,6 +79,7 @@ impl Map {
         self.entries().is_empty()
     }
 
+    /// Returns the position of `key` among the entries.
     pub fn position(&self, key: &str) -> Option<usize> {
         if self.len() > MAX_SCANNED {
             return self.indexed_position(key);
@@ -92,7 +106,7 @@ impl Map {
         Some(&mut Arc::make_mut(&mut self.0).entries[position].1)
     }
 
-    /// The value at `key`, appended as null if it is missing.
+    /// Returns the value at `key` to change. A missing key is first appended, with a null value.
     pub fn slot(&mut self, key: &str) -> &mut Value {
         let position = self.position(key).unwrap_or(self.len());
         let contents = Arc::make_mut(&mut self.0);
@@ -115,13 +129,23 @@ impl Map {
     }
 }
 
-/// Order does not count.
+fn has_repeated_key(entries: &[(Str, Value)]) -> bool {
+    for (position, (key, _)) in entries.iter().enumerate() {
+        if entries[..position].iter().any(|(earlier, _)| earlier == key) {
+            return true;
+        }
+    }
+    false
+}
+
+/// Two maps are equal if they have the same entries, in any order.
 impl PartialEq for Map {
     fn eq(&self, other: &Map) -> bool {
         if self.len() != other.len() {
             return false;
         }
-        if self.entries().iter().zip(other.entries()).all(|(a, b)| a.0 == b.0) {
+        let has_same_key_order = self.entries().iter().zip(other.entries()).all(|(ours, theirs)| ours.0 == theirs.0);
+        if has_same_key_order {
             return self.entries() == other.entries();
         }
         self.sorted() == other.sorted()

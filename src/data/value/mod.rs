@@ -1,12 +1,11 @@
 //! JSON-shaped data: what objects, values and children are made of.
 //!
-//! Clones are cheap. Lists and maps are shared until one holder changes them.
+//! Clones are cheap. Lists and maps are shared between clones, and copied when one of them is changed.
 
 mod json;
 mod map;
 mod path;
 mod skip;
-mod text;
 mod wire;
 
 use std::sync::Arc;
@@ -14,8 +13,11 @@ use std::sync::Arc;
 pub(crate) use json::literal;
 pub use map::Map;
 pub use path::{FieldPath, Step};
-pub use text::Str;
 pub use wire::read_json;
+
+/// An immutable string that is cheap to make and to clone. Up to 23 bytes, which covers nearly every key and value,
+/// are stored inline. Longer text is shared between clones.
+pub type Str = smol_str::SmolStr;
 
 /// How deep lists and maps may nest, in input and in whatever a definition builds.
 pub const MAX_DEPTH: usize = 200;
@@ -26,7 +28,7 @@ pub enum Value {
     Null,
     Bool(bool),
     Int(i64),
-    /// Never a whole number that fits `Int`; build it with [`Value::number`].
+    /// This is never a whole number that fits `Int`. Build it with [`Value::number`].
     Float(f64),
     String(Str),
     List(Arc<Vec<Value>>),
@@ -36,7 +38,8 @@ pub enum Value {
 static NULL: Value = Value::Null;
 
 impl Value {
-    /// Go tools pass every object through JSON, where `1.0` and `1` are one number.
+    /// Makes an `Int` of a whole number, because Go tools pass every object through JSON, where `1.0` and `1` are
+    /// the same number.
     pub fn number(number: f64) -> Value {
         if number.fract() == 0.0 && number.abs() < i64::MAX as f64 {
             Value::Int(number as i64)
@@ -92,12 +95,12 @@ impl Value {
         }
     }
 
-    /// The string, or `""` for anything else.
+    /// Returns the string, or `""` if the value is of another type.
     pub fn text(&self) -> &str {
         self.as_str().unwrap_or_default()
     }
 
-    /// The list's items, or none for anything else.
+    /// Returns the list's items, or none if the value is of another type.
     pub fn items(&self) -> &[Value] {
         match self {
             Value::List(items) => items,
@@ -105,7 +108,7 @@ impl Value {
         }
     }
 
-    /// The map's entries, or none for anything else.
+    /// Returns the map's entries, or none if the value is of another type.
     pub fn entries(&self) -> &[(Str, Value)] {
         self.as_map().map_or(&[], Map::entries)
     }
@@ -118,30 +121,41 @@ impl Value {
         self.as_map_mut()?.get_mut(key)
     }
 
+    /// Returns the value that `path` leads to, if there is one.
     pub fn at(&self, path: &FieldPath) -> Option<&Value> {
-        path.steps().iter().try_fold(self, |value, step| match step {
-            Step::Key(key) => value.get(key),
-            Step::Index(index) => value.items().get(*index),
-        })
+        let mut value = self;
+        for step in path.steps() {
+            value = match step {
+                Step::Key(key) => value.get(key)?,
+                Step::Index(index) => value.items().get(*index)?,
+            };
+        }
+        Some(value)
     }
 
-    /// `path` with each key that falls on a list replaced by the index of the item of that name.
+    /// Returns `path` with list items addressed by index where it addresses them by their `name`. For example,
+    /// `containers.app.image` may become `containers[0].image`.
     pub fn resolve_names(&self, path: &FieldPath) -> FieldPath {
-        path.steps().iter().fold(FieldPath::root(), |mut resolved, step| {
-            let items = self.at(&resolved).map_or(&[][..], Value::items);
-            let named =
-                items.iter().position(|item| item["name"].as_str().is_some_and(|name| *step == Step::Key(name.into())));
-            resolved.push(named.map_or_else(|| step.clone(), Step::Index));
-            resolved
-        })
+        let mut resolved = FieldPath::root();
+        for step in path.steps() {
+            if let Step::Key(name) = step
+                && let Some(Value::List(items)) = self.at(&resolved)
+                && let Some(index) = items.iter().position(|item| item["name"].as_str() == Some(name))
+            {
+                resolved.push(Step::Index(index));
+            } else {
+                resolved.push(step.clone());
+            }
+        }
+        resolved
     }
 
-    /// Returns this value as a map to change. Anything that is no map is first replaced by an empty one.
+    /// Returns this value as a map to change. A value of another type is first replaced by an empty one.
     pub fn make_map(&mut self) -> &mut Map {
         self.map_at(&[])
     }
 
-    /// The map at the end of `keys`. Whatever is missing or no map on the way becomes one.
+    /// Returns the map that `keys` lead to. Anything on the way that is missing or is not a map becomes an empty map.
     pub fn map_at(&mut self, keys: &[&str]) -> &mut Map {
         match self {
             Value::Map(map) => match keys.split_first() {
@@ -155,7 +169,7 @@ impl Value {
         }
     }
 
-    /// Maps merge key by key; anywhere else `other` wins.
+    /// Merges maps key by key. Where either side is not a map, `other` replaces this value.
     pub fn deep_merge(&mut self, other: &Value) {
         match (self, other) {
             (Value::Map(ours), Value::Map(theirs)) => {
@@ -167,7 +181,7 @@ impl Value {
         }
     }
 
-    /// The same data with the keys of every map in order.
+    /// Returns the same data with the keys of every map sorted.
     pub fn sorted(&self) -> Value {
         match self {
             Value::List(items) => items.iter().map(Value::sorted).collect(),
@@ -179,7 +193,7 @@ impl Value {
         }
     }
 
-    /// The type as a message names it.
+    /// Returns the name of the type for a message, with its article.
     pub fn type_name(&self) -> &'static str {
         match self {
             Value::Null => "null",
@@ -248,5 +262,23 @@ impl From<Map> for Value {
 impl FromIterator<Value> for Value {
     fn from_iter<I: IntoIterator<Item = Value>>(items: I) -> Value {
         Value::List(Arc::new(items.into_iter().collect()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_is_no_larger_than_its_string() {
+        assert_eq!(size_of::<Value>(), 24);
+    }
+
+    #[test]
+    fn list_items_can_be_addressed_by_name() {
+        let pod = literal!({"containers": [{"name": "proxy"}, {"name": "app", "image": "a"}]});
+        let resolve = |path| pod.resolve_names(&FieldPath::parse(path).unwrap()).to_string();
+        assert_eq!(resolve("containers.app.image"), "containers[1].image");
+        assert_eq!(resolve("containers.other.image"), "containers.other.image");
     }
 }

@@ -4,13 +4,14 @@ use std::fmt;
 
 use super::Str;
 
+/// One step from a map or a list to a value inside it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Step {
     Key(Str),
     Index(usize),
 }
 
-/// Prints as `spec.ports[0].name`, with unusual keys as `labels["a.b/c"]`.
+/// A path prints as `spec.ports[0].name`, with unusual keys as `labels["a.b/c"]`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FieldPath(Vec<Step>);
 
@@ -25,19 +26,26 @@ impl FieldPath {
 
     /// Reads a path as it is printed.
     pub fn parse(text: &str) -> Result<FieldPath, String> {
-        let (mut path, mut rest) = (FieldPath::root(), text);
-        let fault = || "write it like spec.ports[0].name or metadata.labels[\"a.b/c\"]".to_owned();
+        let malformed = || "write it like spec.ports[0].name or metadata.labels[\"a.b/c\"]".to_owned();
+        let mut path = FieldPath::root();
+        let mut rest = text;
         while !rest.is_empty() {
-            let (step, after) = if let Some(inside) = rest.strip_prefix('[') {
-                let (inside, after) = inside.split_once(']').ok_or_else(fault)?;
-                (inside.parse().map_or_else(|_| Step::Key(inside.trim_matches(['"', '\'']).into()), Step::Index), after)
+            if let Some(after_bracket) = rest.strip_prefix('[') {
+                let (inside, after) = after_bracket.split_once(']').ok_or_else(malformed)?;
+                match inside.parse() {
+                    Ok(index) => path.push(Step::Index(index)),
+                    Err(_) => path.push(Step::Key(inside.trim_matches(['"', '\'']).into())),
+                }
+                rest = after;
             } else {
-                let name = rest.strip_prefix('.').unwrap_or(rest);
-                let (key, after) = name.split_at(name.find(['.', '[']).unwrap_or(name.len()));
-                (Some(key).filter(|key| !key.is_empty()).map(|key| Step::Key(key.into())).ok_or_else(fault)?, after)
-            };
-            path.push(step);
-            rest = after;
+                let after_dot = rest.strip_prefix('.').unwrap_or(rest);
+                let key_length = after_dot.find(['.', '[']).unwrap_or(after_dot.len());
+                if key_length == 0 {
+                    return Err(malformed());
+                }
+                path.push(Step::Key(after_dot[..key_length].into()));
+                rest = &after_dot[key_length..];
+            }
         }
         Ok(path)
     }
@@ -50,10 +58,12 @@ impl FieldPath {
         self.0.is_empty()
     }
 
+    /// Returns this path with one more key at its end.
     pub fn key(&self, key: &str) -> FieldPath {
         self.0.iter().cloned().chain([Step::Key(key.into())]).collect()
     }
 
+    /// Returns this path with one more list index at its end.
     pub fn index(&self, index: usize) -> FieldPath {
         self.0.iter().cloned().chain([Step::Index(index)]).collect()
     }
@@ -62,7 +72,7 @@ impl FieldPath {
         self.0.iter().chain(&rest.0).cloned().collect()
     }
 
-    /// What follows `base`, if this path starts with it.
+    /// Returns the steps that follow `base`, if this path starts with it.
     pub fn below(&self, base: &FieldPath) -> Option<FieldPath> {
         self.0.strip_prefix(base.steps()).map(|rest| FieldPath(rest.to_vec()))
     }
@@ -84,15 +94,18 @@ impl FromIterator<Step> for FieldPath {
 
 impl fmt::Display for FieldPath {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let is_word = |key: &str| !key.is_empty() && key.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
         for (position, step) in self.0.iter().enumerate() {
             match step {
                 Step::Index(index) => write!(out, "[{index}]")?,
-                Step::Key(key) if !is_word(key) => write!(out, "[{:?}]", key.as_str())?,
+                Step::Key(key) if needs_brackets(key) => write!(out, "[{:?}]", key.as_str())?,
                 Step::Key(key) if position == 0 => out.write_str(key)?,
                 Step::Key(key) => write!(out, ".{key}")?,
             }
         }
         Ok(())
     }
+}
+
+fn needs_brackets(key: &str) -> bool {
+    key.is_empty() || !key.chars().all(|character| character.is_alphanumeric() || matches!(character, '_' | '-'))
 }

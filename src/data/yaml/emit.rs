@@ -8,38 +8,45 @@ use crate::data::value::{Str, Value};
 /// A longer key must be introduced with `?`, since readers look only 1,024 characters ahead.
 const MAX_SIMPLE_KEY: usize = 1000;
 
+/// The line that separates two documents.
 pub const SEPARATOR: &str = "---\n";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Layout {
-    /// At the left margin, without a `---`.
+    /// The value starts at the left margin, without a `---`.
     Document,
-    /// As an item of a list whose dashes are at the left margin.
+    /// The value is an item of a list whose dashes are at the left margin.
     ListItem,
 }
 
+/// Appends `value` to `out`.
 pub fn emit(value: &Value, layout: Layout, out: &mut String) {
     match layout {
-        Layout::Document => node(value, 0, out),
-        Layout::ListItem => list(std::slice::from_ref(value), 0, out),
+        Layout::Document => write_node(value, 0, out),
+        Layout::ListItem => write_list(std::slice::from_ref(value), 0, out),
     }
 }
 
-/// Each value in turn; as documents, each after a [`SEPARATOR`]. The text has no spare capacity.
+/// Returns the text of all the values. As documents, each one follows a [`SEPARATOR`].
 pub fn emit_all(values: impl Iterator<Item = Value>, layout: Layout) -> String {
     let mut out = String::with_capacity(4096);
     for value in values {
-        out.push_str(if layout == Layout::Document { SEPARATOR } else { "" });
+        if layout == Layout::Document {
+            out.push_str(SEPARATOR);
+        }
         emit(&value, layout, &mut out);
     }
+    // A run keeps one such text for each parent until its end, so the result is a copy with no spare capacity.
     out.as_str().to_owned()
 }
 
+/// Returns the documents with a [`SEPARATOR`] between them, and none before the first.
 pub fn to_stream(documents: impl Iterator<Item = Value>) -> String {
     let text = emit_all(documents, Layout::Document);
     text.strip_prefix(SEPARATOR).unwrap_or(&text).to_owned()
 }
 
+/// Returns `value` as one document.
 pub fn to_string(value: &Value) -> String {
     let mut out = String::new();
     emit(value, Layout::Document, &mut out);
@@ -47,104 +54,104 @@ pub fn to_string(value: &Value) -> String {
 }
 
 /// Writes a node whose first line is already indented, and ends its last line.
-fn node(value: &Value, indent: usize, out: &mut String) {
+fn write_node(value: &Value, indent: usize, out: &mut String) {
     match value {
-        Value::Map(entries) if !entries.is_empty() => return map(entries.entries(), indent, out),
-        Value::List(items) if !items.is_empty() => return list(items, indent, out),
-        Value::String(text) if is_plain(text) => text.push_to(out),
-        Value::String(text) if suits_a_block(text) => return block(text, indent.max(2), out),
-        Value::String(text) => quoted(text, out),
-        Value::Map(_) => out.push_str("{}"),
-        Value::List(_) => out.push_str("[]"),
-        Value::Null => out.push_str("null"),
-        Value::Bool(flag) => out.push_str(if *flag { "true" } else { "false" }),
-        Value::Int(number) => out.push_str(itoa::Buffer::new().format(*number)),
-        Value::Float(number) => float(*number, out),
+        Value::String(text) => write_string(text, indent, out),
+        Value::Map(map) if map.is_empty() => out.push_str("{}\n"),
+        Value::Map(map) => write_map(map.entries(), indent, out),
+        Value::List(items) if items.is_empty() => out.push_str("[]\n"),
+        Value::List(items) => write_list(items, indent, out),
+        Value::Null => out.push_str("null\n"),
+        Value::Bool(true) => out.push_str("true\n"),
+        Value::Bool(false) => out.push_str("false\n"),
+        Value::Int(number) => {
+            out.push_str(itoa::Buffer::new().format(*number));
+            out.push('\n');
+        }
+        Value::Float(number) => {
+            write_float(*number, out);
+            out.push('\n');
+        }
     }
-    out.push('\n');
 }
 
-#[inline(always)]
-fn is_plain(text: &Str) -> bool {
-    text.is_word() || is_safe_plain(text)
-}
-
-fn map(entries: &[(Str, Value)], indent: usize, out: &mut String) {
+fn write_map(entries: &[(Str, Value)], indent: usize, out: &mut String) {
     for (position, (key, value)) in entries.iter().enumerate() {
         if position > 0 {
-            pad(indent, out);
+            write_indent(indent, out);
         }
-        if key.len() <= MAX_SIMPLE_KEY && key.is_word() {
-            key.push_to(out);
-        } else {
-            unusual_key(key, indent, out);
-        }
+        write_key(key, indent, out);
         match value {
-            Value::Map(entries) if !entries.is_empty() => {
+            Value::String(text) => {
+                out.push_str(": ");
+                write_string(text, indent + 2, out);
+            }
+            Value::Map(map) if !map.is_empty() => {
                 out.push_str(":\n");
-                pad(indent + 2, out);
-                map(entries.entries(), indent + 2, out);
+                write_indent(indent + 2, out);
+                write_map(map.entries(), indent + 2, out);
             }
             Value::List(items) if !items.is_empty() => {
                 out.push_str(":\n");
-                pad(indent, out);
-                list(items, indent, out);
+                write_indent(indent, out);
+                write_list(items, indent, out);
             }
-            Value::String(text) if text.is_word() => {
+            _ => {
                 out.push_str(": ");
-                text.push_to(out);
-                out.push('\n');
-            }
-            scalar => {
-                out.push_str(": ");
-                node(scalar, indent + 2, out);
+                write_node(value, indent + 2, out);
             }
         }
     }
 }
 
-#[cold]
-fn unusual_key(key: &Str, indent: usize, out: &mut String) {
+#[inline]
+fn write_key(key: &str, indent: usize, out: &mut String) {
     let start = out.len();
-    if is_plain(key) {
+    if is_safe_plain(key) {
         out.push_str(key);
     } else {
-        quoted(key, out);
+        write_quoted(key, out);
     }
     if out.len() - start > MAX_SIMPLE_KEY {
         out.insert_str(start, "? ");
         out.push('\n');
-        pad(indent, out);
+        write_indent(indent, out);
     }
 }
 
-fn list(items: &[Value], indent: usize, out: &mut String) {
+fn write_list(items: &[Value], indent: usize, out: &mut String) {
     for (position, item) in items.iter().enumerate() {
         if position > 0 {
-            pad(indent, out);
+            write_indent(indent, out);
         }
         out.push_str("- ");
-        node(item, indent + 2, out);
+        write_node(item, indent + 2, out);
     }
 }
 
-/// A copy of fixed size needs no call.
+/// Appends `width` spaces. It appends a fixed number and removes the excess, because that needs no call to `memcpy`.
 #[inline]
-fn pad(width: usize, out: &mut String) {
+fn write_indent(width: usize, out: &mut String) {
+    const SPACES: &str = "                ";
     let end = out.len() + width;
-    out.push_str("                ");
     while out.len() < end {
-        out.push_str("                ");
+        out.push_str(SPACES);
     }
     out.truncate(end);
 }
 
-/// YAML 1.1 readers need a point and a signed exponent to see a number.
-fn float(number: f64, out: &mut String) {
+/// Writes a float with a point and a signed exponent, which YAML 1.1 readers need in order to see a number.
+fn write_float(number: f64, out: &mut String) {
+    if number.is_nan() {
+        out.push_str(".nan");
+        return;
+    }
+    if number.is_infinite() {
+        out.push_str(if number > 0.0 { ".inf" } else { "-.inf" });
+        return;
+    }
     let text = format!("{number:?}");
     match text.split_once('e') {
-        _ if number.is_nan() => out.push_str(".nan"),
-        _ if number.is_infinite() => out.push_str(if number > 0.0 { ".inf" } else { "-.inf" }),
         Some((digits, exponent)) => {
             let point = if digits.contains('.') { "" } else { ".0" };
             let sign = if exponent.starts_with('-') { "" } else { "+" };
@@ -154,8 +161,22 @@ fn float(number: f64, out: &mut String) {
     }
 }
 
-/// Text of several lines that needs neither an indentation nor a keep indicator.
-fn suits_a_block(text: &str) -> bool {
+/// Writes a string in the plainest style that keeps its meaning, and ends its last line.
+#[inline]
+fn write_string(text: &str, indent: usize, out: &mut String) {
+    if is_safe_plain(text) {
+        out.push_str(text);
+        out.push('\n');
+    } else if suits_literal_block(text) {
+        write_literal_block(text, indent.max(2), out);
+    } else {
+        write_quoted(text, out);
+        out.push('\n');
+    }
+}
+
+/// Returns true for text of several lines that a `|` block can hold with neither an indentation indicator nor `+`.
+fn suits_literal_block(text: &str) -> bool {
     text.contains('\n')
         && !text.starts_with([' ', '\t', '\n'])
         && !text.ends_with("\n\n")
@@ -163,18 +184,19 @@ fn suits_a_block(text: &str) -> bool {
         && text.chars().all(|character| is_printable(character) || matches!(character, '\n' | '\t'))
 }
 
-fn block(text: &str, indent: usize, out: &mut String) {
+fn write_literal_block(text: &str, indent: usize, out: &mut String) {
     out.push_str(if text.ends_with('\n') { "|\n" } else { "|-\n" });
     for line in text.split_terminator('\n') {
         if !line.is_empty() {
-            pad(indent, out);
+            write_indent(indent, out);
         }
         out.push_str(line);
         out.push('\n');
     }
 }
 
-fn quoted(text: &str, out: &mut String) {
+/// Writes a string in double quotes, on one line.
+pub(super) fn write_quoted(text: &str, out: &mut String) {
     out.push('"');
     for character in text.chars() {
         match character {
@@ -184,8 +206,38 @@ fn quoted(text: &str, out: &mut String) {
             '\t' => out.push_str("\\t"),
             '\r' => out.push_str("\\r"),
             _ if is_printable(character) => out.push(character),
-            _ => _ = write!(out, "\\u{:04X}", u32::from(character)),
+            _ => {
+                // Writing to a `String` cannot fail.
+                let _ = write!(out, "\\u{:04X}", u32::from(character));
+            }
         }
     }
     out.push('"');
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::data::value::literal;
+    use crate::data::yaml::read_with_libyaml;
+
+    #[test]
+    fn each_string_gets_the_plainest_style_that_keeps_it() {
+        let value = literal!({"name": "web", "on": "no", "80": "1.0", "text": "a\nb\n", "list": [{}, [], 1e21, null]});
+        let expected =
+            "name: web\n\"on\": \"no\"\n\"80\": \"1.0\"\ntext: |\n  a\n  b\nlist:\n- {}\n- []\n- 1.0e+21\n- null\n";
+        assert_eq!(to_string(&value), expected);
+    }
+
+    #[test]
+    fn any_character_at_any_position_of_a_key_or_value_reads_back() {
+        let mut texts = vec!["k".repeat(MAX_SIMPLE_KEY + 100)];
+        for c in '\0'..='\u{100}' {
+            texts.extend([format!("{c}"), format!("{c}abcdef"), format!("abc{c}def"), format!("abcdef{c}")]);
+        }
+        for text in texts {
+            let value = literal!({&text: text});
+            assert_eq!(read_with_libyaml(&to_string(&value)).unwrap()[0].root.value, value);
+        }
+    }
 }

@@ -1,6 +1,6 @@
-//! A safe stream of events over libyaml, whose grammar is that of Go's reader.
+//! The events that a YAML parser produces, and a safe wrapper around libyaml, whose grammar is that of Go's reader.
 
-#![allow(unsafe_code)]
+#![allow(unsafe_code, reason = "libyaml has a C interface")]
 
 use std::ffi::CStr;
 use std::marker::PhantomData;
@@ -12,42 +12,49 @@ use libyaml_rs as sys;
 use super::SyntaxError;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
+pub enum EventKind {
     StreamEnd,
     DocumentStart,
     DocumentEnd,
     Alias,
-    Scalar { plain: bool },
-    ListStart { flow: bool },
-    MapStart { flow: bool },
-    End,
+    Scalar {
+        plain: bool,
+    },
+    ListStart {
+        flow: bool,
+    },
+    MapStart {
+        flow: bool,
+    },
+    /// The innermost open list or map ends.
+    CollectionEnd,
 }
 
-/// Valid until the next event is asked for.
+/// An event borrows from its parser, so it lives only until the next one is asked for.
 pub struct Event<'a> {
-    pub kind: Kind,
+    pub kind: EventKind,
     pub span: Range<usize>,
-    /// A scalar's content.
+    /// The content of a scalar. It is empty for other events.
     pub text: &'a str,
-    /// The anchor that the node declares or that the alias uses; empty if there is none.
+    /// The anchor that the node declares or that the alias uses. It is empty if there is none.
     pub anchor: &'a str,
     pub tag: &'a str,
 }
 
-/// Where a reader gets its events.
-pub trait Stream {
-    fn next(&mut self) -> Result<Event<'_>, SyntaxError>;
+/// A source of events: libyaml, or the quick parser.
+pub trait Parser {
+    fn next_event(&mut self) -> Result<Event<'_>, SyntaxError>;
 }
 
-pub struct Events<'input> {
-    // Boxed because libyaml keeps a pointer to the parser inside the parser.
+pub struct LibyamlParser<'input> {
+    // The parser is boxed because libyaml keeps a pointer to it inside it.
     parser: Box<MaybeUninit<sys::yaml_parser_t>>,
     event: MaybeUninit<sys::yaml_event_t>,
     input: PhantomData<&'input str>,
 }
 
-impl<'input> Events<'input> {
-    pub fn new(input: &'input str) -> Events<'input> {
+impl<'input> LibyamlParser<'input> {
+    pub fn new(input: &'input str) -> LibyamlParser<'input> {
         let mut parser = Box::new(MaybeUninit::<sys::yaml_parser_t>::zeroed());
         // SAFETY: the parser is initialised in place and never moves, and `input` outlives it.
         // Initialising only allocates, and libyaml aborts rather than fail when it cannot.
@@ -56,17 +63,18 @@ impl<'input> Events<'input> {
             sys::yaml_parser_set_encoding(parser.as_mut_ptr(), sys::YAML_UTF8_ENCODING);
             sys::yaml_parser_set_input_string(parser.as_mut_ptr(), input.as_ptr(), input.len() as u64);
         }
-        Events { parser, event: MaybeUninit::zeroed(), input: PhantomData }
+        LibyamlParser { parser, event: MaybeUninit::zeroed(), input: PhantomData }
     }
 }
 
-impl Stream for Events<'_> {
-    fn next(&mut self) -> Result<Event<'_>, SyntaxError> {
+impl Parser for LibyamlParser<'_> {
+    fn next_event(&mut self) -> Result<Event<'_>, SyntaxError> {
         // SAFETY: `event` is all zeroes or a live event, and deleting either is allowed. Each union
         // field is read only under its own event type. The strings belong to the event, which the
         // borrow of `self` keeps alive.
         unsafe {
-            let (parser, raw) = (self.parser.as_mut_ptr(), self.event.as_mut_ptr());
+            let parser = self.parser.as_mut_ptr();
+            let raw = self.event.as_mut_ptr();
             loop {
                 sys::yaml_event_delete(raw);
                 if sys::yaml_parser_parse(parser, raw).fail {
@@ -78,28 +86,32 @@ impl Stream for Events<'_> {
             }
             let raw = &*raw;
             let span = raw.start_mark.index as usize..raw.end_mark.index as usize;
-            let mut event = Event { kind: Kind::StreamEnd, span, text: "", anchor: "", tag: "" };
+            let mut event = Event { kind: EventKind::StreamEnd, span, text: "", anchor: "", tag: "" };
             match raw.type_ {
-                sys::YAML_DOCUMENT_START_EVENT => event.kind = Kind::DocumentStart,
-                sys::YAML_DOCUMENT_END_EVENT => event.kind = Kind::DocumentEnd,
-                sys::YAML_SEQUENCE_END_EVENT | sys::YAML_MAPPING_END_EVENT => event.kind = Kind::End,
-                sys::YAML_ALIAS_EVENT => (event.kind, event.anchor) = (Kind::Alias, c_text(raw.data.alias.anchor)),
+                sys::YAML_DOCUMENT_START_EVENT => event.kind = EventKind::DocumentStart,
+                sys::YAML_DOCUMENT_END_EVENT => event.kind = EventKind::DocumentEnd,
+                sys::YAML_SEQUENCE_END_EVENT | sys::YAML_MAPPING_END_EVENT => event.kind = EventKind::CollectionEnd,
+                sys::YAML_ALIAS_EVENT => {
+                    event.kind = EventKind::Alias;
+                    event.anchor = c_text(raw.data.alias.anchor);
+                }
                 sys::YAML_SCALAR_EVENT => {
                     let data = &raw.data.scalar;
                     let bytes = std::slice::from_raw_parts(data.value, data.length as usize);
-                    event.kind = Kind::Scalar { plain: data.style == sys::YAML_PLAIN_SCALAR_STYLE };
+                    event.kind = EventKind::Scalar { plain: data.style == sys::YAML_PLAIN_SCALAR_STYLE };
                     event.text = std::str::from_utf8(bytes)
                         .map_err(|_| SyntaxError::new(event.span.start, "this text is not valid Unicode"))?;
-                    (event.anchor, event.tag) = (c_text(data.anchor), c_text(data.tag));
+                    event.anchor = c_text(data.anchor);
+                    event.tag = c_text(data.tag);
                 }
                 sys::YAML_SEQUENCE_START_EVENT => {
                     let data = &raw.data.sequence_start;
-                    event.kind = Kind::ListStart { flow: data.style == sys::YAML_FLOW_SEQUENCE_STYLE };
+                    event.kind = EventKind::ListStart { flow: data.style == sys::YAML_FLOW_SEQUENCE_STYLE };
                     event.anchor = c_text(data.anchor);
                 }
                 sys::YAML_MAPPING_START_EVENT => {
                     let data = &raw.data.mapping_start;
-                    event.kind = Kind::MapStart { flow: data.style == sys::YAML_FLOW_MAPPING_STYLE };
+                    event.kind = EventKind::MapStart { flow: data.style == sys::YAML_FLOW_MAPPING_STYLE };
                     event.anchor = c_text(data.anchor);
                 }
                 _ => {}
@@ -109,7 +121,7 @@ impl Stream for Events<'_> {
     }
 }
 
-impl Drop for Events<'_> {
+impl Drop for LibyamlParser<'_> {
     fn drop(&mut self) {
         // SAFETY: both were initialised in `new` and are not used again.
         unsafe {
@@ -124,6 +136,7 @@ fn syntax_error(parser: &sys::yaml_parser_t) -> SyntaxError {
     let (problem, context) = unsafe { (c_text(parser.problem.cast()), c_text(parser.context.cast())) };
     let offset = match parser.error {
         sys::YAML_READER_ERROR => parser.problem_offset,
+        // libyaml notices these only later, so the start of the key or the quote is the better place to point at.
         _ if context.contains("simple key") || context.contains("quoted scalar") => parser.context_mark.index,
         _ => parser.problem_mark.index,
     };
@@ -136,6 +149,6 @@ unsafe fn c_text<'a>(text: *const u8) -> &'a str {
     if text.is_null() {
         return "";
     }
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller has promised that a pointer that is not null is such a string.
     unsafe { CStr::from_ptr(text.cast()) }.to_str().unwrap_or("?")
 }

@@ -5,40 +5,48 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::events::{Events, Kind, Stream};
+use super::events::{EventKind, LibyamlParser, Parser};
 use crate::data::value::{FieldPath, MAX_DEPTH, Step, Str};
 
 /// The positions of one node and of everything in it.
 #[derive(Debug, Default)]
 pub struct Outline {
-    /// A scalar's text; for a list or map, only where it starts.
+    /// For a scalar this covers its text. For a list or map it marks only the start.
     pub span: Range<usize>,
     text: Str,
     is_scalar: bool,
-    flow: bool,
+    is_flow: bool,
     items: Vec<Arc<Outline>>,
     entries: Vec<(Arc<Outline>, Arc<Outline>)>,
 }
 
 impl Outline {
-    /// The outline of the first document.
+    /// Returns the outline of the first document in `text`.
     pub fn of(text: &str) -> Option<Arc<Outline>> {
-        let mut events = Events::new(text);
-        events.next().ok()?;
-        node(&mut events, &mut HashMap::new(), 0)
+        let mut parser = LibyamlParser::new(text);
+        // The first event only starts the document.
+        parser.next_event().ok()?;
+        read_node(&mut parser, &mut HashMap::new(), 0)
     }
 
+    /// Returns the outline of the node at `path`, if it is there.
     pub fn find(&self, path: &FieldPath) -> Option<&Outline> {
-        path.steps().iter().try_fold(self, |outline, step| Some(outline.child(step)?.1))
+        let mut outline = self;
+        for step in path.steps() {
+            let (_, value) = outline.child(step)?;
+            outline = value;
+        }
+        Some(outline)
     }
 
-    /// The best text to point at for `path`: its scalar, else its key, else the nearest thing above.
+    /// Returns the best text to point at for `path`: its scalar, or else its key, or else the nearest node above it.
     pub fn nearest(&self, path: &FieldPath, prefer_key: bool) -> Range<usize> {
-        let (mut outline, mut span) = (self, self.span.clone());
+        let mut outline = self;
+        let mut span = self.span.clone();
         for step in path.steps() {
             let Some((key, value)) = outline.child(step) else { break };
-            let is_scalar = value.items.is_empty() && value.entries.is_empty() && !value.span.is_empty();
-            span = if is_scalar && !prefer_key { value.span.clone() } else { key.span.clone() };
+            let is_visible_leaf = value.items.is_empty() && value.entries.is_empty() && !value.span.is_empty();
+            span = if is_visible_leaf && !prefer_key { value.span.clone() } else { key.span.clone() };
             outline = value;
         }
         span
@@ -49,44 +57,70 @@ impl Outline {
         if self.is_scalar { Some(&self.text) } else { None }
     }
 
+    /// Returns true for a map that is written in braces.
     pub fn is_flow(&self) -> bool {
-        self.flow
+        self.is_flow
     }
 
+    /// Returns the offset of a map's first key.
     pub fn first_key(&self) -> Option<usize> {
         self.entries.first().map(|(key, _)| key.span.start)
     }
 
+    /// Returns the key and the value that `step` leads to. A list item serves as its own key.
     fn child(&self, step: &Step) -> Option<(&Outline, &Outline)> {
         match step {
-            Step::Index(index) => self.items.get(*index).map(|item| (&**item, &**item)),
+            Step::Index(index) => {
+                let item = self.items.get(*index)?;
+                Some((item, item))
+            }
             Step::Key(name) => {
-                let entry = |name: &str| self.entries.iter().find(|(key, _)| key.text == name);
-                entry(name).map(|(key, value)| (&**key, &**value)).or_else(|| {
-                    let merged = &entry("<<")?.1;
-                    merged.child(step).or_else(|| merged.items.iter().find_map(|map| map.child(step)))
-                })
+                if let Some(entry) = self.entry(name) {
+                    return Some(entry);
+                }
+                // The key may come from a merged map, or from a list of them.
+                let (_, merged) = self.entry("<<")?;
+                merged.child(step).or_else(|| merged.items.iter().find_map(|map| map.child(step)))
             }
         }
     }
+
+    fn entry(&self, name: &str) -> Option<(&Outline, &Outline)> {
+        let (key, value) = self.entries.iter().find(|(key, _)| key.text == name)?;
+        Some((key, value))
+    }
 }
 
-/// `None` at the end of a list or map.
-fn node(events: &mut Events<'_>, anchors: &mut HashMap<Str, Arc<Outline>>, depth: usize) -> Option<Arc<Outline>> {
-    let event = events.next().ok().filter(|_| depth <= MAX_DEPTH)?;
-    let (kind, anchor) = (event.kind, Str::from(event.anchor));
+/// Reads the next node. Returns `None` at the end of a list or map, and for text that is invalid or nests too deeply.
+fn read_node(
+    parser: &mut LibyamlParser<'_>,
+    anchors: &mut HashMap<Str, Arc<Outline>>,
+    depth: usize,
+) -> Option<Arc<Outline>> {
+    let event = parser.next_event().ok()?;
+    if depth > MAX_DEPTH {
+        return None;
+    }
+    let anchor = Str::from(event.anchor);
     let mut outline = Outline { span: event.span, text: event.text.into(), ..Outline::default() };
-    match kind {
-        Kind::Alias => return Some(anchors.get(&anchor).cloned().unwrap_or_else(|| Arc::new(outline))),
-        Kind::Scalar { .. } => outline.is_scalar = true,
-        Kind::ListStart { .. } => outline.items = std::iter::from_fn(|| node(events, anchors, depth + 1)).collect(),
-        Kind::MapStart { flow } => {
-            outline.flow = flow;
-            while let Some(key) = node(events, anchors, depth + 1) {
-                outline.entries.push((key, node(events, anchors, depth + 1)?));
+    match event.kind {
+        EventKind::Alias => return Some(anchors.get(&anchor).cloned().unwrap_or_else(|| Arc::new(outline))),
+        EventKind::Scalar { .. } => outline.is_scalar = true,
+        EventKind::ListStart { .. } => {
+            while let Some(item) = read_node(parser, anchors, depth + 1) {
+                outline.items.push(item);
             }
         }
-        _ => return None,
+        EventKind::MapStart { flow } => {
+            outline.is_flow = flow;
+            while let Some(key) = read_node(parser, anchors, depth + 1) {
+                let value = read_node(parser, anchors, depth + 1)?;
+                outline.entries.push((key, value));
+            }
+        }
+        EventKind::CollectionEnd | EventKind::DocumentStart | EventKind::DocumentEnd | EventKind::StreamEnd => {
+            return None;
+        }
     }
     let outline = Arc::new(outline);
     if !anchor.is_empty() {

@@ -1,225 +1,295 @@
-//! Events for plain block YAML, which is most of what people and hosts write, without libyaml's cost.
+//! A parser for plain block YAML, which is most of what people and hosts write. It gives the same events as libyaml
+//! in a fraction of the time.
 //!
-//! It knows lines of the forms `key:`, `key: scalar` and `- …`. Any other entry goes to libyaml by
-//! itself. If that does not fit either, it gives up, and libyaml reads the whole text. So every syntax
-//! error is libyaml's.
+//! It knows lines of the forms `key:`, `key: scalar` and `- …`. It has libyaml parse any other entry by itself. If
+//! that does not work either, it gives up, and libyaml parses the whole text. So every syntax error is libyaml's.
+//! A method that returns `None` gives up, unless its comment says otherwise.
 
 use std::ops::Range;
 
 use super::SyntaxError;
-use super::events::{Event, Events, Kind, Stream};
-use super::lines::{self, Place, Scalar};
+use super::events::{Event, EventKind, LibyamlParser, Parser};
+use super::lines::{self, Position, Scalar};
 use crate::data::value::MAX_DEPTH;
 
-/// The events of an entry that libyaml reads are all held at once.
-const MAX_HANDED_BYTES: usize = 1 << 20;
-const BATCH: usize = 64;
+/// The size of the largest entry that libyaml parses by itself. All its events are in memory at once.
+const MAX_DELEGATED_BYTES: usize = 1 << 20;
+/// The parser works ahead until this many events are queued.
+const QUEUE_LENGTH: usize = 64;
 
-struct Token {
-    kind: Kind,
+struct QueuedEvent {
+    kind: EventKind,
     span: Range<usize>,
-    text: Text,
+    content: Content,
 }
 
-enum Text {
-    /// The span without this many bytes at each end.
-    Span(usize),
-    /// The text, the anchor and the tag.
-    Own(Box<[String; 3]>),
+enum Content {
+    /// The event's text is its span of the input, without this many bytes of quotes at each end.
+    InInput { quote_length: usize },
+    /// The event came from libyaml.
+    Owned(Box<OwnedContent>),
 }
 
-pub struct Quick<'a> {
-    text: &'a str,
-    /// Where the next entry starts.
-    next: Place,
-    /// The column of each open collection, and whether it is a list.
-    open: Vec<(usize, bool)>,
-    tokens: Vec<Token>,
-    taken: usize,
+struct OwnedContent {
+    text: String,
+    anchor: String,
+    tag: String,
 }
 
-impl Stream for Quick<'_> {
-    #[inline(always)]
-    fn next(&mut self) -> Result<Event<'_>, SyntaxError> {
-        if self.taken == self.tokens.len() {
-            self.refill().ok_or_else(|| SyntaxError::new(0, "this needs libyaml"))?;
+#[derive(Clone, Copy, PartialEq)]
+enum Collection {
+    List,
+    Map,
+}
+
+impl Collection {
+    fn start_event(self) -> EventKind {
+        match self {
+            Collection::List => EventKind::ListStart { flow: false },
+            Collection::Map => EventKind::MapStart { flow: false },
         }
-        let Token { kind, span, text } = &self.tokens[self.taken];
-        self.taken += 1;
-        let (text, anchor, tag) = match text {
-            Text::Span(quotes) => (&self.text[span.start + quotes..span.end - quotes], "", ""),
-            Text::Own(own) => (own[0].as_str(), own[1].as_str(), own[2].as_str()),
+    }
+}
+
+pub struct QuickParser<'a> {
+    text: &'a str,
+    /// The start of the next entry, which is a list item or a key with its value.
+    next: Position,
+    /// The collections that have not ended yet, each with its column. The innermost is last.
+    open: Vec<(usize, Collection)>,
+    queue: Vec<QueuedEvent>,
+    /// The number of queued events that have been returned.
+    returned: usize,
+}
+
+impl Parser for QuickParser<'_> {
+    #[inline(always)]
+    fn next_event(&mut self) -> Result<Event<'_>, SyntaxError> {
+        if self.returned == self.queue.len() && self.refill_queue().is_none() {
+            return Err(SyntaxError::new(0, "this needs libyaml"));
+        }
+        let QueuedEvent { kind, span, content } = &self.queue[self.returned];
+        self.returned += 1;
+        let (text, anchor, tag) = match content {
+            Content::InInput { quote_length } => {
+                (&self.text[span.start + quote_length..span.end - quote_length], "", "")
+            }
+            Content::Owned(owned) => (owned.text.as_str(), owned.anchor.as_str(), owned.tag.as_str()),
         };
         Ok(Event { kind: *kind, span: span.clone(), text, anchor, tag })
     }
 }
 
-impl<'a> Quick<'a> {
-    pub fn new(text: &'a str) -> Option<Quick<'a>> {
+impl<'a> QuickParser<'a> {
+    pub fn new(text: &'a str) -> Option<QuickParser<'a>> {
+        if !lines::has_only_ordinary_characters(text) {
+            return None;
+        }
         let next = lines::next_content(text.as_bytes(), 0);
-        lines::is_ordinary(text).then(|| Quick { text, next, open: Vec::new(), tokens: Vec::new(), taken: 0 })
+        Some(QuickParser { text, next, open: Vec::new(), queue: Vec::new(), returned: 0 })
     }
 
-    fn refill(&mut self) -> Option<()> {
-        self.tokens.clear();
-        self.taken = 0;
-        while self.tokens.len() < BATCH {
-            if self.open.is_empty() && self.next.at == self.text.len() {
-                self.mark(Kind::StreamEnd);
+    fn refill_queue(&mut self) -> Option<()> {
+        self.queue.clear();
+        self.returned = 0;
+        while self.queue.len() < QUEUE_LENGTH {
+            if self.open.is_empty() && self.next.offset == self.text.len() {
+                self.push_empty(EventKind::StreamEnd);
                 break;
             } else if self.open.is_empty() {
                 self.start_document()?;
-            } else if self.is_at_boundary() {
+            } else if self.is_at_document_boundary() {
                 while self.open.pop().is_some() {
-                    self.mark(Kind::End);
+                    self.push_empty(EventKind::CollectionEnd);
                 }
-                self.mark(Kind::DocumentEnd);
+                self.push_empty(EventKind::DocumentEnd);
             } else {
-                self.entry()?;
+                self.parse_entry()?;
             }
         }
         Some(())
     }
 
-    /// An event with no text, where the next entry starts.
-    fn mark(&mut self, kind: Kind) {
-        self.tokens.push(Token { kind, span: self.next.at..self.next.at, text: Text::Span(0) });
+    /// Queues an event that has no text, at the start of the next entry.
+    fn push_empty(&mut self, kind: EventKind) {
+        let span = self.next.offset..self.next.offset;
+        self.queue.push(QueuedEvent { kind, span, content: Content::InInput { quote_length: 0 } });
     }
 
     #[inline]
-    fn scalar(&mut self, Scalar { span, is_quoted }: Scalar) {
-        self.tokens.push(Token { kind: Kind::Scalar { plain: !is_quoted }, span, text: Text::Span(is_quoted.into()) });
+    fn push_scalar(&mut self, Scalar { span, is_quoted }: Scalar) {
+        let content = Content::InInput { quote_length: usize::from(is_quoted) };
+        self.queue.push(QueuedEvent { kind: EventKind::Scalar { plain: !is_quoted }, span, content });
     }
 
+    /// Returns true at a `---` and at the end of the text.
     #[inline]
-    fn is_at_boundary(&self) -> bool {
-        let rest = &self.text.as_bytes()[self.next.at..];
-        rest.is_empty() || self.next.column == 0 && rest.starts_with(b"---") && lines::is_blank(rest, 3)
+    fn is_at_document_boundary(&self) -> bool {
+        let rest = &self.text.as_bytes()[self.next.offset..];
+        rest.is_empty() || (self.next.column == 0 && rest.starts_with(b"---") && lines::is_blank(rest, 3))
     }
 
     fn start_document(&mut self) -> Option<()> {
-        self.mark(Kind::DocumentStart);
-        if self.is_at_boundary() {
-            self.next = lines::after_line(self.text.as_bytes(), self.next.at + 3)?;
+        self.push_empty(EventKind::DocumentStart);
+        if self.is_at_document_boundary() {
+            self.next = lines::content_after_line(self.text.as_bytes(), self.next.offset + "---".len())?;
         }
-        if self.is_at_boundary() {
-            self.mark(Kind::Scalar { plain: true });
-            self.mark(Kind::DocumentEnd);
+        if self.is_at_document_boundary() {
+            // An empty document holds a null.
+            self.push_empty(EventKind::Scalar { plain: true });
+            self.push_empty(EventKind::DocumentEnd);
         } else {
-            let is_list = self.collection_at(self.next.at)?;
-            self.begin(self.next, is_list);
+            let collection = self.collection_at(self.next.offset)?;
+            self.open_collection(self.next, collection);
         }
         Some(())
     }
 
-    /// Whether a list or a map starts there, if either is sure to.
-    fn collection_at(&self, at: usize) -> Option<bool> {
+    /// Returns the kind of collection that starts at `offset`, or `None` if it is not certain that one does.
+    fn collection_at(&self, offset: usize) -> Option<Collection> {
         let bytes = self.text.as_bytes();
-        if lines::is_dash(bytes, at) { Some(true) } else { lines::key_end(bytes, at).map(|_| false) }
+        if lines::is_dash(bytes, offset) {
+            Some(Collection::List)
+        } else if lines::key_end(bytes, offset).is_some() {
+            Some(Collection::Map)
+        } else {
+            None
+        }
     }
 
-    fn begin(&mut self, place: Place, is_list: bool) {
-        self.next = place;
-        self.open.push((place.column, is_list));
-        self.mark(if is_list { Kind::ListStart { flow: false } } else { Kind::MapStart { flow: false } });
+    fn open_collection(&mut self, start: Position, collection: Collection) {
+        self.next = start;
+        self.open.push((start.column, collection));
+        self.push_empty(collection.start_event());
     }
 
     #[inline]
-    fn entry(&mut self) -> Option<()> {
-        let (column, is_item) = (self.next.column, lines::is_dash(self.text.as_bytes(), self.next.at));
-        // A list may be at the same column as the map that holds it.
-        while self.open.pop_if(|(own, is_list)| *own > column || *own == column && *is_list && !is_item).is_some() {
-            self.mark(Kind::End);
+    fn parse_entry(&mut self) -> Option<()> {
+        let column = self.next.column;
+        let is_item = lines::is_dash(self.text.as_bytes(), self.next.offset);
+        let collection = if is_item { Collection::List } else { Collection::Map };
+        while let Some(&(open_column, open_collection)) = self.open.last() {
+            // A list may be at the same column as the map that holds it. The map's next key then ends the list.
+            let key_ends_list = open_column == column && open_collection == Collection::List && !is_item;
+            if open_column <= column && !key_ends_list {
+                break;
+            }
+            self.open.pop();
+            self.push_empty(EventKind::CollectionEnd);
         }
-        if self.open.last() != Some(&(column, is_item)) {
+        if self.open.last() != Some(&(column, collection)) {
             return None;
         }
-        if is_item { self.item() } else { self.pair() }.or_else(|| self.hand_over(is_item))
+        let parsed = if is_item { self.parse_list_item() } else { self.parse_map_entry() };
+        parsed.or_else(|| self.delegate_to_libyaml(collection))
     }
 
-    /// Like `pair`, it does nothing if it returns `None`.
-    fn item(&mut self) -> Option<()> {
-        let at = lines::skip_spaces(self.text.as_bytes(), self.next.at + 1);
-        match self.collection_at(at) {
-            Some(is_list) => self.begin(Place { at, column: self.next.column + at - self.next.at }, is_list),
-            None => {
-                let (value, next) = self.last_on_line(at)?;
-                self.scalar(value);
-                self.next = next;
-            }
+    /// If this returns `None`, it has changed nothing, and libyaml can try the item.
+    fn parse_list_item(&mut self) -> Option<()> {
+        let dash = self.next;
+        let offset = lines::skip_spaces(self.text.as_bytes(), dash.offset + 1);
+        if let Some(collection) = self.collection_at(offset) {
+            self.open_collection(Position { offset, column: dash.column + offset - dash.offset }, collection);
+        } else {
+            let (value, next) = self.single_line_scalar(offset)?;
+            self.push_scalar(value);
+            self.next = next;
         }
         Some(())
     }
 
+    /// If this returns `None`, it has changed nothing, and libyaml can try the entry.
     #[inline]
-    fn pair(&mut self) -> Option<()> {
-        let (bytes, Place { at, column }) = (self.text.as_bytes(), self.next);
-        let colon = lines::key_end(bytes, at)?;
-        let key = Scalar { span: at..colon, is_quoted: false };
-        let (value, next) = match lines::after_line(bytes, colon + 1) {
-            Some(below) if below.column > column || below.column == column && lines::is_dash(bytes, below.at) => {
-                let is_list = self.collection_at(below.at)?;
-                self.scalar(key);
-                self.begin(below, is_list);
+    fn parse_map_entry(&mut self) -> Option<()> {
+        let bytes = self.text.as_bytes();
+        let Position { offset, column } = self.next;
+        let colon = lines::key_end(bytes, offset)?;
+        let key = Scalar { span: offset..colon, is_quoted: false };
+        let (value, next) = match lines::content_after_line(bytes, colon + 1) {
+            // The value is a collection on the lines below.
+            Some(below) if below.column > column || (below.column == column && lines::is_dash(bytes, below.offset)) => {
+                let collection = self.collection_at(below.offset)?;
+                self.push_scalar(key);
+                self.open_collection(below, collection);
                 return Some(());
             }
+            // The value is empty.
             Some(next) => (Scalar { span: colon + 1..colon + 1, is_quoted: false }, next),
-            None => self.last_on_line(lines::skip_spaces(bytes, colon + 1))?,
+            // The value is on the key's line.
+            None => self.single_line_scalar(lines::skip_spaces(bytes, colon + 1))?,
         };
-        self.scalar(key);
-        self.scalar(value);
+        self.push_scalar(key);
+        self.push_scalar(value);
         self.next = next;
         Some(())
     }
 
-    /// A scalar that nothing follows or continues, and where the next entry starts.
+    /// Returns the scalar at `offset` and the start of the next entry, if the scalar is the last thing on its line
+    /// and does not continue on the next.
     #[inline]
-    fn last_on_line(&self, at: usize) -> Option<(Scalar, Place)> {
-        let scalar = lines::scalar(self.text.as_bytes(), at)?;
-        let next = lines::after_line(self.text.as_bytes(), scalar.span.end)?;
-        (next.column <= self.next.column).then_some((scalar, next))
+    fn single_line_scalar(&self, offset: usize) -> Option<(Scalar, Position)> {
+        let scalar = lines::scalar(self.text.as_bytes(), offset)?;
+        let next = lines::content_after_line(self.text.as_bytes(), scalar.span.end)?;
+        if next.column <= self.next.column { Some((scalar, next)) } else { None }
     }
 
-    /// Has libyaml read the next entry as a collection of its own, and takes the events inside that.
+    /// Has libyaml parse the next entry as a collection of its own, and queues the events inside that collection.
     #[cold]
-    fn hand_over(&mut self, is_item: bool) -> Option<()> {
-        let (bytes, Place { at, column }) = (self.text.as_bytes(), self.next);
-        let mut next = lines::next_content(bytes, lines::line_end(bytes, at));
-        while next.column > column || next.column == column && !is_item && lines::is_dash(bytes, next.at) {
-            next = lines::next_content(bytes, lines::line_end(bytes, next.at));
-        }
-        // These begin the two halves of one entry, a directive, what could be the new collection's own tag or anchor,
-        // and the end of a document.
-        if matches!(bytes[at], b'?' | b':' | b'%' | b'!' | b'&' | b'\t')
-            || bytes[at..].starts_with(b"...")
-            || next.at - at > MAX_HANDED_BYTES
-        {
+    fn delegate_to_libyaml(&mut self, collection: Collection) -> Option<()> {
+        let Position { offset, column } = self.next;
+        let next = self.entry_after_next(collection);
+        // Some lines mean something else when they stand alone: the two halves of a `?` entry, a directive, a tag or
+        // an anchor that the new collection could take for its own, a line with a tab, and the end of a document.
+        let rest = &self.text[offset..];
+        let depends_on_context = rest.starts_with(['?', ':', '%', '!', '&', '\t']) || rest.starts_with("...");
+        if depends_on_context || next.offset - offset > MAX_DELEGATED_BYTES {
             return None;
         }
-        let alone = " ".repeat(column) + &self.text[at..next.at - next.column];
-        let (mut events, shift, mut depth) = (Events::new(&alone), at - column, 0);
-        let start = if is_item { Kind::ListStart { flow: false } } else { Kind::MapStart { flow: false } };
-        expect(&mut events, [Kind::DocumentStart, start])?;
+
+        let entry = " ".repeat(column) + &self.text[offset..next.offset - next.column];
+        let shift = offset - column;
+        let mut parser = LibyamlParser::new(&entry);
+        expect_event(&mut parser, EventKind::DocumentStart)?;
+        expect_event(&mut parser, collection.start_event())?;
+        let mut depth = 0;
         loop {
-            let Event { kind, span, text, anchor, tag } = events.next().ok()?;
+            let Event { kind, span, text, anchor, tag } = parser.next_event().ok()?;
             match kind {
-                Kind::End if depth == 0 => break,
-                Kind::End => depth -= 1,
-                Kind::ListStart { .. } | Kind::MapStart { .. } => depth += 1,
+                EventKind::CollectionEnd if depth == 0 => break,
+                EventKind::CollectionEnd => depth -= 1,
+                EventKind::ListStart { .. } | EventKind::MapStart { .. } => depth += 1,
                 _ => {}
             }
             // The reader would refuse this entry, and libyaml gets slower with every open bracket.
             if depth > MAX_DEPTH {
                 return None;
             }
-            let text = Text::Own(Box::new([text, anchor, tag].map(str::to_owned)));
-            self.tokens.push(Token { kind, span: span.start + shift..span.end + shift, text });
+            let owned = OwnedContent { text: text.to_owned(), anchor: anchor.to_owned(), tag: tag.to_owned() };
+            let span = span.start + shift..span.end + shift;
+            self.queue.push(QueuedEvent { kind, span, content: Content::Owned(Box::new(owned)) });
         }
         self.next = next;
-        expect(&mut events, [Kind::DocumentEnd, Kind::StreamEnd])
+        expect_event(&mut parser, EventKind::DocumentEnd)?;
+        expect_event(&mut parser, EventKind::StreamEnd)
+    }
+
+    /// Skips the lines of the next entry, which is in a `collection`, by their indentation alone.
+    fn entry_after_next(&self, collection: Collection) -> Position {
+        let bytes = self.text.as_bytes();
+        let column = self.next.column;
+        let mut position = self.next;
+        loop {
+            position = lines::next_content(bytes, lines::next_line_start(bytes, position.offset));
+            let is_item_under_key =
+                collection == Collection::Map && position.column == column && lines::is_dash(bytes, position.offset);
+            if position.column <= column && !is_item_under_key {
+                return position;
+            }
+        }
     }
 }
 
-fn expect(events: &mut Events<'_>, kinds: [Kind; 2]) -> Option<()> {
-    kinds.into_iter().try_for_each(|kind| events.next().ok().filter(|event| event.kind == kind).map(drop))
+fn expect_event(parser: &mut LibyamlParser<'_>, kind: EventKind) -> Option<()> {
+    let event = parser.next_event().ok()?;
+    if event.kind == kind { Some(()) } else { None }
 }

@@ -1,48 +1,35 @@
-//! Builds values from events: aliases, merge keys, tags and the limits on all three.
+//! Builds values from a parser's events. It handles aliases, merge keys and tags, and enforces the limits on input.
 
 use std::collections::{HashMap, HashSet};
+use std::mem;
 
 use base64::Engine as _;
 
-use super::events::{Events, Kind, Stream};
-use super::quick::Quick;
+use super::SyntaxError;
+use super::events::{EventKind, LibyamlParser, Parser};
+use super::quick::QuickParser;
 use super::scalar::{old_boolean, resolve};
-use super::verbatim::{Region, place_block_items};
+use super::verbatim::{Region, widen_block_items};
 use crate::data::value::{MAX_DEPTH, Map, Str, Value};
 
-/// How much data aliases may add to one input, in bytes of text plus [`NODE_WEIGHT`] for each node.
+/// How much data aliases may add to one input, in bytes of text plus [`NODE_SIZE`] for each node.
 const MAX_ALIAS_GROWTH: usize = 64 << 20;
-const NODE_WEIGHT: usize = 32;
-/// Bounds the memory that one input takes, which its size in bytes does not.
+const NODE_SIZE: usize = 32;
+/// This limit bounds the memory that one input takes, which its size in bytes does not.
 const MAX_EVENTS: usize = 10_000_000;
-
-#[derive(Debug)]
-pub struct SyntaxError {
-    pub offset: usize,
-    pub message: String,
-    pub hint: Option<&'static str>,
-}
-
-impl SyntaxError {
-    pub fn new(offset: usize, message: impl Into<String>) -> SyntaxError {
-        SyntaxError { offset, message: message.into(), hint: None }
-    }
-
-    fn hint(self, hint: &'static str) -> SyntaxError {
-        SyntaxError { hint: Some(hint), ..self }
-    }
-}
+/// A map with fewer entries is scanned for a repeated key. A larger one gets a hash set.
+const MAX_SCANNED_KEYS: usize = 24;
 
 /// A value together with the text that it came from.
 #[derive(Clone, Debug)]
 pub struct Node {
     pub value: Value,
     pub region: Region,
-    /// Offsets of unquoted values such as `yes` and `NO`, on which the Go tools disagree.
+    /// The offsets of unquoted values such as `yes` and `NO`, on which the Go tools disagree.
     pub old_booleans: Vec<usize>,
 }
 
-/// The parts of a `List` or `ResourceList` are objects in their own right, so they have own nodes.
+/// One document. The parts of a `List` or `ResourceList` are objects in their own right, so each has its own node.
 #[derive(Debug)]
 pub struct Document {
     pub root: Node,
@@ -52,110 +39,102 @@ pub struct Document {
 
 /// Reads every document that is not empty.
 pub fn read(text: &str) -> Result<Vec<Document>, SyntaxError> {
-    read_quickly(text).unwrap_or_else(|| read_thoroughly(text))
+    read_with_quick_parser(text).unwrap_or_else(|| read_with_libyaml(text))
 }
 
 /// Returns `None` if libyaml has to read the text, or to say what is wrong with it.
-pub fn read_quickly(text: &str) -> Option<Result<Vec<Document>, SyntaxError>> {
-    let mut reader = Reader::new(text, Quick::new(text)?);
-    let result = reader.documents();
-    // libyaml would take seconds to arrive at the same count.
-    if result.is_ok() || reader.count > MAX_EVENTS { Some(result) } else { None }
+pub fn read_with_quick_parser(text: &str) -> Option<Result<Vec<Document>, SyntaxError>> {
+    let mut reader = Reader::new(text, QuickParser::new(text)?);
+    let result = reader.read_documents();
+    // If there are too many events, libyaml would take seconds to arrive at the same error.
+    if result.is_ok() || reader.event_count > MAX_EVENTS { Some(result) } else { None }
 }
 
-pub fn read_thoroughly(text: &str) -> Result<Vec<Document>, SyntaxError> {
-    // libyaml ends a line at these too, where `verbatim` does not.
-    let has_odd_breaks = !text.is_ascii() && text.contains(['\u{85}', '\u{2028}', '\u{2029}']);
-    Reader { has_odd_breaks, ..Reader::new(text, Events::new(text)) }
-        .documents()
-        .map_err(|error| with_likely_cause(error, text))
+pub fn read_with_libyaml(text: &str) -> Result<Vec<Document>, SyntaxError> {
+    let mut reader = Reader::new(text, LibyamlParser::new(text));
+    reader.has_unicode_line_breaks = !text.is_ascii() && text.contains(['\u{85}', '\u{2028}', '\u{2029}']);
+    reader.read_documents().map_err(|error| error.with_likely_cause(text))
 }
 
-/// Reads text that holds at most one document.
+/// Reads text that holds at most one document. Empty text is null.
 pub fn read_value(text: &str) -> Result<Value, SyntaxError> {
-    let mut documents = read(text)?.into_iter();
-    match (documents.next(), documents.next()) {
-        (_, Some(second)) => Err(SyntaxError::new(second.root.region.content, "expected one document, found more")),
-        (first, None) => Ok(first.map(|document| document.root.value).unwrap_or_default()),
+    let mut documents = read(text)?;
+    if let Some(second) = documents.get(1) {
+        return Err(SyntaxError::new(second.root.region.content, "expected one document, found more"));
     }
+    Ok(documents.pop().map(|document| document.root.value).unwrap_or_default())
 }
 
-fn with_likely_cause(mut error: SyntaxError, text: &str) -> SyntaxError {
-    error.offset = text.floor_char_boundary(error.offset);
-    let start = text[..error.offset].rfind('\n').map_or(0, |at| at + 1);
-    let line = text[start..].lines().next().unwrap_or_default();
-    let indentation = &line[..line.len() - line.trim_start().len()];
-    let hint = if indentation.contains('\t') || text[error.offset..].starts_with('\t') {
-        error.message = "this line is indented with a tab".into();
-        "YAML is indented with spaces only; replace the tab"
-    } else if indentation.contains('\u{a0}') {
-        "this line is indented with no-break spaces; retype the indentation"
-    } else if text[..start + line.len()].lines().rev().take(2).any(|line| line.contains(":\u{a0}")) {
-        "a no-break space follows a colon on this line or the one above; retype it"
-    } else if line.starts_with("```") {
-        "this is a Markdown fence; remove it, and the other one"
-    } else if line.starts_with("<<<<<<<") || line.starts_with("=======") {
-        "resolve the merge conflict"
-    } else if line.contains("${") {
-        "put the value in quotes: YAML gives `: `, ` #`, and inside `{}` or `[]` also braces and commas, a meaning"
-    } else {
-        return error;
-    };
-    error.hint.get_or_insert(hint);
-    error
-}
-
+/// A node that aliases can refer to.
 struct Anchor {
     value: Value,
     offset: usize,
-    weight: usize,
+    /// What each alias of the node counts towards [`MAX_ALIAS_GROWTH`].
+    size: usize,
+    /// The number of levels that are nested inside the node.
     height: usize,
 }
 
-/// The first event of a node, with what outlives it.
-struct Start {
-    kind: Kind,
+/// The first event of a node, copied out of the parser so that the next event can be read.
+struct NodeStart {
+    kind: EventKind,
     offset: usize,
     anchor: Option<Box<str>>,
+    /// The value of a scalar. It is null for other events.
     scalar: Value,
-    is_merge: bool,
+    /// The node is the merge key, `<<`.
+    is_merge_key: bool,
 }
 
-struct Reader<'a, S> {
+#[derive(Clone, Copy, PartialEq)]
+enum NodeRole {
+    Key,
+    Value,
+}
+
+struct Reader<'a, P> {
     text: &'a str,
-    events: S,
-    /// The entries so far of every open map, so that each map is allocated once, at its size.
-    entries: Vec<(Str, Value)>,
+    parser: P,
+    /// libyaml ends a line at these characters too, but `verbatim` does not, so it cannot work by lines in such text.
+    has_unicode_line_breaks: bool,
+    /// The entries so far of every open map. They share one stack, so that each map is allocated once, at its size.
+    open_entries: Vec<(Str, Value)>,
     anchors: HashMap<Box<str>, Anchor>,
-    /// Size so far with aliases written out, and the part of it that they added.
-    weight: usize,
-    growth: usize,
-    deepest: usize,
-    count: usize,
-    has_odd_breaks: bool,
-    /// The earliest anchor used since this was last reset.
-    earliest_anchor: usize,
-    /// Where the last scalar, alias or bracket ended, and where the last event began.
+
+    /// The size of the data so far, with aliases written out.
+    expanded_size: usize,
+    /// The part of `expanded_size` that aliases added.
+    alias_growth: usize,
+    /// The greatest depth so far inside the current node.
+    max_depth: usize,
+    event_count: usize,
+
+    /// The offset of the earliest anchor that an alias in the current [`Node`] refers to.
+    earliest_anchor_used: usize,
+    /// The offset at which the last scalar, alias or closing bracket ended.
     content_end: usize,
+    /// The offset at which the last event began.
     event_start: usize,
+
+    // These three belong to the current document.
     old_booleans: Vec<usize>,
     items: Vec<Node>,
     function_config: Option<Node>,
 }
 
-impl<'a, S: Stream> Reader<'a, S> {
-    fn new(text: &'a str, events: S) -> Reader<'a, S> {
+impl<'a, P: Parser> Reader<'a, P> {
+    fn new(text: &'a str, parser: P) -> Reader<'a, P> {
         Reader {
             text,
-            events,
-            entries: Vec::new(),
+            parser,
+            has_unicode_line_breaks: false,
+            open_entries: Vec::new(),
             anchors: HashMap::new(),
-            weight: 0,
-            growth: 0,
-            deepest: 0,
-            count: 0,
-            has_odd_breaks: false,
-            earliest_anchor: usize::MAX,
+            expanded_size: 0,
+            alias_growth: 0,
+            max_depth: 0,
+            event_count: 0,
+            earliest_anchor_used: usize::MAX,
             content_end: 0,
             event_start: 0,
             old_booleans: Vec::new(),
@@ -164,17 +143,19 @@ impl<'a, S: Stream> Reader<'a, S> {
         }
     }
 
-    fn documents(&mut self) -> Result<Vec<Document>, SyntaxError> {
-        let (mut documents, mut begin) = (Vec::new(), 0);
-        while self.events.next()?.kind == Kind::DocumentStart {
+    fn read_documents(&mut self) -> Result<Vec<Document>, SyntaxError> {
+        let mut documents = Vec::new();
+        let mut document_start = 0;
+        while self.parser.next_event()?.kind == EventKind::DocumentStart {
             self.anchors.clear();
-            let start = self.start(false)?;
-            let mut root = self.node(start, 0)?;
-            let end = self.events.next()?.span;
-            root.region.place_document(begin..end.start.min(self.text.len()));
-            begin = end.end.min(self.text.len());
             self.old_booleans.clear();
-            let (items, function_config) = (std::mem::take(&mut self.items), self.function_config.take());
+            let start = self.read_start(NodeRole::Value)?;
+            let mut root = self.read_node(start, 0)?;
+            let end_marker = self.parser.next_event()?.span;
+            root.region.widen_to_document(document_start..end_marker.start.min(self.text.len()));
+            document_start = end_marker.end.min(self.text.len());
+            let items = mem::take(&mut self.items);
+            let function_config = self.function_config.take();
             if !root.value.is_null() {
                 documents.push(Document { root, items, function_config });
             }
@@ -182,167 +163,186 @@ impl<'a, S: Stream> Reader<'a, S> {
         Ok(documents)
     }
 
-    /// Keys keep their spelling, so `on:` and `80:` are the strings that they look like.
+    /// Reads the next event. A key keeps its spelling, so `on:` and `80:` are the strings that they look like.
     #[inline(always)]
-    fn start(&mut self, is_key: bool) -> Result<Start, SyntaxError> {
-        let event = self.events.next()?;
+    fn read_start(&mut self, role: NodeRole) -> Result<NodeStart, SyntaxError> {
+        let event = self.parser.next_event()?;
         let offset = event.span.start;
-        let mut start = Start {
-            kind: event.kind,
-            offset,
-            anchor: (!event.anchor.is_empty()).then(|| event.anchor.into()),
-            scalar: Value::Null,
-            is_merge: false,
-        };
         self.event_start = offset;
-        self.count += 1;
-        if self.count > MAX_EVENTS {
-            return Err(SyntaxError::new(
-                offset,
-                format!("the input has more than the limit of {MAX_EVENTS} keys and values"),
-            )
-            .hint("split it"));
+        self.event_count += 1;
+        if self.event_count > MAX_EVENTS {
+            let message = format!("the input has more than the limit of {MAX_EVENTS} keys and values");
+            return Err(SyntaxError::new(offset, message).hint("split it"));
         }
-        self.weight += NODE_WEIGHT + event.text.len();
-        let closes_flow = || self.text[offset.min(self.text.len())..].starts_with([']', '}']);
+        self.expanded_size += NODE_SIZE + event.text.len();
+
+        let anchor = if event.anchor.is_empty() { None } else { Some(event.anchor.into()) };
+        let mut start = NodeStart { kind: event.kind, offset, anchor, scalar: Value::Null, is_merge_key: false };
         match event.kind {
-            Kind::Scalar { plain } => {
+            EventKind::Scalar { plain } => {
                 self.content_end = event.span.end;
-                let plain = plain && event.tag.is_empty();
-                start.is_merge = is_key && event.text == "<<" && (plain || event.tag.ends_with(":merge"));
-                start.scalar = match (is_key, plain) {
-                    (false, true) => resolve(event.text).unwrap_or_else(|| event.text.into()),
-                    (false, false) if !event.tag.is_empty() => tagged(event.tag, event.text, offset)?,
-                    _ => event.text.into(),
-                };
-                if plain && matches!(start.scalar, Value::Bool(_)) && old_boolean(event.text).is_some() {
-                    self.old_booleans.push(offset);
+                let is_plain = plain && event.tag.is_empty();
+                if role == NodeRole::Key {
+                    start.is_merge_key = event.text == "<<" && (is_plain || event.tag.ends_with(":merge"));
+                    start.scalar = event.text.into();
+                } else if is_plain {
+                    start.scalar = resolve(event.text).unwrap_or_else(|| event.text.into());
+                    if matches!(start.scalar, Value::Bool(_)) && old_boolean(event.text).is_some() {
+                        self.old_booleans.push(offset);
+                    }
+                } else if event.tag.is_empty() {
+                    start.scalar = event.text.into();
+                } else {
+                    start.scalar = tagged_scalar(event.tag, event.text, offset)?;
                 }
             }
-            Kind::Alias => self.content_end = event.span.end,
-            Kind::End if !event.span.is_empty() && closes_flow() => self.content_end = event.span.end,
+            EventKind::Alias => self.content_end = event.span.end,
+            // The end of a flow collection is a bracket. That of a block collection has no text.
+            EventKind::CollectionEnd
+                if !event.span.is_empty() && self.text[offset.min(self.text.len())..].starts_with([']', '}']) =>
+            {
+                self.content_end = event.span.end;
+            }
             _ => {}
         }
         Ok(start)
     }
 
-    fn node(&mut self, start: Start, depth: usize) -> Result<Node, SyntaxError> {
-        let (content, first_boolean) = (start.offset, self.old_booleans.len());
-        let outer_anchor = std::mem::replace(&mut self.earliest_anchor, usize::MAX);
-        let value = self.value(start, depth)?;
-        let region = Region::inline(content..self.content_end.max(content), self.earliest_anchor >= content);
-        self.earliest_anchor = self.earliest_anchor.min(outer_anchor);
-        Ok(Node { value, region, old_booleans: self.old_booleans[first_boolean..].to_vec() })
+    /// Reads a value, and records where its text is.
+    fn read_node(&mut self, start: NodeStart, depth: usize) -> Result<Node, SyntaxError> {
+        let offset = start.offset;
+        let old_booleans_before = self.old_booleans.len();
+        let earliest_anchor_outside = mem::replace(&mut self.earliest_anchor_used, usize::MAX);
+        let value = self.read_value(start, depth)?;
+        let is_self_contained = self.earliest_anchor_used >= offset;
+        self.earliest_anchor_used = self.earliest_anchor_used.min(earliest_anchor_outside);
+        let region = Region::inline(offset..self.content_end.max(offset), is_self_contained);
+        Ok(Node { value, region, old_booleans: self.old_booleans[old_booleans_before..].to_vec() })
     }
 
+    /// Reads the value that `start` begins. Most are scalars with no anchor, which are handled here without a call.
     #[inline(always)]
-    fn value(&mut self, start: Start, depth: usize) -> Result<Value, SyntaxError> {
-        if matches!(start.kind, Kind::Scalar { .. }) && start.anchor.is_none() && depth <= MAX_DEPTH {
-            self.deepest = self.deepest.max(depth);
+    fn read_value(&mut self, start: NodeStart, depth: usize) -> Result<Value, SyntaxError> {
+        if matches!(start.kind, EventKind::Scalar { .. }) && start.anchor.is_none() && depth <= MAX_DEPTH {
+            self.max_depth = self.max_depth.max(depth);
             return Ok(start.scalar);
         }
-        self.any_value(start, depth)
+        self.read_any_value(start, depth)
     }
 
-    fn any_value(&mut self, start: Start, depth: usize) -> Result<Value, SyntaxError> {
-        if start.kind == Kind::Alias {
-            return self.alias(&start, depth);
+    fn read_any_value(&mut self, start: NodeStart, depth: usize) -> Result<Value, SyntaxError> {
+        if start.kind == EventKind::Alias {
+            return self.resolve_alias(&start, depth);
         }
         check_depth(depth, start.offset)?;
-        let (weight_before, deepest_before) = (self.weight, std::mem::replace(&mut self.deepest, depth));
+        let size_before = self.expanded_size;
+        let max_depth_outside = mem::replace(&mut self.max_depth, depth);
         let value = match start.kind {
-            Kind::ListStart { .. } => self.list(depth)?,
-            Kind::MapStart { .. } => self.map(depth)?,
+            EventKind::ListStart { .. } => self.read_list(depth)?,
+            EventKind::MapStart { .. } => self.read_map(depth)?,
             _ => start.scalar,
         };
         if let Some(name) = start.anchor {
-            let weight = self.weight - weight_before + NODE_WEIGHT + value.text().len();
-            let anchor = Anchor { value: value.clone(), offset: start.offset, weight, height: self.deepest - depth };
+            // The node's first event was counted before `size_before` was taken, so it is added here.
+            let size = self.expanded_size - size_before + NODE_SIZE + value.text().len();
+            let anchor = Anchor { value: value.clone(), offset: start.offset, size, height: self.max_depth - depth };
             self.anchors.insert(name, anchor);
         }
-        self.deepest = self.deepest.max(deepest_before);
+        self.max_depth = self.max_depth.max(max_depth_outside);
         Ok(value)
     }
 
-    fn alias(&mut self, start: &Start, depth: usize) -> Result<Value, SyntaxError> {
-        let name = start.anchor.as_deref().unwrap_or_default();
+    fn resolve_alias(&mut self, alias: &NodeStart, depth: usize) -> Result<Value, SyntaxError> {
+        let name = alias.anchor.as_deref().unwrap_or_default();
         let Some(anchor) = self.anchors.get(name) else {
             let message = format!("the alias `*{name}` has no complete anchor before it in this document");
-            return Err(SyntaxError::new(start.offset, message).hint("if the `*` is text, put the value in quotes"));
+            return Err(SyntaxError::new(alias.offset, message).hint("if the `*` is text, put the value in quotes"));
         };
-        check_depth(depth + anchor.height, start.offset)?;
-        self.deepest = self.deepest.max(depth + anchor.height);
-        self.earliest_anchor = self.earliest_anchor.min(anchor.offset);
-        self.weight += anchor.weight;
-        self.growth += anchor.weight;
-        if self.growth > MAX_ALIAS_GROWTH {
+        check_depth(depth + anchor.height, alias.offset)?;
+        self.max_depth = self.max_depth.max(depth + anchor.height);
+        self.earliest_anchor_used = self.earliest_anchor_used.min(anchor.offset);
+        self.expanded_size += anchor.size;
+        self.alias_growth += anchor.size;
+        if self.alias_growth > MAX_ALIAS_GROWTH {
             let message = format!("aliases grow this input past the limit of {} MiB", MAX_ALIAS_GROWTH >> 20);
-            return Err(SyntaxError::new(start.offset, message));
+            return Err(SyntaxError::new(alias.offset, message));
         }
         Ok(anchor.value.clone())
     }
 
-    fn list(&mut self, depth: usize) -> Result<Value, SyntaxError> {
+    fn read_list(&mut self, depth: usize) -> Result<Value, SyntaxError> {
         let mut items = Vec::new();
         loop {
-            let start = self.start(false)?;
-            if start.kind == Kind::End {
+            let start = self.read_start(NodeRole::Value)?;
+            if start.kind == EventKind::CollectionEnd {
                 return Ok(items.into());
             }
-            items.push(self.value(start, depth + 1)?);
+            items.push(self.read_value(start, depth + 1)?);
         }
     }
 
-    fn map(&mut self, depth: usize) -> Result<Value, SyntaxError> {
-        let (first, mut keys, mut merged) = (self.entries.len(), KeySet::default(), Vec::new());
+    fn read_map(&mut self, depth: usize) -> Result<Value, SyntaxError> {
+        let first_entry = self.open_entries.len();
+        let mut keys = KeySet::default();
+        let mut merged_maps = Vec::new();
         loop {
-            let start = self.start(true)?;
-            let (offset, is_merge) = (start.offset, start.is_merge);
-            if start.kind == Kind::End {
+            let key_start = self.read_start(NodeRole::Key)?;
+            if key_start.kind == EventKind::CollectionEnd {
                 break;
             }
-            let key = key_text(self.value(start, depth + 1)?, offset)?;
-            let start = self.start(false)?;
-            let value = match (depth, key.as_str()) {
-                (0, "items") if start.anchor.is_none() && matches!(start.kind, Kind::ListStart { .. }) => {
-                    self.top_level_items(&start)?
-                }
-                (0, "functionConfig") => {
-                    let node = self.node(start, 1)?;
-                    self.function_config.insert(node).value.clone()
-                }
-                _ => self.value(start, depth + 1)?,
-            };
-            if is_merge {
-                merged.extend(merge_sources(value, offset)?);
-            } else if keys.admits(&self.entries[first..], &key) {
-                self.entries.push((key, value));
+            let NodeStart { offset: key_offset, is_merge_key, .. } = key_start;
+            let key = key_text(self.read_value(key_start, depth + 1)?, key_offset)?;
+            let value_start = self.read_start(NodeRole::Value)?;
+            let value = if depth == 0 {
+                self.read_top_level_field(&key, value_start)?
             } else {
-                let error = SyntaxError::new(offset, format!("the key `{key}` appears twice in one map"));
+                self.read_value(value_start, depth + 1)?
+            };
+            if is_merge_key {
+                merged_maps.extend(maps_to_merge(&value, key_offset)?);
+            } else if keys.insert(&self.open_entries[first_entry..], &key) {
+                self.open_entries.push((key, value));
+            } else {
+                let error = SyntaxError::new(key_offset, format!("the key `{key}` appears twice in one map"));
                 return Err(error.hint("remove one, or put `---` between two objects"));
             }
         }
-        for (key, value) in merged.iter().flat_map(Map::entries) {
-            if keys.admits(&self.entries[first..], key) {
-                self.entries.push((key.clone(), value.clone()));
+        // The map's own keys win over merged ones, and an earlier merged map wins over a later one.
+        for (key, value) in merged_maps.iter().flat_map(Map::entries) {
+            if keys.insert(&self.open_entries[first_entry..], key) {
+                self.open_entries.push((key.clone(), value.clone()));
             }
         }
-        Ok(Map::from_unique(self.entries.split_off(first)).into())
+        Ok(Map::from_unique(self.open_entries.split_off(first_entry)).into())
     }
 
-    fn top_level_items(&mut self, list: &Start) -> Result<Value, SyntaxError> {
+    /// Reads the value of one of the document's own keys, and keeps the nodes that [`Document`] lists.
+    fn read_top_level_field(&mut self, key: &str, start: NodeStart) -> Result<Value, SyntaxError> {
+        if key == "items" && start.anchor.is_none() && matches!(start.kind, EventKind::ListStart { .. }) {
+            self.read_top_level_items(&start)
+        } else if key == "functionConfig" {
+            let node = self.read_node(start, 1)?;
+            let value = node.value.clone();
+            self.function_config = Some(node);
+            Ok(value)
+        } else {
+            self.read_value(start, 1)
+        }
+    }
+
+    fn read_top_level_items(&mut self, list: &NodeStart) -> Result<Value, SyntaxError> {
         let key_end = self.content_end;
         loop {
-            let start = self.start(false)?;
-            if start.kind == Kind::End {
+            let start = self.read_start(NodeRole::Value)?;
+            if start.kind == EventKind::CollectionEnd {
                 break;
             }
-            let node = self.node(start, 2)?;
+            let node = self.read_node(start, 2)?;
             self.items.push(node);
         }
-        if list.kind == (Kind::ListStart { flow: false }) && !self.has_odd_breaks {
+        if list.kind == (EventKind::ListStart { flow: false }) && !self.has_unicode_line_breaks {
             let regions = self.items.iter_mut().map(|node| &mut node.region);
-            place_block_items(self.text, key_end..self.event_start.min(self.text.len()), regions);
+            widen_block_items(self.text, key_end..self.event_start.min(self.text.len()), regions);
         }
         Ok(self.items.iter().map(|node| node.value.clone()).collect())
     }
@@ -353,12 +353,14 @@ impl<'a, S: Stream> Reader<'a, S> {
 struct KeySet(Option<HashSet<Str>>);
 
 impl KeySet {
+    /// Returns true if `key` is not among `entries`. The caller must then add it to them.
     #[inline]
-    fn admits(&mut self, entries: &[(Str, Value)], key: &Str) -> bool {
-        if entries.len() < 24 {
+    fn insert(&mut self, entries: &[(Str, Value)], key: &Str) -> bool {
+        if entries.len() < MAX_SCANNED_KEYS {
             return entries.iter().all(|(other, _)| other != key);
         }
-        self.0.get_or_insert_with(|| entries.iter().map(|(key, _)| key.clone()).collect()).insert(key.clone())
+        let keys = self.0.get_or_insert_with(|| entries.iter().map(|(key, _)| key.clone()).collect());
+        keys.insert(key.clone())
     }
 }
 
@@ -379,26 +381,37 @@ fn key_text(key: Value, offset: usize) -> Result<Str, SyntaxError> {
     }
 }
 
-fn merge_sources(value: Value, offset: usize) -> Result<Vec<Map>, SyntaxError> {
-    let maps = match &value {
-        Value::List(items) => items.iter().map(|item| item.as_map().cloned()).collect(),
-        other => other.as_map().map(|map| vec![map.clone()]),
+/// Returns the maps that the value of a `<<` key names.
+fn maps_to_merge(value: &Value, offset: usize) -> Result<Vec<Map>, SyntaxError> {
+    let candidates = match value {
+        Value::List(items) => items.as_slice(),
+        single => std::slice::from_ref(single),
     };
-    maps.ok_or_else(|| SyntaxError::new(offset, "`<<` takes a map or a list of maps"))
+    let mut maps = Vec::new();
+    for candidate in candidates {
+        let Value::Map(map) = candidate else {
+            return Err(SyntaxError::new(offset, "`<<` takes a map or a list of maps"));
+        };
+        maps.push(map.clone());
+    }
+    Ok(maps)
 }
 
-/// As in Go, a tag that YAML itself does not define leaves the text a string.
-fn tagged(tag: &str, text: &str, offset: usize) -> Result<Value, SyntaxError> {
+/// Reads a scalar that has a tag. As in Go, a tag that YAML itself does not define leaves the text a string.
+fn tagged_scalar(tag: &str, text: &str, offset: usize) -> Result<Value, SyntaxError> {
     let name = tag.strip_prefix("tag:yaml.org,2002:").unwrap_or_default();
     let value = match name {
         "null" => resolve(text).filter(Value::is_null),
         "bool" => resolve(text).filter(|value| value.as_bool().is_some()),
         "int" | "float" => resolve(text).filter(|value| value.as_f64().is_some()),
-        "binary" => base64::engine::general_purpose::STANDARD
-            .decode(text.split_whitespace().collect::<String>())
-            .ok()
-            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned().into()),
+        "binary" => decode_binary(text),
         _ => Some(text.into()),
     };
     value.ok_or_else(|| SyntaxError::new(offset, format!("this value is not a valid `!!{name}`")))
+}
+
+fn decode_binary(text: &str) -> Option<Value> {
+    let encoded: String = text.split_whitespace().collect();
+    let bytes = base64::engine::general_purpose::STANDARD.decode(encoded).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned().into())
 }

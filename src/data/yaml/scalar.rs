@@ -4,7 +4,9 @@ use std::borrow::Cow;
 
 use crate::data::value::Value;
 
-/// The booleans of YAML 1.1 alone. kubectl reads them as booleans and kustomize as strings.
+/// Reads the words that are booleans in YAML 1.1 but not in 1.2. kubectl takes them as booleans, and kustomize as
+/// strings.
+#[inline]
 pub fn old_boolean(text: &str) -> Option<bool> {
     match text {
         "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" => Some(true),
@@ -13,34 +15,52 @@ pub fn old_boolean(text: &str) -> Option<bool> {
     }
 }
 
-/// The value of an unquoted scalar, unless it is a string.
+/// Returns the value of an unquoted scalar, or `None` if it is a string.
 #[inline]
 pub fn resolve(text: &str) -> Option<Value> {
+    match text.as_bytes().first() {
+        None => Some(Value::Null),
+        Some(b'0'..=b'9' | b'+' | b'-' | b'.') => number(text),
+        Some(_) => keyword(text),
+    }
+}
+
+/// Reads the words that stand for null or a boolean.
+#[inline]
+fn keyword(text: &str) -> Option<Value> {
+    if text.len() > "false".len() {
+        return None;
+    }
     match text {
-        _ if text.len() > 5 && text.as_bytes()[0] >= b'A' => None,
-        "" | "~" | "null" | "Null" | "NULL" => Some(Value::Null),
+        "~" | "null" | "Null" | "NULL" => Some(Value::Null),
         "true" | "True" | "TRUE" => Some(Value::Bool(true)),
         "false" | "False" | "FALSE" => Some(Value::Bool(false)),
-        _ if matches!(text.as_bytes()[0], b'0'..=b'9' | b'+' | b'-' | b'.') => number(text),
         _ => old_boolean(text).map(Value::Bool),
     }
 }
 
-/// A number too large for Go, such as the commit hash `12e3456`, is a string.
+/// Reads a number. One that is too large for Go, such as the commit hash `12e3456`, is a string.
 fn number(text: &str) -> Option<Value> {
     match text {
         ".inf" | ".Inf" | ".INF" | "+.inf" | "+.Inf" | "+.INF" => return Some(Value::Float(f64::INFINITY)),
         "-.inf" | "-.Inf" | "-.INF" => return Some(Value::Float(f64::NEG_INFINITY)),
         ".nan" | ".NaN" | ".NAN" => return Some(Value::Float(f64::NAN)),
-        _ if !text.bytes().all(is_numeric) => return None,
         _ => {}
     }
+    if !text.bytes().all(can_be_in_number) {
+        return None;
+    }
     let digits = if text.contains('_') { Cow::Owned(text.replace('_', "")) } else { Cow::Borrowed(text) };
-    integer(&digits).or_else(|| digits.parse::<f64>().ok().filter(|number| number.is_finite()).map(Value::number))
+    if let Some(value) = integer(&digits) {
+        return Some(value);
+    }
+    let float: f64 = digits.parse().ok()?;
+    if float.is_finite() { Some(Value::number(float)) } else { None }
 }
 
 fn integer(text: &str) -> Option<Value> {
     let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+    let has_sign = unsigned.len() < text.len();
     let (radix, digits) = match unsigned.as_bytes() {
         [b'0', b'x' | b'X', ..] => (16, &unsigned[2..]),
         [b'0', b'o' | b'O', ..] => (8, &unsigned[2..]),
@@ -48,32 +68,46 @@ fn integer(text: &str) -> Option<Value> {
         [b'0', _, ..] => (8, &unsigned[1..]),
         _ => (10, unsigned),
     };
+    // Rust would accept a sign after the prefix, as in `0x+1`.
     if digits.starts_with('+') {
         return None;
     }
     let magnitude = i128::from(u64::from_str_radix(digits, radix).ok()?);
-    match i64::try_from(if text.starts_with('-') { -magnitude } else { magnitude }) {
+    let signed = if text.starts_with('-') { -magnitude } else { magnitude };
+    match i64::try_from(signed) {
         Ok(number) => Some(Value::Int(number)),
-        Err(_) => (unsigned == text).then(|| Value::number(magnitude as f64)),
+        // Go next tries an unsigned integer, which may have no sign.
+        Err(_) if has_sign => None,
+        Err(_) => Some(Value::number(magnitude as f64)),
     }
 }
 
-fn is_numeric(byte: u8) -> bool {
+fn can_be_in_number(byte: u8) -> bool {
     byte.is_ascii_hexdigit() || matches!(byte, b'x' | b'X' | b'o' | b'O' | b'_' | b'+' | b'-' | b'.')
 }
 
-/// Whether every YAML 1.1 and 1.2 reader takes `text`, unquoted in block style, as that string.
+/// Returns true if every YAML 1.1 and 1.2 reader takes `text`, unquoted in block style, as that string.
+///
+/// The emitter calls this for every key and string, so the common case of a word comes first.
+#[inline]
 pub fn is_safe_plain(text: &str) -> bool {
     let bytes = text.as_bytes();
-    let Some(first) = bytes.first() else { return false };
-    let starts_well = match first {
-        b'a'..=b'z' | b'A'..=b'Z' => bytes.len() > 5 || resolve(text).is_none(),
-        b'/' | b'_' | b'$' | b'(' | b'^' | 0x80.. => true,
-        b'0'..=b'9' | b'+' | b'.' => !may_be_number_or_date(text),
-        b'-' => !text.starts_with("- ") && !text.starts_with("---") && !may_be_number_or_date(text),
+    let starts_with_letter = bytes.first().is_some_and(u8::is_ascii_alphabetic);
+    if starts_with_letter && bytes.iter().all(|byte| IS_HARMLESS[usize::from(*byte)]) {
+        return keyword(text).is_none();
+    }
+    has_safe_start(text) && has_safe_characters(text)
+}
+
+/// Returns false if the start of `text` is YAML syntax, or makes it a value of another type.
+fn has_safe_start(text: &str) -> bool {
+    match text.as_bytes().first() {
+        Some(b'a'..=b'z' | b'A'..=b'Z') => keyword(text).is_none(),
+        Some(b'/' | b'_' | b'$' | b'(' | b'^' | 0x80..) => true,
+        Some(b'0'..=b'9' | b'+' | b'.') => !may_be_number_or_date(text),
+        Some(b'-') => !text.starts_with("- ") && !text.starts_with("---") && !may_be_number_or_date(text),
         _ => false,
-    };
-    starts_well && (bytes.iter().all(|byte| WORD[usize::from(*byte)]) || has_safe_punctuation(text))
+    }
 }
 
 fn may_be_number_or_date(text: &str) -> bool {
@@ -81,21 +115,26 @@ fn may_be_number_or_date(text: &str) -> bool {
     let is_date = bytes.len() > 7 && bytes[..4].iter().all(u8::is_ascii_digit) && bytes[4] == b'-';
     is_date
         || text.starts_with("...")
-        || bytes.iter().all(|byte| is_numeric(*byte) || matches!(byte, b':' | b','))
+        || bytes.iter().all(|byte| can_be_in_number(*byte) || matches!(byte, b':' | b','))
         || resolve(text).is_some()
 }
 
-fn has_safe_punctuation(text: &str) -> bool {
+/// Returns false if something in `text` would end an unquoted scalar or needs an escape.
+fn has_safe_characters(text: &str) -> bool {
+    if text.bytes().all(|byte| IS_HARMLESS[usize::from(byte)]) {
+        return true;
+    }
     !text.ends_with([' ', ':']) && !text.contains(": ") && !text.contains(" #") && text.chars().all(is_printable)
 }
 
-/// Characters that need no escape. Line breaks of every kind and tabs are not among them.
+/// Returns true for a character that needs no escape. Tabs and line breaks of every kind need one.
 pub fn is_printable(character: char) -> bool {
     !character.is_control() && !matches!(character, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
 }
 
-/// Bytes that are harmless anywhere after the start of an unquoted scalar.
-static WORD: [bool; 256] = {
+/// For each byte, this says whether it is harmless anywhere after the start of an unquoted scalar. Those bytes are
+/// the visible ASCII characters other than the colon.
+static IS_HARMLESS: [bool; 256] = {
     let mut table = [false; 256];
     let mut byte = b'!';
     while byte <= b'~' {
