@@ -2,74 +2,147 @@
 
 use std::fmt;
 
-const NANO: i128 = 1_000_000_000;
-const BINARY: [&str; 6] = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
-const DECIMAL: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
+const NANOS_PER_UNIT: i128 = 1_000_000_000;
 
-/// Exact to a billionth; anything finer rounds away from zero, as in Kubernetes.
+/// Each suffix, with the power of 1024 that it stands for.
+const BINARY_SUFFIXES: [(&str, u32); 6] = [("Ki", 1), ("Mi", 2), ("Gi", 3), ("Ti", 4), ("Pi", 5), ("Ei", 6)];
+
+/// Each suffix, with the power of 10 that it stands for.
+const DECIMAL_SUFFIXES: [(&str, i32); 10] =
+    [("n", -9), ("u", -6), ("m", -3), ("", 0), ("k", 3), ("M", 6), ("G", 9), ("T", 12), ("P", 15), ("E", 18)];
+
+/// A quantity is exact to a billionth. Anything finer rounds away from zero, as it does in Kubernetes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Quantity {
     nanos: i128,
 }
 
 impl Quantity {
+    /// Returns `None` if the text is not a quantity, or if the quantity is too large to hold.
     pub fn parse(text: &str) -> Option<Quantity> {
         let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
-        let (number, suffix) =
-            unsigned.split_at(unsigned.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(unsigned.len()));
+        let suffix_start = unsigned.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(unsigned.len());
+        let (number, suffix) = unsigned.split_at(suffix_start);
         let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+        let (factor, exponent) = parse_suffix(suffix)?;
+
+        // The digits are read without their point, and the exponent makes up for that.
         let digits: i128 = format!("{whole}{fraction}").parse().ok()?;
-        let position = |names: &[&str]| names.iter().position(|name| *name == suffix).map(|index| index as i32);
-        let (factor, exponent) = match (position(&BINARY), position(&DECIMAL)) {
-            (Some(index), _) => (1024_i128.pow(index as u32 + 1), 0),
-            (_, Some(index)) => (1, 3 * index - 9),
-            _ => (1, suffix.strip_prefix(['e', 'E'])?.parse::<i16>().ok()?.into()),
-        };
-        let (scaled, shift) = (digits.checked_mul(factor)?, exponent + 9 - i32::try_from(fraction.len()).ok()?);
-        let nanos = match 10_i128.checked_pow(shift.unsigned_abs()) {
-            power if shift >= 0 => scaled.checked_mul(power?)?,
-            Some(power) => scaled / power + i128::from(scaled % power != 0),
-            None => scaled.signum(),
-        };
+        let exponent_in_nanos = exponent + 9 - i32::try_from(fraction.len()).ok()?;
+        let nanos = times_power_of_ten(digits.checked_mul(factor)?, exponent_in_nanos)?;
         Some(Quantity { nanos: if text.starts_with('-') { -nanos } else { nanos } })
     }
 
     pub fn from_integer(number: i64) -> Quantity {
-        Quantity { nanos: i128::from(number) * NANO }
+        Quantity { nanos: i128::from(number) * NANOS_PER_UNIT }
     }
 
+    /// Returns the product, or `None` if it overflows.
     pub fn times(self, factor: Quantity) -> Option<Quantity> {
-        let nanos = self.nanos.checked_mul(factor.nanos)? / NANO;
-        // A large amount is bytes, of which there are no fractions.
-        Some(Quantity { nanos: if nanos > 1024 * NANO { (nanos + NANO - 1) / NANO * NANO } else { nanos } })
+        let mut nanos = self.nanos.checked_mul(factor.nanos)? / NANOS_PER_UNIT;
+        // A large amount counts bytes, which have no fractions, so it is rounded up.
+        if nanos > 1024 * NANOS_PER_UNIT {
+            nanos = (nanos + NANOS_PER_UNIT - 1) / NANOS_PER_UNIT * NANOS_PER_UNIT;
+        }
+        Some(Quantity { nanos })
     }
 
+    /// Returns `self + other * multiplier`, or `None` if that overflows. A multiplier of -1 subtracts.
+    pub fn plus(self, other: Quantity, multiplier: i128) -> Option<Quantity> {
+        let addend = other.nanos.checked_mul(multiplier)?;
+        Some(Quantity { nanos: self.nanos.checked_add(addend)? })
+    }
+
+    /// Returns `None` if the quantity has a fraction or does not fit in 64 bits.
     pub fn as_integer(self) -> Option<i64> {
-        (self.nanos % NANO == 0).then(|| (self.nanos / NANO).try_into().ok())?
+        if self.nanos % NANOS_PER_UNIT != 0 {
+            return None;
+        }
+        i64::try_from(self.nanos / NANOS_PER_UNIT).ok()
     }
 
     pub fn as_float(self) -> f64 {
-        self.as_integer().map_or(self.nanos as f64 / NANO as f64, |whole| whole as f64)
+        match self.as_integer() {
+            Some(whole) => whole as f64,
+            None => self.nanos as f64 / NANOS_PER_UNIT as f64,
+        }
     }
 
+    /// Returns -1, 0 or 1.
     pub fn sign(self) -> i64 {
         self.nanos.signum() as i64
     }
+}
 
-    pub fn plus(self, other: Quantity, times: i128) -> Option<Quantity> {
-        Some(Quantity { nanos: self.nanos.checked_add(other.nanos.checked_mul(times)?)? })
+/// Returns the factor and the power of ten that a suffix such as `Gi`, `m` or `e3` stands for.
+fn parse_suffix(suffix: &str) -> Option<(i128, i32)> {
+    if let Some((_, power)) = BINARY_SUFFIXES.iter().find(|(name, _)| *name == suffix) {
+        return Some((1024_i128.pow(*power), 0));
+    }
+    if let Some((_, exponent)) = DECIMAL_SUFFIXES.iter().find(|(name, _)| *name == suffix) {
+        return Some((1, *exponent));
+    }
+    let exponent: i16 = suffix.strip_prefix(['e', 'E'])?.parse().ok()?;
+    Some((1, exponent.into()))
+}
+
+/// Scales a number that is not negative, and rounds the result up. Returns `None` if it overflows.
+fn times_power_of_ten(number: i128, exponent: i32) -> Option<i128> {
+    let power = 10_i128.checked_pow(exponent.unsigned_abs());
+    if exponent >= 0 {
+        return number.checked_mul(power?);
+    }
+    match power {
+        Some(divisor) if number % divisor == 0 => Some(number / divisor),
+        Some(divisor) => Some(number / divisor + 1),
+        // The divisor is larger than any number, so everything but zero rounds up to one.
+        None => Some(number.signum()),
     }
 }
 
-/// With the largest suffix that leaves a whole number.
+/// A quantity prints with the largest suffix that leaves a whole number.
 impl fmt::Display for Quantity {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let binary = BINARY.iter().zip(1..).map(|(suffix, power)| (*suffix, NANO * 1024_i128.pow(power)));
-        let decimal = DECIMAL.iter().zip(0..).map(|(suffix, power)| (*suffix, 1000_i128.pow(power)));
-        let exact = binary.chain(decimal).filter(|(_, unit)| self.nanos != 0 && self.nanos % unit == 0);
-        match exact.max_by_key(|(_, unit)| *unit) {
-            Some((suffix, unit)) => write!(out, "{}{suffix}", self.nanos / unit),
-            None => out.write_str("0"),
+        if self.nanos == 0 {
+            return out.write_str("0");
+        }
+        let binary_units = BINARY_SUFFIXES.map(|(suffix, power)| (suffix, NANOS_PER_UNIT * 1024_i128.pow(power)));
+        let decimal_units = DECIMAL_SUFFIXES.map(|(suffix, exponent)| (suffix, 10_i128.pow((exponent + 9) as u32)));
+        let mut best_suffix = "n";
+        let mut best_unit = 1;
+        for (suffix, unit) in binary_units.into_iter().chain(decimal_units) {
+            if unit > best_unit && self.nanos % unit == 0 {
+                best_suffix = suffix;
+                best_unit = unit;
+            }
+        }
+        write!(out, "{}{best_suffix}", self.nanos / best_unit)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quantities_print_with_their_largest_exact_suffix() {
+        let cases = [("1.5Gi", "1536Mi"), ("0.5", "500m"), ("1e3", "1k"), ("-2048Ki", "-2Mi"), ("0Gi", "0")];
+        for (text, expected) in cases {
+            assert_eq!(Quantity::parse(text).unwrap().to_string(), expected);
+        }
+    }
+
+    #[test]
+    fn what_is_finer_than_a_billionth_rounds_away_from_zero() {
+        for (text, expected) in [("1.1n", "2n"), ("-0.1n", "-1n"), ("1e-99", "1n")] {
+            assert_eq!(Quantity::parse(text).unwrap().to_string(), expected);
+        }
+    }
+
+    #[test]
+    fn malformed_and_oversized_quantities_are_refused() {
+        for text in ["", "Gi", "1KB", "1.2.3", "1e", "1e99"] {
+            assert_eq!(Quantity::parse(text), None, "{text}");
         }
     }
 }

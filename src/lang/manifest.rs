@@ -1,26 +1,26 @@
-//! Turns a source into objects.
+//! Reads the Kubernetes objects in a YAML text.
 
 use std::sync::Arc;
 
 use crate::data::value::{FieldPath, Value};
-use crate::data::yaml::{self, Document, Region, SourceText};
+use crate::data::yaml::{self, Document, SourceText};
 use crate::diagnostic::{Diagnostic, Diagnostics, Site};
 use crate::k8s::Object;
 
-/// Every object in `source`, with `List` wrappers removed.
+/// Returns every object in `source`, with `List` wrappers removed.
 pub fn load(source: &Arc<SourceText>, diagnostics: &mut Diagnostics) -> Vec<Object> {
     load_all(source, false, diagnostics)
 }
 
-/// For text that a host made, whose lines mean nothing to the user.
+/// Works like [`load`] on text that a host made, whose line numbers mean nothing to the user.
 pub fn load_from_host(source: &Arc<SourceText>, diagnostics: &mut Diagnostics) -> Vec<Object> {
     load_all(source, true, diagnostics)
 }
 
-fn load_all(source: &Arc<SourceText>, on_wire: bool, diagnostics: &mut Diagnostics) -> Vec<Object> {
+fn load_all(source: &Arc<SourceText>, is_from_host: bool, diagnostics: &mut Diagnostics) -> Vec<Object> {
     let mut objects = Vec::new();
     for document in read(source, diagnostics) {
-        objects.extend(load_document(document, source, on_wire, diagnostics));
+        objects.extend(load_document(document, source, is_from_host, diagnostics));
     }
     objects
 }
@@ -45,15 +45,18 @@ fn read(source: &Arc<SourceText>, diagnostics: &mut Diagnostics) -> Vec<Document
 fn load_document(
     document: Document,
     source: &Arc<SourceText>,
-    on_wire: bool,
+    is_from_host: bool,
     diagnostics: &mut Diagnostics,
 ) -> Vec<Object> {
     let Document { root, items, .. } = document;
     let mut objects = Vec::new();
+    // The items of a list keep their positions in the text if the reader recorded one for each.
     if is_list(&root.value) && items.len() == root.value["items"].items().len() {
-        items.into_iter().for_each(|item| unwrap(Object::read(item, source, on_wire), &mut objects, diagnostics));
+        for item in items {
+            add_object(Object::read(item, source, is_from_host), &mut objects, diagnostics);
+        }
     } else {
-        unwrap(Object::read(root, source, on_wire), &mut objects, diagnostics);
+        add_object(Object::read(root, source, is_from_host), &mut objects, diagnostics);
     }
     objects
 }
@@ -63,22 +66,37 @@ fn is_list(value: &Value) -> bool {
     value["kind"].text().ends_with("List") && matches!(value.get("items"), Some(Value::List(_) | Value::Null))
 }
 
-fn unwrap(object: Object, objects: &mut Vec<Object>, diagnostics: &mut Diagnostics) {
+/// Adds the object to `objects`, or its items if it is a list.
+fn add_object(object: Object, objects: &mut Vec<Object>, diagnostics: &mut Diagnostics) {
     if is_list(&object.value) {
-        object.value["items"].items().iter().for_each(|item| unwrap(Object::made(item.clone()), objects, diagnostics));
-    } else if let Some(field) = ["apiVersion", "kind"].into_iter().find(|key| object.value[key].text().is_empty()) {
-        let message = match &object.value {
-            Value::Map(_) => format!("this is not a Kubernetes object: it has no `{field}`"),
-            other => format!("this is not a Kubernetes object: it is {}", other.type_name()),
-        };
-        let hint = match (&object.value, object.value.entries().iter().find(|(key, _)| key.eq_ignore_ascii_case(field)))
-        {
-            (_, Some((key, _))) if key != field => format!("write `{field}`, not `{key}`"),
-            (Value::List(_), _) => "separate objects with `---`, or wrap them in a `List`".into(),
-            _ => "give it an apiVersion and a kind, or name the file in `.krmignore`".into(),
-        };
-        diagnostics.push(Diagnostic::error(message).at(Site::field(&object, FieldPath::root())).hint(hint));
-    } else {
-        objects.push(object);
+        for item in object.value["items"].items() {
+            add_object(Object::made(item.clone()), objects, diagnostics);
+        }
+        return;
     }
+    for field in ["apiVersion", "kind"] {
+        if object.value[field].text().is_empty() {
+            diagnostics.push(not_an_object(&object, field));
+            return;
+        }
+    }
+    objects.push(object);
+}
+
+fn not_an_object(object: &Object, missing_field: &str) -> Diagnostic {
+    let message = match &object.value {
+        Value::Map(_) => format!("this is not a Kubernetes object: it has no `{missing_field}`"),
+        other => format!("this is not a Kubernetes object: it is {}", other.type_name()),
+    };
+    let similar_entry = object.value.entries().iter().find(|(key, _)| key.eq_ignore_ascii_case(missing_field));
+    let hint = if let Some((key, _)) = similar_entry
+        && key != missing_field
+    {
+        format!("write `{missing_field}`, not `{key}`")
+    } else if matches!(object.value, Value::List(_)) {
+        "separate objects with `---`, or wrap them in a `List`".to_owned()
+    } else {
+        "give it an apiVersion and a kind, or name the file in `.krmignore`".to_owned()
+    };
+    Diagnostic::error(message).at(Site::field(object, FieldPath::root())).hint(hint)
 }

@@ -3,19 +3,32 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::{Dialect, Type};
+use super::Type;
 use crate::data::value::Str;
 
-/// Each variable has a slot, in order of declaration. Clones share their variables, so they are cheap.
+/// The dialect decides which functions an expression may call.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Dialect {
+    /// Validation rules have the API server's functions.
+    ApiServer,
+    /// `includeWhen`, `readyWhen`, `forEach` and status fields have kro's functions.
+    Kro,
+    /// Templates have kro's functions and `omit()`.
+    Template,
+    /// Status conditions have kro's functions and the `runtime` library.
+    Conditions,
+}
+
+/// Each variable gets the next slot when it is declared. Clones share their variables, so cloning is cheap.
 #[derive(Clone, Debug)]
 pub struct Environment {
     pub dialect: Dialect,
-    scope: Arc<Scope>,
+    scope: Arc<VariableScope>,
 }
 
 #[derive(Clone, Debug, Default)]
-struct Scope {
-    outer: Option<Arc<Scope>>,
+struct VariableScope {
+    outer: Option<Arc<VariableScope>>,
     /// The slot and type of each name. A later declaration hides an earlier one.
     variables: HashMap<Str, (usize, Type)>,
     next_slot: usize,
@@ -26,10 +39,10 @@ impl Environment {
         Environment { dialect, scope: Arc::default() }
     }
 
-    /// `name` may hold one dot, as in `vars.app`. An empty name keeps a slot that cannot be read.
-    pub fn declare(&mut self, name: &str, of: Type) {
+    /// The name may contain one dot, as in `vars.app`. An empty name reserves a slot that no expression can read.
+    pub fn declare(&mut self, name: &str, variable_type: Type) {
         let scope = Arc::make_mut(&mut self.scope);
-        scope.variables.insert(name.into(), (scope.next_slot, of));
+        scope.variables.insert(name.into(), (scope.next_slot, variable_type));
         scope.next_slot += 1;
     }
 
@@ -40,7 +53,7 @@ impl Environment {
     /// Returns an environment in which more variables can be declared without copying these.
     pub fn nested(&self) -> Environment {
         let outer = Some(self.scope.clone());
-        let scope = Scope { outer, variables: HashMap::new(), next_slot: self.scope.next_slot };
+        let scope = VariableScope { outer, variables: HashMap::new(), next_slot: self.scope.next_slot };
         Environment { dialect: self.dialect, scope: Arc::new(scope) }
     }
 
@@ -49,12 +62,13 @@ impl Environment {
         self.scopes().find_map(|scope| scope.variables.get(name))
     }
 
-    /// The names come in no fixed order.
+    /// Returns the names of the variables, in no fixed order.
     pub(super) fn names(&self) -> impl Iterator<Item = &str> {
         self.scopes().flat_map(|scope| scope.variables.keys()).map(Str::as_str)
     }
 
-    fn scopes(&self) -> impl Iterator<Item = &Scope> {
+    /// Returns the scopes from the innermost to the outermost.
+    fn scopes(&self) -> impl Iterator<Item = &VariableScope> {
         std::iter::successors(Some(&*self.scope), |scope| scope.outer.as_deref())
     }
 }

@@ -1,96 +1,171 @@
-//! Runs comprehensions.
+//! Evaluates comprehensions such as `all`, `map` and `transformMap`.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::budget::NEW_MAP_COST;
 use super::eval::Evaluator;
 use super::expr::{Loop, LoopKind};
-use super::{Error, Result, Val, operators};
+use super::val::Entries;
+use super::{Budget, Error, Result, Val, operators};
 
-/// An index or key, and the value there.
-type Entry<'a> = (Val<'a>, Val<'a>);
+/// `all` and `exists` go on after an error, so they pay this much for the work of making one.
+const ABSORBED_ERROR_COST: usize = 8;
+
+/// The values of the loop variables in one pass. A loop with one variable binds only `value`.
+struct Iteration<'a> {
+    index_or_key: Val<'a>,
+    value: Val<'a>,
+}
+
+/// Each iteration that passed the filter, with the result of the body.
+type BodyResults<'a> = Vec<(Iteration<'a>, Val<'a>)>;
 
 impl<'a> Evaluator<'_, 'a> {
-    pub fn run_loop(&mut self, each: &Loop) -> Result<Val<'a>> {
-        let entries: Vec<Entry<'a>> = match self.eval(&each.range)?.force(self.budget)? {
-            Val::List(items) => {
-                items.iter().enumerate().map(|(index, item)| (Val::count(index), item.clone())).collect()
+    pub fn eval_loop(&mut self, comprehension: &Loop) -> Result<Val<'a>> {
+        let range = self.eval(&comprehension.range)?.force(self.budget)?;
+        let iterations = iterations_over(&range, comprehension.has_two_variables)?;
+        self.budget.charge(iterations.len())?;
+        match comprehension.kind {
+            LoopKind::All => self.eval_quantifier(comprehension, &iterations, false).map(Val::Bool),
+            LoopKind::Exists => self.eval_quantifier(comprehension, &iterations, true).map(Val::Bool),
+            LoopKind::ExistsOne => self.eval_exists_one(comprehension, &iterations).map(Val::Bool),
+            LoopKind::TransformList => {
+                let results = self.eval_bodies(comprehension, iterations)?;
+                Ok(Val::list(results.into_iter().map(|(_, result)| result)))
             }
-            Val::Map(map) if each.two_variables => map.iter().map(|(key, value)| (key.into(), value.clone())).collect(),
-            Val::Map(map) => map.keys().map(|key| (key.into(), key.into())).collect(),
-            other => {
-                return Err(Error::new(format!("only a list or a map can be looped over, not {}", other.type_name())));
+            LoopKind::TransformMap => collect_map(self.eval_bodies(comprehension, iterations)?, self.budget),
+            LoopKind::TransformMapEntry => merge_entries(self.eval_bodies(comprehension, iterations)?, self.budget),
+            LoopKind::SortBy => {
+                let results = self.eval_bodies(comprehension, iterations)?;
+                let keyed_items = results.into_iter().map(|(iteration, sort_key)| (sort_key, iteration.value));
+                operators::sort(keyed_items.collect(), self.budget)
             }
-        };
-        self.budget.charge(entries.len())?;
-        if matches!(each.kind, LoopKind::All | LoopKind::Exists) {
-            return self.quantify(each, &entries, each.kind == LoopKind::Exists).map(Val::Bool);
         }
-        let mut results = Vec::new();
-        for entry in entries {
-            let result = self.with(each, &entry, |this| match &each.filter {
-                Some(filter) if !this.condition(filter)? => Ok(None),
-                _ if each.kind == LoopKind::ExistsOne => Ok(this.condition(&each.body)?.then_some(Val::Null)),
-                _ => this.eval(&each.body).map(Some),
-            })?;
-            results.extend(result.map(|result| (entry, result)));
-        }
-        self.collect(each.kind, results)
     }
 
-    fn with<T>(&mut self, each: &Loop, (key, value): &Entry<'a>, body: impl FnOnce(&mut Self) -> T) -> T {
-        let outer = self.locals.len();
-        self.locals.extend(each.two_variables.then(|| key.clone()));
-        self.locals.push(value.clone());
-        let result = body(self);
-        self.locals.truncate(outer);
+    /// Runs `action` with the loop variables bound.
+    fn with_variables<T>(
+        &mut self,
+        comprehension: &Loop,
+        iteration: &Iteration<'a>,
+        action: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        let outer_count = self.locals.len();
+        if comprehension.has_two_variables {
+            self.locals.push(iteration.index_or_key.clone());
+        }
+        self.locals.push(iteration.value.clone());
+        let result = action(self);
+        self.locals.truncate(outer_count);
         result
     }
 
-    /// Like `&&` and `||`, a deciding item wins over an error in another.
-    fn quantify(&mut self, each: &Loop, entries: &[Entry<'a>], decisive: bool) -> Result<bool> {
-        let mut outcome = Ok(!decisive);
-        for entry in entries {
-            match self.with(each, entry, |this| this.condition(&each.body)) {
-                Ok(flag) if flag == decisive => return Ok(decisive),
-                Ok(_) => {}
-                Err(error) => {
-                    self.budget.charge(8)?;
-                    outcome = outcome.and(Err(error));
-                }
-            }
-        }
-        outcome
+    fn eval_predicate(&mut self, comprehension: &Loop, iteration: &Iteration<'a>) -> Result<bool> {
+        self.with_variables(comprehension, iteration, |evaluator| evaluator.eval_bool(&comprehension.body))
     }
 
-    fn collect(&self, kind: LoopKind, results: Vec<(Entry<'a>, Val<'a>)>) -> Result<Val<'a>> {
-        let mut map = BTreeMap::new();
-        match kind {
-            LoopKind::ExistsOne => return Ok(Val::Bool(results.len() == 1)),
-            LoopKind::SortBy => {
-                return operators::sort(results.into_iter().map(|((_, item), key)| (key, item)).collect(), self.budget);
-            }
-            LoopKind::Map => {
-                for ((key, _), result) in results {
-                    map.insert(key.to_key()?, result);
-                }
-            }
-            LoopKind::MapEntries => {
-                for (_, result) in results {
-                    let Val::Map(entries) = result.force(self.budget)? else {
-                        return Err(Error::new("transformMapEntry needs a map for each entry"));
-                    };
-                    self.budget.charge(entries.len())?;
-                    for (key, value) in entries.iter() {
-                        if map.insert(key.clone(), value.clone()).is_some() {
-                            return Err(Error::new(format!("transformMapEntry gives one key twice: {key:?}")));
-                        }
+    /// Evaluates `all`, which false decides, or `exists`, which true decides. As with `&&` and `||`, an item with the
+    /// deciding value wins over an error in another item.
+    fn eval_quantifier(
+        &mut self,
+        comprehension: &Loop,
+        iterations: &[Iteration<'a>],
+        deciding_value: bool,
+    ) -> Result<bool> {
+        let mut first_error = None;
+        for iteration in iterations {
+            match self.eval_predicate(comprehension, iteration) {
+                Ok(result) if result == deciding_value => return Ok(deciding_value),
+                Ok(_) => {}
+                Err(error) => {
+                    self.budget.charge(ABSORBED_ERROR_COST)?;
+                    if first_error.is_none() {
+                        first_error = Some(error);
                     }
                 }
             }
-            _ => return Ok(Val::list(results.into_iter().map(|(_, result)| result))),
         }
-        self.budget.charge(16)?;
-        Ok(Val::Map(Arc::new(map)))
+        match first_error {
+            Some(error) => Err(error),
+            None => Ok(!deciding_value),
+        }
     }
+
+    fn eval_exists_one(&mut self, comprehension: &Loop, iterations: &[Iteration<'a>]) -> Result<bool> {
+        let mut matches = 0;
+        for iteration in iterations {
+            if self.eval_predicate(comprehension, iteration)? {
+                matches += 1;
+            }
+        }
+        Ok(matches == 1)
+    }
+
+    fn eval_bodies(&mut self, comprehension: &Loop, iterations: Vec<Iteration<'a>>) -> Result<BodyResults<'a>> {
+        let mut results = Vec::new();
+        for iteration in iterations {
+            let result = self.with_variables(comprehension, &iteration, |evaluator| {
+                if let Some(filter) = &comprehension.filter
+                    && !evaluator.eval_bool(filter)?
+                {
+                    return Ok(None);
+                }
+                evaluator.eval(&comprehension.body).map(Some)
+            })?;
+            if let Some(result) = result {
+                results.push((iteration, result));
+            }
+        }
+        Ok(results)
+    }
+}
+
+fn iterations_over<'a>(range: &Val<'a>, has_two_variables: bool) -> Result<Vec<Iteration<'a>>> {
+    match range {
+        Val::List(items) => {
+            let iteration = |(index, item): (usize, &Val<'a>)| Iteration {
+                index_or_key: Val::from_usize(index),
+                value: item.clone(),
+            };
+            Ok(items.iter().enumerate().map(iteration).collect())
+        }
+        Val::Map(entries) => {
+            let mut iterations = Vec::with_capacity(entries.len());
+            for (key, value) in entries.iter() {
+                // A single variable ranges over the keys of a map.
+                let value = if has_two_variables { value.clone() } else { key.into() };
+                iterations.push(Iteration { index_or_key: key.into(), value });
+            }
+            Ok(iterations)
+        }
+        other => Err(Error::new(format!("only a list or a map can be looped over, not {}", other.type_name()))),
+    }
+}
+
+/// Builds the result of `transformMap`, where each key keeps its place and takes the result of the body.
+fn collect_map<'a>(results: BodyResults<'a>, budget: &Budget) -> Result<Val<'a>> {
+    let mut map = Entries::new();
+    for (iteration, result) in results {
+        map.insert(iteration.index_or_key.to_key()?, result);
+    }
+    budget.charge(NEW_MAP_COST)?;
+    Ok(Val::Map(Arc::new(map)))
+}
+
+/// Builds the result of `transformMapEntry`, where each result of the body is a map of entries to add.
+fn merge_entries<'a>(results: BodyResults<'a>, budget: &Budget) -> Result<Val<'a>> {
+    let mut map = Entries::new();
+    for (_, result) in results {
+        let Val::Map(entries) = result.force(budget)? else {
+            return Err(Error::new("transformMapEntry needs a map for each entry"));
+        };
+        budget.charge(entries.len())?;
+        for (key, value) in entries.iter() {
+            if map.insert(key.clone(), value.clone()).is_some() {
+                return Err(Error::new(format!("transformMapEntry gives one key twice: {key:?}")));
+            }
+        }
+    }
+    budget.charge(NEW_MAP_COST)?;
+    Ok(Val::Map(Arc::new(map)))
 }

@@ -1,24 +1,31 @@
-//! Turns the parser's tree into an [`Expr`], checking names and types on the way.
+//! Lowers the parser's tree to an [`Expr`], and checks names and types on the way.
 
-use cel::common::ast::{CallExpr, EntryExpr, Expr as Ast, IdedExpr, LiteralValue, operators};
+use cel::common::ast::{CallExpr, EntryExpr, Expr as Ast, IdedExpr, ListExpr, LiteralValue, MapExpr, operators};
 use cel::parser::PrattParser;
 
-use super::expr::{Access, Expr, Operator, Select, Selector};
+use super::expr::{Access, Conditional, Element, Expr, FunctionCall, Operands, Operator, Select, SelectKey};
 use super::size::{self, MAX_DEPTH, MAX_NODES};
 use super::{Environment, Error, Expression, Result, Type, Val, check, functions};
 use crate::data::value::{FieldPath, Str};
 use crate::diagnostic::suggest;
+use crate::lang::schema::compile_pattern;
 
+/// An expression may use these types as values, as in `type(x) == int`.
 const TYPE_NAMES: [&str; 11] =
     ["bool", "int", "uint", "double", "string", "bytes", "list", "map", "null_type", "type", "optional_type"];
 
+/// A lowered expression, with the type of its result.
 pub type Typed = (Expr, Type);
 
+/// Parses and checks an expression.
 pub fn compile(source: &str, environment: &Environment) -> Result<Expression> {
     let source = source.trim();
     size::check(source)?;
-    let parser = PrattParser::new().enable_optional_syntax(true).enable_ident_escape_syntax(true);
-    let tree = parser.max_expression_node_count(MAX_NODES).parse(source).map_err(|failure| {
+    let parser = PrattParser::new()
+        .enable_optional_syntax(true)
+        .enable_ident_escape_syntax(true)
+        .max_expression_node_count(MAX_NODES);
+    let tree = parser.parse(source).map_err(|failure| {
         let reason = failure.errors.first().map_or("syntax error", |error| &error.msg);
         Error::new(format!("`{source}` is not valid CEL: {reason}"))
     })?;
@@ -28,8 +35,10 @@ pub fn compile(source: &str, environment: &Environment) -> Result<Expression> {
 }
 
 pub struct Lowering<'a> {
-    pub environment: &'a Environment,
+    environment: &'a Environment,
+    /// The variables of the enclosing loops and bindings, outermost first.
     pub locals: Vec<(Str, Type)>,
+    /// This becomes [`Expression::inputs`].
     inputs: Vec<(usize, FieldPath)>,
     depth: usize,
 }
@@ -41,198 +50,243 @@ impl Lowering<'_> {
             return Err(size::too_deep());
         }
         let typed = match &node.expr {
-            Ast::Literal(literal) => Ok(constant(literal)),
-            Ast::Ident(name) => self.identifier(name),
+            Ast::Literal(literal) => Ok(lower_literal(literal)),
+            Ast::Ident(name) => self.lower_identifier(name),
             Ast::Select(select) => {
-                self.field(&select.operand, &select.field, if select.test { Access::Test } else { Access::Required })
+                let access = if select.test { Access::Test } else { Access::Required };
+                self.lower_field(&select.operand, &select.field, access)
             }
-            Ast::List(list) => self.list(&list.elements, &list.optional_indices),
-            Ast::Map(map) => self.map(map.entries.iter().map(|entry| &entry.expr)),
-            Ast::Call(call) => self.call(call),
-            Ast::Comprehension(comprehension) => self.standard_loop(comprehension),
+            Ast::List(list) => self.lower_list(list),
+            Ast::Map(map) => self.lower_map(map),
+            Ast::Call(call) => self.lower_call(call),
+            Ast::Comprehension(fold) => self.lower_standard_loop(fold),
             Ast::Struct(_) | Ast::Unspecified => Err(Error::new("messages cannot be built here; write a map")),
         };
         self.depth -= 1;
         typed
     }
 
-    pub fn lower_as(&mut self, node: &IdedExpr, expected: &Type, role: &str) -> Result<Typed> {
+    /// Lowers a node that must have the type `expected`. The error calls the node by `description`.
+    pub fn lower_as(&mut self, node: &IdedExpr, expected: &Type, description: &str) -> Result<Typed> {
         let (expr, found) = self.lower(node)?;
         if !expected.admits(&found) {
-            return Err(Error::new(format!("{role} must be {expected}, but is {found}")));
+            return Err(Error::new(format!("{description} must be {expected}, but is {found}")));
         }
         Ok((expr, found))
     }
 
-    fn variable(&mut self, name: &str) -> Option<Typed> {
-        let (slot, of) = self.environment.find(name)?;
-        self.inputs.push((*slot, FieldPath::root()));
-        Some((Expr::Slot(*slot), of.clone()))
+    fn lower_condition(&mut self, node: &IdedExpr) -> Result<Expr> {
+        let (condition, _) = self.lower_as(node, &Type::Bool, "a condition")?;
+        Ok(condition)
     }
 
-    fn identifier(&mut self, name: &str) -> Result<Typed> {
-        if let Some(index) = self.locals.iter().rposition(|(local, _)| local == name) {
-            return Ok((Expr::Local(index), self.locals[index].1.clone()));
+    /// Returns the index of the innermost local variable of that name.
+    fn find_local(&self, name: &str) -> Option<usize> {
+        self.locals.iter().rposition(|(local, _)| local == name)
+    }
+
+    /// Lowers a variable of the environment, and records that the expression reads it.
+    fn lower_variable(&mut self, name: &str) -> Option<Typed> {
+        let (slot, variable_type) = self.environment.find(name)?;
+        self.inputs.push((*slot, FieldPath::root()));
+        Some((Expr::Slot(*slot), variable_type.clone()))
+    }
+
+    fn lower_identifier(&mut self, name: &str) -> Result<Typed> {
+        if let Some(index) = self.find_local(name) {
+            let (_, local_type) = &self.locals[index];
+            return Ok((Expr::Local(index), local_type.clone()));
         }
-        let type_name = || {
-            TYPE_NAMES
-                .iter()
-                .find(|known| **known == name)
-                .map(|name| (Expr::Constant(Val::Type(name)), Type::Opaque("type")))
-        };
-        self.variable(name).or_else(type_name).ok_or_else(|| self.unknown_name(name))
+        if let Some(variable) = self.lower_variable(name) {
+            return Ok(variable);
+        }
+        if let Some(type_name) = TYPE_NAMES.into_iter().find(|type_name| *type_name == name) {
+            return Ok((Expr::Constant(Val::Type(type_name)), Type::Opaque("type")));
+        }
+        Err(self.unknown_name(name))
     }
 
     fn unknown_name(&self, name: &str) -> Error {
-        let names = self.environment.names().chain(self.locals.iter().map(|(name, _)| name.as_str()));
-        let hint = if name.chars().all(|character| !character.is_lowercase()) {
-            Some(format!("to keep `${{{name}}}` as text, write `${{\"${{{name}}}\"}}`"))
-        } else {
-            suggest(name, "names here", names.filter(|name| !name.is_empty()))
-        };
-        Error::new(format!("unknown name `{name}`")).with_hint(hint)
-    }
-
-    fn field(&mut self, operand: &IdedExpr, name: &str, access: Access) -> Result<Typed> {
-        if let Ast::Ident(prefix) = &operand.expr
-            && prefix == "vars"
-            && access == Access::Required
-            && self.locals.iter().all(|(local, _)| local != prefix)
-        {
-            let name = format!("vars.{name}");
-            return self.variable(&name).ok_or_else(|| self.unknown_name(&name));
+        let error = Error::new(format!("unknown name `{name}`"));
+        // A name in capitals is probably meant for a shell or for Flux.
+        if !name.chars().any(char::is_lowercase) {
+            return error.with_hint(format!("to keep `${{{name}}}` as text, write `${{\"${{{name}}}\"}}`"));
         }
-        let (expr, of) = self.lower(operand)?;
-        let (unescaped, text) = (check::unescape(name), format!("{}.{name}", describe(operand)));
-        let result = check::field(&of, name, unescaped.as_deref(), &text)?;
-        Ok(self.select((expr, of), Selector::Field(name.into(), unescaped), access, text, result))
+        let names = self.environment.names().chain(self.locals.iter().map(|(local, _)| local.as_str()));
+        error.with_hint(suggest(name, "names here", names.filter(|name| !name.is_empty())))
     }
 
-    fn index(&mut self, operand: &IdedExpr, index: &IdedExpr, access: Access) -> Result<Typed> {
-        let ((expr, of), (key, key_type)) = (self.lower(operand)?, self.lower(index)?);
-        let text = format!("{}[{}]", describe(operand), describe(index));
-        let (key, result) = match key {
+    fn lower_field(&mut self, operand: &IdedExpr, name: &str, access: Access) -> Result<Typed> {
+        // `vars.app` is a variable by itself, and not a field of a variable called `vars`.
+        if as_identifier(operand) == Some("vars") && access == Access::Required && self.find_local("vars").is_none() {
+            let variable = format!("vars.{name}");
+            return self.lower_variable(&variable).ok_or_else(|| self.unknown_name(&variable));
+        }
+        let (operand_expr, operand_type) = self.lower(operand)?;
+        let text = format!("{}.{name}", describe_path(operand));
+        let unescaped = check::unescape(name);
+        let field_type = check::field(&operand_type, name, unescaped.as_deref(), &text)?;
+        let select = self.select(operand_expr, SelectKey::Field { name: name.into(), unescaped }, access, text);
+        Ok((select, check::selection(&operand_type, access, field_type)))
+    }
+
+    fn lower_index(&mut self, operand: &IdedExpr, index: &IdedExpr, access: Access) -> Result<Typed> {
+        let (operand_expr, operand_type) = self.lower(operand)?;
+        let (index_expr, index_type) = self.lower(index)?;
+        let text = format!("{}[{}]", describe_path(operand), describe_path(index));
+        let (key, item_type) = match index_expr {
+            // `a["b"]` is checked like `a.b`.
             Expr::Constant(Val::String(name)) => {
-                let result = check::field(&of, &name, None, &text)?;
-                (Selector::Field(name, None), result)
+                let field_type = check::field(&operand_type, &name, None, &text)?;
+                (SelectKey::Field { name, unescaped: None }, field_type)
             }
-            key => (Selector::Index(key), check::index(&of, &key_type)?),
+            computed => (SelectKey::Index(computed), check::index(&operand_type, &index_type)?),
         };
-        Ok(self.select((expr, of), key, access, text, result))
+        let select = self.select(operand_expr, key, access, text);
+        Ok((select, check::selection(&operand_type, access, item_type)))
     }
 
-    fn select(&mut self, (operand, of): Typed, key: Selector, access: Access, text: String, result: Type) -> Typed {
-        let base = match &operand {
+    /// Builds a selection. If it continues a chain of fields from a variable, the recorded input grows by that field.
+    fn select(&mut self, operand: Expr, key: SelectKey, access: Access, text: String) -> Expr {
+        let operand_input = match &operand {
             Expr::Slot(slot) => Some((*slot, FieldPath::root())),
             Expr::Select(inner) => inner.input.clone(),
             _ => None,
         };
-        let input = match (base, &key) {
-            (Some((slot, path)), Selector::Field(name, _)) => Some((slot, path.key(name))),
-            _ => None,
-        };
-        if let (Some(input), Some(last)) = (&input, self.inputs.last_mut()) {
-            *last = input.clone();
-        }
-        let result = match access {
-            Access::Test => Type::Bool,
-            _ if access == Access::Optional || matches!(of, Type::Optional(_)) => Type::optional(result),
-            _ => result,
-        };
-        (Expr::Select(Box::new(Select { operand, key, access, text, input })), result)
-    }
-
-    fn element(&mut self, node: &IdedExpr, is_optional: bool) -> Result<Typed> {
-        if !is_optional {
-            return self.lower(node);
-        }
-        let (expr, of) = self.lower_as(node, &Type::optional(Type::Dyn), "an element written with `?`")?;
-        Ok((expr, of.inner()))
-    }
-
-    fn list(&mut self, elements: &[IdedExpr], optional: &[usize]) -> Result<Typed> {
-        let (mut items, mut types) = (Vec::new(), Vec::new());
-        for (index, element) in elements.iter().enumerate() {
-            let (expr, of) = self.element(element, optional.contains(&index))?;
-            items.push((expr, optional.contains(&index)));
-            types.push(of);
-        }
-        Ok((Expr::List(items), Type::list(Type::join_all(types))))
-    }
-
-    fn map<'e>(&mut self, source: impl Iterator<Item = &'e EntryExpr>) -> Result<Typed> {
-        let (mut entries, mut types) = (Vec::new(), Vec::new());
-        for entry in source {
-            let EntryExpr::MapEntry(entry) = entry else { continue };
-            let ((key, _), (value, of)) = (self.lower(&entry.key)?, self.element(&entry.value, entry.optional)?);
-            entries.push((key, value, entry.optional));
-            types.push(of);
-        }
-        Ok((Expr::Map(entries), Type::map(Type::join_all(types))))
-    }
-
-    fn call(&mut self, call: &CallExpr) -> Result<Typed> {
-        let name = call.func_name.as_str();
-        let condition =
-            |lowering: &mut Self, node| Ok::<_, Error>(lowering.lower_as(node, &Type::Bool, "a condition")?.0);
-        match (name, &call.args[..]) {
-            (operators::INDEX, [operand, index]) => self.index(operand, index, Access::Required),
-            (operators::OPT_INDEX, [operand, index]) => self.index(operand, index, Access::Optional),
-            (operators::OPT_SELECT, [operand, IdedExpr { expr: Ast::Literal(LiteralValue::String(field)), .. }]) => {
-                self.field(operand, field.inner(), Access::Optional)
-            }
-            (operators::LOGICAL_NOT, [operand]) => Ok((Expr::Not(Box::new(condition(self, operand)?)), Type::Bool)),
-            (operators::LOGICAL_AND | operators::LOGICAL_OR, [left, right]) => {
-                let operands = Box::new([condition(self, left)?, condition(self, right)?]);
-                Ok((Expr::Logic(name == operators::LOGICAL_OR, operands), Type::Bool))
-            }
-            (operators::CONDITIONAL, [test, then, otherwise]) => {
-                let (test, (then, a), (otherwise, b)) =
-                    (condition(self, test)?, self.lower(then)?, self.lower(otherwise)?);
-                Ok((Expr::Conditional(Box::new([test, then, otherwise])), a.join(&b)))
-            }
-            (operators::NEGATE, [operand]) => self.lower(operand).map(|(expr, of)| (Expr::Negate(Box::new(expr)), of)),
-            (_, [left, right]) if let Some((operator, _)) = Operator::ALL.iter().find(|(_, spelt)| *spelt == name) => {
-                let ((left, a), (right, b)) = (self.lower(left)?, self.lower(right)?);
-                Ok((Expr::Binary(*operator, Box::new([left, right])), check::binary(*operator, &a, &b)?))
-            }
-            _ => self.special_form(call).unwrap_or_else(|| self.function(call)),
-        }
-    }
-
-    /// A library's prefix wins over a variable of the same name, as in `random.seededInt`.
-    pub fn function(&mut self, call: &CallExpr) -> Result<Typed> {
-        let dialect = self.environment.dialect;
-        let prefix = call.target.as_deref().and_then(|target| match &target.expr {
-            Ast::Ident(prefix) => Some(prefix.as_str()),
-            _ => None,
-        });
-        let is_variable =
-            |name: &str| self.environment.find(name).is_some() || self.locals.iter().any(|(local, _)| local == name);
-        let qualified = prefix.map(|prefix| (prefix, format!("{prefix}.{}", call.func_name)));
-        let (name, target) = match qualified {
-            Some((prefix, name))
-                if functions::exists(&name) || functions::is_library(prefix) && !is_variable(prefix) =>
-            {
-                (name, None)
-            }
-            _ => (call.func_name.clone(), call.target.as_deref()),
-        };
-        let function = functions::find(&name, dialect)?;
-        let typed = target.into_iter().chain(&call.args).map(|argument| self.lower(argument));
-        let (arguments, types): (Vec<Expr>, Vec<Type>) = typed.collect::<Result<Vec<Typed>>>()?.into_iter().unzip();
-        let result = check::call(function, target.is_some(), &types)?;
-        if let ("matches" | "find" | "findAll", Some(Expr::Constant(Val::String(pattern)))) =
-            (function.name, arguments.get(1))
+        let mut input = None;
+        if let Some((slot, operand_path)) = operand_input
+            && let SelectKey::Field { name, .. } = &key
         {
-            crate::lang::schema::compile_pattern(pattern).map_err(Error::new)?;
+            let path = operand_path.key(name);
+            // The operand has just been lowered, so its input is the last one.
+            if let Some(last_input) = self.inputs.last_mut() {
+                *last_input = (slot, path.clone());
+            }
+            input = Some((slot, path));
         }
-        Ok((Expr::Call { function, member: target.is_some(), arguments }, result))
+        Expr::Select(Box::new(Select { operand, key, access, text, input }))
+    }
+
+    fn lower_element(&mut self, node: &IdedExpr, is_optional: bool) -> Result<(Element, Type)> {
+        if is_optional {
+            let (value, optional) = self.lower_as(node, &Type::optional(Type::Dyn), "an element written with `?`")?;
+            return Ok((Element { value, is_optional }, optional.inner()));
+        }
+        let (value, value_type) = self.lower(node)?;
+        Ok((Element { value, is_optional }, value_type))
+    }
+
+    fn lower_list(&mut self, list: &ListExpr) -> Result<Typed> {
+        let mut elements = Vec::new();
+        let mut element_types = Vec::new();
+        for (index, node) in list.elements.iter().enumerate() {
+            let (element, element_type) = self.lower_element(node, list.optional_indices.contains(&index))?;
+            elements.push(element);
+            element_types.push(element_type);
+        }
+        Ok((Expr::List(elements), Type::list(Type::join_all(element_types))))
+    }
+
+    fn lower_map(&mut self, map: &MapExpr) -> Result<Typed> {
+        let mut entries = Vec::new();
+        let mut value_types = Vec::new();
+        for entry in &map.entries {
+            let EntryExpr::MapEntry(entry) = &entry.expr else { continue };
+            let (key, _) = self.lower(&entry.key)?;
+            let (value, value_type) = self.lower_element(&entry.value, entry.optional)?;
+            entries.push((key, value));
+            value_types.push(value_type);
+        }
+        Ok((Expr::Map(entries), Type::map(Type::join_all(value_types))))
+    }
+
+    /// The parser writes operators, macros and function calls all as calls.
+    fn lower_call(&mut self, call: &CallExpr) -> Result<Typed> {
+        match (call.func_name.as_str(), &call.args[..]) {
+            (operators::INDEX, [operand, index]) => self.lower_index(operand, index, Access::Required),
+            (operators::OPT_INDEX, [operand, index]) => self.lower_index(operand, index, Access::Optional),
+            (operators::OPT_SELECT, [operand, field]) if let Ast::Literal(LiteralValue::String(name)) = &field.expr => {
+                self.lower_field(operand, name.inner(), Access::Optional)
+            }
+            (operators::LOGICAL_NOT, [operand]) => {
+                Ok((Expr::Not(Box::new(self.lower_condition(operand)?)), Type::Bool))
+            }
+            (operators::LOGICAL_AND, [left, right]) => Ok((Expr::And(self.lower_conditions(left, right)?), Type::Bool)),
+            (operators::LOGICAL_OR, [left, right]) => Ok((Expr::Or(self.lower_conditions(left, right)?), Type::Bool)),
+            (operators::CONDITIONAL, [condition, if_true, if_false]) => {
+                self.lower_conditional(condition, if_true, if_false)
+            }
+            (operators::NEGATE, [operand]) => {
+                let (operand, operand_type) = self.lower(operand)?;
+                Ok((Expr::Negate(Box::new(operand)), operand_type))
+            }
+            (name, [left, right]) if let Some(operator) = Operator::from_parser_name(name) => {
+                self.lower_binary(operator, left, right)
+            }
+            _ => self.lower_macro_or_function(call),
+        }
+    }
+
+    fn lower_conditions(&mut self, left: &IdedExpr, right: &IdedExpr) -> Result<Box<Operands>> {
+        Ok(Box::new(Operands { left: self.lower_condition(left)?, right: self.lower_condition(right)? }))
+    }
+
+    fn lower_conditional(&mut self, condition: &IdedExpr, if_true: &IdedExpr, if_false: &IdedExpr) -> Result<Typed> {
+        let condition = self.lower_condition(condition)?;
+        let (if_true, true_type) = self.lower(if_true)?;
+        let (if_false, false_type) = self.lower(if_false)?;
+        Ok((Expr::Conditional(Box::new(Conditional { condition, if_true, if_false })), true_type.join(&false_type)))
+    }
+
+    fn lower_binary(&mut self, operator: Operator, left: &IdedExpr, right: &IdedExpr) -> Result<Typed> {
+        let (left, left_type) = self.lower(left)?;
+        let (right, right_type) = self.lower(right)?;
+        let result = check::binary(operator, &left_type, &right_type)?;
+        Ok((Expr::Binary(operator, Box::new(Operands { left, right })), result))
+    }
+
+    pub fn lower_function_call(&mut self, call: &CallExpr) -> Result<Typed> {
+        let (name, receiver) = match self.qualified_name(call) {
+            Some(qualified_name) => (qualified_name, None),
+            None => (call.func_name.clone(), call.target.as_deref()),
+        };
+        let function = functions::find(&name, self.environment.dialect)?;
+        let mut arguments = Vec::new();
+        let mut argument_types = Vec::new();
+        for node in receiver.into_iter().chain(&call.args) {
+            let (argument, argument_type) = self.lower(node)?;
+            arguments.push(argument);
+            argument_types.push(argument_type);
+        }
+        let is_method = receiver.is_some();
+        let result = check::call(function, is_method, &argument_types)?;
+        if function.takes_pattern
+            && let Some(Expr::Constant(Val::String(pattern))) = arguments.get(1)
+        {
+            compile_pattern(pattern).map_err(Error::new)?;
+        }
+        Ok((Expr::Call(FunctionCall { function, is_method, arguments }), result))
+    }
+
+    /// The parser reads `random.seededInt(…)` as a method of a variable called `random`. If that prefix is a library,
+    /// this returns the function's full name. A function that exists wins over a variable with its library's name.
+    fn qualified_name(&self, call: &CallExpr) -> Option<String> {
+        let prefix = as_identifier(call.target.as_deref()?)?;
+        let name = format!("{prefix}.{}", call.func_name);
+        let is_variable = self.environment.find(prefix).is_some() || self.find_local(prefix).is_some();
+        if functions::exists(&name) || (functions::is_library(prefix) && !is_variable) { Some(name) } else { None }
     }
 }
 
-fn constant(literal: &LiteralValue) -> Typed {
-    let (value, of) = match literal {
+pub fn as_identifier(node: &IdedExpr) -> Option<&str> {
+    match &node.expr {
+        Ast::Ident(name) => Some(name),
+        _ => None,
+    }
+}
+
+fn lower_literal(literal: &LiteralValue) -> Typed {
+    let (value, value_type) = match literal {
         LiteralValue::Null => (Val::Null, Type::Null),
         LiteralValue::Boolean(flag) => (Val::Bool(*flag.inner()), Type::Bool),
         LiteralValue::Int(number) => (Val::Int(*number.inner()), Type::Int),
@@ -241,29 +295,26 @@ fn constant(literal: &LiteralValue) -> Typed {
         LiteralValue::String(text) => (Val::string(text.inner()), Type::String),
         LiteralValue::Bytes(bytes) => (Val::Bytes(bytes.inner().into()), Type::Bytes),
     };
-    (Expr::Constant(value), of)
+    (Expr::Constant(value), value_type)
 }
 
-/// A path as it was written, with `…` for any part that is more than a path.
-fn describe(mut node: &IdedExpr) -> String {
-    let mut tail = String::new();
-    loop {
-        let (step, operand) = match &node.expr {
-            Ast::Ident(name) => return format!("{name}{tail}"),
-            Ast::Literal(LiteralValue::Int(number)) => return format!("{}{tail}", number.inner()),
-            Ast::Literal(LiteralValue::String(text)) => return format!("{:?}{tail}", text.inner()),
-            Ast::Select(select) => (format!(".{}", select.field), &*select.operand),
-            Ast::Call(CallExpr { func_name, args, .. }) => match (func_name.as_str(), &args[..]) {
-                (operators::OPT_SELECT, [operand, field]) => {
-                    (format!(".{}", describe(field).trim_matches('"')), operand)
-                }
-                (operators::INDEX | operators::OPT_INDEX, [operand, index]) => {
-                    (format!("[{}]", describe(index)), operand)
-                }
-                _ => return format!("…{tail}"),
-            },
-            _ => return format!("…{tail}"),
-        };
-        (tail, node) = (step + &tail, operand);
+/// Returns a path as it was written, with `…` for any part that is more than a path. The node has been lowered, so
+/// it is at most `MAX_DEPTH` deep.
+fn describe_path(node: &IdedExpr) -> String {
+    match &node.expr {
+        Ast::Ident(name) => name.clone(),
+        Ast::Literal(LiteralValue::Int(number)) => number.inner().to_string(),
+        Ast::Literal(LiteralValue::String(text)) => format!("{:?}", text.inner()),
+        Ast::Select(select) => format!("{}.{}", describe_path(&select.operand), select.field),
+        Ast::Call(call) => match (call.func_name.as_str(), &call.args[..]) {
+            (operators::OPT_SELECT, [operand, field]) => {
+                format!("{}.{}", describe_path(operand), describe_path(field).trim_matches('"'))
+            }
+            (operators::INDEX | operators::OPT_INDEX, [operand, index]) => {
+                format!("{}[{}]", describe_path(operand), describe_path(index))
+            }
+            _ => "…".to_owned(),
+        },
+        _ => "…".to_owned(),
     }
 }

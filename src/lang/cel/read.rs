@@ -1,140 +1,176 @@
-//! Reads the input from CEL: types follow the schema, and what only a cluster has is unknown.
+//! Presents input data to CEL. Its types follow its schema, and a field that only a cluster has is unknown.
 
 use std::sync::Arc;
 
 use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
 
-use super::expr::{Access, Expr, Selector};
-use super::val::Key;
+use super::expr::{Access, Expr, SelectKey};
+use super::val::MapKey;
 use super::{Budget, Result, Slot, Val, stock};
 use crate::data::value::{Map, Str, Value};
-use crate::lang::schema::{Kind, Schema};
+use crate::lang::schema::{Kind, Schema, parse_loose_duration};
 
+/// An object in a cluster may have these fields in its metadata even though its author did not write them.
 const SERVER_METADATA: &[&str] =
     &["uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "managedFields", "namespace"];
 
-/// What it means for a key to be missing from a map.
+/// How much of a map we know, which decides whether a missing key is absent or unknown.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Knowledge {
-    /// It is absent.
+    /// We know all of it, so a missing key is absent.
     Whole,
-    /// An object as a user wrote it, which lacks only its status and what the server adds to its metadata.
+    /// The map is an object as a user wrote it. It lacks only its status and what the server adds to its metadata.
     Written,
-    /// The metadata of such an object.
+    /// The map is the metadata of such an object.
     WrittenMetadata,
-    /// An object as a cluster has it. A missing key is absent.
+    /// The map is an object as a cluster has it, so a missing key is absent.
     Stored,
-    /// The metadata of such an object.
+    /// The map is the metadata of such an object.
     StoredMetadata,
-    /// A child that no cluster has seen yet, or part of one. A server may default any field.
+    /// The map is a child that no cluster has seen yet, or a part of one. A server may add a default for any field.
     Rendered,
 }
 
+/// A list or a map of the input, which has not been converted to CEL values.
 #[derive(Clone, Debug)]
-pub struct Data<'a> {
+pub struct InputData<'a> {
     pub value: Value,
     pub schema: Option<&'a Schema>,
     pub knowledge: Knowledge,
 }
 
+/// The result of looking up a key or an index.
 pub enum Lookup<'a> {
     Found(Val<'a>),
     Absent,
+    /// Only a cluster can tell whether the key is there.
     Unknown,
 }
 
 impl<'a> Val<'a> {
+    /// Returns input data as CEL sees it. A list or a map is wrapped, and not converted.
     pub fn read(value: &Value, schema: Option<&'a Schema>, knowledge: Knowledge) -> Val<'a> {
         match value {
             Value::Null => Val::Null,
             Value::Bool(flag) => Val::Bool(*flag),
-            Value::Int(number) if schema.is_some_and(|schema| schema.kind == Kind::Number) => {
-                Val::Double(*number as f64)
-            }
-            Value::Int(number) => Val::Int(*number),
+            Value::Int(number) => match schema {
+                Some(schema) if schema.kind == Kind::Number => Val::Double(*number as f64),
+                _ => Val::Int(*number),
+            },
             Value::Float(number) => Val::Double(*number),
-            Value::String(text) => {
-                schema.and_then(|schema| formatted(&schema.format, text)).unwrap_or_else(|| Val::String(text.clone()))
-            }
-            Value::List(_) | Value::Map(_) => Val::Data(Data { value: value.clone(), schema, knowledge }),
+            Value::String(text) => match schema {
+                Some(schema) if let Some(typed) = read_formatted(&schema.format, text) => typed,
+                _ => Val::String(text.clone()),
+            },
+            Value::List(_) | Value::Map(_) => Val::Data(InputData { value: value.clone(), schema, knowledge }),
         }
     }
 
-    /// Turns the top level of input data into a `List` or `Map`.
+    /// Converts the top level of input data to a `List` or a `Map`. Any other value is returned as it is.
     pub fn force(self, budget: &Budget) -> Result<Val<'a>> {
         let Val::Data(data) = self else { return Ok(self) };
-        budget.charge(data.value.items().len() + 2 * data.value.entries().len())?;
-        Ok(match &data.value {
-            Value::List(items) => Val::list(items.iter().map(|item| data.item(item))),
-            map => {
-                let entries =
-                    map.entries().iter().map(|(key, value)| (Key::String(key.clone()), data.entry(key, value)));
-                Val::Map(Arc::new(entries.collect()))
-            }
-        })
+        if let Value::List(items) = &data.value {
+            budget.charge(items.len())?;
+            return Ok(Val::list(items.iter().map(|item| data.read_item(item))));
+        }
+        let entries = data.value.entries();
+        budget.charge(2 * entries.len())?;
+        let converted = entries.iter().map(|(key, value)| (MapKey::String(key.clone()), data.read_entry(key, value)));
+        Ok(Val::Map(Arc::new(converted.collect())))
     }
 }
 
-/// What a path of plain fields leads to, unless CEL would see anything but the data as it stands.
-pub(super) fn follow<'s>(expr: &Expr, slots: &'s [Slot<'_>]) -> Option<(&'s Value, Option<&'s Schema>)> {
+/// Returns the value and the schema that a path of plain fields leads to. Returns `None` if the expression is no such
+/// path, or if evaluating it might give anything other than that very value.
+pub(super) fn follow_path<'s>(expr: &Expr, slots: &'s [Slot<'_>]) -> Option<(&'s Value, Option<&'s Schema>)> {
     match expr {
         Expr::Slot(slot) if let Ok(Val::Data(data)) = &slots[*slot] => Some((&data.value, data.schema)),
-        Expr::Select(select) if let (Access::Required, Selector::Field(key, _)) = (select.access, &select.key) => {
-            let (above, schema) = follow(&select.operand, slots)?;
-            let value = above.get(key)?;
-            let schema = schema.and_then(|schema| schema.child_at(key)).map(Arc::as_ref);
-            let is_typed = schema.is_some_and(|schema| !schema.format.is_empty() || schema.kind == Kind::Number);
-            (!is_typed && !matches!(value, Value::Null | Value::Float(_))).then_some((value, schema))
+        Expr::Select(select) if select.access == Access::Required => {
+            let SelectKey::Field { name, .. } = &select.key else { return None };
+            let (operand, operand_schema) = follow_path(&select.operand, slots)?;
+            let value = operand.get(name)?;
+            let schema = child_schema(operand_schema, name);
+            let is_converted = schema.is_some_and(|schema| !schema.format.is_empty() || schema.kind == Kind::Number);
+            // A null may count as absent, and a float may be one that an object cannot hold.
+            if is_converted || matches!(value, Value::Null | Value::Float(_)) {
+                return None;
+            }
+            Some((value, schema))
         }
         _ => None,
     }
 }
 
-fn formatted<'a>(format: &str, text: &str) -> Option<Val<'a>> {
+fn child_schema<'s>(schema: Option<&'s Schema>, key: &Str) -> Option<&'s Schema> {
+    Some(schema?.child_at(key)?)
+}
+
+/// Converts a string whose format has a CEL type of its own. Returns `None` for other formats and for malformed text.
+fn read_formatted<'a>(format: &str, text: &str) -> Option<Val<'a>> {
     match format {
-        "byte" => base64::engine::general_purpose::STANDARD.decode(text).ok().map(|bytes| Val::Bytes(bytes.into())),
+        "byte" => Some(Val::Bytes(STANDARD.decode(text).ok()?.into())),
         "date-time" => chrono::DateTime::parse_from_rfc3339(text).ok().map(Val::Timestamp),
-        "date" => formatted("date-time", &format!("{text}T00:00:00Z")),
-        "duration" => stock::call("duration", false, &[Val::string(text)], &Budget::new(u64::MAX))
-            .ok()
-            .or_else(|| crate::lang::schema::spelt_duration(text).map(Val::Duration)),
+        "date" => read_formatted("date-time", &format!("{text}T00:00:00Z")),
+        // Like the API server, we try Go's syntax first and then the looser one.
+        "duration" => match stock::call("duration", false, &[Val::string(text)], &Budget::new(u64::MAX)) {
+            Ok(duration) => Some(duration),
+            Err(_) => parse_loose_duration(text).map(Val::Duration),
+        },
         _ => None,
     }
 }
 
-impl<'a> Data<'a> {
-    pub fn item(&self, item: &Value) -> Val<'a> {
+impl<'a> InputData<'a> {
+    /// Reads an item of this list.
+    pub fn read_item(&self, item: &Value) -> Val<'a> {
         Val::read(item, self.schema.and_then(|schema| schema.items.as_deref()), self.knowledge)
     }
 
-    fn entry(&self, key: &Str, value: &Value) -> Val<'a> {
+    /// Reads the value that this map has under `key`.
+    fn read_entry(&self, key: &Str, value: &Value) -> Val<'a> {
         let knowledge = match (self.knowledge, key.as_str()) {
             (Knowledge::Written, "metadata") => Knowledge::WrittenMetadata,
             (Knowledge::Stored, "metadata") => Knowledge::StoredMetadata,
+            // The API server adds no defaults to labels or to the data of a ConfigMap.
             (Knowledge::Rendered, "labels" | "matchLabels") => Knowledge::Whole,
             (Knowledge::Rendered, "data") if self.value["kind"].text() == "ConfigMap" => Knowledge::Whole,
             (Knowledge::Rendered, _) => Knowledge::Rendered,
             _ => Knowledge::Whole,
         };
-        Val::read(value, self.schema.and_then(|schema| schema.child_at(key)).map(Arc::as_ref), knowledge)
+        Val::read(value, child_schema(self.schema, key), knowledge)
+    }
+
+    /// Returns whether the schema has a property of that name.
+    pub fn declares(&self, name: &str) -> bool {
+        self.schema.is_some_and(|schema| schema.property(name).is_some())
     }
 
     pub fn field(&self, key: &Str) -> Lookup<'a> {
-        let is_struct_field = || self.schema.is_some_and(|schema| schema.property(key).is_some());
-        match (self.value.get(key), self.knowledge) {
-            (Some(Value::Null), _) if is_struct_field() => Lookup::Absent,
-            (Some(value), _) => Lookup::Found(self.entry(key, value)),
-            (None, Knowledge::Rendered) => Lookup::Unknown,
-            (None, Knowledge::Written) if key == "status" => Lookup::Unknown,
-            (None, Knowledge::WrittenMetadata) if SERVER_METADATA.contains(&key.as_str()) => Lookup::Unknown,
-            (None, _) => Lookup::Absent,
+        match self.value.get(key) {
+            // A null counts as absent in a struct, but not in a map.
+            Some(Value::Null) if self.declares(key) => Lookup::Absent,
+            Some(value) => Lookup::Found(self.read_entry(key, value)),
+            None if self.cluster_may_add(key) => Lookup::Unknown,
+            None => Lookup::Absent,
         }
     }
 
-    /// An object without labels or annotations reads as having none, so that copying them always works.
-    pub fn implied(&self, key: &str) -> Option<Val<'a>> {
-        (matches!(self.knowledge, Knowledge::WrittenMetadata | Knowledge::StoredMetadata)
-            && matches!(key, "labels" | "annotations"))
-        .then(|| Val::read(&Map::new().into(), None, Knowledge::Whole))
+    fn cluster_may_add(&self, key: &str) -> bool {
+        match self.knowledge {
+            Knowledge::Whole | Knowledge::Stored | Knowledge::StoredMetadata => false,
+            Knowledge::Written => key == "status",
+            Knowledge::WrittenMetadata => SERVER_METADATA.contains(&key),
+            Knowledge::Rendered => true,
+        }
+    }
+
+    /// Returns an empty map for the labels or annotations of an object that has none, so that copying them always works.
+    pub fn implied_field(&self, key: &str) -> Option<Val<'a>> {
+        let is_metadata = matches!(self.knowledge, Knowledge::WrittenMetadata | Knowledge::StoredMetadata);
+        if is_metadata && matches!(key, "labels" | "annotations") {
+            return Some(Val::read(&Map::new().into(), None, Knowledge::Whole));
+        }
+        None
     }
 }

@@ -1,82 +1,96 @@
-//! Calls a function of the `cel` crate's standard and string libraries.
+//! Calls a function of the `cel` crate's own (stock) libraries, converting the arguments and the result.
 
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 
-use cel::common::ast::{CallExpr, Expr, IdedExpr};
+use cel::common::ast::{CallExpr, Expr as Ast, IdedExpr};
 use cel::objects::Key as StockKey;
-use cel::{Context, Env, Value as Stock};
+use cel::{Context, Env, Value as StockValue};
 
-use super::val::Key;
+use super::val::MapKey;
 use super::{Budget, Error, Result, Val};
 
-/// Crossing over takes about as long as this many steps.
+/// A call into the crate takes about as long as this many evaluation steps.
 const CALL_COST: usize = 40;
 
-static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
+static STOCK_LIBRARIES: LazyLock<Arc<Env>> = LazyLock::new(|| {
     let mut env = Env::stdlib();
     env.add_extension(cel::extensions::strings).expect("the string library fits the standard one");
     Arc::new(env)
 });
 
-pub fn call<'a>(name: &str, member: bool, arguments: &[Val<'_>], budget: &Budget) -> Result<Val<'a>> {
+/// The crate evaluates only whole expressions, so this binds the arguments to variables and evaluates a call on them.
+pub fn call<'a>(name: &str, is_method: bool, arguments: &[Val<'_>], budget: &Budget) -> Result<Val<'a>> {
     budget.charge(CALL_COST)?;
-    let mut context = Context::with_env(ENV.clone());
-    let mut args = Vec::new();
+    let mut context = Context::with_env(STOCK_LIBRARIES.clone());
+    let mut variables = Vec::new();
     for (index, argument) in arguments.iter().enumerate() {
-        context.add_variable_from_value(format!("a{index}"), export(argument, budget)?);
-        args.push(IdedExpr { id: 0, expr: Expr::Ident(format!("a{index}")) });
+        context.add_variable_from_value(format!("a{index}"), to_stock(argument, budget)?);
+        variables.push(IdedExpr { id: 0, expr: Ast::Ident(format!("a{index}")) });
     }
-    let target = member.then(|| Box::new(args.remove(0)));
-    let call = IdedExpr { id: 0, expr: Expr::Call(CallExpr { func_name: name.to_owned(), target, args }) };
-    import(context.resolve(&call).map_err(|error| Error::new(error.to_string()))?)
+    let target = if is_method { Some(Box::new(variables.remove(0))) } else { None };
+    let call = IdedExpr { id: 0, expr: Ast::Call(CallExpr { func_name: name.to_owned(), target, args: variables }) };
+    let result = context.resolve(&call).map_err(|error| Error::new(error.to_string()))?;
+    from_stock(result)
 }
 
-fn export(value: &Val<'_>, budget: &Budget) -> Result<Stock> {
+fn to_stock(value: &Val<'_>, budget: &Budget) -> Result<StockValue> {
     budget.charge(1)?;
-    Ok(match value.clone().force(budget)? {
-        Val::Null => Stock::Null,
-        Val::Bool(flag) => Stock::Bool(flag),
-        Val::Int(number) => Stock::Int(number),
-        Val::UInt(number) => Stock::UInt(number),
-        Val::Double(number) => Stock::Float(number),
-        Val::String(text) => budget.charge_text(text.len()).map(|()| text.as_str().into())?,
-        Val::Bytes(bytes) => budget.charge_text(bytes.len()).map(|()| Stock::Bytes(Arc::new(bytes.to_vec())))?,
-        Val::Duration(duration) => Stock::Duration(duration),
-        Val::Timestamp(time) => Stock::Timestamp(time),
+    let converted = match value.clone().force(budget)? {
+        Val::Null => StockValue::Null,
+        Val::Bool(flag) => StockValue::Bool(flag),
+        Val::Int(number) => StockValue::Int(number),
+        Val::UInt(number) => StockValue::UInt(number),
+        Val::Double(number) => StockValue::Float(number),
+        Val::String(text) => {
+            budget.charge_text(text.len())?;
+            text.as_str().into()
+        }
+        Val::Bytes(bytes) => {
+            budget.charge_text(bytes.len())?;
+            StockValue::Bytes(Arc::new(bytes.to_vec()))
+        }
+        Val::Duration(duration) => StockValue::Duration(duration),
+        Val::Timestamp(time) => StockValue::Timestamp(time),
         Val::Type(name) => name.into(),
         Val::List(items) => {
-            Stock::List(Arc::new(items.iter().map(|item| export(item, budget)).collect::<Result<_>>()?))
+            let items = items.iter().map(|item| to_stock(item, budget)).collect::<Result<_>>()?;
+            StockValue::List(Arc::new(items))
         }
         Val::Map(entries) => {
-            let entries = entries.iter().map(|(key, value)| Ok((export_key(key), export(value, budget)?)));
-            entries.collect::<Result<HashMap<StockKey, Stock>>>()?.into()
+            let mut map = HashMap::new();
+            for (key, value) in entries.iter() {
+                map.insert(to_stock_key(key), to_stock(value, budget)?);
+            }
+            map.into()
         }
         other => return Err(Error::new(format!("{} cannot be used here", other.type_name()))),
-    })
+    };
+    Ok(converted)
 }
 
-fn export_key(key: &Key) -> StockKey {
+fn to_stock_key(key: &MapKey) -> StockKey {
     match key {
-        Key::Bool(flag) => StockKey::Bool(*flag),
-        Key::Int(number) => StockKey::Int(*number),
-        Key::UInt(number) => StockKey::Uint(*number),
-        Key::String(text) => text.as_str().into(),
+        MapKey::Bool(flag) => StockKey::Bool(*flag),
+        MapKey::Int(number) => StockKey::Int(*number),
+        MapKey::UInt(number) => StockKey::Uint(*number),
+        MapKey::String(text) => text.as_str().into(),
     }
 }
 
-pub(super) fn import<'a>(value: Stock) -> Result<Val<'a>> {
-    Ok(match value {
-        Stock::Null => Val::Null,
-        Stock::Bool(flag) => Val::Bool(flag),
-        Stock::Int(number) => Val::Int(number),
-        Stock::UInt(number) => Val::UInt(number),
-        Stock::Float(number) => Val::Double(number),
-        Stock::String(text) => Val::string(text.as_str()),
-        Stock::Bytes(bytes) => Val::Bytes(bytes.as_slice().into()),
-        Stock::Duration(duration) => Val::Duration(duration),
-        Stock::Timestamp(time) => Val::Timestamp(time),
-        Stock::List(items) => Val::list(items.iter().cloned().map(import).collect::<Result<Vec<_>>>()?),
+pub(super) fn from_stock<'a>(value: StockValue) -> Result<Val<'a>> {
+    let converted = match value {
+        StockValue::Null => Val::Null,
+        StockValue::Bool(flag) => Val::Bool(flag),
+        StockValue::Int(number) => Val::Int(number),
+        StockValue::UInt(number) => Val::UInt(number),
+        StockValue::Float(number) => Val::Double(number),
+        StockValue::String(text) => Val::string(text.as_str()),
+        StockValue::Bytes(bytes) => Val::Bytes(bytes.as_slice().into()),
+        StockValue::Duration(duration) => Val::Duration(duration),
+        StockValue::Timestamp(time) => Val::Timestamp(time),
+        StockValue::List(items) => Val::list(items.iter().cloned().map(from_stock).collect::<Result<Vec<_>>>()?),
         other => return Err(Error::new(format!("unexpected result {other:?}"))),
-    })
+    };
+    Ok(converted)
 }

@@ -1,3 +1,5 @@
+//! Tests that compile and evaluate whole expressions.
+
 use super::*;
 use crate::data::value::{Value, literal};
 
@@ -12,7 +14,8 @@ fn run(source: &str, dialect: Dialect) -> Result<Value> {
     Ok(compile(source, &environment)?.evaluate(&slots, &budget)?.into_value(&budget)?.unwrap_or_default())
 }
 
-fn all_hold(dialect: Dialect, expressions: &str) {
+/// Asserts that each line is an expression that gives true.
+fn assert_all_true(dialect: Dialect, expressions: &str) {
     for source in expressions.lines().map(str::trim).filter(|line| !line.is_empty()) {
         assert_eq!(run(source, dialect).map_err(|error| error.message.clone()), Ok(Value::Bool(true)), "{source}");
     }
@@ -20,7 +23,7 @@ fn all_hold(dialect: Dialect, expressions: &str) {
 
 #[test]
 fn kro_functions_give_kros_results() {
-    all_hold(
+    assert_all_true(
         Dialect::Template,
         r#"
         random.seededString(20, 'test-seed') == '5czheg3o5czheg3o5czh'
@@ -41,7 +44,7 @@ fn kro_functions_give_kros_results() {
 
 #[test]
 fn extension_libraries_work() {
-    all_hold(
+    assert_all_true(
         Dialect::Kro,
         r#"
         data.map(key, key) == ['a', 'b', 'list', 'nested', 'nothing']
@@ -67,7 +70,7 @@ fn extension_libraries_work() {
         [string(1000000.0), string(0.5), string(duration('1h')), string(timestamp('2024-01-01T00:00:00.50Z'))] == ['1e+06', '0.5', '3600s', '2024-01-01T00:00:00.5Z']
         "#,
     );
-    all_hold(
+    assert_all_true(
         Dialect::ApiServer,
         "sets.contains([1, 2], [2]) && sets.equivalent([1, 1], [1]) && !sets.intersects([1], [2])
         format.dns1123Label().validate('A').hasValue() && !format.named('dns1123LabelPrefix').value().validate('a-').hasValue()",
@@ -92,7 +95,7 @@ fn what_a_cluster_might_add_is_unknown_not_absent() {
     for source in sources.into_iter().chain(["child.spec.ports.filter(p, p.port == 80)[0].?nodePort"]) {
         assert_eq!(run(source, Dialect::Kro).unwrap_err().kind, ErrorKind::Unknown, "{source}");
     }
-    all_hold(Dialect::Kro, "!has(child.metadata.labels.app)\nhas(child.status) || true");
+    assert_all_true(Dialect::Kro, "!has(child.metadata.labels.app)\nhas(child.status) || true");
 }
 
 #[test]
@@ -114,6 +117,25 @@ fn mistakes_are_found_without_running() {
 }
 
 #[test]
+fn the_type_of_a_type_is_type() {
+    assert_all_true(Dialect::Kro, "type(type(1)) == type && type(int) != int");
+}
+
+#[test]
+fn an_argument_of_the_wrong_type_is_named_when_it_is_found() {
+    let cases = [
+        ("data.a.lowerAscii()", "there is no int.lowerAscii()"),
+        ("'a'.charAt(data.list)", "there is no string.charAt(list)"),
+        ("semver('1.0.0', data.a)", "there is no semver(string, int)"),
+        ("duration('1s') + data.nested", "`+` does not apply to duration and map"),
+        ("data.list.unwrapOpt()", "unwrapOpt() needs optionals, but found int"),
+    ];
+    for (source, expected) in cases {
+        assert_eq!(run(source, Dialect::Kro).unwrap_err().message, expected);
+    }
+}
+
+#[test]
 fn runaway_work_hits_the_limit() {
     let doubling = |start: &str, step: &str| {
         format!("cel.bind(v, {start}, {}v{})", format!("cel.bind(v, {step}, ").repeat(40), ")".repeat(40))
@@ -131,7 +153,7 @@ fn runaway_work_hits_the_limit() {
     }
 }
 
-/// Every operator on every pair of operands, and the functions that both sides have.
+/// Tries every operator on every pair of operands, and the functions that both interpreters have.
 #[test]
 fn agrees_with_the_stock_interpreter() {
     let mut env = cel::Env::stdlib();
@@ -153,13 +175,14 @@ fn agrees_with_the_stock_interpreter() {
             split(',').exists(p, p == '');split(',').exists_one(p, p == '');split(',').map(p, p != 'a', p)";
         sources.extend(calls.split(';').map(|call| format!("{text}.{call}")));
     }
-    let (budget, environment) = (Budget::new(u64::MAX), Environment::new(Dialect::Kro));
+    let budget = Budget::new(u64::MAX);
+    let environment = Environment::new(Dialect::Kro);
     let mut differences = Vec::new();
     for source in &sources {
         let ours = compile(source, &environment).and_then(|expression| expression.evaluate(&[], &budget));
         let theirs = env.compile(source).unwrap().execute(&cel::Context::with_env(env.clone()));
-        let (ours, theirs) =
-            (format!("{:?}", ours.ok()), format!("{:?}", theirs.ok().map(|value| stock::import(value).unwrap())));
+        let ours = format!("{:?}", ours.ok());
+        let theirs = format!("{:?}", theirs.ok().map(|value| stock::from_stock(value).unwrap()));
         if ours != theirs {
             differences.push(format!("{source}: {ours} against {theirs}"));
         }

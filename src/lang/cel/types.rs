@@ -1,4 +1,4 @@
-//! Static types. Whatever cannot be known before an expression runs is `Dyn`.
+//! The types that expressions are checked with before they run.
 
 use std::fmt;
 use std::sync::Arc;
@@ -7,6 +7,7 @@ use crate::lang::schema::{Kind, Schema};
 
 #[derive(Clone, Debug)]
 pub enum Type {
+    /// The type cannot be known until the expression runs.
     Dyn,
     Null,
     Bool,
@@ -18,10 +19,12 @@ pub enum Type {
     Duration,
     Timestamp,
     List(Arc<Type>),
-    /// With the type of its values.
+    /// A map has the type of its values. The type of its keys is not tracked.
     Map(Arc<Type>),
+    /// An object whose schema lists all its fields.
     Struct(Arc<Schema>),
     Optional(Arc<Type>),
+    /// A type that a library adds, such as `quantity`.
     Opaque(&'static str),
 }
 
@@ -34,44 +37,26 @@ impl Type {
         Type::Map(Arc::new(value))
     }
 
-    pub fn optional(inner: Type) -> Type {
-        Type::Optional(Arc::new(inner))
+    pub fn optional(content: Type) -> Type {
+        Type::Optional(Arc::new(content))
     }
 
+    /// Returns the type of the values that a schema describes.
     pub fn of(schema: &Arc<Schema>) -> Type {
-        let nested = |schema: &Option<Arc<Schema>>| schema.as_ref().map_or(Type::Dyn, Type::of);
-        match (schema.kind, schema.format.as_str()) {
-            (Kind::Object, _) if schema.is_struct() => Type::Struct(schema.clone()),
-            (Kind::Object, _) if schema.additional.is_some() => Type::map(nested(&schema.additional)),
-            (Kind::Array, _) => Type::list(nested(&schema.items)),
-            (Kind::String, "byte") => Type::Bytes,
-            (Kind::String, "duration") => Type::Duration,
-            (Kind::String, "date" | "date-time") => Type::Timestamp,
-            (Kind::String, _) => Type::String,
-            (Kind::Integer, _) => Type::Int,
-            (Kind::Number, _) => Type::Double,
-            (Kind::Boolean, _) => Type::Bool,
-            _ => Type::Dyn,
-        }
-    }
-
-    /// Reads a type as a function's signature writes it.
-    pub(super) fn parse(name: &'static str) -> Type {
-        let inner = name.split_once('<').map_or(Type::Dyn, |(_, rest)| Type::parse(&rest[..rest.len() - 1]));
-        match name.split('<').next().unwrap_or_default() {
-            "dyn" => Type::Dyn,
-            "bool" => Type::Bool,
-            "int" => Type::Int,
-            "uint" => Type::UInt,
-            "double" => Type::Double,
-            "string" => Type::String,
-            "bytes" => Type::Bytes,
-            "duration" => Type::Duration,
-            "timestamp" => Type::Timestamp,
-            "list" => Type::list(inner),
-            "map" => Type::map(inner),
-            "optional" => Type::optional(inner),
-            _ => Type::Opaque(name),
+        match schema.kind {
+            Kind::Object if schema.is_struct() => Type::Struct(schema.clone()),
+            Kind::Object if let Some(values) = &schema.additional => Type::map(Type::of(values)),
+            Kind::Array => Type::list(schema.items.as_ref().map_or(Type::Dyn, Type::of)),
+            Kind::String => match schema.format.as_str() {
+                "byte" => Type::Bytes,
+                "duration" => Type::Duration,
+                "date" | "date-time" => Type::Timestamp,
+                _ => Type::String,
+            },
+            Kind::Integer => Type::Int,
+            Kind::Number => Type::Double,
+            Kind::Boolean => Type::Bool,
+            Kind::Object | Kind::IntOrString | Kind::Any => Type::Dyn,
         }
     }
 
@@ -83,37 +68,38 @@ impl Type {
         matches!(self, Type::Int | Type::UInt | Type::Double)
     }
 
-    /// Whether a value of type `other` might be of this type.
+    /// Returns whether a value of the type `other` might also have this type.
     pub fn admits(&self, other: &Type) -> bool {
         match (self, other) {
             (Type::Dyn, _) | (_, Type::Dyn) => true,
-            (Type::List(a), Type::List(b)) | (Type::Map(a), Type::Map(b)) | (Type::Optional(a), Type::Optional(b)) => {
-                a.admits(b)
-            }
+            (Type::List(left), Type::List(right))
+            | (Type::Map(left), Type::Map(right))
+            | (Type::Optional(left), Type::Optional(right)) => left.admits(right),
             (Type::Map(_), Type::Struct(_)) | (Type::Struct(_), Type::Map(_)) => true,
-            (Type::Opaque(a), Type::Opaque(b)) => a == b,
+            (Type::Opaque(left), Type::Opaque(right)) => left == right,
             _ => std::mem::discriminant(self) == std::mem::discriminant(other),
         }
     }
 
-    /// A type that covers both.
+    /// Returns a type that covers both types.
     pub fn join(&self, other: &Type) -> Type {
         match (self, other) {
-            (Type::List(a), Type::List(b)) => Type::list(a.join(b)),
-            (Type::Map(a), Type::Map(b)) => Type::map(a.join(b)),
-            (Type::Optional(a), Type::Optional(b)) => Type::optional(a.join(b)),
-            (Type::Struct(a), Type::Struct(b)) if Arc::ptr_eq(a, b) => self.clone(),
+            (Type::List(left), Type::List(right)) => Type::list(left.join(right)),
+            (Type::Map(left), Type::Map(right)) => Type::map(left.join(right)),
+            (Type::Optional(left), Type::Optional(right)) => Type::optional(left.join(right)),
+            (Type::Struct(left), Type::Struct(right)) if Arc::ptr_eq(left, right) => self.clone(),
             (Type::Dyn | Type::Struct(_), _) | (_, Type::Dyn | Type::Struct(_)) => Type::Dyn,
             _ if self.admits(other) => self.clone(),
             _ => Type::Dyn,
         }
     }
 
+    /// Returns a type that covers all the types, or `Dyn` if there are none.
     pub fn join_all(types: impl IntoIterator<Item = Type>) -> Type {
-        types.into_iter().reduce(|a, b| a.join(&b)).unwrap_or(Type::Dyn)
+        types.into_iter().reduce(|joined, next| joined.join(&next)).unwrap_or(Type::Dyn)
     }
 
-    /// What a list, map or optional holds.
+    /// Returns the type of what a list, map or optional contains, and `Dyn` for any other type.
     pub fn inner(&self) -> Type {
         match self {
             Type::List(inner) | Type::Map(inner) | Type::Optional(inner) => Type::clone(inner),

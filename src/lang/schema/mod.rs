@@ -1,4 +1,6 @@
-//! Schemas of kinds, and the defaulting and validation that the API server does with them.
+//! The shape of data: structural schemas, with their string formats, patterns and defaults.
+//!
+//! `validate` compiles these schemas from OpenAPI and checks values against them.
 
 mod default;
 mod format;
@@ -8,14 +10,18 @@ mod url;
 use std::fmt::Debug;
 use std::sync::Arc;
 
-pub use default::apply as apply_defaults;
-pub use format::{accepts as format_accepts, spelt_duration};
+pub use default::apply_defaults;
+pub use format::{format_accepts, parse_loose_duration};
 pub use pattern::compile_pattern;
 pub use url::Url;
 
 use crate::data::value::{Str, Value};
 use crate::diagnostic::FieldError;
 
+/// Up to this many properties, a scan is faster than a binary search.
+const MAX_SCANNED_PROPERTIES: usize = 32;
+
+/// The `type` of a schema.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Kind {
     #[default]
@@ -29,15 +35,17 @@ pub enum Kind {
     IntOrString,
 }
 
+/// The `x-kubernetes-list-type` of a schema.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum ListType {
     #[default]
     Atomic,
     Set,
-    /// With the fields that identify an item.
+    /// An item is identified by these fields.
     Map(Vec<Str>),
 }
 
+/// A `minimum` or a `maximum`.
 #[derive(Clone, Copy, Debug)]
 pub struct Bound {
     pub limit: f64,
@@ -54,20 +62,22 @@ pub trait ValidationRules: Debug + Send + Sync {
     fn check(&self, schema: &Schema, value: &Value, cost_so_far: &mut u64) -> Vec<FieldError>;
 }
 
-/// A compiled structural schema. The default accepts anything.
+/// A compiled structural schema. The default schema accepts anything.
 #[derive(Clone, Debug, Default)]
 pub struct Schema {
     pub kind: Kind,
     pub format: Str,
     pub nullable: bool,
     pub default: Option<Value>,
-    pub choices: Vec<Value>,
+    /// The values that `enum` allows. An empty list allows any.
+    pub enum_values: Vec<Value>,
 
-    /// In order of name, so that nothing depends on how a host ordered the keys.
+    /// The properties are sorted by name, so that nothing depends on how a host ordered the keys.
     pub properties: Vec<(Str, Arc<Schema>)>,
     pub required: Vec<Str>,
-    /// The schema of a map's values.
+    /// The schema of a map's values, from `additionalProperties`.
     pub additional: Option<Arc<Schema>>,
+    /// This is `x-kubernetes-preserve-unknown-fields`.
     pub keeps_unknown: bool,
     pub items: Option<Arc<Schema>>,
     pub list_type: ListType,
@@ -75,9 +85,10 @@ pub struct Schema {
     pub minimum: Option<Bound>,
     pub maximum: Option<Bound>,
     pub multiple_of: Option<f64>,
-    /// Bounds on characters, items or properties, whichever the value has.
+    /// The sizes count characters, items or properties, whichever the value has.
     pub min_size: Option<usize>,
     pub max_size: Option<usize>,
+    /// The pattern as it was written, and compiled.
     pub pattern: Option<(Str, regex::Regex)>,
 
     pub all_of: Vec<Schema>,
@@ -93,21 +104,26 @@ impl Schema {
         Some(&self.properties[index].1)
     }
 
-    /// The schema of the value at `key`, whether this is a struct or a map.
+    /// Returns the schema of the value at `key`, whether this describes a struct or a map.
     pub fn child(&self, key: &str) -> Option<&Arc<Schema>> {
         self.property(key).or(self.additional.as_ref())
     }
 
-    /// The same, for the paths that every parent takes: two `Str`s compare with no call.
+    /// Returns the same as [`Schema::child`], but faster. It runs for every field of every parent.
     #[inline]
     pub fn child_at(&self, key: &Str) -> Option<&Arc<Schema>> {
-        if self.properties.len() > 32 {
+        if self.properties.len() > MAX_SCANNED_PROPERTIES {
             return self.child(key);
         }
-        self.properties.iter().find(|(own, _)| own == key).map(|(_, schema)| schema).or(self.additional.as_ref())
+        for (name, property) in &self.properties {
+            if name == key {
+                return Some(property);
+            }
+        }
+        self.additional.as_ref()
     }
 
-    /// Whether its properties are all the keys that it may have.
+    /// Returns true if a value may have no keys other than the properties.
     pub fn is_struct(&self) -> bool {
         self.kind == Kind::Object && self.additional.is_none() && !self.keeps_unknown
     }

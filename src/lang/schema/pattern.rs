@@ -1,84 +1,121 @@
-//! Regular expressions as Go reads them.
+//! Compiles regular expressions so that they match what they match in Go.
 
 use regex::{Regex, RegexBuilder};
 
 const MAX_COMPILED_BYTES: usize = 4 << 20;
 
+/// Compiles a pattern in Go's RE2 syntax. The error is a message for the user.
 pub fn compile_pattern(pattern: &str) -> Result<Regex, String> {
-    RegexBuilder::new(&from_re2(pattern)).size_limit(MAX_COMPILED_BYTES).build().map_err(|error| {
-        let reason = error.to_string();
-        let reason = reason.lines().last().unwrap_or_default().trim_start_matches("error: ");
+    RegexBuilder::new(&translate_re2(pattern)).size_limit(MAX_COMPILED_BYTES).build().map_err(|error| {
+        // The full error quotes the translated pattern, which the user did not write. Its last line gives the reason.
+        let description = error.to_string();
+        let reason = description.lines().last().unwrap_or_default().trim_start_matches("error: ");
         format!("{pattern:?} is not a valid RE2 pattern: {reason}")
     })
 }
 
-/// Rewrites what the two dialects read differently: in Go `\d`, `\w`, `\s` and `\b` are ASCII,
-/// classes neither nest nor have operators, and a brace that starts no repetition is a brace.
-fn from_re2(pattern: &str) -> String {
-    let (mut out, mut rest, mut in_class) = (String::new(), pattern, false);
+/// Rewrites what Go and the `regex` crate read differently. In Go, `\d`, `\w`, `\s` and `\b` are ASCII only,
+/// character classes neither nest nor have operators, and a brace that starts no repetition is a literal brace.
+fn translate_re2(pattern: &str) -> String {
+    let mut translated = String::new();
+    let mut rest = pattern;
+    let mut in_class = false;
     while let Some(character) = rest.chars().next() {
-        let mut used = character.len_utf8();
+        let mut length = character.len_utf8();
         match character {
-            '\\' => used = escape(rest, in_class, &mut out),
-            '[' if in_class && rest.starts_with("[:") && rest.contains(":]") => {
-                used = rest.find(":]").map_or(1, |at| at + 2);
-                out.push_str(&rest[..used]);
+            '\\' => length = translate_escape(rest, in_class, &mut translated),
+            // A named class such as `[:alpha:]` is copied whole.
+            '[' if in_class
+                && rest.starts_with("[:")
+                && let Some(end) = rest.find(":]") =>
+            {
+                length = end + 2;
+                translated.push_str(&rest[..length]);
             }
-            '[' | '&' | '~' if in_class => out.push_str(&format!("\\{character}")),
-            '-' if in_class && out.ends_with('-') => out.push_str("\\-"),
+            // Inside a class, the `regex` crate would read `[` as nesting, and `&&`, `~~` and `--` as operators.
+            '[' | '&' | '~' if in_class => {
+                translated.push('\\');
+                translated.push(character);
+            }
+            '-' if in_class && translated.ends_with('-') => translated.push_str("\\-"),
             '[' => {
                 in_class = true;
-                used =
-                    ["[^]", "[^", "[]"].iter().find(|start| rest.starts_with(**start)).map_or(1, |start| start.len());
-                out.push_str(&rest[..used]);
+                length = class_opening(rest).len();
+                translated.push_str(&rest[..length]);
             }
-            '{' if !in_class && !starts_repetition(rest) => out.push_str("\\{"),
-            _ => {
-                in_class &= character != ']';
-                out.push(character);
+            ']' => {
+                in_class = false;
+                translated.push(character);
             }
+            '{' if !in_class && !starts_repetition(rest) => translated.push_str("\\{"),
+            _ => translated.push(character),
         }
-        rest = &rest[used..];
+        rest = &rest[length..];
     }
-    out
+    translated
 }
 
-/// Translates the escape at the start of `rest`, and returns its length.
-fn escape(rest: &str, in_class: bool, out: &mut String) -> usize {
-    let escaped = rest[1..].chars().next();
-    let mut used = 1 + escaped.map_or(0, char::len_utf8);
+/// Returns the text that opens the class at the start of `rest`. A `]` that comes first in a class does not close it.
+fn class_opening(rest: &str) -> &'static str {
+    ["[^]", "[^", "[]"].into_iter().find(|opening| rest.starts_with(opening)).unwrap_or("[")
+}
+
+/// Translates the escape at the start of `rest`, and returns the number of bytes that it read.
+fn translate_escape(rest: &str, in_class: bool, translated: &mut String) -> usize {
+    let Some(escaped) = rest[1..].chars().next() else {
+        translated.push('\\');
+        return 1;
+    };
+    let mut length = 1 + escaped.len_utf8();
+    if let Some(class) = ascii_class(escaped) {
+        translated.push_str(class);
+        // In `[\w-.]`, Go reads the dash as a literal and not as a range.
+        if in_class && rest[length..].starts_with('-') {
+            translated.push_str("\\-");
+            length += 1;
+        }
+        return length;
+    }
     match escaped {
-        Some('d') => out.push_str("[0-9]"),
-        Some('D') => out.push_str("[^0-9]"),
-        Some('w') => out.push_str("[0-9A-Za-z_]"),
-        Some('W') => out.push_str("[^0-9A-Za-z_]"),
-        Some('s') => out.push_str(r"[\t\n\f\r ]"),
-        Some('S') => out.push_str(r"[^\t\n\f\r ]"),
-        Some(boundary @ ('b' | 'B')) if !in_class => out.push_str(&format!("(?-u:\\{boundary})")),
-        Some(bracket @ ('<' | '>')) => out.push(bracket),
-        Some('Q') => {
+        'b' | 'B' if !in_class => translated.push_str(&format!("(?-u:\\{escaped})")),
+        // The `regex` crate would read `\<` and `\>` as word boundaries.
+        '<' | '>' => translated.push(escaped),
+        // Everything between `\Q` and `\E` is literal text.
+        'Q' => {
             let literal = rest[2..].split("\\E").next().unwrap_or_default();
-            out.push_str(&regex::escape(literal));
-            return (literal.len() + 4).min(rest.len());
+            translated.push_str(&regex::escape(literal));
+            length = rest.len().min("\\Q".len() + literal.len() + "\\E".len());
         }
-        Some('p' | 'P' | 'x') if rest[2..].starts_with('{') => {
-            used = rest.find('}').map_or(used, |at| at + 1);
-            out.push_str(&rest[..used]);
+        // The braces of `\p{Greek}` and `\x{41}` belong to the escape.
+        'p' | 'P' | 'x' if rest[2..].starts_with('{') => {
+            if let Some(end) = rest.find('}') {
+                length = end + 1;
+            }
+            translated.push_str(&rest[..length]);
         }
-        _ => out.push_str(&rest[..used]),
+        _ => translated.push_str(&rest[..length]),
     }
-    if in_class && matches!(escaped, Some('d' | 'D' | 'w' | 'W' | 's' | 'S')) && rest[used..].starts_with('-') {
-        out.push_str("\\-");
-        used += 1;
-    }
-    used
+    length
 }
 
+/// Returns the ASCII class that Go means by an escape such as `\d`.
+fn ascii_class(escaped: char) -> Option<&'static str> {
+    match escaped {
+        'd' => Some("[0-9]"),
+        'D' => Some("[^0-9]"),
+        'w' => Some("[0-9A-Za-z_]"),
+        'W' => Some("[^0-9A-Za-z_]"),
+        's' => Some(r"[\t\n\f\r ]"),
+        'S' => Some(r"[^\t\n\f\r ]"),
+        _ => None,
+    }
+}
+
+/// Returns whether `rest` starts with `{n}`, `{n,}` or `{n,m}`.
 fn starts_repetition(rest: &str) -> bool {
-    rest[1..].split_once('}').is_some_and(|(counts, _)| {
-        let (least, most) = counts.split_once(',').unwrap_or((counts, ""));
-        !least.is_empty() && least.bytes().chain(most.bytes()).all(|byte| byte.is_ascii_digit())
-    })
+    let Some((counts, _)) = rest[1..].split_once('}') else { return false };
+    let (min, max) = counts.split_once(',').unwrap_or((counts, ""));
+    !min.is_empty() && min.bytes().chain(max.bytes()).all(|byte| byte.is_ascii_digit())
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! The `key=value` markers that follow `|` in a SimpleSchema field.
+//! Reads the `key=value` markers that follow `|` in a SimpleSchema field.
 
 use std::sync::Arc;
 
@@ -9,166 +9,199 @@ use crate::lang::validate::KRO_RULE_MESSAGE;
 const MARKERS: &str = "required default description minimum maximum validation enum immutable pattern uniqueItems \
     minLength maxLength minItems maxItems listType listMapKey";
 const LIST_TYPE: &str = "x-kubernetes-list-type";
-const LIST_KEYS: &str = "x-kubernetes-list-map-keys";
-const RULES: &str = "x-kubernetes-validations";
+const LIST_MAP_KEYS: &str = "x-kubernetes-list-map-keys";
+const VALIDATIONS: &str = "x-kubernetes-validations";
 
-fn fault(message: impl Into<String>) -> FieldError {
+/// Makes an error without a path. The caller knows the field, and adds it.
+fn marker_error(message: impl Into<String>) -> FieldError {
     FieldError::new(FieldPath::root(), message)
 }
 
 /// Writes the markers into `schema`, and returns whether they make the field required.
 pub fn apply_markers(text: &str, schema: &mut Map) -> Result<bool, FieldError> {
-    let mut required = false;
-    for word in words(text)? {
-        let Some((key, value)) = word.split_once('=') else {
-            let hint = match word {
-                "|" => "one `|` is enough: separate markers with spaces",
-                _ => "write `key=value` with no space around `=`, and put a value of several words in double quotes",
+    let mut is_required = false;
+    for marker in split_markers(text)? {
+        let Some((key, value)) = marker.split_once('=') else {
+            let hint = if marker == "|" {
+                "one `|` is enough: separate markers with spaces"
+            } else {
+                "write `key=value` with no space around `=`, and put a value of several words in double quotes"
             };
-            return Err(fault(format!("the marker `{word}` has no value")).hint(hint));
+            return Err(marker_error(format!("the marker `{marker}` has no value")).hint(hint));
         };
-        match key {
-            "required" => required |= boolean(key, &unquote(value))?,
-            _ => apply(key, &unquote(value), schema)?,
+        let value = unquote(value);
+        if key == "required" {
+            is_required |= parse_boolean(key, &value)?;
+        } else {
+            apply_marker(key, &value, schema)?;
         }
     }
-    if schema.get(LIST_KEYS).is_some() && schema.get(LIST_TYPE) != Some(&"map".into()) {
-        return Err(fault("`listMapKey` needs `listType=map`"));
+    if schema.get(LIST_MAP_KEYS).is_some() && schema.get(LIST_TYPE).map(Value::text) != Some("map") {
+        return Err(marker_error("`listMapKey` needs `listType=map`"));
     }
-    Ok(required)
+    Ok(is_required)
 }
 
-/// Splits at white space that is outside double quotes and brackets.
-fn words(text: &str) -> Result<Vec<&str>, FieldError> {
-    let (mut quoted, mut escaped, mut depth, mut closed_too_many) = (false, false, 0, false);
-    let is_gap = |character: char| {
-        match character {
-            _ if escaped => escaped = false,
-            '\\' if quoted => escaped = true,
-            '"' => quoted = !quoted,
-            '[' | '{' if !quoted => depth += 1,
-            ']' | '}' if !quoted => depth -= 1,
-            _ => {}
+/// Splits the text at white space that is outside double quotes and brackets.
+fn split_markers(text: &str) -> Result<Vec<&str>, FieldError> {
+    let unbalanced = || marker_error("the markers have an unbalanced quote or bracket");
+    let mut markers = Vec::new();
+    let mut marker_start = 0;
+    let mut in_quotes = false;
+    let mut is_escaped = false;
+    let mut bracket_depth = 0;
+    for (offset, character) in text.char_indices() {
+        if is_escaped {
+            is_escaped = false;
+        } else if character == '"' {
+            in_quotes = !in_quotes;
+        } else if in_quotes {
+            is_escaped = character == '\\';
+        } else if matches!(character, '[' | '{') {
+            bracket_depth += 1;
+        } else if matches!(character, ']' | '}') {
+            if bracket_depth == 0 {
+                return Err(unbalanced());
+            }
+            bracket_depth -= 1;
+        } else if character.is_whitespace() && bracket_depth == 0 {
+            if marker_start < offset {
+                markers.push(&text[marker_start..offset]);
+            }
+            marker_start = offset + character.len_utf8();
         }
-        closed_too_many |= depth < 0;
-        character.is_whitespace() && !quoted && depth == 0
-    };
-    let words: Vec<&str> = text.split(is_gap).filter(|word| !word.is_empty()).collect();
-    if quoted || depth != 0 || closed_too_many {
-        return Err(fault("the markers have an unbalanced quote or bracket"));
     }
-    if words.is_empty() || text.ends_with(char::is_whitespace) {
-        return Err(fault("a marker is missing at the end").hint("remove the trailing `|` or white space"));
+    if in_quotes || bracket_depth != 0 {
+        return Err(unbalanced());
     }
-    Ok(words)
+    if marker_start == text.len() {
+        return Err(marker_error("a marker is missing at the end").hint("remove the trailing `|` or white space"));
+    }
+    markers.push(&text[marker_start..]);
+    Ok(markers)
 }
 
-/// Only `\"` and `\\` are escapes, so a pattern keeps its backslashes.
+/// Removes the double quotes around a value. Only `\"` and `\\` are escapes, so a pattern keeps its backslashes.
 fn unquote(value: &str) -> String {
-    match value.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
-        Some(inner) => inner.split("\\\\").map(|part| part.replace("\\\"", "\"")).collect::<Vec<_>>().join("\\"),
-        None => value.to_owned(),
-    }
+    let Some(quoted) = value.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) else {
+        return value.to_owned();
+    };
+    let parts: Vec<String> = quoted.split(r"\\").map(|part| part.replace(r#"\""#, "\"")).collect();
+    parts.join(r"\")
 }
 
-fn apply(key: &str, value: &str, schema: &mut Map) -> Result<(), FieldError> {
-    let kind = schema.get("type").map_or("", Value::text).to_owned();
-    let needed = match key {
-        "minLength" | "maxLength" | "pattern" => "string",
-        "minItems" | "maxItems" | "uniqueItems" | "listType" | "listMapKey" => "array",
-        "enum" if kind != "integer" => "string",
-        _ => &kind,
-    };
-    if needed != kind {
-        return Err(fault(format!("the marker `{key}` does not apply to a field of type {kind}")));
+fn apply_marker(key: &str, value: &str, schema: &mut Map) -> Result<(), FieldError> {
+    let field_type = schema.get("type").map_or("", Value::text).to_owned();
+    if !applies_to(key, &field_type) {
+        return Err(marker_error(format!("the marker `{key}` does not apply to a field of type {field_type}")));
     }
     match key {
-        "pattern" | "validation" if value.trim().is_empty() => return Err(fault(format!("`{key}` is empty"))),
+        "pattern" | "validation" if value.trim().is_empty() => return Err(marker_error(format!("`{key}` is empty"))),
         "description" | "pattern" => schema.insert(key, value),
-        "default" => schema.insert(key, default(&kind, value)?),
-        "minimum" | "maximum" => schema.insert(key, number(key, value)?),
-        "minLength" | "maxLength" | "minItems" | "maxItems" => schema.insert(key, integer(key, value)?),
-        "enum" => schema.insert(key, choices(&kind, value)?),
-        "validation" => append(schema, RULES, literal!({"rule": value, "message": KRO_RULE_MESSAGE})),
-        "immutable" if boolean(key, value)? => {
-            append(schema, RULES, literal!({"rule": "self == oldSelf", "message": "field is immutable"}));
+        "default" => schema.insert(key, parse_default(&field_type, value)?),
+        "minimum" | "maximum" => schema.insert(key, parse_number(key, value)?),
+        "minLength" | "maxLength" | "minItems" | "maxItems" => schema.insert(key, parse_integer(key, value)?),
+        "enum" => schema.insert(key, parse_enum(&field_type, value)?),
+        "validation" => append(schema, VALIDATIONS, literal!({"rule": value, "message": KRO_RULE_MESSAGE})),
+        "immutable" => {
+            if parse_boolean(key, value)? {
+                append(schema, VALIDATIONS, literal!({"rule": "self == oldSelf", "message": "field is immutable"}));
+            }
         }
-        "uniqueItems" if boolean(key, value)? => set_list_type(schema, "set")?,
-        "immutable" | "uniqueItems" => {}
+        "uniqueItems" => {
+            if parse_boolean(key, value)? {
+                set_list_type(schema, "set")?;
+            }
+        }
         "listType" => set_list_type(schema, value)?,
-        "listMapKey" => append(schema, LIST_KEYS, value.into()),
+        "listMapKey" => append(schema, LIST_MAP_KEYS, value.into()),
         _ => {
-            return Err(fault(format!("unknown marker `{key}`")).maybe_hint(suggest(
-                key,
-                "markers",
-                MARKERS.split_whitespace(),
-            )));
+            let hint = suggest(key, "markers", MARKERS.split_whitespace());
+            return Err(marker_error(format!("unknown marker `{key}`")).maybe_hint(hint));
         }
     }
     Ok(())
 }
 
-fn append(schema: &mut Map, key: &str, item: Value) {
-    match schema.slot(key) {
+fn applies_to(key: &str, field_type: &str) -> bool {
+    match key {
+        "minLength" | "maxLength" | "pattern" => field_type == "string",
+        "minItems" | "maxItems" | "uniqueItems" | "listType" | "listMapKey" => field_type == "array",
+        "enum" => field_type == "string" || field_type == "integer",
+        _ => true,
+    }
+}
+
+/// Adds an item to the list under `keyword`, and starts that list if there is none.
+fn append(schema: &mut Map, keyword: &str, item: Value) {
+    match schema.slot(keyword) {
         Value::List(items) => Arc::make_mut(items).push(item),
         slot => *slot = vec![item].into(),
     }
 }
 
 fn set_list_type(schema: &mut Map, list_type: &str) -> Result<(), FieldError> {
-    match schema.get(LIST_TYPE).map(Value::text) {
-        Some(earlier) if earlier != list_type => {
-            Err(fault(format!("the list cannot be both `{earlier}` and `{list_type}`")))
-        }
-        _ => {
-            schema.insert(LIST_TYPE, list_type);
-            // The API server wants the members of a set to be replaced whole.
-            if let Some(items) =
-                schema.get_mut("items").filter(|items| list_type == "set" && items["type"].text() == "object")
-            {
-                items.make_map().insert("x-kubernetes-map-type", "atomic");
-            }
-            Ok(())
-        }
+    if let Some(earlier) = schema.get(LIST_TYPE).map(Value::text)
+        && earlier != list_type
+    {
+        return Err(marker_error(format!("the list cannot be both `{earlier}` and `{list_type}`")));
+    }
+    schema.insert(LIST_TYPE, list_type);
+    // The API server requires that the objects in a set are replaced whole.
+    if list_type == "set"
+        && let Some(items) = schema.get_mut("items")
+        && items["type"].text() == "object"
+    {
+        items.make_map().insert("x-kubernetes-map-type", "atomic");
+    }
+    Ok(())
+}
+
+fn parse_default(field_type: &str, value: &str) -> Result<Value, FieldError> {
+    let parse_json = |json: &str| {
+        serde_json::from_str(json).map_err(|_| {
+            marker_error(format!("the default `{value}` is not valid as JSON for a field of type {field_type}"))
+        })
+    };
+    match field_type {
+        "string" => parse_json(&format!("\"{value}\"")),
+        "integer" => parse_integer("default", value),
+        "number" => parse_number("default", value),
+        "boolean" => parse_boolean("default", value).map(Value::Bool),
+        _ => parse_json(value),
     }
 }
 
-fn default(kind: &str, value: &str) -> Result<Value, FieldError> {
-    let json = |text: &str| {
-        serde_json::from_str(text)
-            .map_err(|_| fault(format!("the default `{value}` is not valid as JSON for a field of type {kind}")))
-    };
-    match kind {
-        "string" => json(&format!("\"{value}\"")),
-        "integer" => integer("default", value),
-        "number" => number("default", value),
-        "boolean" => boolean("default", value).map(Value::Bool),
-        _ => json(value),
+fn parse_enum(field_type: &str, value: &str) -> Result<Value, FieldError> {
+    let mut allowed = Vec::new();
+    for item in value.split(',').map(str::trim) {
+        if item.is_empty() {
+            return Err(marker_error("`enum` has an empty item"));
+        }
+        allowed.push(if field_type == "integer" { parse_integer("enum", item)? } else { item.into() });
+    }
+    Ok(allowed.into())
+}
+
+fn parse_integer(key: &str, value: &str) -> Result<Value, FieldError> {
+    match value.parse() {
+        Ok(integer) => Ok(Value::Int(integer)),
+        Err(_) => Err(marker_error(format!("`{key}` must be an integer, not `{value}`"))),
     }
 }
 
-fn choices(kind: &str, value: &str) -> Result<Value, FieldError> {
-    let choice = |text: &str| match text.trim() {
-        "" => Err(fault("`enum` has an empty item")),
-        text if kind == "integer" => integer("enum", text),
-        text => Ok(text.into()),
-    };
-    value.split(',').map(choice).collect()
+fn parse_number(key: &str, value: &str) -> Result<Value, FieldError> {
+    match value.parse::<f64>() {
+        Ok(number) if number.is_finite() => Ok(Value::number(number)),
+        _ => Err(marker_error(format!("`{key}` must be a number, not `{value}`"))),
+    }
 }
 
-fn integer(key: &str, value: &str) -> Result<Value, FieldError> {
-    value.parse().map(Value::Int).map_err(|_| fault(format!("`{key}` must be an integer, not `{value}`")))
-}
-
-fn number(key: &str, value: &str) -> Result<Value, FieldError> {
-    let parsed = value.parse::<f64>().ok().filter(|number| number.is_finite());
-    parsed.map(Value::number).ok_or_else(|| fault(format!("`{key}` must be a number, not `{value}`")))
-}
-
-fn boolean(key: &str, value: &str) -> Result<bool, FieldError> {
+/// Accepts the spellings that Go's `strconv.ParseBool` accepts.
+fn parse_boolean(key: &str, value: &str) -> Result<bool, FieldError> {
     match value {
         "1" | "t" | "T" | "true" | "True" | "TRUE" => Ok(true),
         "0" | "f" | "F" | "false" | "False" | "FALSE" => Ok(false),
-        _ => Err(fault(format!("`{key}` must be true or false, not `{value}`"))),
+        _ => Err(marker_error(format!("`{key}` must be true or false, not `{value}`"))),
     }
 }

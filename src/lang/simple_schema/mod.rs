@@ -1,4 +1,4 @@
-//! kro's SimpleSchema, translated to OpenAPI.
+//! Translates kro's SimpleSchema, such as `replicas: integer | default=2`, to OpenAPI.
 
 mod markers;
 
@@ -9,162 +9,190 @@ use crate::data::value::{FieldPath, Map, Value, literal};
 use crate::diagnostic::{FieldError, did_you_mean};
 use crate::lang::validate::compile_schema;
 
+/// One type may nest this many lists and maps, as in `[][]string`.
 const MAX_TYPE_NESTING: usize = 16;
-/// Uses of a type are inlined, so a few types that each use the next twice can make very many fields.
+/// Each use of a named type is inlined, so a few types that each use the next twice can make very many fields.
 const MAX_FIELDS: usize = 50_000;
 const MAX_LEVELS: usize = 64;
-const ATOMS: [&str; 5] = ["string", "integer", "boolean", "float", "object"];
+const BUILT_IN_TYPES: [&str; 5] = ["string", "integer", "boolean", "float", "object"];
 
-/// Translates `spec` and `types`, which sit under `base`, into the schema of `spec`.
-pub fn simple_to_openapi(spec: &Value, types: &Value, base: &FieldPath, problems: &mut Vec<FieldError>) -> Value {
+/// Returns the OpenAPI schema of `spec`, which may use the named `types`. Both are written under the path `base`.
+pub fn simple_to_openapi(spec: &Value, types: &Value, base: &FieldPath, errors: &mut Vec<FieldError>) -> Value {
     let mut translator = Translator {
         types,
         types_path: base.key("types"),
-        open: Vec::new(),
-        fields: 0,
-        problems: Vec::new(),
+        type_stack: Vec::new(),
+        field_count: 0,
+        errors,
         reported: HashSet::new(),
     };
+    // Every named type is translated once here, so that a type that nothing uses is checked too.
     for (name, _) in types.entries() {
-        translator.named(name, &base.key("types"), 0);
+        translator.named_type(name, &base.key("types"), 0);
     }
-    let openapi = match spec {
-        Value::Null | Value::Map(_) => translator.structure(spec, &base.key("spec"), 0),
-        other => translator
-            .fail(FieldError::new(base.key("spec"), format!("must be a map of fields, not {}", other.type_name()))),
-    };
-    problems.append(&mut translator.problems);
-    openapi
+    let spec_path = base.key("spec");
+    match spec {
+        Value::Null | Value::Map(_) => translator.structure(spec, &spec_path, 0),
+        other => {
+            let message = format!("must be a map of fields, not {}", other.type_name());
+            translator.report(FieldError::new(spec_path, message)).schema
+        }
+    }
 }
 
 struct Translator<'a> {
     types: &'a Value,
     types_path: FieldPath,
-    /// The named types being translated, outermost first.
-    open: Vec<String>,
-    fields: usize,
-    problems: Vec<FieldError>,
-    /// A fault in a named type is found at each use of the type, and is reported once.
+    /// The named types that are being translated, outermost first.
+    type_stack: Vec<String>,
+    field_count: usize,
+    errors: &'a mut Vec<FieldError>,
+    /// An error in a named type is found at each use of the type, and this set has it reported only once.
     reported: HashSet<FieldError>,
 }
 
-/// A schema, and whether the field that has it is required.
-type Field = (Value, bool);
+/// A translated field. OpenAPI lists the required fields in their parent, so that fact travels beside the schema.
+struct Field {
+    schema: Value,
+    is_required: bool,
+}
+
+impl Field {
+    fn optional(schema: Value) -> Field {
+        Field { schema, is_required: false }
+    }
+}
 
 impl Translator<'_> {
-    /// Returns a schema that accepts anything, so that one mistake causes no others.
-    fn fail(&mut self, problem: FieldError) -> Value {
-        if self.reported.insert(problem.clone()) {
-            self.problems.push(problem);
+    /// Reports an error. Returns a field that accepts anything, so that one mistake causes no others.
+    fn report(&mut self, error: FieldError) -> Field {
+        if self.reported.insert(error.clone()) {
+            self.errors.push(error);
         }
-        Map::new().into()
+        Field::optional(Map::new().into())
     }
 
+    /// Translates a map of fields.
     fn structure(&mut self, fields: &Value, path: &FieldPath, level: usize) -> Value {
-        let (mut properties, mut required) = (Vec::new(), Vec::new());
-        for (name, field) in fields.entries() {
-            let (schema, is_required) = self.field(field, &path.key(name), level + 1);
-            properties.push((name.clone(), schema));
-            required.extend(is_required.then_some(name));
+        let mut properties = Vec::new();
+        let mut required = Vec::new();
+        for (name, written) in fields.entries() {
+            let field = self.field(written, &path.key(name), level + 1);
+            properties.push((name.clone(), field.schema));
+            if field.is_required {
+                required.push(name.clone());
+            }
         }
         required.sort();
         let has_default = properties.iter().any(|(_, schema)| schema.get("default").is_some());
-        let mut schema = Map::from_unique(vec![("type".into(), "object".into())]);
+
+        let mut schema = Map::new();
+        schema.insert("type", "object");
         schema.insert("properties", Map::from_unique(properties));
         if !required.is_empty() {
-            schema.insert("required", required.into_iter().cloned().map(Value::from).collect::<Value>());
+            schema.insert("required", required.into_iter().map(Value::from).collect::<Value>());
         } else if has_default {
+            // The defaults of the fields apply only if the structure itself is present.
             schema.insert("default", Map::new());
         }
         schema.into()
     }
 
-    fn field(&mut self, field: &Value, path: &FieldPath, level: usize) -> Field {
-        self.fields += 1;
-        if self.fields > MAX_FIELDS || level > MAX_LEVELS {
+    fn field(&mut self, written: &Value, path: &FieldPath, level: usize) -> Field {
+        self.field_count += 1;
+        if self.field_count > MAX_FIELDS || level > MAX_LEVELS {
             let message = format!("the schema passes the limit of {MAX_FIELDS} fields or {MAX_LEVELS} levels");
-            return (self.fail(FieldError::new(self.types_path.clone(), message)), false);
+            return self.report(FieldError::new(self.types_path.clone(), message));
         }
-        match field {
-            Value::Map(_) => (self.structure(field, path, level), false),
-            Value::String(text) => self.with_markers(text, path, level),
+        match written {
+            Value::Map(_) => Field::optional(self.structure(written, path, level)),
+            Value::String(text) => self.type_with_markers(text, path, level),
             other => {
-                let problem = FieldError::new(
-                    path.clone(),
-                    format!("must be a type or a map of fields, not {}", other.type_name()),
-                );
-                (
-                    self.fail(problem.hint("write a type such as `string`, and a list type in quotes: \"[]string\"")),
-                    false,
-                )
+                let message = format!("must be a type or a map of fields, not {}", other.type_name());
+                let hint = "write a type such as `string`, and a list type in quotes: \"[]string\"";
+                self.report(FieldError::new(path.clone(), message).hint(hint))
             }
         }
     }
 
-    fn with_markers(&mut self, text: &str, path: &FieldPath, level: usize) -> Field {
-        let (name, markers) = text.split_once('|').map_or((text, None), |(name, markers)| (name, Some(markers)));
-        let (mut schema, mut required) = self.type_of(name, path, level, 0);
-        let Some(markers) = markers.filter(|_| schema.get("type").is_some()) else { return (schema, required) };
-        let mut faults = Vec::new();
-        match apply_markers(markers, schema.make_map()) {
+    /// Translates `TYPE` or `TYPE | MARKERS`.
+    fn type_with_markers(&mut self, text: &str, path: &FieldPath, level: usize) -> Field {
+        let Some((type_text, markers)) = text.split_once('|') else { return self.plain_type(text, path, level, 0) };
+        let mut field = self.plain_type(type_text, path, level, 0);
+        if field.schema.get("type").is_none() {
+            // The type has an error, so its markers cannot be judged.
+            return field;
+        }
+        let mut marker_errors = Vec::new();
+        match apply_markers(markers, field.schema.make_map()) {
             Ok(is_required) => {
-                required |= is_required;
-                compile_schema(&schema, path, &mut faults);
+                field.is_required |= is_required;
+                // Compiling finds bad patterns, rules and defaults while we still know which field has them.
+                compile_schema(&field.schema, path, &mut marker_errors);
             }
-            Err(problem) => faults.push(problem),
+            Err(error) => marker_errors.push(error),
         }
-        for fault in faults {
-            schema = self.fail(FieldError { field: path.clone(), ..fault });
+        for error in marker_errors {
+            field.schema = self.report(FieldError { field: path.clone(), ..error }).schema;
         }
-        (schema, required)
-    }
-
-    fn type_of(&mut self, text: &str, path: &FieldPath, level: usize, nesting: usize) -> Field {
-        let text = text.trim();
-        let schema = if nesting > MAX_TYPE_NESTING {
-            self.fail(FieldError::new(path.clone(), format!("lists and maps nest deeper than {MAX_TYPE_NESTING}")))
-        } else if let Some(item) = text.strip_prefix("[]") {
-            literal!({"type": "array", "items": self.type_of(item, path, level + 1, nesting + 1).0})
-        } else if let Some(value) = text.strip_prefix("map[string]") {
-            literal!({"type": "object", "additionalProperties": self.type_of(value, path, level + 1, nesting + 1).0})
-        } else if text.starts_with("map[") {
-            self.fail(FieldError::new(path.clone(), "the keys of a map are strings").hint("write `map[string]T`"))
-        } else if text == "object" {
-            literal!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
-        } else if ATOMS.contains(&text) {
-            literal!({"type": if text == "float" { "number" } else { text }})
-        } else {
-            return self.named(text, path, level);
-        };
-        (schema, false)
-    }
-
-    fn named(&mut self, name: &str, used_at: &FieldPath, level: usize) -> Field {
-        let Some(definition) = self.types.get(name) else {
-            let hint = match name {
-                "int" | "int32" | "int64" => Some("write `integer`".to_owned()),
-                "bool" => Some("write `boolean`".to_owned()),
-                "number" | "double" => Some("write `float`".to_owned()),
-                "array" | "list" => Some("write \"[]T\", as in \"[]string\"".to_owned()),
-                _ if name.contains('=') => Some("put `|` between the type and its markers".to_owned()),
-                _ => did_you_mean(
-                    name,
-                    ATOMS.into_iter().chain(self.types.entries().iter().map(|(name, _)| name.as_str())),
-                ),
-            };
-            return (
-                self.fail(FieldError::new(used_at.clone(), format!("unknown type `{name}`")).maybe_hint(hint)),
-                false,
-            );
-        };
-        if let Some(first) = self.open.iter().position(|open| open == name) {
-            let message =
-                format!("types refer to each other in a cycle: {} -> {name}", self.open[first..].join(" -> "));
-            return (self.fail(FieldError::new(used_at.clone(), message)), false);
-        }
-        self.open.push(name.to_owned());
-        let field = self.field(definition, &self.types_path.key(name), level + 1);
-        self.open.pop();
         field
+    }
+
+    /// Translates a type without markers. `nesting` counts the lists and maps around it in the same text.
+    fn plain_type(&mut self, text: &str, path: &FieldPath, level: usize, nesting: usize) -> Field {
+        if nesting > MAX_TYPE_NESTING {
+            let message = format!("lists and maps nest deeper than {MAX_TYPE_NESTING}");
+            return self.report(FieldError::new(path.clone(), message));
+        }
+        let text = text.trim();
+        if let Some(item_type) = text.strip_prefix("[]") {
+            let item = self.plain_type(item_type, path, level + 1, nesting + 1);
+            return Field::optional(literal!({"type": "array", "items": item.schema}));
+        }
+        if let Some(value_type) = text.strip_prefix("map[string]") {
+            let value = self.plain_type(value_type, path, level + 1, nesting + 1);
+            return Field::optional(literal!({"type": "object", "additionalProperties": value.schema}));
+        }
+        if text.starts_with("map[") {
+            let error = FieldError::new(path.clone(), "the keys of a map are strings");
+            return self.report(error.hint("write `map[string]T`"));
+        }
+        match text {
+            "object" => Field::optional(literal!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})),
+            "float" => Field::optional(literal!({"type": "number"})),
+            "string" | "integer" | "boolean" => Field::optional(literal!({"type": text})),
+            name => self.named_type(name, path, level),
+        }
+    }
+
+    fn named_type(&mut self, name: &str, used_at: &FieldPath, level: usize) -> Field {
+        let Some(definition) = self.types.get(name) else {
+            let error = FieldError::new(used_at.clone(), format!("unknown type `{name}`"));
+            return self.report(error.maybe_hint(self.unknown_type_hint(name)));
+        };
+        if let Some(cycle_start) = self.type_stack.iter().position(|outer| outer == name) {
+            let cycle = self.type_stack[cycle_start..].join(" -> ");
+            let message = format!("types refer to each other in a cycle: {cycle} -> {name}");
+            return self.report(FieldError::new(used_at.clone(), message));
+        }
+        self.type_stack.push(name.to_owned());
+        let field = self.field(definition, &self.types_path.key(name), level + 1);
+        self.type_stack.pop();
+        field
+    }
+
+    fn unknown_type_hint(&self, name: &str) -> Option<String> {
+        let hint = match name {
+            "int" | "int32" | "int64" => "write `integer`",
+            "bool" => "write `boolean`",
+            "number" | "double" => "write `float`",
+            "array" | "list" => "write \"[]T\", as in \"[]string\"",
+            _ if name.contains('=') => "put `|` between the type and its markers",
+            _ => {
+                let named_types = self.types.entries().iter().map(|(name, _)| name.as_str());
+                return did_you_mean(name, BUILT_IN_TYPES.into_iter().chain(named_types));
+            }
+        };
+        Some(hint.to_owned())
     }
 }

@@ -1,4 +1,4 @@
-//! Whole objects: the fields that every one has, and admission as the API server does it.
+//! Checks whole objects: the fields that every object has, and admission as the API server does it.
 
 use std::sync::{Arc, LazyLock};
 
@@ -6,80 +6,89 @@ use super::{compile_schema, validate};
 use crate::data::value::{FieldPath, Value, literal};
 use crate::diagnostic::FieldError;
 use crate::k8s::names;
+use crate::lang::metadata::check_metadata;
 use crate::lang::schema::{Kind, Schema, apply_defaults};
 
-static METADATA: LazyLock<Arc<Schema>> = LazyLock::new(|| {
-    let (string, integer, boolean) =
-        (literal!({"type": "string"}), literal!({"type": "integer"}), literal!({"type": "boolean"}));
-    let strings = literal!({"type": "object", "additionalProperties": string});
+/// The schema of `metadata`, which is the same for every kind.
+static METADATA: LazyLock<Schema> = LazyLock::new(|| {
+    let string = literal!({"type": "string"});
+    let integer = literal!({"type": "integer"});
+    let boolean = literal!({"type": "boolean"});
+    let string_map = literal!({"type": "object", "additionalProperties": string});
     let time = literal!({"type": "string", "format": "date-time"});
     let owner = literal!({"type": "object", "required": ["apiVersion", "kind", "name", "uid"], "properties": {
         "apiVersion": string, "kind": string, "name": string, "uid": string,
         "controller": boolean, "blockOwnerDeletion": boolean,
     }});
     let openapi = literal!({"type": "object", "properties": {
-        "name": string, "generateName": string, "namespace": string, "labels": strings, "annotations": strings,
+        "name": string, "generateName": string, "namespace": string, "labels": string_map, "annotations": string_map,
         "finalizers": {"type": "array", "items": string}, "ownerReferences": {"type": "array", "items": owner},
         "uid": string, "resourceVersion": string, "selfLink": string, "generation": integer,
         "creationTimestamp": time, "deletionTimestamp": time, "deletionGracePeriodSeconds": integer,
         "managedFields": {"type": "array"},
     }});
-    Arc::new(compile_schema(&openapi, &FieldPath::root(), &mut Vec::new()))
+    compile_schema(&openapi, &FieldPath::root(), &mut Vec::new())
 });
 
-/// Adds `apiVersion`, `kind` and `metadata`, keeping any limits that the schema puts on the name.
+/// Adds `apiVersion`, `kind` and `metadata` to the properties of a schema.
 pub(super) fn add_object_fields(schema: &mut Schema) {
-    let mut metadata = Schema::clone(&METADATA);
-    for (name, property) in metadata.properties.iter_mut().filter(|(name, _)| name == "name" || name == "generateName")
-    {
-        if let Some(own) = schema.property("metadata").and_then(|own| own.property(name)) {
-            *property = own.clone();
+    // A schema may restrict the two names in `metadata`, and nothing else there.
+    let mut metadata = METADATA.clone();
+    if let Some(declared_metadata) = schema.property("metadata") {
+        for (name, property) in &mut metadata.properties {
+            if matches!(name.as_str(), "name" | "generateName")
+                && let Some(declared) = declared_metadata.property(name)
+            {
+                *property = declared.clone();
+            }
         }
     }
-    let string = Arc::new(Schema { kind: Kind::String, ..Schema::default() });
     schema.properties.retain(|(name, _)| name != "metadata");
-    schema.properties.extend([("apiVersion".into(), string.clone()), ("kind".into(), string)]);
     schema.properties.push(("metadata".into(), Arc::new(metadata)));
-    schema.properties.sort_by(|a, b| a.0.cmp(&b.0));
-    schema.properties.dedup_by(|a, b| a.0 == b.0);
+
+    for field in ["apiVersion", "kind"] {
+        if !schema.property_names().any(|name| name == field) {
+            schema.properties.push((field.into(), Arc::new(Schema { kind: Kind::String, ..Schema::default() })));
+        }
+    }
+    schema.properties.sort_by(|(left, _), (right, _)| left.cmp(right));
 }
 
 /// Compiles the `openAPIV3Schema` of a kind.
-pub fn for_resource(openapi: &Value, path: &FieldPath, problems: &mut Vec<FieldError>) -> Schema {
+pub fn for_resource(openapi: &Value, path: &FieldPath, errors: &mut Vec<FieldError>) -> Schema {
     let mut openapi = openapi.clone();
     if let Some(root) = openapi.as_map_mut() {
         root.insert("x-kubernetes-embedded-resource", true);
     }
-    compile_schema(&openapi, path, problems)
+    compile_schema(&openapi, path, errors)
 }
 
-/// Defaults `object` and returns its faults, leaving its name aside. Its status is dropped, as on creation.
+/// Fills in the defaults of `object` and returns its errors, except those in its name. The status is dropped, as it
+/// is when the API server creates an object.
 pub fn check_resource(schema: &Schema, object: &mut Value) -> Vec<FieldError> {
     object.make_map().remove("status");
     apply_defaults(schema, object);
-    if let Some(entries) = object.as_map_mut().filter(|map| map.get("status").is_some()) {
-        entries.remove("status");
-    }
-    let mut problems = validate(schema, object);
-    crate::lang::metadata::check_metadata(&object["metadata"], &mut problems);
-    problems
+    // The schema may have given `status` a default.
+    object.make_map().remove("status");
+    let mut errors = validate(schema, object);
+    check_metadata(&object["metadata"], &mut errors);
+    errors
 }
 
-/// [`check_resource`] for a parent.
-pub fn admit(schema: &Schema, object: &mut Value) -> Vec<FieldError> {
-    let mut problems = check_resource(schema, object);
-    let name_path = || FieldPath::of(&["metadata", "name"]);
-    match &object["metadata"]["name"] {
-        Value::Null => problems.push(
-            FieldError::new(name_path(), "is required")
-                .hint("children are named after it, so `generateName` is not enough"),
-        ),
+/// Works like [`check_resource`] on a parent, whose name is checked too.
+pub fn admit(schema: &Schema, parent: &mut Value) -> Vec<FieldError> {
+    let mut errors = check_resource(schema, parent);
+    let name_error = |message: String| FieldError::new(FieldPath::of(&["metadata", "name"]), message);
+    match &parent["metadata"]["name"] {
+        Value::Null => {
+            let hint = "children are named after it, so `generateName` is not enough";
+            errors.push(name_error("is required".to_owned()).hint(hint));
+        }
         Value::String(name) if !names::is_dns_subdomain(name) => {
-            let problem = FieldError::new(name_path(), format!("{name:?} is not a valid name"));
-            problems
-                .push(problem.hint("use lower-case letters, digits, `-` and `.`, with a letter or digit at each end"));
+            let hint = "use lower-case letters, digits, `-` and `.`, with a letter or digit at each end";
+            errors.push(name_error(format!("{:?} is not a valid name", name.as_str())).hint(hint));
         }
         _ => {}
     }
-    problems
+    errors
 }

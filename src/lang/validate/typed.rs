@@ -1,4 +1,5 @@
-//! Our own kinds are Rust types. Their schemas are generated from those, and check the input.
+//! Reads our own kinds into Rust types. The input is first checked against a schema that is generated from the type,
+//! because a schema reports every error with its path, and serde reports only the first.
 
 use std::any::TypeId;
 use std::collections::BTreeMap;
@@ -28,60 +29,76 @@ pub struct Envelope<Spec> {
     status: Value,
 }
 
-/// The JSON Schema of `T`, without references.
+/// Returns the JSON Schema of `T`, with every reference inlined.
 pub fn json_schema<T: JsonSchema>() -> Value {
     let generator = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true).into_generator();
     generator.into_root_schema_for::<T>().to_value().into()
 }
 
-/// Reads `value` as a `T`. A null counts as absent.
+/// Reads `value` as a `T`. A field that is null counts as absent.
 pub fn parse_typed<T: JsonSchema + DeserializeOwned + 'static>(value: &Value) -> Result<T, Vec<FieldError>> {
-    static COMPILED: Mutex<BTreeMap<TypeId, Arc<Schema>>> = Mutex::new(BTreeMap::new());
-    let compile = || compile_schema(&structural(&json_schema::<T>()), &FieldPath::root(), &mut Vec::new()).into();
-    let schema = COMPILED
-        .lock()
-        .unwrap_or_else(PoisonError::into_inner)
-        .entry(TypeId::of::<T>())
-        .or_insert_with(compile)
-        .clone();
+    let schema = compiled_schema::<T>();
     let mut value = value.clone();
     apply_defaults(&schema, &mut value);
-    let problems = validate(&schema, &value);
-    if !problems.is_empty() {
-        return Err(problems);
+    let errors = validate(&schema, &value);
+    if !errors.is_empty() {
+        return Err(errors);
     }
     let parsed = serde_json::to_value(&value).and_then(serde_json::from_value);
     parsed.map_err(|error| vec![FieldError::new(FieldPath::root(), error.to_string())])
 }
 
-/// Rewrites the few things that `schemars` says in a way that Kubernetes schemas do not.
-fn structural(schema: &Value) -> Value {
-    let is_null = |branch: &&Value| branch["type"].text() == "null";
-    if let Some(present) = schema["anyOf"].items().iter().find(|branch| !is_null(branch)) {
-        return structural(present);
+/// Returns the schema of `T`, which is compiled only once in a process.
+fn compiled_schema<T: JsonSchema + 'static>() -> Arc<Schema> {
+    static CACHE: Mutex<BTreeMap<TypeId, Arc<Schema>>> = Mutex::new(BTreeMap::new());
+    let mut cache = CACHE.lock().unwrap_or_else(PoisonError::into_inner);
+    let schema = cache.entry(TypeId::of::<T>()).or_insert_with(|| {
+        let openapi = to_structural(&json_schema::<T>());
+        Arc::new(compile_schema(&openapi, &FieldPath::root(), &mut Vec::new()))
+    });
+    schema.clone()
+}
+
+/// Rewrites the few things that `schemars` expresses differently from a Kubernetes structural schema.
+fn to_structural(schema: &Value) -> Value {
+    // An optional struct is `anyOf` the struct and null.
+    if let Some(non_null) = schema["anyOf"].items().iter().find(|branch| branch["type"].text() != "null") {
+        return to_structural(non_null);
     }
     let mut converted = schema.clone();
-    let Some(map) = converted.as_map_mut() else { return converted };
-    if let Some(Value::List(branches)) = map.remove("oneOf") {
-        let names = branches.iter().flat_map(|branch| branch["enum"].items().iter().chain(branch.get("const")));
-        map.insert("enum", names.cloned().collect::<Value>());
-    }
-    if let Some(only) = map.remove("const") {
-        map.insert("enum", vec![only]);
-    }
-    if let Some(kind) = schema["type"].items().first() {
-        map.insert("type", kind.clone());
-    }
-    if schema["type"].text() == "object" && schema.get("additionalProperties").is_none() {
-        map.insert("x-kubernetes-preserve-unknown-fields", true);
-    }
-    for (key, value) in map.entries_mut() {
-        match (key.as_str(), value) {
-            ("properties", Value::Map(properties)) => {
-                properties.entries_mut().iter_mut().for_each(|(_, property)| *property = structural(property));
+    let Some(keywords) = converted.as_map_mut() else { return converted };
+
+    // An enum with documented variants is `oneOf` several constants.
+    if let Some(Value::List(branches)) = keywords.remove("oneOf") {
+        let mut variants = Vec::new();
+        for branch in branches.iter() {
+            variants.extend_from_slice(branch["enum"].items());
+            if let Some(constant) = branch.get("const") {
+                variants.push(constant.clone());
             }
-            ("items" | "additionalProperties", nested) => *nested = structural(nested),
-            _ => {}
+        }
+        keywords.insert("enum", variants);
+    }
+    if let Some(constant) = keywords.remove("const") {
+        keywords.insert("enum", vec![constant]);
+    }
+    // An optional scalar has a list of types, such as `[string, null]`.
+    if let Some(first_type) = schema["type"].items().first() {
+        keywords.insert("type", first_type.clone());
+    }
+    // JSON Schema allows unknown fields unless it says otherwise, and a structural schema does the opposite.
+    if schema["type"].text() == "object" && schema.get("additionalProperties").is_none() {
+        keywords.insert("x-kubernetes-preserve-unknown-fields", true);
+    }
+
+    if let Some(Value::Map(properties)) = keywords.get_mut("properties") {
+        for (_, property) in properties.entries_mut() {
+            *property = to_structural(property);
+        }
+    }
+    for keyword in ["items", "additionalProperties"] {
+        if let Some(subschema) = keywords.get_mut(keyword) {
+            *subschema = to_structural(subschema);
         }
     }
     converted

@@ -1,245 +1,344 @@
-//! Checks a value against a schema and reports every fault.
+//! Checks a value against a schema and reports every error.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use crate::data::value::{FieldPath, Map, Step, Value};
-use crate::diagnostic::{FieldError, suggest};
+use crate::diagnostic::{Code, FieldError, did_you_mean, suggest};
 use crate::lang::schema::{Kind, ListType, Schema, format_accepts};
 
-/// Unknown fields are faults, as under kubectl's strict validation.
+/// A message quotes at most this many bytes of a value.
+const MAX_QUOTED_BYTES: usize = 80;
+
+/// Returns every error in `value`. Unknown fields are errors, as they are under kubectl's strict validation.
 pub fn validate(schema: &Schema, value: &Value) -> Vec<FieldError> {
-    let mut check = Check { problems: Vec::new(), malformed: 0, rule_cost: 0 };
-    check.value(schema, value);
-    check.problems
+    let mut validator = Validator { errors: Vec::new(), blocking_errors: 0, rule_cost: 0 };
+    validator.check(schema, value);
+    validator.errors
 }
 
-struct Check {
-    problems: Vec<FieldError>,
-    /// Counts the faults after which a rule above could not be trusted to run.
-    malformed: usize,
+struct Validator {
+    errors: Vec<FieldError>,
+    /// The number of errors that stop the CEL rules of the enclosing values from running. A rule relies on the
+    /// types, formats, required fields and size limits below it.
+    blocking_errors: usize,
+    /// The work that CEL rules have done so far.
     rule_cost: u64,
 }
 
-impl Check {
-    fn fail(&mut self, message: String) {
-        self.problems.push(FieldError::new(FieldPath::root(), message));
+impl Validator {
+    /// Reports an error in the value that is being checked.
+    fn report(&mut self, message: impl Into<String>) {
+        self.errors.push(FieldError::new(FieldPath::root(), message));
     }
 
-    fn value(&mut self, schema: &Schema, value: &Value) {
+    fn check(&mut self, schema: &Schema, value: &Value) {
         if value.is_null() && (schema.nullable || schema.kind == Kind::Any) {
-            if !schema.choices.is_empty() {
-                self.choice(schema, value);
+            if !schema.enum_values.is_empty() {
+                self.report_not_in_enum(schema, value);
             }
             return;
         }
-        if let Some(expected) = mismatch(schema.kind, value) {
-            self.malformed += 1;
-            return self.problems.push(wrong_type(schema, expected, value));
+        if !has_type(value, schema.kind) {
+            self.blocking_errors += 1;
+            self.errors.push(wrong_type(schema.kind, value));
+            return;
         }
-        let malformed = self.malformed;
+
+        let blocking_errors_before = self.blocking_errors;
         match value {
-            Value::Map(map) => self.map(schema, map),
-            Value::List(items) => self.list(schema, items),
-            Value::String(text) => self.string(schema, text),
-            _ => value.as_f64().into_iter().for_each(|number| self.number(schema, number, value)),
+            Value::Map(map) => self.check_map(schema, map),
+            Value::List(items) => self.check_list(schema, items),
+            Value::String(text) => self.check_string(schema, text),
+            Value::Int(number) => self.check_number(schema, *number as f64, value),
+            Value::Float(number) => self.check_number(schema, *number, value),
+            Value::Null | Value::Bool(_) => {}
         }
-        if !schema.choices.is_empty() && !schema.choices.contains(value) {
-            self.choice(schema, value);
+        if !schema.enum_values.is_empty() && !schema.enum_values.contains(value) {
+            self.report_not_in_enum(schema, value);
         }
-        if schema.all_of.len() + schema.any_of.len() + schema.one_of.len() > 0 || schema.not.is_some() {
-            self.branches(schema, value);
-        }
+        self.check_combinators(schema, value);
         if let Some(rules) = &schema.rules
-            && self.malformed == malformed
+            && self.blocking_errors == blocking_errors_before
         {
-            self.problems.extend(rules.check(schema, value, &mut self.rule_cost));
+            self.errors.extend(rules.check(schema, value, &mut self.rule_cost));
         }
     }
 
-    fn under(&mut self, step: impl Fn() -> Step, schema: &Schema, value: &Value) {
-        // The steps of a path are added on the way back, and only to what went wrong.
-        let known = self.problems.len();
-        self.value(schema, value);
-        for problem in &mut self.problems[known..] {
-            problem.field = FieldPath::from_iter([step()]).join(&problem.field);
+    /// Checks a field or a list item, and then puts `step` in front of the path of each new error. So a valid value
+    /// costs no path at all.
+    fn check_member(&mut self, step: impl Fn() -> Step, schema: &Schema, value: &Value) {
+        let errors_before = self.errors.len();
+        self.check(schema, value);
+        for error in &mut self.errors[errors_before..] {
+            error.field = FieldPath::from_iter([step()]).join(&error.field);
         }
     }
 
-    fn map(&mut self, schema: &Schema, map: &Map) {
-        self.size(schema, || map.len(), "entries");
-        let mut hints = HashSet::new();
+    fn check_map(&mut self, schema: &Schema, map: &Map) {
+        self.check_size(schema, map.len(), "entries");
+        let mut unknown_keys = Vec::new();
         for (key, value) in map.entries() {
-            match schema.child_at(key) {
-                Some(child) => self.under(|| Step::Key(key.clone()), child, value),
-                None if schema.is_struct() => {
-                    let hint = suggest(key, "fields here", schema.property_names());
-                    hints.extend(hint.clone());
-                    self.problems
-                        .push(FieldError::new(FieldPath::root().key(key), "unknown field").at_key().maybe_hint(hint));
-                }
-                None => {}
+            if let Some(child) = schema.child_at(key) {
+                self.check_member(|| Step::Key(key.clone()), child, value);
+            } else if schema.is_struct() {
+                let error = FieldError::new(FieldPath::root().key(key), "unknown field").at_key();
+                self.errors.push(error.maybe_hint(suggest(key, "fields here", schema.property_names())));
+                unknown_keys.push(key);
             }
         }
-        for name in schema.required.iter().filter(|name| map.get(name).is_none()) {
-            self.malformed += 1;
-            // A misspelt field is one mistake, not two.
-            if !hints.contains(&format!("did you mean `{name}`?")) {
-                self.problems
-                    .push(FieldError::new(FieldPath::root().key(name), "is required").hint(format!("add `{name}`")));
+        for name in &schema.required {
+            if map.get(name).is_some() {
+                continue;
+            }
+            self.blocking_errors += 1;
+            // A misspelt field is one mistake, and it has been reported as an unknown field.
+            if !unknown_keys.iter().any(|key| is_misspelling_of(key, name, schema)) {
+                let error = FieldError::new(FieldPath::root().key(name), "is required");
+                self.errors.push(error.hint(format!("add `{name}`")));
             }
         }
     }
 
-    fn list(&mut self, schema: &Schema, items: &[Value]) {
-        self.size(schema, || items.len(), "items");
-        let mut seen = HashMap::new();
+    fn check_list(&mut self, schema: &Schema, items: &[Value]) {
+        self.check_size(schema, items.len(), "items");
+        let mut index_by_identity = HashMap::new();
         for (index, item) in items.iter().enumerate() {
             if let Some(item_schema) = &schema.items {
-                self.under(|| Step::Index(index), item_schema, item);
+                self.check_member(|| Step::Index(index), item_schema, item);
             }
-            let (what, key) = match &schema.list_type {
+            let identity: Value = match &schema.list_type {
                 ListType::Atomic => continue,
-                ListType::Set => ("value".to_owned(), item.sorted()),
-                ListType::Map(keys) => (keys.join(" and "), keys.iter().map(|key| item[key].clone()).collect()),
+                ListType::Set => item.sorted(),
+                ListType::Map(keys) => keys.iter().map(|key| item[key].clone()).collect(),
             };
-            if let Some(first) = seen.insert(key.to_string(), index) {
-                let message = format!("must be unique, but has the same {what} as item {first}");
-                self.problems.push(FieldError::new(FieldPath::root().index(index), message));
+            if let Some(earlier) = index_by_identity.insert(identity.to_string(), index) {
+                let repeated = match &schema.list_type {
+                    ListType::Map(keys) => keys.join(" and "),
+                    ListType::Atomic | ListType::Set => "value".to_owned(),
+                };
+                let message = format!("must be unique, but has the same {repeated} as item {earlier}");
+                self.errors.push(FieldError::new(FieldPath::root().index(index), message));
             }
         }
     }
 
-    fn string(&mut self, schema: &Schema, text: &str) {
-        self.size(schema, || text.chars().count(), "characters");
-        if let Some((pattern, _)) = schema.pattern.as_ref().filter(|(_, regex)| !regex.is_match(text)) {
-            self.fail(format!("must match the pattern {pattern}, but is {}", brief(&text.into())));
+    fn check_string(&mut self, schema: &Schema, text: &str) {
+        // Counting characters takes a pass over the text, and most strings have no limit.
+        if schema.min_size.is_some() || schema.max_size.is_some() {
+            self.check_size(schema, text.chars().count(), "characters");
+        }
+        if let Some((pattern, regex)) = &schema.pattern
+            && !regex.is_match(text)
+        {
+            self.report(format!("must match the pattern {pattern}, but is {}", abbreviate(&text.into())));
         }
         if !schema.format.is_empty() && !format_accepts(&schema.format, text) {
-            self.malformed += 1;
-            self.fail(format!("must be in the format `{}`", schema.format.trim_end_matches("-or-empty")));
+            self.blocking_errors += 1;
+            self.report(format!("must be in the format `{}`", schema.format.trim_end_matches("-or-empty")));
         }
     }
 
-    fn number(&mut self, schema: &Schema, number: f64, value: &Value) {
+    fn check_number(&mut self, schema: &Schema, number: f64, value: &Value) {
         if !number.is_finite() {
-            return self.fail("must be a finite number".into());
+            self.report("must be a finite number");
+            return;
         }
-        if let Some(bound) =
-            schema.minimum.filter(|bound| number < bound.limit || bound.exclusive && number == bound.limit)
+        if let Some(minimum) = schema.minimum
+            && (number < minimum.limit || (minimum.exclusive && number == minimum.limit))
         {
-            self.fail(format!(
-                "must be {} {}, but is {value}",
-                if bound.exclusive { "above" } else { "at least" },
-                bound.limit
-            ));
+            let relation = if minimum.exclusive { "above" } else { "at least" };
+            self.report(format!("must be {relation} {}, but is {value}", minimum.limit));
         }
-        if let Some(bound) =
-            schema.maximum.filter(|bound| number > bound.limit || bound.exclusive && number == bound.limit)
+        if let Some(maximum) = schema.maximum
+            && (number > maximum.limit || (maximum.exclusive && number == maximum.limit))
         {
-            self.fail(format!(
-                "must be {} {}, but is {value}",
-                if bound.exclusive { "below" } else { "at most" },
-                bound.limit
-            ));
+            let relation = if maximum.exclusive { "below" } else { "at most" };
+            self.report(format!("must be {relation} {}, but is {value}", maximum.limit));
         }
-        if let Some(step) = schema.multiple_of.filter(|step| !is_multiple(value, number, *step)) {
-            self.fail(format!("must be a multiple of {step}, but is {value}"));
+        if let Some(divisor) = schema.multiple_of
+            && !is_multiple(value, number, divisor)
+        {
+            self.report(format!("must be a multiple of {divisor}, but is {value}"));
         }
         if schema.format == "int32" && !(f64::from(i32::MIN)..=f64::from(i32::MAX)).contains(&number) {
-            self.fail(format!("must fit in 32 bits, but is {value}"));
+            self.report(format!("must fit in 32 bits, but is {value}"));
         }
     }
 
-    fn size(&mut self, schema: &Schema, size: impl Fn() -> usize, unit: &str) {
-        if let Some(least) = schema.min_size.filter(|least| size() < *least) {
-            self.fail(format!("must have at least {least} {unit}, but has {}", size()));
-        }
-        if let Some(most) = schema.max_size.filter(|most| size() > *most) {
-            self.malformed += 1;
-            self.fail(format!("must have at most {most} {unit}, but has {}", size()));
-        }
-    }
-
-    fn choice(&mut self, schema: &Schema, value: &Value) {
-        self.malformed += 1;
-        let choices: Vec<String> = schema.choices.iter().map(Value::to_string).collect();
-        let problem = FieldError::new(
-            FieldPath::root(),
-            format!("must be one of {}, but is {}", choices.join(", "), brief(value)),
-        );
-        let hint = crate::diagnostic::did_you_mean(value.text(), schema.choices.iter().filter_map(Value::as_str));
-        self.problems.push(problem.maybe_hint(hint).with_code(crate::diagnostic::Code::NotInEnum));
-    }
-
-    fn branches(&mut self, schema: &Schema, value: &Value) {
-        schema.all_of.iter().for_each(|branch| self.value(branch, value));
-        for (branches, most, rule) in [(&schema.any_of, usize::MAX, "at least one"), (&schema.one_of, 1, "exactly one")]
+    fn check_size(&mut self, schema: &Schema, size: usize, unit: &str) {
+        if let Some(min_size) = schema.min_size
+            && size < min_size
         {
-            let faults: Vec<FieldError> =
-                branches.iter().filter_map(|branch| validate(branch, value).into_iter().next()).collect();
-            let matched = branches.len() - faults.len();
-            if !branches.is_empty() && !(1..=most).contains(&matched) {
-                let faults: Vec<_> =
-                    faults.iter().map(|fault| format!("{} {}", fault.field, fault.message).trim().to_owned()).collect();
-                let problem = FieldError::new(
-                    FieldPath::root(),
-                    format!("must match {rule} of its alternatives, but matches {matched}"),
-                );
-                self.problems
-                    .push(problem.maybe_hint((matched == 0).then(|| format!("either {}", faults.join(", or ")))));
+            self.report(format!("must have at least {min_size} {unit}, but has {size}"));
+        }
+        if let Some(max_size) = schema.max_size
+            && size > max_size
+        {
+            self.blocking_errors += 1;
+            self.report(format!("must have at most {max_size} {unit}, but has {size}"));
+        }
+    }
+
+    fn report_not_in_enum(&mut self, schema: &Schema, value: &Value) {
+        self.blocking_errors += 1;
+        let allowed: Vec<String> = schema.enum_values.iter().map(Value::to_string).collect();
+        let message = format!("must be one of {}, but is {}", allowed.join(", "), abbreviate(value));
+        let hint = did_you_mean(value.text(), schema.enum_values.iter().filter_map(Value::as_str));
+        self.errors.push(FieldError::new(FieldPath::root(), message).maybe_hint(hint).with_code(Code::NotInEnum));
+    }
+
+    /// Checks `allOf`, `anyOf`, `oneOf` and `not`.
+    #[inline]
+    fn check_combinators(&mut self, schema: &Schema, value: &Value) {
+        for part in &schema.all_of {
+            self.check(part, value);
+        }
+        if !schema.any_of.is_empty() {
+            self.check_alternatives(&schema.any_of, usize::MAX, "at least one", value);
+        }
+        if !schema.one_of.is_empty() {
+            self.check_alternatives(&schema.one_of, 1, "exactly one", value);
+        }
+        if let Some(forbidden) = &schema.not
+            && validate(forbidden, value).is_empty()
+        {
+            self.report("must not match the schema under `not`");
+        }
+    }
+
+    /// Checks that `value` matches at least one of the alternatives, and at most `max_matches` of them.
+    fn check_alternatives(&mut self, alternatives: &[Schema], max_matches: usize, requirement: &str, value: &Value) {
+        let mut first_errors = Vec::new();
+        for alternative in alternatives {
+            if let Some(error) = validate(alternative, value).into_iter().next() {
+                first_errors.push(error);
             }
         }
-        if schema.not.as_ref().is_some_and(|forbidden| validate(forbidden, value).is_empty()) {
-            self.fail("must not match the schema under `not`".into());
+        let matches = alternatives.len() - first_errors.len();
+        if (1..=max_matches).contains(&matches) {
+            return;
         }
+        let message = format!("must match {requirement} of its alternatives, but matches {matches}");
+        let mut error = FieldError::new(FieldPath::root(), message);
+        if matches == 0 {
+            let describe = |error: &FieldError| format!("{} {}", error.field, error.message).trim().to_owned();
+            let reasons: Vec<String> = first_errors.iter().map(describe).collect();
+            error = error.hint(format!("either {}", reasons.join(", or ")));
+        }
+        self.errors.push(error);
     }
 }
 
-fn is_multiple(value: &Value, number: f64, step: f64) -> bool {
-    match (value, Value::number(step)) {
-        (Value::Int(whole), Value::Int(step)) => whole % step == 0,
-        _ => (number / step - (number / step).round()).abs() <= 1e-9,
+/// Returns whether `name` is the property that gets suggested in place of the unknown `key`.
+fn is_misspelling_of(key: &str, name: &str, schema: &Schema) -> bool {
+    let suggestion_of_name = did_you_mean(key, [name]);
+    suggestion_of_name.is_some() && suggestion_of_name == did_you_mean(key, schema.property_names())
+}
+
+/// Integers are checked exactly, and other numbers with a tolerance for rounding.
+fn is_multiple(value: &Value, number: f64, divisor: f64) -> bool {
+    if let (Value::Int(integer), Value::Int(integer_divisor)) = (value, Value::number(divisor)) {
+        return integer % integer_divisor == 0;
+    }
+    let quotient = number / divisor;
+    (quotient - quotient.round()).abs() <= 1e-9
+}
+
+fn has_type(value: &Value, kind: Kind) -> bool {
+    match kind {
+        Kind::Any => true,
+        Kind::Object => matches!(value, Value::Map(_)),
+        Kind::Array => matches!(value, Value::List(_)),
+        Kind::String => matches!(value, Value::String(_)),
+        Kind::Integer => matches!(value, Value::Int(_)),
+        Kind::Number => matches!(value, Value::Int(_) | Value::Float(_)),
+        Kind::Boolean => matches!(value, Value::Bool(_)),
+        Kind::IntOrString => matches!(value, Value::Int(_) | Value::String(_)),
     }
 }
 
-/// What was expected, if `value` is not of `kind`.
-fn mismatch(kind: Kind, value: &Value) -> Option<&'static str> {
-    let (fits, expected) = match kind {
-        Kind::Any => return None,
-        Kind::Object => (matches!(value, Value::Map(_)), "a map"),
-        Kind::Array => (matches!(value, Value::List(_)), "a list"),
-        Kind::String => (matches!(value, Value::String(_)), "a string"),
-        Kind::Integer => (matches!(value, Value::Int(_)), "an integer"),
-        Kind::Number => (matches!(value, Value::Int(_) | Value::Float(_)), "a number"),
-        Kind::Boolean => (matches!(value, Value::Bool(_)), "true or false"),
-        Kind::IntOrString if matches!(value, Value::Int(_) | Value::String(_)) => return None,
-        Kind::IntOrString => (false, "an integer or a string"),
+fn wrong_type(kind: Kind, value: &Value) -> FieldError {
+    let expected = match kind {
+        Kind::Any => "anything",
+        Kind::Object => "a map",
+        Kind::Array => "a list",
+        Kind::String => "a string",
+        Kind::Integer => "an integer",
+        Kind::Number => "a number",
+        Kind::Boolean => "true or false",
+        Kind::IntOrString => "an integer or a string",
     };
-    (!fits).then_some(expected)
-}
-
-fn wrong_type(schema: &Schema, expected: &str, value: &Value) -> FieldError {
     let found = match value {
         Value::Null | Value::List(_) | Value::Map(_) => value.type_name().to_owned(),
-        scalar => format!("{} ({})", scalar.type_name(), brief(scalar)),
+        scalar => format!("{} ({})", scalar.type_name(), abbreviate(scalar)),
     };
-    let hint = match (schema.kind, value) {
+    let error = FieldError::new(FieldPath::root(), format!("must be {expected}, but is {found}"));
+    match (kind, value) {
         (Kind::String, Value::Bool(_)) => {
-            "put it in quotes: unquoted, YAML reads words such as `no`, `on` and `y` as booleans"
+            error.hint("put it in quotes: unquoted, YAML reads words such as `no`, `on` and `y` as booleans")
         }
         (Kind::String, Value::Int(_) | Value::Float(_)) => {
-            "put it in quotes: unquoted, YAML reads it as a number, so 1.10 becomes 1.1"
+            error.hint("put it in quotes: unquoted, YAML reads it as a number, so 1.10 becomes 1.1")
         }
-        (Kind::Boolean, Value::String(text)) if !text.contains("${") => "write true or false, without quotes",
-        (Kind::Integer | Kind::Number, Value::String(text)) if text.parse::<f64>().is_ok() => "remove the quotes",
-        (_, Value::String(text)) if text.contains("${") => "give the variable under `substitute` in the ExpandConfig",
-        _ => "",
-    };
-    FieldError::new(FieldPath::root(), format!("must be {expected}, but is {found}"))
-        .maybe_hint((!hint.is_empty()).then(|| hint.to_owned()))
+        (_, Value::String(text)) if text.contains("${") => {
+            error.hint("give the variable under `substitute` in the ExpandConfig")
+        }
+        (Kind::Boolean, Value::String(_)) => error.hint("write true or false, without quotes"),
+        (Kind::Integer | Kind::Number, Value::String(text)) if text.parse::<f64>().is_ok() => {
+            error.hint("remove the quotes")
+        }
+        _ => error,
+    }
 }
 
-fn brief(value: &Value) -> String {
+fn abbreviate(value: &Value) -> String {
     let text = value.to_string();
-    if text.len() > 80 { format!("{}…", &text[..text.floor_char_boundary(80)]) } else { text }
+    if text.len() <= MAX_QUOTED_BYTES {
+        return text;
+    }
+    format!("{}…", &text[..text.floor_char_boundary(MAX_QUOTED_BYTES)])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::data::value::literal;
+    use crate::lang::validate::compile_schema;
+
+    fn errors(openapi: &Value, value: &Value) -> Vec<String> {
+        let mut schema_errors = Vec::new();
+        let schema = compile_schema(openapi, &FieldPath::root(), &mut schema_errors);
+        assert_eq!(schema_errors, []);
+        validate(&schema, value).iter().map(|error| format!("{}: {}", error.field, error.message)).collect()
+    }
+
+    #[test]
+    fn a_misspelt_required_field_is_one_error() {
+        let openapi = literal!({"type": "object", "required": ["port"], "properties": {"port": {}, "ports": {}}});
+        assert_eq!(errors(&openapi, &literal!({"prot": 1})), ["prot: unknown field"]);
+        // This key is close to `port`, but closer to `ports`.
+        assert_eq!(errors(&openapi, &literal!({"portss": 1})), ["portss: unknown field", "port: is required"]);
+    }
+
+    #[test]
+    fn rules_do_not_run_on_a_value_of_the_wrong_type() {
+        let openapi = literal!({
+            "type": "object",
+            "properties": {"count": {"type": "integer"}},
+            "x-kubernetes-validations": [{"rule": "self.count > 1", "fieldPath": ".count"}],
+        });
+        assert_eq!(errors(&openapi, &literal!({"count": 1})), ["count: fails the rule `self.count > 1`"]);
+        assert_eq!(errors(&openapi, &literal!({"count": null})), ["count: must be an integer, but is null"]);
+    }
+
+    #[test]
+    fn the_rules_of_one_object_share_a_cost_limit() {
+        // Each item costs a little more than four tenths of the limit.
+        let rule = "lists.range(1000).all(i, self.trim().trim() != '')";
+        let openapi = literal!({"items": {"type": "string", "x-kubernetes-validations": [{"rule": rule}]}});
+        let items = Value::from(vec![Value::from("a".repeat(8000)); 3]);
+        let expected =
+            format!("[2]: the rule `{rule}` could not be checked: CEL work passed the limit of 10000000 units");
+        assert_eq!(errors(&openapi, &items), [expected]);
+    }
 }

@@ -1,170 +1,219 @@
-//! The functions that kro adds, giving the same results as it does.
+//! The functions that kro adds to CEL. They give the same results as kro's.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
+use md5::Md5;
 use sha2::{Digest, Sha256};
 
-use super::{Function, Outcome, fail, function};
+use super::overload::*;
+use super::{Function, Invocation, function};
 use crate::data::value::{Map, Value};
-use crate::lang::cel::val::Key;
+use crate::lang::cel::budget::NEW_MAP_COST;
+use crate::lang::cel::val::{Entries, MapKey};
 use crate::lang::cel::{Budget, Error, Knowledge, Result, Val};
 
+const CONDITION: DeclaredType = DeclaredType::Map(&STRING);
+const TEXT_TO_BYTES: &[Overload] = &[global(&[STRING], BYTES)];
+const MERGE: &[Overload] = &[method(MAP, &[MAP], MAP)];
+
 pub const FUNCTIONS: &[Function] = &[
-    function("base64.encode", "(bytes) string"),
-    function("base64.decode", "(string) bytes"),
-    function("random.seededString", "(int, string) string"),
-    function("random.seededInt", "(int, int, string) int"),
-    function("hash.fnv64a", "(string) bytes"),
-    function("hash.sha256", "(string) bytes"),
-    function("hash.md5", "(string) bytes"),
-    function("json.marshal", "(dyn) string"),
-    function("json.unmarshal", "(string) dyn"),
-    function("merge", "map.(map) map"),
-    function("deepMerge", "map.(map) map"),
-    function("lists.setAtIndex", "(list, int, dyn) list"),
-    function("lists.insertAtIndex", "(list, int, dyn) list"),
-    function("lists.removeAtIndex", "(list, int) same"),
+    function("base64.encode", &[global(&[BYTES], STRING)], |call| Ok(Val::string(STANDARD.encode(call.bytes(0)?)))),
+    function("base64.decode", TEXT_TO_BYTES, base64_decode),
+    function("random.seededString", &[global(&[INT, STRING], STRING)], seeded_string),
+    function("random.seededInt", &[global(&[INT, INT, STRING], INT)], seeded_int),
+    function("hash.fnv64a", TEXT_TO_BYTES, fnv64a),
+    function("hash.sha256", TEXT_TO_BYTES, |call| Ok(Val::Bytes(Sha256::digest(call.text(0)?)[..].into()))),
+    function("hash.md5", TEXT_TO_BYTES, |call| Ok(Val::Bytes(Md5::digest(call.text(0)?)[..].into()))),
+    function("json.marshal", &[global(&[DYN], STRING)], marshal).lazy(),
+    function("json.unmarshal", &[global(&[STRING], DYN)], unmarshal),
+    function("merge", MERGE, merge),
+    function("deepMerge", MERGE, |call| deep_merge(call.map(0)?, call.map(1)?, call.budget)),
+    function("lists.setAtIndex", &[global(&[LIST, INT, DYN], LIST)], |call| splice(call, 1, Some(call.value(2)?))),
+    function("lists.insertAtIndex", &[global(&[LIST, INT, DYN], LIST)], |call| splice(call, 0, Some(call.value(2)?))),
+    function("lists.removeAtIndex", &[global(&[LIST, INT], SAME_AS_FIRST)], |call| splice(call, 1, None)),
 ];
-pub const OMIT: &[Function] = &[function("omit", "() dyn")];
+
+/// Only templates have this function.
+pub const OMIT: &[Function] = &[function("omit", &[global(&[], DYN)], |_| Ok(Val::Omit))];
+
+/// Only status conditions have these functions.
 pub const RUNTIME: &[Function] = &[
-    function("runtime.newCondition", "(map) map<string>"),
-    function("runtime.condition", "(map, string) map<string>"),
+    function("runtime.newCondition", &[global(&[MAP], CONDITION)], new_condition),
+    function("runtime.condition", &[global(&[MAP, STRING], CONDITION)], find_condition).lazy(),
 ];
 
 const CONDITION_FIELDS: [&str; 4] = ["type", "status", "reason", "message"];
+/// Go's JSON encoder escapes these characters, so that its output is safe inside HTML.
+const ESCAPED_BY_GO: [char; 5] = ['<', '>', '&', '\u{2028}', '\u{2029}'];
 
-type Entries<'a> = BTreeMap<Key, Val<'a>>;
-
-pub fn call<'a>(name: &str, arguments: &[Val<'a>], budget: &Budget) -> Outcome<'a> {
-    use Val::{Int, String as S};
-    let bytes = |bytes: &[u8]| Ok(Val::Bytes(bytes.into()));
-    Some(match (name, arguments) {
-        ("omit", []) => Ok(Val::Omit),
-        ("base64.encode", [Val::Bytes(raw)]) => Ok(Val::string(STANDARD.encode(raw))),
-        ("base64.decode", [S(text)]) => {
-            match STANDARD_NO_PAD.decode(text.replace(['\r', '\n'], "").trim_end_matches('=')) {
-                Ok(raw) => bytes(&raw),
-                Err(_) => return fail("base64.decode() got text that is not base64"),
-            }
-        }
-        ("random.seededString", [Int(length), S(seed)]) => seeded_string(*length, seed, budget),
-        ("random.seededInt", [Int(least), Int(bound), S(_)]) if least >= bound => {
-            return fail("random.seededInt() needs min < max");
-        }
-        ("random.seededInt", [Int(least), Int(bound), S(seed)]) => {
-            let number = u64::from_be_bytes(Sha256::digest(seed.as_bytes()).as_chunks::<8>().0[0]);
-            Ok(Int(least.wrapping_add_unsigned(number % bound.abs_diff(*least))))
-        }
-        ("hash.fnv64a", [S(text)]) => {
-            let hash = text
-                .bytes()
-                .fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
-            bytes(&hash.to_be_bytes())
-        }
-        ("hash.sha256", [S(text)]) => bytes(&Sha256::digest(text.as_bytes())),
-        ("hash.md5", [S(text)]) => bytes(&md5::Md5::digest(text.as_bytes())),
-        ("json.marshal", [value]) => marshal(value, budget),
-        ("json.unmarshal", [S(text)]) => budget.charge(text.len()).and_then(|()| match serde_json::from_str(text) {
-            Ok(value) => Ok(with_doubles(&value)),
-            Err(error) => Err(Error::new(format!("json.unmarshal() got text that is not JSON: {error}"))),
-        }),
-        ("merge" | "deepMerge", [Val::Map(base), Val::Map(over)]) => merge(base, over, name == "deepMerge", budget),
-        (_, [Val::List(items), Int(index), item @ ..]) if name.ends_with("AtIndex") => edit(name, items, *index, item),
-        ("runtime.newCondition", [Val::Map(fields)]) => new_condition(fields),
-        ("runtime.condition", [object, S(wanted)]) => condition(object, wanted, budget),
-        _ => return None,
-    })
+/// Padding is optional, and line breaks are ignored.
+fn base64_decode<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
+    let text = call.text(0)?.replace(['\r', '\n'], "");
+    match STANDARD_NO_PAD.decode(text.trim_end_matches('=')) {
+        Ok(bytes) => Ok(Val::Bytes(bytes.into())),
+        Err(_) => Err(Error::new("base64.decode() got text that is not base64")),
+    }
 }
 
-/// As in kro, the text repeats every eight characters.
-fn seeded_string<'a>(length: i64, seed: &str, budget: &Budget) -> Result<Val<'a>> {
-    let length = usize::try_from(length).ok().filter(|length| *length > 0);
-    let length = length.ok_or_else(|| Error::new("random.seededString() needs a positive length"))?;
-    budget.charge_text(length)?;
-    let digest = Sha256::digest(seed.as_bytes());
-    let characters =
-        digest.as_chunks::<4>().0.iter().filter_map(|word| char::from_digit(u32::from_be_bytes(*word) % 36, 36));
+/// Each four bytes of the seed's hash pick a digit or a letter. As in kro, the text repeats every eight characters.
+fn seeded_string<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
+    let length = call.int(0)?;
+    let seed = call.text(1)?;
+    if length <= 0 {
+        return Err(Error::new("random.seededString() needs a positive length"));
+    }
+    let length = usize::try_from(length).unwrap_or(usize::MAX);
+    call.budget.charge_text(length)?;
+    let digest = Sha256::digest(seed);
+    let (words, _) = digest.as_chunks::<4>();
+    let characters = words.iter().filter_map(|word| char::from_digit(u32::from_be_bytes(*word) % 36, 36));
     Ok(Val::string(characters.cycle().take(length).collect::<String>()))
 }
 
-/// Go's JSON: keys sorted, and characters that matter to HTML escaped.
-fn marshal<'a>(value: &Val<'a>, budget: &Budget) -> Result<Val<'a>> {
-    let value = value.to_value(budget, &|bytes| Ok(STANDARD.encode(bytes).into()))?.unwrap_or_default();
-    charge_whole(&value, budget)?;
-    let json = value.sorted().to_string();
-    let escape = |json: String, character: char| json.replace(character, &format!("\\u{:04x}", u32::from(character)));
-    Ok(Val::string(['<', '>', '&', '\u{2028}', '\u{2029}'].into_iter().fold(json, escape)))
+/// Gives a number that is at least `min` and less than `max`.
+fn seeded_int<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
+    let min = call.int(0)?;
+    let max = call.int(1)?;
+    let seed = call.text(2)?;
+    if min >= max {
+        return Err(Error::new("random.seededInt() needs min < max"));
+    }
+    let digest = Sha256::digest(seed);
+    let (words, _) = digest.as_chunks::<8>();
+    let offset = u64::from_be_bytes(words[0]) % max.abs_diff(min);
+    Ok(Val::Int(min.wrapping_add_unsigned(offset)))
 }
 
-fn charge_whole(value: &Value, budget: &Budget) -> Result<()> {
-    budget.charge(1 + value.text().len() / 8)?;
-    value.items().iter().try_for_each(|item| charge_whole(item, budget))?;
-    value
-        .entries()
-        .iter()
-        .try_for_each(|(key, value)| budget.charge_text(key.len()).and_then(|()| charge_whole(value, budget)))
+fn fnv64a<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
+    const OFFSET_BASIS: u64 = 0xcbf2_9ce4_8422_2325;
+    const PRIME: u64 = 0x100_0000_01b3;
+    let mut hash = OFFSET_BASIS;
+    for byte in call.text(0)?.bytes() {
+        hash = (hash ^ u64::from(byte)).wrapping_mul(PRIME);
+    }
+    Ok(Val::Bytes(hash.to_be_bytes().into()))
 }
 
-fn with_doubles<'a>(value: &Value) -> Val<'a> {
+/// Writes JSON as Go does, with sorted keys and with bytes as base64.
+fn marshal<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
+    let value = call.value(0)?.to_value(call.budget, |bytes| Ok(STANDARD.encode(bytes).into()))?.unwrap_or_default();
+    charge_recursively(&value, call.budget)?;
+    let mut json = value.sorted().to_string();
+    for character in ESCAPED_BY_GO {
+        json = json.replace(character, &format!("\\u{:04x}", u32::from(character)));
+    }
+    call.budget.charge_text(json.len())?;
+    Ok(Val::string(json))
+}
+
+/// Charges for every part of a value. Parts may be shared, so a value can be far larger than what building it cost.
+fn charge_recursively(value: &Value, budget: &Budget) -> Result<()> {
+    budget.charge(1)?;
+    budget.charge_text(value.text().len())?;
+    for item in value.items() {
+        charge_recursively(item, budget)?;
+    }
+    for (key, entry) in value.entries() {
+        budget.charge_text(key.len())?;
+        charge_recursively(entry, budget)?;
+    }
+    Ok(())
+}
+
+fn unmarshal<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
+    let text = call.text(0)?;
+    call.budget.charge(text.len())?;
+    match serde_json::from_str(text) {
+        Ok(value) => Ok(from_json(&value)),
+        Err(error) => Err(Error::new(format!("json.unmarshal() got text that is not JSON: {error}"))),
+    }
+}
+
+/// As in Go, every JSON number becomes a double.
+fn from_json<'a>(value: &Value) -> Val<'a> {
     match value {
         Value::Int(number) => Val::Double(*number as f64),
-        Value::List(items) => Val::list(items.iter().map(with_doubles)),
-        Value::Map(map) => Val::Map(Arc::new(
-            map.entries().iter().map(|(key, value)| (Key::String(key.clone()), with_doubles(value))).collect(),
-        )),
+        Value::List(items) => Val::list(items.iter().map(from_json)),
+        Value::Map(map) => {
+            let entries = map.entries().iter().map(|(key, value)| (MapKey::String(key.clone()), from_json(value)));
+            Val::Map(Arc::new(entries.collect()))
+        }
         scalar => Val::read(scalar, None, Knowledge::Whole),
     }
 }
 
-fn merge<'a>(base: &Entries<'a>, over: &Entries<'a>, deep: bool, budget: &Budget) -> Result<Val<'a>> {
-    budget.charge(16 + base.len() + over.len())?;
+fn merge<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
+    let base = call.map(0)?;
+    let overlay = call.map(1)?;
+    call.budget.charge(NEW_MAP_COST + base.len() + overlay.len())?;
     let mut merged = base.clone();
-    for (key, value) in over {
-        let below = base.get(key).filter(|_| deep).map(|below| below.clone().force(budget)).transpose()?;
-        let value = match (below, deep.then(|| value.clone().force(budget)).transpose()?) {
-            (Some(Val::Map(base)), Some(Val::Map(over))) => merge(&base, &over, deep, budget)?,
-            _ => value.clone(),
-        };
-        merged.insert(key.clone(), value);
+    for (key, value) in overlay {
+        merged.insert(key.clone(), value.clone());
     }
     Ok(Val::Map(Arc::new(merged)))
 }
 
-fn edit<'a>(name: &str, items: &[Val<'a>], index: i64, item: &[Val<'a>]) -> Result<Val<'a>> {
-    let removed = usize::from(name != "lists.insertAtIndex");
-    let at = usize::try_from(index).ok().filter(|at| at + removed <= items.len());
-    let at =
-        at.ok_or_else(|| Error::new(format!("{name}(): index {index} is outside a list of {} items", items.len())))?;
-    Ok(Val::list([&items[..at], item, &items[at + removed..]].concat()))
+/// Where both sides have a map under one key, those maps are merged too. Anywhere else the overlay wins.
+fn deep_merge<'a>(base: &Entries<'a>, overlay: &Entries<'a>, budget: &Budget) -> Result<Val<'a>> {
+    budget.charge(NEW_MAP_COST + base.len() + overlay.len())?;
+    let mut merged = base.clone();
+    for (key, overlay_value) in overlay {
+        if let Some(base_value) = base.get(key)
+            && let Val::Map(nested_base) = base_value.clone().force(budget)?
+            && let Val::Map(nested_overlay) = overlay_value.clone().force(budget)?
+        {
+            merged.insert(key.clone(), deep_merge(&nested_base, &nested_overlay, budget)?);
+        } else {
+            merged.insert(key.clone(), overlay_value.clone());
+        }
+    }
+    Ok(Val::Map(Arc::new(merged)))
 }
 
-fn new_condition<'a>(fields: &Entries<'a>) -> Result<Val<'a>> {
-    let mut condition = Map::new();
-    for (key, value) in fields {
-        match (key, value) {
-            (Key::String(key), Val::String(text)) if CONDITION_FIELDS.contains(&key.as_str()) => {
-                condition.insert(key, text.clone())
+/// Copies the list in the first argument. At the index in the second argument, the copy lacks `removed_count` items
+/// and has the `inserted` one.
+fn splice<'a>(call: &Invocation<'_, 'a>, removed_count: usize, inserted: Option<&Val<'a>>) -> Result<Val<'a>> {
+    let items = call.list(0)?;
+    let index = call.int(1)?;
+    let max_index = items.len() as i64 - removed_count as i64;
+    if index < 0 || index > max_index {
+        let name = call.function.name;
+        return Err(Error::new(format!("{name}(): index {index} is outside a list of {} items", items.len())));
+    }
+    let (before, after) = items.split_at(index as usize);
+    Ok(Val::list(before.iter().chain(inserted).chain(&after[removed_count..]).cloned()))
+}
+
+fn new_condition<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
+    let mut fields = Map::new();
+    for entry in call.map(0)? {
+        match entry {
+            (MapKey::String(key), Val::String(text)) if CONDITION_FIELDS.contains(&key.as_str()) => {
+                fields.insert(key, text.clone());
             }
             _ => return Err(Error::new("a condition has only the strings type, status, reason and message")),
         }
     }
-    let condition = Value::from(condition);
+    let condition = Value::from(fields);
     if condition["type"].text().is_empty() || !matches!(condition["status"].text(), "True" | "False" | "Unknown") {
         return Err(Error::new("a condition needs a type, and a status of \"True\", \"False\" or \"Unknown\""));
     }
-    Ok(as_condition(&condition))
+    Ok(complete_condition(&condition))
 }
 
-fn condition<'a>(object: &Val<'a>, wanted: &str, budget: &Budget) -> Result<Val<'a>> {
-    let object = object.clone().into_value(budget)?.unwrap_or_default();
-    let found = object["status"]["conditions"].items().iter().find(|condition| condition["type"].text() == wanted);
-    Ok(as_condition(found.unwrap_or(&Value::Null)))
+/// Gives the object's condition of the wanted type. If it has none, every field of the result is empty.
+fn find_condition<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
+    let wanted_type = call.text(1)?;
+    let object = call.value(0)?.clone().into_value(call.budget)?.unwrap_or_default();
+    let conditions = object["status"]["conditions"].items();
+    let found = conditions.iter().find(|condition| condition["type"].text() == wanted_type);
+    Ok(complete_condition(found.unwrap_or(&Value::Null)))
 }
 
-fn as_condition<'a>(source: &Value) -> Val<'a> {
+/// Returns a condition with exactly the four fields. One that `source` lacks is an empty string.
+fn complete_condition<'a>(source: &Value) -> Val<'a> {
     let fields = CONDITION_FIELDS.map(|field| (field.into(), source[field].text().into()));
     Val::read(&Map::from_unique(fields.into()).into(), None, Knowledge::Whole)
 }

@@ -1,144 +1,161 @@
-//! The function table: what each function is called, what it takes, and where it may be used.
+//! The functions that expressions may call.
+//!
+//! Each library is a file with a table. A row gives a function's name, its overloads and its implementation, so adding
+//! a function means adding a row. A call is resolved to its row when the expression is compiled.
 
 mod api_server;
+mod invocation;
 mod kro;
 mod lists;
 mod network;
+mod overload;
 mod standard;
 mod strings;
 mod versions;
 
-use super::{Budget, Dialect, Error, Result, Val, stock};
+use std::fmt::Display;
+
+pub use api_server::NamedFormat;
+
+use self::invocation::Invocation;
+use self::overload::Overload;
+use super::budget::TEXT_BYTES_PER_UNIT;
+use super::macros::MACRO_NAMES;
+use super::{Budget, Dialect, Error, Result, Val};
 use crate::diagnostic::did_you_mean;
 
-/// `None` if the arguments fit none of the function's signatures.
-type Outcome<'a> = Option<Result<Val<'a>>>;
+type Library = &'static [Function];
 
-/// One module runs many functions, and tells them apart by name and arguments.
-type Library = for<'a> fn(&str, &[Val<'a>], &Budget) -> Outcome<'a>;
+/// Every dialect has these libraries.
+const COMMON_LIBRARIES: &[Library] =
+    &[standard::FUNCTIONS, strings::FUNCTIONS, lists::FUNCTIONS, versions::FUNCTIONS, network::FUNCTIONS];
+const DIALECT_LIBRARIES: &[Library] = &[kro::FUNCTIONS, kro::OMIT, kro::RUNTIME, api_server::FUNCTIONS];
+
+/// These libraries of cel-go have no function in our tables. Knowing their names makes for a clearer error.
+const OTHER_PREFIXES: [&str; 3] = ["cel", "math", "regex"];
+
+type Implementation = for<'a> fn(&Invocation<'_, 'a>) -> Result<Val<'a>>;
 
 #[derive(Debug)]
 pub struct Function {
     pub name: &'static str,
-    /// Such as `string.(string, int) list<string>` for a method and `(int) list<int>` for a function,
-    /// with `|` between them. As a result, `same` is the first argument's type and `item` what that holds.
-    signatures: &'static str,
+    pub overloads: &'static [Overload],
+    /// A function without an implementation is run by the `cel` crate.
+    implementation: Option<Implementation>,
+    /// A lazy function takes lists and maps of the input unconverted, and charges the budget for its own work.
+    is_lazy: bool,
+    /// The second argument is a regular expression, which is checked at compile time if it is a constant.
+    pub takes_pattern: bool,
 }
 
-const fn function(name: &'static str, signatures: &'static str) -> Function {
-    Function { name, signatures }
+/// Declares a function that is implemented here.
+const fn function(name: &'static str, overloads: &'static [Overload], implementation: Implementation) -> Function {
+    Function { name, overloads, implementation: Some(implementation), is_lazy: false, takes_pattern: false }
 }
 
-pub struct Signature {
-    pub member: bool,
-    pub parameters: Vec<&'static str>,
-    pub result: &'static str,
+/// Declares a function that the `cel` crate implements.
+const fn stock_function(name: &'static str, overloads: &'static [Overload]) -> Function {
+    Function { name, overloads, implementation: None, is_lazy: false, takes_pattern: false }
 }
 
-const SHARED: &[&[Function]] =
-    &[standard::FUNCTIONS, strings::FUNCTIONS, lists::FUNCTIONS, versions::FUNCTIONS, network::FUNCTIONS];
-const LIBRARIES: &[Library] =
-    &[standard::call, strings::call, lists::call, kro::call, versions::call, network::call, api_server::call];
-
-fn available(dialect: Dialect) -> impl Iterator<Item = &'static Function> {
-    let own: &[&[Function]] = match dialect {
+fn functions_of(dialect: Dialect) -> impl Iterator<Item = &'static Function> {
+    let dialect_libraries: &[Library] = match dialect {
         Dialect::ApiServer => &[api_server::FUNCTIONS],
         Dialect::Kro => &[kro::FUNCTIONS],
         Dialect::Template => &[kro::FUNCTIONS, kro::OMIT],
         Dialect::Conditions => &[kro::FUNCTIONS, kro::RUNTIME],
     };
-    SHARED.iter().chain(own).flat_map(|functions| functions.iter())
+    COMMON_LIBRARIES.iter().chain(dialect_libraries).copied().flatten()
 }
 
-fn all() -> impl Iterator<Item = &'static Function> {
-    available(Dialect::Template).chain(kro::RUNTIME).chain(api_server::FUNCTIONS)
+fn all_functions() -> impl Iterator<Item = &'static Function> {
+    COMMON_LIBRARIES.iter().chain(DIALECT_LIBRARIES).copied().flatten()
 }
 
+/// Returns whether any dialect has the function.
 pub fn exists(name: &str) -> bool {
-    all().any(|function| function.name == name)
+    all_functions().any(|function| function.name == name)
 }
 
+/// Returns whether `prefix` names a library, as `base64` does in `base64.encode`.
 pub fn is_library(prefix: &str) -> bool {
-    matches!(prefix, "cel" | "math" | "regex")
-        || all().any(|function| function.name.split_once('.').is_some_and(|(own, _)| own == prefix))
+    let has_prefix = |function: &Function| function.name.split_once('.').is_some_and(|(library, _)| library == prefix);
+    OTHER_PREFIXES.contains(&prefix) || all_functions().any(has_prefix)
 }
 
 pub fn find(name: &str, dialect: Dialect) -> Result<&'static Function> {
-    available(dialect).find(|function| function.name == name).ok_or_else(|| match name {
-        "omit" => Error::new("omit() cannot be used here")
-            .with_hint("it removes an optional field or list item of a template".to_owned()),
-        _ if name.starts_with("runtime.") && exists(name) => {
-            Error::new("`runtime` can be used only in `status.conditions`")
-        }
-        _ if super::macros::NAMES.split_whitespace().any(|known| known == name) => {
-            Error::new(format!("`{name}` is called with the wrong number of arguments"))
-        }
-        _ => {
-            let names = available(dialect).map(|function| function.name).chain(super::macros::NAMES.split_whitespace());
-            Error::new(format!("unknown function `{name}`")).with_hint(did_you_mean(name, names))
-        }
-    })
+    functions_of(dialect).find(|function| function.name == name).ok_or_else(|| unavailable(name, dialect))
+}
+
+/// Explains why the dialect has no function of that name.
+fn unavailable(name: &str, dialect: Dialect) -> Error {
+    let is_in = |library: Library| library.iter().any(|function| function.name == name);
+    if is_in(kro::OMIT) {
+        let hint = "it removes an optional field or list item of a template";
+        return Error::new("omit() cannot be used here").with_hint(hint.to_owned());
+    }
+    if is_in(kro::RUNTIME) {
+        return Error::new("`runtime` can be used only in `status.conditions`");
+    }
+    // A call with the right number of arguments would have been lowered as a macro.
+    if MACRO_NAMES.split_whitespace().any(|macro_name| macro_name == name) {
+        return Error::new(format!("`{name}` is called with the wrong number of arguments"));
+    }
+    let known_names = functions_of(dialect).map(|function| function.name).chain(MACRO_NAMES.split_whitespace());
+    Error::new(format!("unknown function `{name}`")).with_hint(did_you_mean(name, known_names))
 }
 
 impl Function {
-    pub fn signatures(&self) -> impl Iterator<Item = Signature> {
-        self.signatures.split('|').filter_map(|text| {
-            let (receiver, rest) = text.trim().split_once('(')?;
-            let (parameters, result) = rest.split_once(") ")?;
-            let receiver = receiver.strip_suffix('.');
-            let parameters =
-                receiver.into_iter().chain(parameters.split(", ").filter(|name| !name.is_empty())).collect();
-            Some(Signature { member: receiver.is_some(), parameters, result })
-        })
+    const fn lazy(self) -> Function {
+        Function { is_lazy: true, ..self }
     }
 
-    pub fn call<'a>(&self, member: bool, mut arguments: Vec<Val<'a>>, budget: &Budget) -> Result<Val<'a>> {
-        if !standard::takes_data(self.name) {
+    const fn with_pattern(self) -> Function {
+        Function { takes_pattern: true, ..self }
+    }
+
+    pub fn call<'a>(&self, is_method: bool, mut arguments: Vec<Val<'a>>, budget: &Budget) -> Result<Val<'a>> {
+        if !self.is_lazy {
             for argument in &mut arguments {
                 *argument = std::mem::replace(argument, Val::Null).force(budget)?;
-                budget.charge(weight(argument))?;
+                budget.charge(traversal_cost(argument))?;
             }
         }
-        if let Some(result) = LIBRARIES.iter().find_map(|library| library(self.name, &arguments, budget)) {
-            return result.and_then(|result| {
-                budget.charge(if self.name == "dyn" { 0 } else { weight(&result) }).map(|()| result)
-            });
-        }
-        let given: Vec<&str> = arguments.iter().map(Val::type_name).collect();
-        let fits = |signature: Signature| signature.parameters == given;
-        if self.signatures().any(fits) {
-            return stock::call(self.name, member, &arguments, budget);
-        }
-        Err(self.no_overload(member, given.into_iter().map(str::to_owned).collect()))
+        let invocation = Invocation { function: self, is_method, arguments: &arguments, budget };
+        let Some(implementation) = self.implementation else { return invocation.run_in_stock_library() };
+        let result = implementation(&invocation)?;
+        let result_cost = if self.is_lazy { 0 } else { traversal_cost(&result) };
+        budget.charge(result_cost)?;
+        Ok(result)
     }
 
-    pub fn no_overload(&self, member: bool, given: Vec<String>) -> Error {
-        let forms: Vec<String> =
-            self.signatures().map(|signature| self.spell(signature.member, &signature.parameters)).collect();
-        let given: Vec<&str> = given.iter().map(String::as_str).collect();
-        Error::new(format!("there is no {}", self.spell(member, &given)))
-            .with_hint(format!("it takes {}", forms.join(" or ")))
+    /// Makes the error for arguments whose types fit none of the overloads.
+    pub fn no_overload(&self, is_method: bool, argument_types: &[impl Display]) -> Error {
+        let mut forms = Vec::new();
+        for overload in self.overloads {
+            forms.push(self.describe_call(overload.is_method(), &overload.parameter_types()));
+        }
+        let error = Error::new(format!("there is no {}", self.describe_call(is_method, argument_types)));
+        error.with_hint(format!("it takes {}", forms.join(" or ")))
     }
 
-    fn spell(&self, member: bool, types: &[&str]) -> String {
+    /// Writes a call with types in place of arguments, such as `string.split(string, int)`.
+    fn describe_call(&self, is_method: bool, argument_types: &[impl Display]) -> String {
+        let types: Vec<String> = argument_types.iter().map(ToString::to_string).collect();
         match types.split_first() {
-            Some((receiver, rest)) if member => format!("{receiver}.{}({})", self.name, rest.join(", ")),
+            Some((receiver, rest)) if is_method => format!("{receiver}.{}({})", self.name, rest.join(", ")),
             _ => format!("{}({})", self.name, types.join(", ")),
         }
     }
 }
 
-/// What it costs to go through a value once.
-fn weight(value: &Val<'_>) -> usize {
+/// Returns what it costs to go through the top level of a value once.
+fn traversal_cost(value: &Val<'_>) -> usize {
     match value {
-        Val::String(text) => text.len() / 8,
-        Val::Bytes(bytes) => bytes.len() / 8,
+        Val::String(text) => text.len() / TEXT_BYTES_PER_UNIT,
+        Val::Bytes(bytes) => bytes.len() / TEXT_BYTES_PER_UNIT,
         Val::List(items) => items.len(),
         Val::Map(entries) => 2 * entries.len(),
         _ => 0,
     }
-}
-
-fn fail<'a>(message: impl Into<String>) -> Outcome<'a> {
-    Some(Err(Error::new(message)))
 }

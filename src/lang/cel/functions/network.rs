@@ -5,127 +5,133 @@ use std::sync::Arc;
 
 use ipnet::IpNet;
 
-use super::{Function, Outcome, function};
-use crate::lang::cel::val::{Key, Opaque};
-use crate::lang::cel::{Budget, Error, Result, Val};
+use super::overload::*;
+use super::{Function, Invocation, function};
+use crate::lang::cel::val::{Entries, MapKey, Opaque};
+use crate::lang::cel::{Error, Result, Val};
 use crate::lang::schema::Url;
 
+const URL: DeclaredType = DeclaredType::Opaque("url");
+const TEXT_TEST: &[Overload] = &[global(&[STRING], BOOL)];
+const URL_PART: &[Overload] = &[method(URL, &[], STRING)];
+const IP_TEST: &[Overload] = &[method(IP, &[], BOOL)];
+
 pub const FUNCTIONS: &[Function] = &[
-    function("url", "(string) url"),
-    function("isURL", "(string) bool"),
-    function("getScheme", "url.() string"),
-    function("getHost", "url.() string"),
-    function("getHostname", "url.() string"),
-    function("getPort", "url.() string"),
-    function("getEscapedPath", "url.() string"),
-    function("getQuery", "url.() map<list<string>>"),
-    function("ip", "(string) ip | cidr.() ip"),
-    function("isIP", "(string) bool"),
-    function("ip.isCanonical", "(string) bool"),
-    function("family", "ip.() int"),
-    function("isLoopback", "ip.() bool"),
-    function("isUnspecified", "ip.() bool"),
-    function("isGlobalUnicast", "ip.() bool"),
-    function("isLinkLocalUnicast", "ip.() bool"),
-    function("isLinkLocalMulticast", "ip.() bool"),
-    function("cidr", "(string) cidr"),
-    function("isCIDR", "(string) bool"),
-    function("containsIP", "cidr.(ip) bool | cidr.(string) bool"),
-    function("containsCIDR", "cidr.(cidr) bool | cidr.(string) bool"),
-    function("prefixLength", "cidr.() int"),
-    function("masked", "cidr.() cidr"),
+    // URLs
+    function("url", &[global(&[STRING], URL)], url),
+    function("isURL", TEXT_TEST, |call| Ok(Val::Bool(Url::parse(call.text(0)?).is_some()))),
+    function("getScheme", URL_PART, |call| Ok(Val::string(call.url(0)?.scheme.as_str()))),
+    function("getHost", URL_PART, |call| Ok(Val::string(call.url(0)?.host.as_str()))),
+    function("getHostname", URL_PART, |call| Ok(Val::string(call.url(0)?.hostname()))),
+    function("getPort", URL_PART, |call| Ok(Val::string(call.url(0)?.port()))),
+    function("getEscapedPath", URL_PART, |call| Ok(Val::string(call.url(0)?.escaped_path()))),
+    function("getQuery", &[method(URL, &[], DeclaredType::Map(&STRING_LIST))], query),
+    // IP addresses
+    function("ip", &[global(&[STRING], IP), method(CIDR, &[], IP)], ip),
+    function("isIP", TEXT_TEST, |call| Ok(Val::Bool(parse_ip(call.text(0)?).is_ok()))),
+    function("ip.isCanonical", TEXT_TEST, is_canonical),
+    function("family", &[method(IP, &[], INT)], |call| Ok(Val::Int(if call.ip(0)?.is_ipv4() { 4 } else { 6 }))),
+    function("isLoopback", IP_TEST, |call| Ok(Val::Bool(call.ip(0)?.is_loopback()))),
+    function("isUnspecified", IP_TEST, |call| Ok(Val::Bool(call.ip(0)?.is_unspecified()))),
+    function("isGlobalUnicast", IP_TEST, |call| Ok(Val::Bool(is_global_unicast(call.ip(0)?)))),
+    function("isLinkLocalUnicast", IP_TEST, |call| Ok(Val::Bool(is_link_local_unicast(call.ip(0)?)))),
+    function("isLinkLocalMulticast", IP_TEST, |call| Ok(Val::Bool(is_link_local_multicast(call.ip(0)?)))),
+    // CIDR ranges
+    function("cidr", &[global(&[STRING], CIDR)], |call| Ok(Val::opaque(Opaque::Cidr(parse_cidr(call.text(0)?)?)))),
+    function("isCIDR", TEXT_TEST, |call| Ok(Val::Bool(parse_cidr(call.text(0)?).is_ok()))),
+    function("containsIP", &[method(CIDR, &[IP], BOOL), method(CIDR, &[STRING], BOOL)], contains_ip),
+    function("containsCIDR", &[method(CIDR, &[CIDR], BOOL), method(CIDR, &[STRING], BOOL)], contains_cidr),
+    function("prefixLength", &[method(CIDR, &[], INT)], |call| Ok(Val::Int(call.cidr(0)?.prefix_len().into()))),
+    function("masked", &[method(CIDR, &[], CIDR)], |call| Ok(Val::opaque(Opaque::Cidr(call.cidr(0)?.trunc())))),
 ];
 
-pub fn call<'a>(name: &str, arguments: &[Val<'a>], _: &Budget) -> Outcome<'a> {
-    Some(match (name, arguments) {
-        ("url", [Val::String(text)]) => {
-            Url::parse(text).map(|url| Val::opaque(Opaque::Url(url))).ok_or_else(|| invalid(text, "an absolute URL"))
-        }
-        ("isURL", [Val::String(text)]) => Ok(Val::Bool(Url::parse(text).is_some())),
-        ("ip", [Val::String(text)]) => address(text).map(|address| Val::opaque(Opaque::Ip(address))),
-        ("isIP", [Val::String(text)]) => Ok(Val::Bool(address(text).is_ok())),
-        ("ip.isCanonical", [Val::String(text)]) => {
-            address(text).map(|address| Val::Bool(address.to_string() == text.as_str()))
-        }
-        ("cidr", [Val::String(text)]) => network(text).map(|network| Val::opaque(Opaque::Cidr(network))),
-        ("isCIDR", [Val::String(text)]) => Ok(Val::Bool(network(text).is_ok())),
-        (_, [Val::Opaque(receiver), rest @ ..]) => match &**receiver {
-            Opaque::Url(url) => Ok(url_method(name, url)?),
-            Opaque::Ip(address) => Ok(address_method(name, *address)?),
-            Opaque::Cidr(network) => network_method(name, *network, rest)?,
-            _ => return None,
-        },
-        _ => return None,
-    })
+fn url<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
+    let text = call.text(0)?;
+    match Url::parse(text) {
+        Some(url) => Ok(Val::opaque(Opaque::Url(url))),
+        None => Err(Error::new(format!("{text:?} is not an absolute URL"))),
+    }
 }
 
-fn invalid(text: &str, what: &str) -> Error {
-    Error::new(format!("{text:?} is not {what}"))
+fn query<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
+    let mut entries = Entries::new();
+    for (key, values) in call.url(0)?.query() {
+        entries.insert(MapKey::String(key.into()), Val::list(values.into_iter().map(Val::string)));
+    }
+    Ok(Val::Map(Arc::new(entries)))
 }
 
-/// Kubernetes refuses IPv4 addresses in IPv6 form.
-fn address(text: &str) -> Result<IpAddr> {
-    text.parse()
-        .ok()
-        .filter(|address: &IpAddr| address.to_canonical() == *address)
-        .ok_or_else(|| invalid(text, "an IP address"))
+/// Kubernetes refuses an IPv4 address that is written in IPv6 form.
+fn parse_ip(text: &str) -> Result<IpAddr> {
+    match text.parse::<IpAddr>() {
+        Ok(address) if address.to_canonical() == address => Ok(address),
+        _ => Err(Error::new(format!("{text:?} is not an IP address"))),
+    }
 }
 
-fn network(text: &str) -> Result<IpNet> {
-    let parsed =
-        text.split_once('/').and_then(|(start, length)| IpNet::new(address(start).ok()?, length.parse().ok()?).ok());
-    parsed.ok_or_else(|| invalid(text, "a CIDR range"))
+fn parse_cidr(text: &str) -> Result<IpNet> {
+    if let Some((address, prefix_length)) = text.split_once('/')
+        && let Ok(address) = parse_ip(address)
+        && let Ok(prefix_length) = prefix_length.parse()
+        && let Ok(range) = IpNet::new(address, prefix_length)
+    {
+        return Ok(range);
+    }
+    Err(Error::new(format!("{text:?} is not a CIDR range")))
 }
 
-fn url_method<'a>(name: &str, url: &Url) -> Option<Val<'a>> {
-    Some(match name {
-        "getScheme" => Val::string(&url.scheme),
-        "getHost" => Val::string(&url.host),
-        "getHostname" => Val::string(url.split_host().0),
-        "getPort" => Val::string(url.split_host().1),
-        "getEscapedPath" => Val::string(url.escaped_path()),
-        "getQuery" => {
-            let entries = url
-                .query()
-                .into_iter()
-                .map(|(key, values)| (Key::String(key.into()), Val::list(values.into_iter().map(Val::string))));
-            Val::Map(Arc::new(entries.collect()))
-        }
-        _ => return None,
-    })
-}
-
-fn address_method<'a>(name: &str, address: IpAddr) -> Option<Val<'a>> {
-    let (link_local, link_local_multicast, broadcast) = match address {
-        IpAddr::V4(v4) => (v4.is_link_local(), v4.octets()[..3] == [224, 0, 0], v4.is_broadcast()),
-        IpAddr::V6(v6) => (v6.is_unicast_link_local(), v6.segments()[0] & 0xff0f == 0xff02, false),
+/// Parses an address, or returns the address of a range.
+fn ip<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
+    let address = match call.value(0)? {
+        Val::String(text) => parse_ip(text)?,
+        _ => call.cidr(0)?.addr(),
     };
-    Some(Val::Bool(match name {
-        "family" => return Some(Val::Int(if address.is_ipv4() { 4 } else { 6 })),
-        "isLoopback" => address.is_loopback(),
-        "isUnspecified" => address.is_unspecified(),
-        "isLinkLocalUnicast" => link_local,
-        "isLinkLocalMulticast" => link_local_multicast,
-        "isGlobalUnicast" => {
-            !(address.is_unspecified() || address.is_loopback() || address.is_multicast() || link_local || broadcast)
-        }
-        _ => return None,
-    }))
+    Ok(Val::opaque(Opaque::Ip(address)))
 }
 
-fn network_method<'a>(name: &str, range: IpNet, rest: &[Val<'a>]) -> Outcome<'a> {
-    Some(match (name, rest) {
-        ("ip", []) => Ok(Val::opaque(Opaque::Ip(range.addr()))),
-        ("masked", []) => Ok(Val::opaque(Opaque::Cidr(range.trunc()))),
-        ("prefixLength", []) => Ok(Val::Int(range.prefix_len().into())),
-        ("containsIP", [Val::String(text)]) => address(text).map(|other| Val::Bool(range.contains(&other))),
-        ("containsCIDR", [Val::String(text)]) => network(text).map(|other| Val::Bool(range.contains(&other))),
-        ("containsIP", [Val::Opaque(other)]) if let Opaque::Ip(other) = &**other => {
-            Ok(Val::Bool(range.contains(other)))
-        }
-        ("containsCIDR", [Val::Opaque(other)]) if let Opaque::Cidr(other) = &**other => {
-            Ok(Val::Bool(range.contains(other)))
-        }
-        _ => return None,
-    })
+fn is_canonical<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
+    let text = call.text(0)?;
+    Ok(Val::Bool(parse_ip(text)?.to_string() == text))
+}
+
+/// As in Go, a private address counts as global.
+fn is_global_unicast(address: IpAddr) -> bool {
+    let is_broadcast = matches!(address, IpAddr::V4(v4) if v4.is_broadcast());
+    !(address.is_unspecified()
+        || address.is_loopback()
+        || address.is_multicast()
+        || is_link_local_unicast(address)
+        || is_broadcast)
+}
+
+fn is_link_local_unicast(address: IpAddr) -> bool {
+    match address {
+        IpAddr::V4(v4) => v4.is_link_local(),
+        IpAddr::V6(v6) => v6.is_unicast_link_local(),
+    }
+}
+
+fn is_link_local_multicast(address: IpAddr) -> bool {
+    match address {
+        IpAddr::V4(v4) => v4.octets()[..3] == [224, 0, 0],
+        IpAddr::V6(v6) => v6.segments()[0] & 0xff0f == 0xff02,
+    }
+}
+
+fn contains_ip<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
+    let range = call.cidr(0)?;
+    let address = match call.value(1)? {
+        Val::String(text) => parse_ip(text)?,
+        _ => call.ip(1)?,
+    };
+    Ok(Val::Bool(range.contains(&address)))
+}
+
+fn contains_cidr<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
+    let range = call.cidr(0)?;
+    let inner_range = match call.value(1)? {
+        Val::String(text) => parse_cidr(text)?,
+        _ => call.cidr(1)?,
+    };
+    Ok(Val::Bool(range.contains(&inner_range)))
 }

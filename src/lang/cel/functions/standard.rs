@@ -1,126 +1,190 @@
-//! Sizes, conversions, times and optionals. What is listed but not run here goes to `stock`.
+//! CEL's standard functions for sizes, conversions, times and optionals.
 
-use chrono::SecondsFormat;
+use chrono::{DateTime, FixedOffset, SecondsFormat};
 
-use super::{Function, Outcome, fail, function};
+use super::overload::*;
+use super::{Function, Invocation, function, stock_function};
 use crate::lang::cel::val::Opaque;
-use crate::lang::cel::{Budget, Val};
+use crate::lang::cel::{Error, Result, Val};
 
-const CALENDAR: &str = "timestamp.() int | timestamp.(string) int";
-const CLOCK: &str = "timestamp.() int | timestamp.(string) int | duration.() int";
+/// Counting characters is cheaper than building text, so this many bytes cost one unit.
+const COUNTED_BYTES_PER_UNIT: usize = 64;
+
+const SIZE: &[Overload] = &[
+    global(&[STRING], INT),
+    global(&[BYTES], INT),
+    global(&[LIST], INT),
+    global(&[MAP], INT),
+    method(STRING, &[], INT),
+    method(BYTES, &[], INT),
+    method(LIST, &[], INT),
+    method(MAP, &[], INT),
+];
+const TO_STRING: &[Overload] = &[
+    global(&[STRING], STRING),
+    global(&[INT], STRING),
+    global(&[UINT], STRING),
+    global(&[DOUBLE], STRING),
+    global(&[BOOL], STRING),
+    global(&[BYTES], STRING),
+    global(&[DURATION], STRING),
+    global(&[TIMESTAMP], STRING),
+    global(&[IP], STRING),
+    global(&[CIDR], STRING),
+];
+const TO_INT: &[Overload] = &[
+    global(&[INT], INT),
+    global(&[UINT], INT),
+    global(&[DOUBLE], INT),
+    global(&[STRING], INT),
+    global(&[TIMESTAMP], INT),
+];
+const TO_UINT: &[Overload] =
+    &[global(&[UINT], UINT), global(&[INT], UINT), global(&[DOUBLE], UINT), global(&[STRING], UINT)];
+const TO_DOUBLE: &[Overload] =
+    &[global(&[DOUBLE], DOUBLE), global(&[INT], DOUBLE), global(&[UINT], DOUBLE), global(&[STRING], DOUBLE)];
+const TO_TIMESTAMP: &[Overload] =
+    &[global(&[TIMESTAMP], TIMESTAMP), global(&[STRING], TIMESTAMP), global(&[INT], TIMESTAMP)];
+/// The string is a time zone.
+const DATE_PART: &[Overload] = &[method(TIMESTAMP, &[], INT), method(TIMESTAMP, &[STRING], INT)];
+const TIME_PART: &[Overload] =
+    &[method(TIMESTAMP, &[], INT), method(TIMESTAMP, &[STRING], INT), method(DURATION, &[], INT)];
 
 pub const FUNCTIONS: &[Function] = &[
-    function(
-        "size",
-        "(string) int | (bytes) int | (list) int | (map) int | string.() int | bytes.() int | list.() int | map.() int",
-    ),
-    function(
-        "string",
-        "(string) string | (int) string | (uint) string | (double) string | (bool) string | (bytes) string \
-         | (duration) string | (timestamp) string | (ip) string | (cidr) string",
-    ),
-    function("int", "(int) int | (uint) int | (double) int | (string) int | (timestamp) int"),
-    function("uint", "(uint) uint | (int) uint | (double) uint | (string) uint"),
-    function("double", "(double) double | (int) double | (uint) double | (string) double"),
-    function("bool", "(bool) bool | (string) bool"),
-    function("bytes", "(bytes) bytes | (string) bytes"),
-    function("duration", "(duration) duration | (string) duration"),
-    function("timestamp", "(timestamp) timestamp | (string) timestamp | (int) timestamp"),
-    function("dyn", "(dyn) dyn"),
-    function("type", "(dyn) type"),
-    function("getFullYear", CALENDAR),
-    function("getMonth", CALENDAR),
-    function("getDayOfYear", CALENDAR),
-    function("getDayOfMonth", CALENDAR),
-    function("getDate", CALENDAR),
-    function("getDayOfWeek", CALENDAR),
-    function("getHours", CLOCK),
-    function("getMinutes", CLOCK),
-    function("getSeconds", CLOCK),
-    function("getMilliseconds", CLOCK),
-    function("optional.of", "(dyn) optional"),
-    function("optional.ofNonZeroValue", "(dyn) optional"),
-    function("optional.none", "() optional"),
-    function("optional.unwrap", "(list) list"),
-    function("unwrapOpt", "list.() list"),
-    function("hasValue", "optional.() bool"),
-    function("value", "optional.() item"),
+    function("size", SIZE, size).lazy(),
+    // Conversions
+    function("string", TO_STRING, to_string),
+    function("int", TO_INT, to_int),
+    function("uint", TO_UINT, convert),
+    function("double", TO_DOUBLE, to_double),
+    function("bool", &[global(&[BOOL], BOOL), global(&[STRING], BOOL)], convert),
+    function("bytes", &[global(&[BYTES], BYTES), global(&[STRING], BYTES)], to_bytes),
+    function("duration", &[global(&[DURATION], DURATION), global(&[STRING], DURATION)], convert),
+    function("timestamp", TO_TIMESTAMP, convert),
+    function("dyn", &[global(&[DYN], DYN)], |call| call.value(0).cloned()).lazy(),
+    function("type", &[global(&[DYN], DeclaredType::Opaque("type"))], type_of).lazy(),
+    // Times
+    stock_function("getFullYear", DATE_PART),
+    stock_function("getMonth", DATE_PART),
+    stock_function("getDayOfYear", DATE_PART),
+    stock_function("getDayOfMonth", DATE_PART),
+    stock_function("getDate", DATE_PART),
+    stock_function("getDayOfWeek", DATE_PART),
+    stock_function("getHours", TIME_PART),
+    stock_function("getMinutes", TIME_PART),
+    stock_function("getSeconds", TIME_PART),
+    stock_function("getMilliseconds", TIME_PART),
+    // Optionals
+    function("optional.of", &[global(&[DYN], OPTIONAL)], optional_of).lazy(),
+    function("optional.ofNonZeroValue", &[global(&[DYN], OPTIONAL)], optional_of_non_zero),
+    function("optional.none", &[global(&[], OPTIONAL)], |_| Ok(Val::Optional(None))),
+    function("optional.unwrap", &[global(&[LIST], LIST)], unwrap_optionals),
+    function("unwrapOpt", &[method(LIST, &[], LIST)], unwrap_optionals),
+    function("hasValue", &[method(OPTIONAL, &[], BOOL)], |call| Ok(Val::Bool(call.optional(0)?.is_some()))),
+    function("value", &[method(OPTIONAL, &[], ITEM_OF_FIRST)], optional_value),
 ];
 
-/// Functions that need no more of a list or map than they would get without converting it.
-pub fn takes_data(name: &str) -> bool {
-    matches!(name, "size" | "dyn" | "type" | "optional.of" | "json.marshal" | "runtime.condition")
+fn size<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
+    let size = match call.value(0)? {
+        Val::String(text) => {
+            call.budget.charge(text.len() / COUNTED_BYTES_PER_UNIT)?;
+            text.chars().count()
+        }
+        Val::Bytes(bytes) => bytes.len(),
+        Val::List(items) => items.len(),
+        Val::Map(entries) => entries.len(),
+        Val::Data(data) => match data.value.as_map() {
+            Some(map) => map.len(),
+            None => data.value.items().len(),
+        },
+        _ => return Err(call.no_overload()),
+    };
+    Ok(Val::from_usize(size))
 }
 
-pub fn call<'a>(name: &str, arguments: &[Val<'a>], budget: &Budget) -> Outcome<'a> {
-    Some(Ok(match (name, arguments) {
-        ("size", [Val::String(text)]) => {
-            return Some(budget.charge(text.len() / 64).map(|()| Val::count(text.chars().count())));
-        }
-        ("size", [Val::Bytes(bytes)]) => Val::count(bytes.len()),
-        ("size", [Val::List(items)]) => Val::count(items.len()),
-        ("size", [Val::Map(entries)]) => Val::count(entries.len()),
-        ("size", [Val::Data(data)]) => Val::count(data.value.items().len() + data.value.entries().len()),
-        ("string", [Val::Bytes(bytes)]) => match std::str::from_utf8(bytes) {
-            Ok(text) => Val::string(text),
-            Err(_) => return fail("string() got bytes that are not UTF-8; use base64.encode() or \"%x\".format()"),
-        },
-        ("string", [value]) => Val::string(text_of(value)?),
-        ("int", [Val::String(text)]) => match text.parse() {
-            Ok(number) => Val::Int(number),
-            Err(_) => return fail(format!("int() cannot read {:?}", text.as_str())),
-        },
-        ("double", [Val::Int(number)]) => Val::Double(*number as f64),
-        ("bytes", [Val::String(text)]) => Val::Bytes(text.as_bytes().into()),
-        ("dyn", [value]) => value.clone(),
-        (_, [value]) if name == value.type_name() => value.clone(),
-        ("type", [value]) => Val::Type(value.type_name()),
-        ("optional.of", [value]) => Val::optional(Some(value.clone())),
-        ("optional.ofNonZeroValue", [value]) => Val::optional((!is_zero(value)).then(|| value.clone())),
-        ("optional.none", []) => Val::Optional(None),
-        ("optional.unwrap" | "unwrapOpt", [Val::List(items)]) => {
-            let inner = items
-                .iter()
-                .map(|item| if let Val::Optional(inner) = item { Some(inner.as_deref().cloned()) } else { None });
-            Val::list(inner.collect::<Option<Vec<_>>>()?.into_iter().flatten())
-        }
-        ("hasValue", [Val::Optional(inner)]) => Val::Bool(inner.is_some()),
-        ("value", [Val::Optional(Some(inner))]) => Val::clone(inner),
-        ("value", [Val::Optional(None)]) => return fail("value() was called on an empty optional; use orValue()"),
-        _ => return None,
-    }))
+fn type_of<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
+    Ok(Val::Type(call.value(0)?.type_name()))
 }
 
-fn text_of(value: &Val<'_>) -> Option<String> {
-    Some(match value {
-        Val::String(text) => text.to_string(),
+/// Runs a conversion, which is named after the type that it gives. A value of that type is returned as it is.
+fn convert<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
+    let value = call.value(0)?;
+    if value.type_name() == call.function.name { Ok(value.clone()) } else { call.run_in_stock_library() }
+}
+
+fn to_int<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
+    let Val::String(text) = call.value(0)? else { return convert(call) };
+    match text.parse() {
+        Ok(number) => Ok(Val::Int(number)),
+        Err(_) => Err(Error::new(format!("int() cannot read {:?}", text.as_str()))),
+    }
+}
+
+fn to_double<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
+    match call.value(0)? {
+        Val::Int(number) => Ok(Val::Double(*number as f64)),
+        _ => convert(call),
+    }
+}
+
+fn to_bytes<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
+    match call.value(0)? {
+        Val::String(text) => Ok(Val::Bytes(text.as_bytes().into())),
+        _ => convert(call),
+    }
+}
+
+fn to_string<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
+    let text = match call.value(0)? {
+        Val::String(text) => return Ok(Val::String(text.clone())),
+        Val::Bytes(bytes) => return bytes_to_string(bytes),
         Val::Bool(flag) => flag.to_string(),
         Val::Int(number) => number.to_string(),
         Val::UInt(number) => number.to_string(),
-        Val::Double(number) => go_float(*number),
+        Val::Double(number) => format_go_float(*number),
         Val::Duration(duration) => format!("{}s", duration.as_seconds_f64()),
-        Val::Timestamp(time) => {
-            let text = time.to_rfc3339_opts(SecondsFormat::Nanos, true);
-            let (seconds, rest) = text.split_once('.')?;
-            format!("{seconds}{}{}", format!(".{}", &rest[..9]).trim_end_matches('0').trim_end_matches('.'), &rest[9..])
-        }
-        Val::Opaque(opaque) => match &**opaque {
-            Opaque::Ip(address) => address.to_string(),
-            Opaque::Cidr(network) => network.to_string(),
-            _ => return None,
-        },
-        _ => return None,
-    })
+        Val::Timestamp(time) => format_go_timestamp(time),
+        Val::Opaque(opaque) if let Opaque::Ip(address) = &**opaque => address.to_string(),
+        Val::Opaque(opaque) if let Opaque::Cidr(range) = &**opaque => range.to_string(),
+        _ => return Err(call.no_overload()),
+    };
+    Ok(Val::string(text))
 }
 
-/// Go's `%g`, which cel-go uses: a million is `1e+06`.
-fn go_float(number: f64) -> String {
-    let scientific = format!("{number:e}");
-    match scientific.split_once('e').and_then(|(digits, exponent)| Some((digits, exponent.parse::<i32>().ok()?))) {
-        Some((digits, exponent)) if !(-4..6).contains(&exponent) => format!("{digits}e{exponent:+03}"),
-        _ if number.is_infinite() => if number > 0.0 { "+Inf" } else { "-Inf" }.to_owned(),
-        _ => number.to_string(),
+fn bytes_to_string<'a>(bytes: &[u8]) -> Result<Val<'a>> {
+    match std::str::from_utf8(bytes) {
+        Ok(text) => Ok(Val::string(text)),
+        Err(_) => Err(Error::new("string() got bytes that are not UTF-8; use base64.encode() or \"%x\".format()")),
     }
+}
+
+/// Formats a number with Go's `%g`, as cel-go does, so that a million is `1e+06`.
+fn format_go_float(number: f64) -> String {
+    if number.is_infinite() {
+        return if number > 0.0 { "+Inf".to_owned() } else { "-Inf".to_owned() };
+    }
+    if let Some((digits, exponent)) = format!("{number:e}").split_once('e')
+        && let Ok(exponent) = exponent.parse::<i32>()
+        && !(-4..6).contains(&exponent)
+    {
+        return format!("{digits}e{exponent:+03}");
+    }
+    number.to_string()
+}
+
+/// Formats a time with Go's `RFC3339Nano`, which drops the trailing zeroes of the fraction.
+fn format_go_timestamp(time: &DateTime<FixedOffset>) -> String {
+    let text = time.to_rfc3339_opts(SecondsFormat::Nanos, true);
+    let (clock_time, zone) = text.split_at(text.rfind(['Z', '+', '-']).unwrap_or(text.len()));
+    format!("{}{zone}", clock_time.trim_end_matches('0').trim_end_matches('.'))
+}
+
+fn optional_of<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
+    Ok(Val::optional(Some(call.value(0)?.clone())))
+}
+
+fn optional_of_non_zero<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
+    if is_zero(call.value(0)?) { Ok(Val::Optional(None)) } else { optional_of(call) }
 }
 
 fn is_zero(value: &Val<'_>) -> bool {
@@ -134,4 +198,27 @@ fn is_zero(value: &Val<'_>) -> bool {
         Val::Duration(duration) => duration.is_zero(),
         _ => false,
     }
+}
+
+fn optional_value<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
+    match call.optional(0)? {
+        Some(content) => Ok(content.clone()),
+        None => Err(Error::new("value() was called on an empty optional; use orValue()")),
+    }
+}
+
+/// Returns the contents of a list of optionals, and leaves out the empty ones.
+fn unwrap_optionals<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
+    let mut contents = Vec::new();
+    for item in call.list(0)? {
+        match item {
+            Val::Optional(Some(content)) => contents.push(Val::clone(content)),
+            Val::Optional(None) => {}
+            other => {
+                let name = call.function.name;
+                return Err(Error::new(format!("{name}() needs optionals, but found {}", other.type_name())));
+            }
+        }
+    }
+    Ok(Val::list(contents))
 }

@@ -1,4 +1,4 @@
-//! Strings and regular expressions. What is listed but not run here goes to `stock`.
+//! Functions for strings and regular expressions. Those that also apply to lists, such as `indexOf`, are in `lists`.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -6,112 +6,115 @@ use std::rc::Rc;
 
 use regex::Regex;
 
-use super::{Function, Outcome, fail, function};
+use super::overload::*;
+use super::{Function, Invocation, function, stock_function};
 use crate::data::value::Str;
-use crate::lang::cel::{Budget, Error, Result, Val};
+use crate::lang::cel::{Error, Result, Val};
+use crate::lang::schema::compile_pattern;
 
-const SEARCH: &str = "string.(string) int | string.(string, int) int | list.(dyn) int";
 const MAX_CACHED_PATTERNS: usize = 32;
-/// Charged on every use, so that the outcome does not depend on what a thread has cached.
+/// Every use of a pattern costs this much, so that the outcome does not depend on what a thread has cached.
 const PATTERN_COST: usize = 100;
+const COST_PER_MATCH: usize = 2;
+
+const PREDICATE: &[Overload] = &[method(STRING, &[STRING], BOOL)];
+const TRANSFORM: &[Overload] = &[method(STRING, &[], STRING)];
+/// In the next two, the last parameter limits the number of replacements or results.
+const REPLACE: &[Overload] =
+    &[method(STRING, &[STRING, STRING], STRING), method(STRING, &[STRING, STRING, INT], STRING)];
+const INTO_PARTS: &[Overload] = &[method(STRING, &[STRING], STRING_LIST), method(STRING, &[STRING, INT], STRING_LIST)];
 
 pub const FUNCTIONS: &[Function] = &[
-    function("contains", "string.(string) bool"),
-    function("startsWith", "string.(string) bool"),
-    function("endsWith", "string.(string) bool"),
-    function("lowerAscii", "string.() string"),
-    function("upperAscii", "string.() string"),
-    function("trim", "string.() string"),
-    function("replace", "string.(string, string) string | string.(string, string, int) string"),
-    function("split", "string.(string) list<string> | string.(string, int) list<string>"),
-    function("join", "list<string>.() string | list<string>.(string) string"),
-    function("charAt", "string.(int) string"),
-    function("indexOf", SEARCH),
-    function("lastIndexOf", SEARCH),
-    function("substring", "string.(int) string | string.(int, int) string"),
-    function("format", "string.(list) string"),
-    function("strings.quote", "(string) string"),
-    function("matches", "string.(string) bool | (string, string) bool"),
-    function("find", "string.(string) string"),
-    function("findAll", "string.(string) list<string> | string.(string, int) list<string>"),
+    function("contains", PREDICATE, |call| Ok(Val::Bool(call.text(0)?.contains(call.text(1)?)))),
+    function("startsWith", PREDICATE, |call| Ok(Val::Bool(call.text(0)?.starts_with(call.text(1)?)))),
+    function("endsWith", PREDICATE, |call| Ok(Val::Bool(call.text(0)?.ends_with(call.text(1)?)))),
+    function("lowerAscii", TRANSFORM, |call| Ok(Val::string(call.text(0)?.to_ascii_lowercase()))),
+    function("upperAscii", TRANSFORM, |call| Ok(Val::string(call.text(0)?.to_ascii_uppercase()))),
+    function("trim", TRANSFORM, |call| Ok(Val::string(call.text(0)?.trim()))),
+    function("replace", REPLACE, replace),
+    function("split", INTO_PARTS, split),
+    function("join", &[method(STRING_LIST, &[], STRING), method(STRING_LIST, &[STRING], STRING)], join),
+    stock_function("charAt", &[method(STRING, &[INT], STRING)]),
+    stock_function("substring", &[method(STRING, &[INT], STRING), method(STRING, &[INT, INT], STRING)]),
+    stock_function("format", &[method(STRING, &[LIST], STRING)]),
+    stock_function("strings.quote", &[global(&[STRING], STRING)]),
+    function("matches", &[method(STRING, &[STRING], BOOL), global(&[STRING, STRING], BOOL)], matches).with_pattern(),
+    function("find", &[method(STRING, &[STRING], STRING)], find).with_pattern(),
+    function("findAll", INTO_PARTS, find_all).with_pattern(),
 ];
 
-pub fn call<'a>(name: &str, arguments: &[Val<'a>], budget: &Budget) -> Outcome<'a> {
-    use Val::String as S;
-    Some(Ok(match (name, arguments) {
-        ("contains", [S(text), S(part)]) => Val::Bool(text.contains(part.as_str())),
-        ("startsWith", [S(text), S(part)]) => Val::Bool(text.starts_with(part.as_str())),
-        ("endsWith", [S(text), S(part)]) => Val::Bool(text.ends_with(part.as_str())),
-        ("lowerAscii", [S(text)]) => Val::string(text.to_ascii_lowercase()),
-        ("upperAscii", [S(text)]) => Val::string(text.to_ascii_uppercase()),
-        ("trim", [S(text)]) => Val::string(text.trim()),
-        ("replace", [S(text), S(old), S(new), rest @ ..]) => {
-            let count = text.matches(old.as_str()).take(limit(rest)?).count();
-            return Some(
-                budget
-                    .charge_text(count.saturating_mul(new.len()))
-                    .map(|()| Val::string(text.replacen(old.as_str(), new, count))),
-            );
-        }
-        ("split", [S(text), S(separator), rest @ ..]) => return Some(split(text, separator, limit(rest)?, budget)),
-        ("join", [Val::List(items)]) => return join(items, "", budget),
-        ("join", [Val::List(items), S(separator)]) => return join(items, separator, budget),
-        ("matches" | "find" | "findAll", [S(text), S(pattern), rest @ ..]) => {
-            let limit = limit(rest)?;
-            return Some(
-                budget
-                    .charge(PATTERN_COST + pattern.len())
-                    .and_then(|()| search(name, text, &*regex(pattern)?, limit, budget)),
-            );
-        }
-        _ => return None,
-    }))
-}
-
-/// An optional count, where a negative one means no limit.
-fn limit(rest: &[Val<'_>]) -> Option<usize> {
-    match rest {
-        [] => Some(usize::MAX),
-        [Val::Int(count)] => Some(usize::try_from(*count).unwrap_or(usize::MAX)),
-        _ => None,
+/// Reads an argument that limits a count. If it is left out or negative, there is no limit.
+fn limit_argument(call: &Invocation<'_, '_>, index: usize) -> Result<usize> {
+    if !call.has_argument(index) {
+        return Ok(usize::MAX);
     }
+    Ok(usize::try_from(call.int(index)?).unwrap_or(usize::MAX))
 }
 
-fn split<'a>(text: &str, separator: &str, limit: usize, budget: &Budget) -> Result<Val<'a>> {
-    budget.charge(text.matches(separator).count())?;
+fn replace<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
+    let text = call.text(0)?;
+    let old = call.text(1)?;
+    let new = call.text(2)?;
+    let count = text.matches(old).take(limit_argument(call, 3)?).count();
+    call.budget.charge_text(count.saturating_mul(new.len()))?;
+    Ok(Val::string(text.replacen(old, new, count)))
+}
+
+fn split<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
+    let text = call.text(0)?;
+    let separator = call.text(1)?;
+    let limit = limit_argument(call, 2)?;
+    call.budget.charge(text.matches(separator).count())?;
     if !separator.is_empty() {
         return Ok(Val::list(text.splitn(limit, separator).map(Val::string)));
     }
-    let starts: Vec<usize> = text.char_indices().map(|(at, _)| at).take(limit).chain([text.len()]).collect();
-    Ok(Val::list(starts.windows(2).map(|pair| Val::string(&text[pair[0]..pair[1]]))))
+    // As in Go, an empty separator splits between the characters, with no empty part at either end.
+    let mut boundaries: Vec<usize> = text.char_indices().map(|(offset, _)| offset).take(limit).collect();
+    boundaries.push(text.len());
+    Ok(Val::list(boundaries.windows(2).map(|pair| Val::string(&text[pair[0]..pair[1]]))))
 }
 
-fn join<'a>(items: &[Val<'a>], separator: &str, budget: &Budget) -> Outcome<'a> {
+fn join<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
+    let items = call.list(0)?;
+    let separator = if call.has_argument(1) { call.text(1)? } else { "" };
     let mut parts = Vec::with_capacity(items.len());
     for item in items {
         let Val::String(text) = item else {
-            return fail(format!("join() needs strings, but found {}", item.type_name()));
+            return Err(Error::new(format!("join() needs strings, but found {}", item.type_name())));
         };
         parts.push(text.as_str());
     }
-    let size = parts.iter().map(|part| part.len() + separator.len()).sum();
-    Some(budget.charge_text(size).map(|()| Val::string(parts.join(separator))))
+    call.budget.charge_text(parts.iter().map(|part| part.len() + separator.len()).sum())?;
+    Ok(Val::string(parts.join(separator)))
 }
 
-fn search<'a>(name: &str, text: &str, regex: &Regex, limit: usize, budget: &Budget) -> Result<Val<'a>> {
-    Ok(match name {
-        "matches" => Val::Bool(regex.is_match(text)),
-        "find" => Val::string(regex.find(text).map_or("", |found| found.as_str())),
-        _ => {
-            let found =
-                regex.find_iter(text).take(limit).map(|found| budget.charge(2).map(|()| Val::string(found.as_str())));
-            Val::list(found.collect::<Result<Vec<_>>>()?)
-        }
-    })
+fn matches<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
+    let text = call.text(0)?;
+    Ok(Val::Bool(pattern_argument(call)?.is_match(text)))
 }
 
-fn regex(pattern: &Str) -> Result<Rc<Regex>> {
+fn find<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
+    let text = call.text(0)?;
+    let first_match = pattern_argument(call)?.find(text);
+    Ok(Val::string(first_match.map_or("", |found| found.as_str())))
+}
+
+fn find_all<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
+    let text = call.text(0)?;
+    let limit = limit_argument(call, 2)?;
+    let mut results = Vec::new();
+    for found in pattern_argument(call)?.find_iter(text).take(limit) {
+        call.budget.charge(COST_PER_MATCH)?;
+        results.push(Val::string(found.as_str()));
+    }
+    Ok(Val::list(results))
+}
+
+/// Compiles the second argument as a regular expression, or takes it from this thread's cache.
+fn pattern_argument(call: &Invocation<'_, '_>) -> Result<Rc<Regex>> {
     thread_local!(static CACHE: RefCell<HashMap<Str, Rc<Regex>>> = RefCell::default());
+    let pattern = call.string(1)?;
+    call.budget.charge(PATTERN_COST + pattern.len())?;
     CACHE.with_borrow_mut(|cache| {
         if let Some(regex) = cache.get(pattern) {
             return Ok(regex.clone());
@@ -119,7 +122,8 @@ fn regex(pattern: &Str) -> Result<Rc<Regex>> {
         if cache.len() >= MAX_CACHED_PATTERNS {
             cache.clear();
         }
-        let regex = Rc::new(crate::lang::schema::compile_pattern(pattern).map_err(Error::new)?);
-        Ok(cache.entry(pattern.clone()).or_insert(regex).clone())
+        let regex = Rc::new(compile_pattern(pattern).map_err(Error::new)?);
+        cache.insert(pattern.clone(), regex.clone());
+        Ok(regex)
     })
 }
