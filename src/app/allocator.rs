@@ -1,4 +1,7 @@
 //! The global allocator: mimalloc, with every allocation reported to the meter that limits a script's memory.
+//!
+//! The library sets it, and not `main.rs`, because any program may call `krm_expand::main`. Without this allocator,
+//! the scripts of such a program would run with no limit on their memory.
 
 #![allow(unsafe_code, reason = "`GlobalAlloc` is an unsafe trait")]
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::data::value::{FieldPath, Value};
-use crate::data::yaml::{self, Document, SourceText};
+use crate::data::yaml::{self, Document, Region, SourceText};
 use crate::diagnostic::{Diagnostic, Diagnostics, Site};
 use crate::k8s::Object;
 

@@ -81,7 +81,8 @@ impl Builder<'_> {
         let mut leaves = resource.body.leaves();
         leaves.retain(|leaf| [&name, &namespace, &metadata].contains(&&leaf.path));
         for leaf in leaves.iter().filter(|leaf| leaf.path == name) {
-            let without_omit = cel::compile(leaf.expression.source(), &environment.with_dialect(cel::Dialect::Kro));
+            let without_omit =
+                cel::compile(leaf.expression.source(), &environment.with_function_set(cel::FunctionSet::Kro));
             if let Err(error) = without_omit {
                 self.problems.push(error.at(name.clone()));
             }

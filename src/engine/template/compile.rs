@@ -20,7 +20,7 @@ type ScopeOf<'a> = &'a dyn Fn(&str, &str) -> Option<Scope>;
 
 impl Graph {
     pub fn compile(definition: &Declared, scope_of: ScopeOf<'_>) -> Result<Graph, Vec<FieldError>> {
-        let mut environment = Environment::new(cel::Dialect::Template);
+        let mut environment = Environment::new(cel::FunctionSet::Template);
         environment.declare("schema", parent_type(definition, false));
         // kro has no values. Their slot is still declared, without a name, so that the later slots stay in place.
         let values = if definition.dialect() == Dialect::Kro { "" } else { "values" };
@@ -154,7 +154,7 @@ impl Builder<'_> {
         let role = self.role(&entry, declared);
         let path = entry.key(if role == Role::Child { "template" } else { "externalRef" });
         let written = self.definition.draft.object.value.at(&path).cloned().unwrap_or_default();
-        let outer = self.environment.with_dialect(cel::Dialect::Kro);
+        let outer = self.environment.with_function_set(cel::FunctionSet::Kro);
         let include_when = self.conditions(&declared.include_when, &entry.key("includeWhen"), &outer);
         let (for_each, inner) = self.iterators(declared, &entry);
         let ready_when = self.ready_when(index, declared);
@@ -219,7 +219,7 @@ impl Builder<'_> {
 
     /// Compiles the lists of `forEach`. Returns them with the environment of the template, which also sees their items.
     fn iterators(&mut self, declared: &api::Resource, entry: &FieldPath) -> (Vec<Leaf>, Environment) {
-        let outer = self.environment.with_dialect(cel::Dialect::Kro);
+        let outer = self.environment.with_function_set(cel::FunctionSet::Kro);
         let mut inner = self.environment.nested();
         let mut names = HashSet::new();
         let mut lists = Vec::new();
@@ -251,7 +251,7 @@ impl Builder<'_> {
     }
 
     fn ready_when(&mut self, index: usize, declared: &api::Resource) -> Vec<Leaf> {
-        let mut environment = Environment::new(cel::Dialect::Kro);
+        let mut environment = Environment::new(cel::FunctionSet::Kro);
         environment.declare(if is_collection(declared) { "each" } else { &declared.id }, Type::Dyn);
         self.conditions(&declared.ready_when, &self.entry(index).key("readyWhen"), &environment)
     }
@@ -276,9 +276,9 @@ impl Builder<'_> {
         let path = self.definition.draft.base.key("schema").key("status");
         let mut fields = self.definition.draft.spec()["schema"]["status"].clone();
         let conditions = fields.as_map_mut().and_then(|fields| fields.remove("conditions")).unwrap_or_default();
-        let environment = self.environment.with_dialect(cel::Dialect::Kro);
+        let environment = self.environment.with_function_set(cel::FunctionSet::Kro);
         let fields = self.compiler(&environment).node(&fields, &path);
-        let mut environment = self.environment.with_dialect(cel::Dialect::Conditions).nested();
+        let mut environment = self.environment.with_function_set(cel::FunctionSet::Conditions).nested();
         environment.declare("schema", parent_type(self.definition, true));
         (fields, self.compiler(&environment).node(&conditions, &path.key("conditions")))
     }

@@ -58,7 +58,7 @@ impl Compiler<'_> {
     /// Compiles a condition or the list of a `forEach`, which must be one expression and nothing else.
     pub fn standalone(&mut self, text: &str, path: FieldPath) -> Option<Leaf> {
         if let Ok([Piece::Code(code)]) = scan(text, self.dialect).as_deref() {
-            return self.leaf(code, &path, self.environment.dialect);
+            return self.leaf(code, &path, self.environment.function_set);
         }
         let hint = "write `${…}` with nothing around it; as a block, use `>-` or `|-`";
         self.problems.push(FieldError::new(path, "must be exactly one expression").hint(hint));
@@ -97,7 +97,7 @@ impl Compiler<'_> {
             }
             _ => return self.text(text, &pieces, path),
         };
-        self.leaf(&code, path, self.environment.dialect).map_or(Node::Constant(Value::Null), Node::Expression)
+        self.leaf(&code, path, self.environment.function_set).map_or(Node::Constant(Value::Null), Node::Expression)
     }
 
     fn text(&mut self, text: &str, pieces: &[Piece<'_>], path: &FieldPath) -> Node {
@@ -105,10 +105,10 @@ impl Compiler<'_> {
             return Node::Constant(text.into());
         }
         // A part of a text cannot be omitted, so `omit()` is taken away.
-        let functions = if self.environment.dialect == cel::Dialect::Template {
-            cel::Dialect::Kro
+        let functions = if self.environment.function_set == cel::FunctionSet::Template {
+            cel::FunctionSet::Kro
         } else {
-            self.environment.dialect
+            self.environment.function_set
         };
         let mut parts = Vec::new();
         for piece in pieces {
@@ -128,8 +128,8 @@ impl Compiler<'_> {
         Node::Text(parts)
     }
 
-    fn leaf(&mut self, code: &str, path: &FieldPath, functions: cel::Dialect) -> Option<Leaf> {
-        match cel::compile(code, &self.environment.with_dialect(functions)) {
+    fn leaf(&mut self, code: &str, path: &FieldPath, functions: cel::FunctionSet) -> Option<Leaf> {
+        match cel::compile(code, &self.environment.with_function_set(functions)) {
             Ok(expression) => Some(Leaf { expression, path: path.clone() }),
             Err(error) => {
                 self.problems.push(error.at(path.clone()));

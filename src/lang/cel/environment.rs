@@ -6,9 +6,9 @@ use std::sync::Arc;
 use super::Type;
 use crate::data::value::Str;
 
-/// The dialect decides which functions an expression may call.
+/// The functions that an expression may call depend on where it stands.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Dialect {
+pub enum FunctionSet {
     /// Validation rules have the API server's functions.
     ApiServer,
     /// `includeWhen`, `readyWhen`, `forEach` and status fields have kro's functions.
@@ -22,7 +22,7 @@ pub enum Dialect {
 /// Each variable gets the next slot when it is declared. Clones share their variables, so cloning is cheap.
 #[derive(Clone, Debug)]
 pub struct Environment {
-    pub dialect: Dialect,
+    pub function_set: FunctionSet,
     scope: Arc<VariableScope>,
 }
 
@@ -35,8 +35,8 @@ struct VariableScope {
 }
 
 impl Environment {
-    pub fn new(dialect: Dialect) -> Environment {
-        Environment { dialect, scope: Arc::default() }
+    pub fn new(function_set: FunctionSet) -> Environment {
+        Environment { function_set, scope: Arc::default() }
     }
 
     /// The name may contain one dot, as in `vars.app`. An empty name reserves a slot that no expression can read.
@@ -46,15 +46,15 @@ impl Environment {
         scope.next_slot += 1;
     }
 
-    pub fn with_dialect(&self, dialect: Dialect) -> Environment {
-        Environment { dialect, scope: self.scope.clone() }
+    pub fn with_function_set(&self, function_set: FunctionSet) -> Environment {
+        Environment { function_set, scope: self.scope.clone() }
     }
 
     /// Returns an environment in which more variables can be declared without copying these.
     pub fn nested(&self) -> Environment {
         let outer = Some(self.scope.clone());
         let scope = VariableScope { outer, variables: HashMap::new(), next_slot: self.scope.next_slot };
-        Environment { dialect: self.dialect, scope: Arc::new(scope) }
+        Environment { function_set: self.function_set, scope: Arc::new(scope) }
     }
 
     /// Returns the slot and the type of the variable.

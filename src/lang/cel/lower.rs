@@ -250,7 +250,7 @@ impl Lowering<'_> {
             Some(qualified_name) => (qualified_name, None),
             None => (call.func_name.clone(), call.target.as_deref()),
         };
-        let function = functions::find(&name, self.environment.dialect)?;
+        let function = functions::find(&name, self.environment.function_set)?;
         let mut arguments = Vec::new();
         let mut argument_types = Vec::new();
         for node in receiver.into_iter().chain(&call.args) {

@@ -30,7 +30,7 @@ mod types;
 mod val;
 
 pub use budget::Budget;
-pub use environment::{Dialect, Environment};
+pub use environment::{Environment, FunctionSet};
 pub use error::{Error, ErrorKind, Result};
 pub use lower::compile;
 pub use read::Knowledge;

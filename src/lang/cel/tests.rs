@@ -3,8 +3,8 @@
 use super::*;
 use crate::data::value::{Value, literal};
 
-fn run(source: &str, dialect: Dialect) -> Result<Value> {
-    let mut environment = Environment::new(dialect);
+fn run(source: &str, function_set: FunctionSet) -> Result<Value> {
+    let mut environment = Environment::new(function_set);
     environment.declare("data", Type::Dyn);
     environment.declare("child", Type::Dyn);
     let data = literal!({"b": 2, "a": 1, "list": [3, 1, 2], "nested": {"x-y": "z"}, "nothing": null});
@@ -15,16 +15,16 @@ fn run(source: &str, dialect: Dialect) -> Result<Value> {
 }
 
 /// Asserts that each line is an expression that gives true.
-fn assert_all_true(dialect: Dialect, expressions: &str) {
+fn assert_all_true(function_set: FunctionSet, expressions: &str) {
     for source in expressions.lines().map(str::trim).filter(|line| !line.is_empty()) {
-        assert_eq!(run(source, dialect).map_err(|error| error.message.clone()), Ok(Value::Bool(true)), "{source}");
+        assert_eq!(run(source, function_set).map_err(|error| error.message.clone()), Ok(Value::Bool(true)), "{source}");
     }
 }
 
 #[test]
 fn kro_functions_give_kros_results() {
     assert_all_true(
-        Dialect::Template,
+        FunctionSet::Template,
         r#"
         random.seededString(20, 'test-seed') == '5czheg3o5czheg3o5czh'
         [random.seededInt(0, 100, 'test-seed'), random.seededInt(30000, 32768, 'my-service')] == [56, 31247]
@@ -45,7 +45,7 @@ fn kro_functions_give_kros_results() {
 #[test]
 fn extension_libraries_work() {
     assert_all_true(
-        Dialect::Kro,
+        FunctionSet::Kro,
         r#"
         data.map(key, key) == ['a', 'b', 'list', 'nested', 'nothing']
         data.nested.x__dash__y == 'z' && data.nested.`x-y` == 'z'
@@ -71,7 +71,7 @@ fn extension_libraries_work() {
         "#,
     );
     assert_all_true(
-        Dialect::ApiServer,
+        FunctionSet::ApiServer,
         "sets.contains([1, 2], [2]) && sets.equivalent([1, 1], [1]) && !sets.intersects([1], [2])
         format.dns1123Label().validate('A').hasValue() && !format.named('dns1123LabelPrefix').value().validate('a-').hasValue()",
     );
@@ -81,11 +81,11 @@ fn extension_libraries_work() {
 fn results_are_written_as_kro_writes_them() {
     let source = "[duration('1h'), duration('1.5s'), timestamp('2024-01-01T01:00:00.9+01:00'), 1u, 2.0, optional.none(), omit(), {'a': omit()}]";
     assert_eq!(
-        run(source, Dialect::Template).unwrap(),
+        run(source, FunctionSet::Template).unwrap(),
         literal!(["1h0m0s", "1.5s", "2024-01-01T00:00:00Z", 1, 2, null, {}])
     );
     for source in ["b'x'", "{1: 2}", "quantity('1')", "18446744073709551615u", "1.0 / 0.0", "omit() == 1"] {
-        assert!(run(source, Dialect::Template).is_err(), "{source}");
+        assert!(run(source, FunctionSet::Template).is_err(), "{source}");
     }
 }
 
@@ -93,9 +93,9 @@ fn results_are_written_as_kro_writes_them() {
 fn what_a_cluster_might_add_is_unknown_not_absent() {
     let sources = ["child.status.x", "child.?status.orValue(1)", "has(child.spec.clusterIP)", "'x' in child.spec"];
     for source in sources.into_iter().chain(["child.spec.ports.filter(p, p.port == 80)[0].?nodePort"]) {
-        assert_eq!(run(source, Dialect::Kro).unwrap_err().kind, ErrorKind::Unknown, "{source}");
+        assert_eq!(run(source, FunctionSet::Kro).unwrap_err().kind, ErrorKind::Unknown, "{source}");
     }
-    assert_all_true(Dialect::Kro, "!has(child.metadata.labels.app)\nhas(child.status) || true");
+    assert_all_true(FunctionSet::Kro, "!has(child.metadata.labels.app)\nhas(child.status) || true");
 }
 
 #[test]
@@ -111,14 +111,14 @@ fn mistakes_are_found_without_running() {
         ("1 +", "not valid CEL"),
     ];
     for (source, expected) in cases {
-        let error = run(source, Dialect::Kro).unwrap_err();
+        let error = run(source, FunctionSet::Kro).unwrap_err();
         assert!(error.message.contains(expected), "{source}: {}", error.message);
     }
 }
 
 #[test]
 fn the_type_of_a_type_is_type() {
-    assert_all_true(Dialect::Kro, "type(type(1)) == type && type(int) != int");
+    assert_all_true(FunctionSet::Kro, "type(type(1)) == type && type(int) != int");
 }
 
 #[test]
@@ -131,7 +131,7 @@ fn an_argument_of_the_wrong_type_is_named_when_it_is_found() {
         ("data.list.unwrapOpt()", "unwrapOpt() needs optionals, but found int"),
     ];
     for (source, expected) in cases {
-        assert_eq!(run(source, Dialect::Kro).unwrap_err().message, expected);
+        assert_eq!(run(source, FunctionSet::Kro).unwrap_err().message, expected);
     }
 }
 
@@ -149,7 +149,7 @@ fn runaway_work_hits_the_limit() {
         doubling("[1]", "[v, v]"),
     ];
     for source in sources {
-        assert_eq!(run(&source, Dialect::Kro).unwrap_err().kind, ErrorKind::Limit, "{source}");
+        assert_eq!(run(&source, FunctionSet::Kro).unwrap_err().kind, ErrorKind::Limit, "{source}");
     }
 }
 
@@ -176,7 +176,7 @@ fn agrees_with_the_stock_interpreter() {
         sources.extend(calls.split(';').map(|call| format!("{text}.{call}")));
     }
     let budget = Budget::new(u64::MAX);
-    let environment = Environment::new(Dialect::Kro);
+    let environment = Environment::new(FunctionSet::Kro);
     let mut differences = Vec::new();
     for source in &sources {
         let ours = compile(source, &environment).and_then(|expression| expression.evaluate(&[], &budget));

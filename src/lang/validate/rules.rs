@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::data::value::{FieldPath, Value};
 use crate::diagnostic::FieldError;
-use crate::lang::cel::{self, Budget, Dialect, Environment, Expression, Knowledge, Slot, Type, Val};
+use crate::lang::cel::{self, Budget, Environment, Expression, FunctionSet, Knowledge, Slot, Type, Val};
 use crate::lang::schema::{Schema, ValidationRules};
 
 /// kro writes this `message` into every rule that it makes from a `validation` marker, and so do we.
@@ -73,7 +73,7 @@ impl CelRule {
     fn compile(written: &Value, self_type: &Type, path: &FieldPath, errors: &mut Vec<FieldError>) -> Option<CelRule> {
         let is_old_self_optional = written["optionalOldSelf"] == Value::Bool(true);
         let old_self_type = if is_old_self_optional { Type::optional(self_type.clone()) } else { self_type.clone() };
-        let mut environment = Environment::new(Dialect::ApiServer);
+        let mut environment = Environment::new(FunctionSet::ApiServer);
         environment.declare("self", self_type.clone());
         environment.declare("oldSelf", old_self_type);
 

@@ -21,15 +21,15 @@ use self::invocation::Invocation;
 use self::overload::Overload;
 use super::budget::TEXT_BYTES_PER_UNIT;
 use super::macros::MACRO_NAMES;
-use super::{Budget, Dialect, Error, Result, Val};
+use super::{Budget, Error, FunctionSet, Result, Val};
 use crate::diagnostic::did_you_mean;
 
 type Library = &'static [Function];
 
-/// Every dialect has these libraries.
+/// Every function set has these libraries.
 const COMMON_LIBRARIES: &[Library] =
     &[standard::FUNCTIONS, strings::FUNCTIONS, lists::FUNCTIONS, versions::FUNCTIONS, network::FUNCTIONS];
-const DIALECT_LIBRARIES: &[Library] = &[kro::FUNCTIONS, kro::OMIT, kro::RUNTIME, api_server::FUNCTIONS];
+const EXTRA_LIBRARIES: &[Library] = &[kro::FUNCTIONS, kro::OMIT, kro::RUNTIME, api_server::FUNCTIONS];
 
 /// These libraries of cel-go have no function in our tables. Knowing their names makes for a clearer error.
 const OTHER_PREFIXES: [&str; 3] = ["cel", "math", "regex"];
@@ -58,21 +58,21 @@ const fn stock_function(name: &'static str, overloads: &'static [Overload]) -> F
     Function { name, overloads, implementation: None, is_lazy: false, takes_pattern: false }
 }
 
-fn functions_of(dialect: Dialect) -> impl Iterator<Item = &'static Function> {
-    let dialect_libraries: &[Library] = match dialect {
-        Dialect::ApiServer => &[api_server::FUNCTIONS],
-        Dialect::Kro => &[kro::FUNCTIONS],
-        Dialect::Template => &[kro::FUNCTIONS, kro::OMIT],
-        Dialect::Conditions => &[kro::FUNCTIONS, kro::RUNTIME],
+fn functions_of(function_set: FunctionSet) -> impl Iterator<Item = &'static Function> {
+    let extra_libraries: &[Library] = match function_set {
+        FunctionSet::ApiServer => &[api_server::FUNCTIONS],
+        FunctionSet::Kro => &[kro::FUNCTIONS],
+        FunctionSet::Template => &[kro::FUNCTIONS, kro::OMIT],
+        FunctionSet::Conditions => &[kro::FUNCTIONS, kro::RUNTIME],
     };
-    COMMON_LIBRARIES.iter().chain(dialect_libraries).copied().flatten()
+    COMMON_LIBRARIES.iter().chain(extra_libraries).copied().flatten()
 }
 
 fn all_functions() -> impl Iterator<Item = &'static Function> {
-    COMMON_LIBRARIES.iter().chain(DIALECT_LIBRARIES).copied().flatten()
+    COMMON_LIBRARIES.iter().chain(EXTRA_LIBRARIES).copied().flatten()
 }
 
-/// Returns whether any dialect has the function.
+/// Returns whether any function set has the function.
 pub fn exists(name: &str) -> bool {
     all_functions().any(|function| function.name == name)
 }
@@ -83,12 +83,12 @@ pub fn is_library(prefix: &str) -> bool {
     OTHER_PREFIXES.contains(&prefix) || all_functions().any(has_prefix)
 }
 
-pub fn find(name: &str, dialect: Dialect) -> Result<&'static Function> {
-    functions_of(dialect).find(|function| function.name == name).ok_or_else(|| unavailable(name, dialect))
+pub fn find(name: &str, function_set: FunctionSet) -> Result<&'static Function> {
+    functions_of(function_set).find(|function| function.name == name).ok_or_else(|| unavailable(name, function_set))
 }
 
-/// Explains why the dialect has no function of that name.
-fn unavailable(name: &str, dialect: Dialect) -> Error {
+/// Explains why the function set has no function of that name.
+fn unavailable(name: &str, function_set: FunctionSet) -> Error {
     let is_in = |library: Library| library.iter().any(|function| function.name == name);
     if is_in(kro::OMIT) {
         let hint = "it removes an optional field or list item of a template";
@@ -101,7 +101,7 @@ fn unavailable(name: &str, dialect: Dialect) -> Error {
     if MACRO_NAMES.split_whitespace().any(|macro_name| macro_name == name) {
         return Error::new(format!("`{name}` is called with the wrong number of arguments"));
     }
-    let known_names = functions_of(dialect).map(|function| function.name).chain(MACRO_NAMES.split_whitespace());
+    let known_names = functions_of(function_set).map(|function| function.name).chain(MACRO_NAMES.split_whitespace());
     Error::new(format!("unknown function `{name}`")).with_hint(did_you_mean(name, known_names))
 }
 
