@@ -196,7 +196,7 @@ fn write_literal_block(text: &str, indent: usize, out: &mut String) {
 }
 
 /// Writes a string in double quotes, on one line.
-pub(super) fn write_quoted(text: &str, out: &mut String) {
+fn write_quoted(text: &str, out: &mut String) {
     out.push('"');
     for character in text.chars() {
         match character {

@@ -7,7 +7,8 @@
 use serde::de::IgnoredAny;
 use serde_json::Deserializer;
 
-use super::emit::write_quoted;
+/// The length of a surrogate pair such as `\ud83d\ude00`.
+const PAIR_LENGTH: usize = 12;
 
 /// Returns the same data as YAML, or `None` if `text` is not a sequence of JSON values that starts with an object.
 pub fn json_to_yaml(text: &str) -> Option<String> {
@@ -41,26 +42,30 @@ pub fn json_to_yaml(text: &str) -> Option<String> {
     Some(yaml)
 }
 
-/// Appends `json`. Each string that may hold a surrogate pair is decoded and written again as YAML.
+/// Appends valid JSON, with each surrogate pair replaced by YAML's escape for the same character.
 fn copy_without_surrogates(json: &str, out: &mut String) {
     let mut rest = json;
-    while let Some(quote) = rest.find('"') {
-        let mut strings = Deserializer::from_str(&rest[quote..]).into_iter::<String>();
-        let Some(Ok(decoded)) = strings.next() else {
-            // The string has half of a pair. The YAML reader reports that, with its position.
-            break;
-        };
-        let end = quote + strings.byte_offset();
-        let literal = &rest[quote..end];
-        if literal.contains("\\ud") || literal.contains("\\uD") {
-            out.push_str(&rest[..quote]);
-            write_quoted(&decoded, out);
+    while let Some(backslash) = rest.find('\\') {
+        out.push_str(&rest[..backslash]);
+        rest = &rest[backslash..];
+        if let Some(character) = leading_surrogate_pair(rest) {
+            out.push_str(&format!("\\U{:08X}", u32::from(character)));
+            rest = &rest[PAIR_LENGTH..];
         } else {
-            out.push_str(&rest[..end]);
+            // The escaped character is copied too, because it may be a backslash. If this is half of a pair, the
+            // YAML reader reports that, with its position.
+            out.push_str(&rest[..2]);
+            rest = &rest[2..];
         }
-        rest = &rest[end..];
     }
     out.push_str(rest);
+}
+
+fn leading_surrogate_pair(text: &str) -> Option<char> {
+    if !text.starts_with("\\ud") && !text.starts_with("\\uD") {
+        return None;
+    }
+    serde_json::from_str(&format!("\"{}\"", text.get(..PAIR_LENGTH)?)).ok()
 }
 
 #[cfg(test)]
