@@ -33,7 +33,7 @@ pub mod variables {
 pub struct Spec {
     /// A module that defines `apply(input, ctx)` and `delete(input, ctx)`.
     pub starlark: Script,
-    /// Given to the module. It is stored in a ConfigMap, so it must hold no secret.
+    /// The data that the module is given. It is stored in a ConfigMap, so it must hold no secret.
     #[serde(default)]
     pub input: Value,
     pub endpoint: Endpoint,
@@ -53,22 +53,22 @@ pub struct Spec {
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Endpoint {
-    /// With no user, query or fragment. The module's paths are added to it.
+    /// The base URL, with no user, query or fragment. The module's paths are added to it.
     #[schemars(regex(pattern = r"^https?://[^/?#@\s]+(/[^?#\s]*)?$"))]
     pub url: String,
     /// PEM certificates to trust, in place of the public ones.
     pub ca: Option<String>,
-    /// For one request. Default: 30.
+    /// The time limit of one request, in seconds. Default: 30.
     #[schemars(range(min = 1, max = 3600))]
     pub timeout_seconds: Option<u64>,
-    /// For one request. Default: 5.
+    /// How often a failed request is tried again. Default: 5.
     #[schemars(range(min = 0, max = 20))]
     pub retries: Option<u32>,
     #[serde(default)]
     pub auth: Auth,
 }
 
-/// At most one of these.
+/// How requests are authenticated. Give at most one of the methods.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Auth {
@@ -90,7 +90,7 @@ pub struct Bearer {
 pub struct OAuth2 {
     /// A Secret with the keys `clientId` and `clientSecret`.
     pub secret: String,
-    /// Under the endpoint's URL.
+    /// The path of the token endpoint, under the endpoint's URL.
     #[schemars(regex(pattern = "^/"))]
     pub token_path: String,
     pub scope: Option<String>,
@@ -108,20 +108,20 @@ pub struct Aws {
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
 pub enum State {
-    /// Calls `apply`.
+    /// The Job calls `apply`.
     #[default]
     Present,
-    /// Calls `delete`.
+    /// The Job calls `delete`.
     Absent,
 }
 
 /// What the deletion of a live parent does.
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
 pub enum DeletionPolicy {
-    /// Nothing.
+    /// The deletion leaves the outside API as it is.
     #[default]
     Retain,
-    /// It waits for a Job that calls `delete`.
+    /// The deletion waits for a Job that calls `delete`.
     Delete,
 }
 
@@ -129,7 +129,7 @@ pub enum DeletionPolicy {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Results {
-    /// Default: the Action's name and `-results`.
+    /// The name of the ConfigMap. Default: the Action's name and `-results`.
     pub config_map: Option<String>,
     pub secret: Option<String>,
 }
@@ -141,7 +141,7 @@ pub struct Job {
     pub image: Option<String>,
     /// An existing account, such as one with a workload identity. By default the Action makes its own.
     pub service_account_name: Option<String>,
-    /// For one run, waiting included. Default: 1,800.
+    /// The time limit of one run in seconds, waiting included. Default: 1,800.
     #[schemars(range(min = 1, max = 86400))]
     pub deadline_seconds: Option<u64>,
 }

@@ -11,10 +11,10 @@ use crate::k8s::Object;
 use crate::lang::validate::{Envelope, parse_typed};
 
 pub const KIND: &str = "ExpandConfig";
-/// What the Dockerfile is built as, in the manual.
+/// The name under which the manual builds the Dockerfile.
 pub const STOCK_IMAGE: &str = concat!("localhost/krm-expand:", env!("CARGO_PKG_VERSION"));
 
-/// Any registry and tag, as long as the image itself is called `krm-expand`.
+/// Returns whether the image is called `krm-expand`, in any registry and with any tag.
 pub fn is_stock_image(image: &str) -> bool {
     image.rsplit('/').next().and_then(|name| name.split([':', '@']).next()) == Some("krm-expand")
 }
@@ -23,7 +23,7 @@ pub fn is_stock_image(image: &str) -> bool {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Config {
-    /// Read as `values` in CEL and as `ctx.values` in Starlark.
+    /// Data that definitions read, as `values` in CEL and as `ctx.values` in Starlark.
     #[schemars(with = "BTreeMap<String, Value>")]
     pub values: Value,
     /// Definitions, each a whole object or only its `spec`.
@@ -39,9 +39,9 @@ pub struct Config {
     /// Cluster-scoped kinds whose CRDs are not in the input, as `Kind.group`.
     pub cluster_scoped_kinds: Vec<String>,
     pub unknowns: Unknowns,
-    /// Gives children of a ResourceGraphDefinition those of kro's labels that need no cluster.
+    /// Whether children of a ResourceGraphDefinition get those of kro's labels that need no cluster.
     pub kro_labels: bool,
-    /// Expands live kinds at build time too, to see what a cluster would first get.
+    /// Whether live kinds expand at build time too, to show what a cluster would first get.
     pub expand_live: bool,
     /// What `--cluster` needs to know of a Flux repository.
     pub flux: Flux,
@@ -57,10 +57,10 @@ pub struct Flux {
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct FluxSource {
-    /// Default: any kind.
+    /// The kind of the source. Default: any kind.
     pub kind: Option<FluxSourceKind>,
     pub name: String,
-    /// Default: flux-system.
+    /// The namespace of the source. Default: flux-system.
     pub namespace: Option<String>,
 }
 
@@ -87,12 +87,12 @@ impl FluxSourceKind {
 /// What becomes of parents, definitions and modules.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 pub enum Parents {
-    /// `Keep` under kpt, where they are source files, and `Drop` elsewhere.
+    /// This means `Keep` under kpt, where they are source files, and `Drop` elsewhere.
     #[default]
     Auto,
-    /// Leaves them out. Under an in-place `kpt fn render` this deletes their files.
+    /// The output leaves them out. Under an in-place `kpt fn render` this deletes their files.
     Drop,
-    /// Returns them, marked as local configuration.
+    /// The output has them, marked as local configuration.
     Keep,
 }
 
@@ -173,7 +173,7 @@ impl Config {
         };
     }
 
-    /// The values, as a map even if none were given.
+    /// Returns the values, as a map even if none were given.
     pub fn values(&self) -> Value {
         if self.values.is_null() { Map::new().into() } else { self.values.clone() }
     }

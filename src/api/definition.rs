@@ -35,7 +35,7 @@ impl Dialect {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Spec {
     pub schema: KindSpec,
-    /// Named values, each of which may read those before it. Read as `vars.NAME`.
+    /// Named values, each of which may read those before it. Expressions read them as `vars.NAME`.
     #[serde(default)]
     pub variables: Vec<Variable>,
     /// Templates of the children, with `${CEL}` expressions.
@@ -78,14 +78,14 @@ pub struct KindSpec {
     pub open_api_v3_schema: Option<Value>,
     /// Expressions for the status of a live parent.
     pub status: Option<BTreeMap<String, Value>>,
-    /// For the generated CRD.
+    /// The columns that `kubectl get` shows, for the generated CRD.
     #[serde(default)]
     pub additional_printer_columns: Vec<Value>,
-    /// For the generated CRD.
+    /// Short names of the kind, for the generated CRD.
     #[serde(default)]
     #[schemars(inner(regex(pattern = r"^[a-z]([-a-z0-9]*[a-z0-9])?$")))]
     pub short_names: Vec<String>,
-    /// For the generated CRD.
+    /// Categories such as `all`, for the generated CRD.
     #[serde(default)]
     pub categories: Vec<String>,
     /// Labels and annotations of the generated CRD.
@@ -148,12 +148,12 @@ pub struct ExternalMetadata {
     pub selector: Option<Value>,
 }
 
-/// Give one of the two.
+/// A Starlark module. Give either its source or its file.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[allow(dead_code, reason = "as for `ExternalRef`")]
 pub struct Script {
-    /// Beside this file, or else a key of a ConfigMap labelled `krm-expand.dev/modules`.
+    /// A file beside this one, or else a key of a ConfigMap labelled `krm-expand.dev/modules`.
     pub file: Option<String>,
     pub source: Option<String>,
 }
@@ -161,22 +161,22 @@ pub struct Script {
 /// Where parents expand.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 pub enum Mode {
-    /// At build time.
+    /// Parents expand at build time.
     #[default]
     Build,
-    /// In the cluster. At build time they are validated and passed through.
+    /// Parents expand in the cluster. At build time they are validated and passed through.
     Live,
 }
 
 /// When the children of an existing parent change.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 pub enum Update {
-    /// They follow the current definition.
+    /// The children follow the current definition.
     #[default]
     Always,
-    /// They keep their expansion until the parent's spec changes.
+    /// The children keep their expansion until the parent's spec changes.
     OnParentChange,
-    /// They keep their first expansion for good.
+    /// The children keep their first expansion for good.
     Never,
 }
 

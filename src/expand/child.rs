@@ -15,11 +15,11 @@ use crate::lang::metadata::{check_labels, check_namespace_and_annotations};
 #[derive(Clone)]
 pub struct Child<'a> {
     pub value: Value,
-    /// The part of the definition that made it.
+    /// The part of the definition that made the child.
     pub source: ChildOrigin,
     /// The list items of its template that were left out, each as its path in the definition.
     pub omitted: BTreeSet<FieldPath>,
-    /// Its rough size in bytes.
+    /// The child's rough size in bytes.
     pub size: usize,
     pub lineage: Arc<Lineage<'a>>,
 }

@@ -1,6 +1,6 @@
 //! The one place that decides whether an input object comes out.
 //!
-//! No `match` here has a wildcard arm, so a new fate does not compile until someone says what becomes of it.
+//! No `match` here has a wildcard arm, so a new category does not compile until someone says what becomes of it.
 
 #![deny(clippy::wildcard_enum_match_arm)]
 
@@ -10,7 +10,7 @@ use crate::k8s::Object;
 
 /// What an input object has turned out to be.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Fate {
+pub enum Category {
     /// The object is not ours.
     Unrelated,
     /// The object is a parent, and its children stand in for it.
@@ -48,11 +48,11 @@ pub enum Disposition {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Form {
     AsWritten,
-    /// It gains the annotation that keeps every tool from applying it.
+    /// The object gains the annotation that keeps every tool from applying it.
     AsLocalConfig,
-    /// It loses the annotations that a host put on it as the function's config.
+    /// The object loses the annotations that a host put on it as the function's config.
     WithoutHostAnnotations,
-    /// It is a config, and is rewritten for the next call of the function.
+    /// The object is a config, and is rewritten for the next call of the function.
     ForNextCall,
 }
 
@@ -86,45 +86,51 @@ impl Reason {
     }
 }
 
-pub fn dispose(object: &Object, origin: Origin, fate: Fate, policy: HostPolicy, config: &Config) -> Disposition {
+pub fn dispose(
+    object: &Object,
+    origin: Origin,
+    category: Category,
+    policy: HostPolicy,
+    config: &Config,
+) -> Disposition {
     let (is_item, is_function_config) = match origin {
         Origin::Listed | Origin::ConfigOfOtherStep | Origin::Subpackage | Origin::LeftAlone => (true, false),
         Origin::ListedFunctionConfig => (true, true),
         Origin::FunctionConfig => (false, true),
     };
     let keeps_source = is_item && policy.keeps_sources(config);
-    let source = |reason| {
+    let keep_or_consume = |reason| {
         if keeps_source { Disposition::Emitted(Form::AsLocalConfig) } else { Disposition::Consumed(reason) }
     };
-    let passing = if policy.output_is_applied() && object.is_local_config() {
+    let pass_through = if policy.output_is_applied() && object.is_local_config() {
         Disposition::Consumed(Reason::LocalConfig)
     } else {
         Disposition::Emitted(Form::AsWritten)
     };
 
-    match fate {
-        Fate::Unrelated if !is_item => Disposition::Consumed(Reason::FunctionConfig),
-        Fate::Unrelated => passing,
-        Fate::Expanded if keeps_source => Disposition::Expanded { kept_as: Some(Form::AsLocalConfig) },
-        Fate::Expanded => Disposition::Expanded { kept_as: None },
+    match category {
+        Category::Unrelated if !is_item => Disposition::Consumed(Reason::FunctionConfig),
+        Category::Unrelated => pass_through,
+        Category::Expanded if keeps_source => Disposition::Expanded { kept_as: Some(Form::AsLocalConfig) },
+        Category::Expanded => Disposition::Expanded { kept_as: None },
         // kustomize marks the function's config as local configuration, but this one is bound for the cluster.
-        Fate::LeftForCluster if !is_item || is_function_config && policy == HostPolicy::Kustomize => {
+        Category::LeftForCluster if !is_item || is_function_config && policy == HostPolicy::Kustomize => {
             Disposition::Emitted(Form::WithoutHostAnnotations)
         }
-        Fate::LeftForCluster => passing,
-        Fate::Definition => source(Reason::Definition),
-        Fate::Modules => source(Reason::Modules),
-        Fate::PackageManifest => source(Reason::PackageManifest),
+        Category::LeftForCluster => pass_through,
+        Category::Definition => keep_or_consume(Reason::Definition),
+        Category::Modules => keep_or_consume(Reason::Modules),
+        Category::PackageManifest => keep_or_consume(Reason::PackageManifest),
         // Without its config, the next render would take the parents that were dropped for deleted ones.
-        Fate::Config if is_item && policy == HostPolicy::Kpt => Disposition::Emitted(Form::AsLocalConfig),
-        Fate::Config => source(Reason::Config),
-        Fate::ConfigToHandOver => Disposition::Emitted(Form::ForNextCall),
-        Fate::ConfigOfEarlierCall => passing,
+        Category::Config if is_item && policy == HostPolicy::Kpt => Disposition::Emitted(Form::AsLocalConfig),
+        Category::Config => keep_or_consume(Reason::Config),
+        Category::ConfigToHandOver => Disposition::Emitted(Form::ForNextCall),
+        Category::ConfigOfEarlierCall => pass_through,
         // Only kpt accepts two objects with one identity, and there the observation is a file of the user's.
-        Fate::Observation if policy == HostPolicy::Kpt => source(Reason::Observation),
-        Fate::Observation => Disposition::Consumed(Reason::Observation),
-        Fate::EarlierChild => Disposition::Consumed(Reason::EarlierChild),
-        Fate::Orphan => Disposition::Consumed(Reason::Orphan),
+        Category::Observation if policy == HostPolicy::Kpt => keep_or_consume(Reason::Observation),
+        Category::Observation => Disposition::Consumed(Reason::Observation),
+        Category::EarlierChild => Disposition::Consumed(Reason::EarlierChild),
+        Category::Orphan => Disposition::Consumed(Reason::Orphan),
     }
 }
 

@@ -17,11 +17,11 @@ use crate::diagnostic::{Diagnostic, Diagnostics, Site};
 use crate::expand::definition::Catalog;
 use crate::k8s::{Identity, Object, annotations, builtin_scope};
 
-/// Marks a config that a call has used.
+/// This annotation marks a config that a call has used.
 const USED: &str = "krm-expand.dev/used";
-/// Lists the objects that the config belongs with, one on each line.
+/// This annotation lists the objects that the config belongs with, one on each line.
 const USED_WITH: &str = "krm-expand.dev/used-with";
-/// Lists the kinds that the call has expanded.
+/// This annotation lists the kinds that the call has expanded.
 const USED_FOR: &str = "krm-expand.dev/used-for";
 
 pub fn is_used(object: &Object) -> bool {
@@ -54,7 +54,7 @@ pub(super) fn inherited_config(
     }
 
     // One kustomization does not expand the same kind twice, so such a parent is surely in another one, and gets no
-    // config. Any other may have been added by a Component, or by a kustomization further out. That cannot be told.
+    // config. Any other parent may have been added by a Component, or by a kustomization further out.
     if inherited.is_none() {
         outsiders.retain(|parent| !records.iter().any(|record| record.has_expanded_kind_of(parent)));
     }
@@ -93,17 +93,17 @@ pub(super) fn parents_without_definition(items: &[Item], catalog: &Catalog) -> V
 /// `passed` are the input objects that this call returns, and `children` those that it made.
 pub fn config_for_next_call(session: &Session, config: &Object, passed: &[&Object], children: &[Identity]) -> Value {
     let mut objects = String::new();
-    let mut company = children.to_vec();
+    let mut listed_with = children.to_vec();
     if config.annotation(USED_WITH).is_some() {
-        // Objects that joined the build since the config was first used do not become its own.
+        // Objects that joined the build since the config was first used are not added to its record.
         for copy in session.objects().filter(|object| is_used(object) && is_same_config(object, config)) {
             objects += copy.annotation(USED_WITH).unwrap_or_default();
         }
     } else {
-        company.extend(passed.iter().map(|object| object.identity()));
+        listed_with.extend(passed.iter().map(|object| object.identity()));
     }
     // A built-in kind is never a parent.
-    for identity in company.iter().filter(|identity| builtin_scope(&identity.group, "").is_none()) {
+    for identity in listed_with.iter().filter(|identity| builtin_scope(&identity.group, "").is_none()) {
         objects += &line(identity, &identity.namespace, &identity.name);
         objects.push('\n');
     }
@@ -133,8 +133,8 @@ pub fn config_for_next_call(session: &Session, config: &Object, passed: &[&Objec
 /// What a used config says about itself.
 struct Record<'a> {
     config: &'a Object,
-    /// Counts the recorded objects that no object of this call has matched yet. It is `None` for a config from a
-    /// release that recorded no objects.
+    /// This counts the recorded objects that no object of this call has matched yet. It is `None` for a config from
+    /// a release that recorded no objects.
     unmatched: Option<HashMap<&'a str, usize>>,
     expanded_kinds: HashSet<&'a str>,
 }

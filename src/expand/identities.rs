@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::input::{Input, may_be_observation};
 use super::roles::{Entry, Role};
-use super::{Child, Fate, ParentExpander, Session, observations};
+use super::{Category, Child, ParentExpander, Session, observations};
 use crate::data::value::{FieldPath, Value};
 use crate::diagnostic::{Diagnostic, Diagnostics, Site};
 use crate::engine::ChildOrigin;
@@ -31,15 +31,15 @@ impl Claim<'_, '_> {
 
 /// Reports each clash. Returns the input objects that are instead an observation or an earlier copy of a child.
 ///
-/// `fingerprints` has those of the children of each entry. Only where one comes twice is the parent expanded again
-/// for a closer look, so that a run need not keep its children.
+/// `fingerprints` holds a hash of each child's identity, for each entry. A parent is expanded again for a closer look
+/// only if one of its hashes comes twice, so that a run need not keep its children.
 pub fn check<'a>(
     session: &'a Session,
     entries: &[Entry<'a>],
     input: &Input<'a, '_>,
     fingerprints: &[&[u64]],
     diagnostics: &mut Diagnostics,
-) -> Vec<(usize, Fate)> {
+) -> Vec<(usize, Category)> {
     let mut named_inputs = Vec::new();
     for (index, entry) in entries.iter().enumerate() {
         if matches!(entry.role, Role::Other | Role::Parent(_)) && !entry.object.name().is_empty() {
@@ -74,17 +74,19 @@ pub fn check<'a>(
         }
     }
 
-    let mut judge = Judge { session, entries, fates: Vec::new(), unproven: BTreeMap::new(), diagnostics };
+    let mut duplicates =
+        DuplicateCheck { session, entries, categories: Vec::new(), unproven: BTreeMap::new(), diagnostics };
     let mut first_claims: HashMap<(&str, [&str; 4]), Claim<'_, 'a>> = HashMap::new();
     for (identity, claim) in &claims {
         let key = (session.items()[claim.index()].placement.name_scope.as_str(), identity.key());
-        match first_claims.get(&key) {
-            Some(first) => judge.compare(identity, *first, *claim),
-            None => _ = first_claims.insert(key, *claim),
+        if let Some(first) = first_claims.get(&key) {
+            duplicates.compare(identity, *first, *claim);
+        } else {
+            first_claims.insert(key, *claim);
         }
     }
-    judge.settle_observations(input, &children_by_parent);
-    judge.fates
+    duplicates.confirm_observations(input, &children_by_parent);
+    duplicates.categories
 }
 
 fn repeated_fingerprints(inputs: &[(usize, u64)], children: &[&[u64]]) -> foldhash::HashSet<u64> {
@@ -117,16 +119,16 @@ fn in_final_namespace<'a>(session: &Session, entry: &Entry<'a>) -> Cow<'a, Value
 type ResourceKey = (usize, Option<usize>, String);
 
 /// Decides what it means that two things have one identity.
-struct Judge<'a, 'c, 'r> {
+struct DuplicateCheck<'a, 'c, 'r> {
     session: &'a Session,
     entries: &'r [Entry<'a>],
-    fates: Vec<(usize, Fate)>,
+    categories: Vec<(usize, Category)>,
     /// Input objects that are observations only if a definition reads from them, each with its child.
     unproven: BTreeMap<ResourceKey, Vec<(usize, &'c Child<'a>)>>,
     diagnostics: &'r mut Diagnostics,
 }
 
-impl<'a, 'c> Judge<'a, 'c, '_> {
+impl<'a, 'c> DuplicateCheck<'a, 'c, '_> {
     fn object(&self, claim: Claim<'_, '_>) -> &'a Object {
         self.entries[claim.index()].object
     }
@@ -136,17 +138,21 @@ impl<'a, 'c> Judge<'a, 'c, '_> {
     }
 
     fn compare(&mut self, identity: &Identity, first: Claim<'c, 'a>, second: Claim<'c, 'a>) {
-        let (first_object, second_object) = (self.object(first), self.object(second));
+        let first_object = self.object(first);
+        let second_object = self.object(second);
         match (first, second) {
             (Claim::Child(parent, child), Claim::Input(index)) => {
                 let is_earlier_copy = self.session.policy().replaces_earlier_children()
                     && second_object.annotation(PARENT) == Some(&first_object.identity().as_parent());
                 if is_earlier_copy {
-                    let fate = if may_be_observation(second_object) { Fate::Observation } else { Fate::EarlierChild };
-                    return self.fates.push((index, fate));
+                    let category =
+                        if may_be_observation(second_object) { Category::Observation } else { Category::EarlierChild };
+                    self.categories.push((index, category));
+                    return;
                 }
                 if self.is_unrelated(index) && second_object.is_local_config() {
-                    return self.fates.push((index, Fate::Observation));
+                    self.categories.push((index, Category::Observation));
+                    return;
                 }
                 if self.is_unrelated(index) && may_be_observation(second_object) {
                     let resource = match child.source {
@@ -154,7 +160,8 @@ impl<'a, 'c> Judge<'a, 'c, '_> {
                         ChildOrigin::Script => None,
                     };
                     let key = (parent, resource, identity.kind.to_string());
-                    return self.unproven.entry(key).or_default().push((index, child));
+                    self.unproven.entry(key).or_default().push((index, child));
+                    return;
                 }
             }
             (Claim::Input(first_index), Claim::Input(second_index)) => {
@@ -170,7 +177,7 @@ impl<'a, 'c> Judge<'a, 'c, '_> {
         self.report_clash(identity, first, second);
     }
 
-    fn settle_observations(&mut self, input: &Input<'a, '_>, children_by_parent: &BTreeMap<usize, Vec<Child<'a>>>) {
+    fn confirm_observations(&mut self, input: &Input<'a, '_>, children_by_parent: &BTreeMap<usize, Vec<Child<'a>>>) {
         for ((parent, ..), candidates) in std::mem::take(&mut self.unproven) {
             let Entry { object, role: Role::Parent(definition), .. } = self.entries[parent] else { continue };
             let identities: HashSet<Identity> =
@@ -179,7 +186,7 @@ impl<'a, 'c> Judge<'a, 'c, '_> {
             let read = observations::that_are_read(self.session, input, object, definition, children, identities);
             for (index, child) in candidates {
                 if read.contains(&self.entries[index].object.identity()) {
-                    self.fates.push((index, Fate::Observation));
+                    self.categories.push((index, Category::Observation));
                 } else {
                     self.report_clash(&Identity::of(&child.value), Claim::Child(parent, child), Claim::Input(index));
                 }

@@ -18,7 +18,7 @@ use crate::lang::schema;
 pub struct Input<'a, 'e> {
     entries: &'e [Entry<'a>],
     catalog: &'a Catalog,
-    /// The objects by group and kind. Most runs look nothing up, so it is built when it is first needed.
+    /// The objects by group and kind. Most runs look nothing up, so the index is built when it is first needed.
     index: OnceLock<HashMap<(&'a str, &'a str), KindIndex<'a>>>,
     has_observations: OnceLock<bool>,
 }

@@ -10,7 +10,7 @@ use crate::k8s::{Identity, Object};
 #[derive(Clone, Debug)]
 pub struct FileEntry {
     pub path: PathBuf,
-    /// It is `None` for a file that was read.
+    /// The reason is `None` for a file that was read.
     pub skipped: Option<SkipReason>,
 }
 
@@ -96,16 +96,16 @@ impl Ledger {
 
     fn write_entry(entry: &ObjectEntry, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let identity = entry.object.identity();
-        let place = match &entry.object.written {
+        let file = match &entry.object.written {
             Some(written) if !written.on_wire => format!(" ({})", written.source.name),
             _ => String::new(),
         };
         match entry.disposition {
             Disposition::Emitted(_) => {}
-            Disposition::Consumed(reason) => writeln!(out, "  consumed {identity}{place}: {}", reason.text())?,
+            Disposition::Consumed(reason) => writeln!(out, "  consumed {identity}{file}: {}", reason.text())?,
             Disposition::Expanded { .. } => {
                 let children = entry.children.emitted + entry.children.consumed.len();
-                write!(out, "  expanded {identity}{place} into {}", counted(children, "child", "children"))?;
+                write!(out, "  expanded {identity}{file} into {}", counted(children, "child", "children"))?;
                 if entry.children.waiting > 0 {
                     write!(out, ", without those that wait for a cluster")?;
                 }
@@ -123,7 +123,9 @@ impl Ledger {
             let skipped = self.files.iter().filter(|file| file.skipped.is_some()).count();
             writeln!(out, "  files: {} read, {skipped} skipped", self.files.len() - skipped)?;
         }
-        let (mut emitted, mut expanded, mut consumed) = (0, 0, 0);
+        let mut emitted = 0;
+        let mut expanded = 0;
+        let mut consumed = 0;
         let mut children = ChildAccount::default();
         for entry in &self.objects {
             match entry.disposition {

@@ -1,7 +1,7 @@
 //! Expands every parent among a set of objects. All hosts share this one path.
 //!
 //! A [`Session`] holds the objects of one run with their config and compiled definitions. Running it gives each
-//! object a [`Fate`], from which `dispose` decides whether it is emitted. The decision goes into the [`Ledger`], and
+//! object a [`Category`], from which `dispose` decides whether it is emitted. The decision goes into the [`Ledger`], and
 //! an [`Output`] exists only if there was no error and the ledger adds up.
 
 mod action;
@@ -33,7 +33,7 @@ mod tests;
 
 pub use child::{Child, Lineage};
 pub use config_choice::{conflict, has_settings, is_config, is_same_config, without_definitions};
-pub use dispose::{Fate, Form};
+pub use dispose::{Category, Form};
 pub use earlier::{CHILDREN_SUFFIX, file_for_children};
 pub use ledger::{FileEntry, Ledger, SkipReason};
 pub use output::{Attempt, Output, Piece, clashes_between};

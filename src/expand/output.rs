@@ -3,13 +3,13 @@
 
 use std::collections::HashMap;
 
-use super::{Fate, Form, Ledger};
+use super::{Category, Form, Ledger};
 use crate::diagnostic::{Checked, Diagnostic, Diagnostics, Errors, Site};
 use crate::k8s::{Identity, Object};
 
 /// One part of the output. `T` is the form in which the caller keeps the children of one parent.
 pub enum Piece<'a, T> {
-    Object { object: &'a Object, fate: Fate, form: Form },
+    Object { object: &'a Object, category: Category, form: Form },
     Children { parent: &'a Object, children: T },
 }
 
@@ -18,7 +18,7 @@ pub struct Attempt<'a, T> {
     pub(super) pieces: Vec<Piece<'a, T>>,
     pub(super) ledgers: Vec<Ledger>,
     pub(super) diagnostics: Diagnostics,
-    /// Is false if a parent failed or a ledger does not add up.
+    /// This is false if a parent failed or a ledger does not add up.
     pub(super) is_complete: bool,
 }
 
@@ -42,14 +42,14 @@ impl<'a, T> Attempt<'a, T> {
         joined
     }
 
-    /// The pieces so far, for finding further errors.
+    /// Returns the pieces so far, so that a caller can look for further errors.
     pub fn pieces(&self) -> &[Piece<'a, T>] {
         &self.pieces
     }
 
     pub fn map_children<U>(self, change: impl Fn(T) -> U) -> Attempt<'a, U> {
         let change_piece = |piece| match piece {
-            Piece::Object { object, fate, form } => Piece::Object { object, fate, form },
+            Piece::Object { object, category, form } => Piece::Object { object, category, form },
             Piece::Children { parent, children } => Piece::Children { parent, children: change(children) },
         };
         let pieces = self.pieces.into_iter().map(change_piece).collect();
@@ -60,7 +60,7 @@ impl<'a, T> Attempt<'a, T> {
         self.diagnostics.append(diagnostics);
     }
 
-    /// Puts the ledgers of the calls that kustomize made in front of the run's own.
+    /// Puts the ledgers of the calls that kustomize made in front of the ledger of this run.
     pub fn prepend_ledgers(&mut self, ledgers: &[Ledger]) {
         self.ledgers.splice(0..0, ledgers.iter().cloned());
     }

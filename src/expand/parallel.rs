@@ -3,36 +3,48 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
-/// Room for the deepest input that the limits admit. Only the part that is used costs memory.
+/// A stack of this size is enough for the deepest input that the limits admit. Only the part in use costs memory.
 pub const STACK_BYTES: usize = 64 << 20;
 
-/// `work(0)` to `work(count - 1)`, handed out `batch` at a time. With one thread, or little to do, nothing is spawned.
+/// Returns the results of `work(0)` to `work(count - 1)`. Each thread takes `batch_size` indexes at a time. No thread
+/// is started if `threads` is 1 or there are fewer than two full batches.
 pub fn map_in_parallel<T: Send>(
     count: usize,
-    batch: usize,
+    batch_size: usize,
     threads: usize,
     work: impl Fn(usize) -> T + Sync,
 ) -> Vec<T> {
-    let next = AtomicUsize::new(0);
-    let drain = || {
-        let starts =
-            std::iter::repeat_with(|| next.fetch_add(batch, Ordering::Relaxed)).take_while(|start| *start < count);
-        starts
-            .map(|start| (start, (start..count.min(start + batch)).map(&work).collect()))
-            .collect::<Vec<(usize, Vec<T>)>>()
+    let next_index = AtomicUsize::new(0);
+    let run_batches = || {
+        let mut batches = Vec::new();
+        loop {
+            let start = next_index.fetch_add(batch_size, Ordering::Relaxed);
+            if start >= count {
+                return batches;
+            }
+            let end = count.min(start + batch_size);
+            let results: Vec<T> = (start..end).map(&work).collect();
+            batches.push((start, results));
+        }
     };
     let mut batches = thread::scope(|scope| {
-        // If a thread cannot be had, the others do its share.
-        let spawn = |_| thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, drain).ok();
-        let helpers: Vec<_> = (1..threads.min(count / batch)).filter_map(spawn).collect();
-        let mut batches = drain();
-        for helper in helpers {
-            batches.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        let mut workers = Vec::new();
+        for _ in 1..threads.min(count / batch_size) {
+            // If the system refuses a thread, the other threads do its share.
+            if let Ok(worker) = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, run_batches) {
+                workers.push(worker);
+            }
+        }
+        let mut batches = run_batches();
+        for worker in workers {
+            batches.extend(worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
         }
         batches
     });
     batches.sort_unstable_by_key(|(start, _)| *start);
-    let mut all = Vec::with_capacity(count);
-    batches.into_iter().for_each(|(_, results)| all.extend(results));
-    all
+    let mut all_results = Vec::with_capacity(count);
+    for (_, results) in batches {
+        all_results.extend(results);
+    }
+    all_results
 }

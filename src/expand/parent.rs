@@ -80,7 +80,7 @@ struct Progress<'a> {
     nested_parents: usize,
     nested_passed_through: Vec<&'a Definition>,
     live: LiveReport,
-    /// Our own annotations, which the children that have no others share.
+    /// Every child gets these annotations. Children that have no others share this one map.
     annotations: Value,
     budget: Budget,
     bytes_left: usize,
@@ -141,7 +141,7 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
             let lineage = Lineage { parent, given: object.value.clone(), definition, above: None };
             descent = self.descend(&Arc::new(lineage), &mut progress);
         }
-        // A spent budget cuts the children short, even if it ran out where a failure is otherwise let pass.
+        // A spent budget cuts the children short, even if it ran out in an expression whose errors are ignored.
         if let Err(error) = progress.budget.charge(0)
             && !progress.diagnostics.has_errors()
         {
@@ -263,7 +263,10 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
             // A definition that lists the kind has not misspelt it.
             Match::Doubtful(_) | Match::Mistake(_) if child.is_of_listed_kind() => {}
             Match::Doubtful(problem) => progress.diagnostics.push(child.blame(problem).into_warning()),
-            Match::Mistake(problem) => return progress.diagnostics.push(child.blame(problem)),
+            Match::Mistake(problem) => {
+                progress.diagnostics.push(child.blame(problem));
+                return;
+            }
         }
         child.mark(&progress.annotations, self.config.kro_labels);
         if !self.phase.is_in_cluster() && child.lineage.is_made_once() {
@@ -321,7 +324,7 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
     }
 }
 
-/// The user knows only the parent that they wrote, so a nested parent's error becomes that one's.
+/// Turns a nested parent's error into an error of the outermost parent, which is the only one that the user wrote.
 fn attribute(mut diagnostic: Diagnostic, lineage: &Lineage<'_>) -> Diagnostic {
     let Some((source, above)) = &lineage.above else { return diagnostic };
     let field = match &diagnostic.site {

@@ -1,4 +1,4 @@
-//! Runs a session: expands its parents, finds each object's fate, and books the result.
+//! Runs a session: expands its parents, finds each object's category, and records the result in a ledger.
 
 use std::collections::HashSet;
 
@@ -8,7 +8,7 @@ use super::input::Input;
 use super::ledger::{ChildAccount, ObjectEntry};
 use super::roles::{Entry, Role, assign_roles};
 use super::{
-    Attempt, Child, Fate, HostPolicy, Item, Ledger, Origin, ParentExpander, ParentOutcome, ParentResult, Piece,
+    Attempt, Category, Child, HostPolicy, Item, Ledger, Origin, ParentExpander, ParentOutcome, ParentResult, Piece,
     Session, earlier, handover, identities, is_config, map_in_parallel,
 };
 use crate::api::definition::{Dialect, Mode};
@@ -23,8 +23,8 @@ const OBJECTS_PER_BATCH: usize = 64;
 
 /// What came of one input object.
 struct Processed<'a, T> {
-    /// It is `None` for a parent that has failed.
-    fate: Option<Fate>,
+    /// The category is `None` for a parent that has failed.
+    category: Option<Category>,
     children: Option<T>,
     account: ChildAccount,
     /// The fingerprint of each child's identity.
@@ -35,9 +35,9 @@ struct Processed<'a, T> {
 }
 
 impl<T> Processed<'_, T> {
-    fn with_fate(fate: Option<Fate>) -> Self {
+    fn with_category(category: Option<Category>) -> Self {
         Processed {
-            fate,
+            category,
             children: None,
             account: ChildAccount::default(),
             fingerprints: Vec::new(),
@@ -65,10 +65,10 @@ impl Session {
                     let result = expander.expand(entry.object, definition);
                     self.process_parent(&self.items()[index], entry, definition, result, &convert)
                 }
-                Role::Other => Processed::with_fate(Some(Fate::Unrelated)),
-                Role::Support => Processed::with_fate(Some(self.fate_of_support(entry))),
-                Role::EarlierChild => Processed::with_fate(Some(Fate::EarlierChild)),
-                Role::Orphan => Processed::with_fate(Some(Fate::Orphan)),
+                Role::Other => Processed::with_category(Some(Category::Unrelated)),
+                Role::Support => Processed::with_category(Some(self.category_of_support(entry))),
+                Role::EarlierChild => Processed::with_category(Some(Category::EarlierChild)),
+                Role::Orphan => Processed::with_category(Some(Category::Orphan)),
             }
         });
         for result in &mut results {
@@ -76,11 +76,11 @@ impl Session {
         }
 
         let fingerprints: Vec<&[u64]> = results.iter().map(|result| result.fingerprints.as_slice()).collect();
-        for (index, fate) in identities::check(self, &entries, &input, &fingerprints, &mut diagnostics) {
-            results[index] = Processed::with_fate(Some(fate));
+        for (index, category) in identities::check(self, &entries, &input, &fingerprints, &mut diagnostics) {
+            results[index] = Processed::with_category(Some(category));
         }
         self.pass_definitions_through(&entries, &mut results, &mut diagnostics);
-        self.book(&entries, results, diagnostics)
+        self.dispose_all(&entries, results, diagnostics)
     }
 
     fn process_parent<'a, T>(
@@ -91,12 +91,12 @@ impl Session {
         result: ParentResult<'a>,
         convert: impl Fn(&Object, Vec<Child<'a>>) -> T,
     ) -> Processed<'a, T> {
-        let mut processed = Processed::with_fate(None);
+        let mut processed = Processed::with_category(None);
         processed.diagnostics = result.diagnostics;
         let mut children = match result.outcome {
             ParentOutcome::Failed => return processed,
             ParentOutcome::LeftForCluster => {
-                processed.fate = Some(Fate::LeftForCluster);
+                processed.category = Some(Category::LeftForCluster);
                 if definition.spec.mode == Mode::Build {
                     processed.passed_through.push(definition);
                     if entry.object.is_local_config() && !self.loses_host_annotations(entry) {
@@ -127,43 +127,43 @@ impl Session {
         processed.account.nested = result.nested_parents;
         processed.account.emitted = children.len();
         processed.passed_through = result.nested_passed_through;
-        processed.fate = Some(Fate::Expanded);
+        processed.category = Some(Category::Expanded);
         processed.children = Some(convert(entry.object, children));
         processed
     }
 
     fn loses_host_annotations(&self, entry: &Entry<'_>) -> bool {
-        let disposition = dispose(entry.object, entry.origin, Fate::LeftForCluster, self.policy(), &self.config);
+        let disposition = dispose(entry.object, entry.origin, Category::LeftForCluster, self.policy(), &self.config);
         disposition == Disposition::Emitted(super::Form::WithoutHostAnnotations)
     }
 
-    fn fate_of_support(&self, entry: &Entry<'_>) -> Fate {
+    fn category_of_support(&self, entry: &Entry<'_>) -> Category {
         let object = entry.object;
         if is_definition(object) {
-            return Fate::Definition;
+            return Category::Definition;
         }
         if Modules::is_module(object) {
-            return Fate::Modules;
+            return Category::Modules;
         }
         if !is_config(object) {
-            return Fate::PackageManifest;
+            return Category::PackageManifest;
         }
         if self.policy() != HostPolicy::Kustomize || entry.origin != Origin::Listed {
-            return Fate::Config;
+            return Category::Config;
         }
         let Some(chosen) = &self.config_object else {
-            return if handover::is_used(object) { Fate::ConfigOfEarlierCall } else { Fate::Config };
+            return if handover::is_used(object) { Category::ConfigOfEarlierCall } else { Category::Config };
         };
         // Of several copies of the config, one is handed over.
         let first_copy = self.items().iter().find(|item| {
             item.origin == Origin::Listed && is_config(&item.object) && is_same_config(&item.object, chosen)
         });
         if first_copy.is_some_and(|item| std::ptr::eq(&item.object, object)) {
-            Fate::ConfigToHandOver
+            Category::ConfigToHandOver
         } else if handover::is_used(object) && !is_same_config(object, chosen) {
-            Fate::ConfigOfEarlierCall
+            Category::ConfigOfEarlierCall
         } else {
-            Fate::Config
+            Category::Config
         }
     }
 
@@ -185,14 +185,14 @@ impl Session {
             }
         }
         for (entry, result) in entries.iter().zip(results) {
-            if result.fate != Some(Fate::Definition) {
+            if result.category != Some(Category::Definition) {
                 continue;
             }
             let draft = Draft::of(entry.object);
             if draft.dialect != Dialect::Kro || !needed.remove(&draft.kind_and_version()) {
                 continue;
             }
-            result.fate = Some(Fate::LeftForCluster);
+            result.category = Some(Category::LeftForCluster);
             if entry.object.is_local_config() && !self.loses_host_annotations(entry) {
                 let warning =
                     Diagnostic::warning("is local configuration, but kro needs it for a parent that passes through")
@@ -205,7 +205,7 @@ impl Session {
     }
 
     /// Gives each object its disposition. The output and the ledger are written in the same step.
-    fn book<'a, T>(
+    fn dispose_all<'a, T>(
         &'a self,
         entries: &[Entry<'a>],
         results: Vec<Processed<'a, T>>,
@@ -219,11 +219,11 @@ impl Session {
         };
         for (&Entry { object, origin, .. }, result) in entries.iter().zip(results) {
             // A parent that failed gets no entry, so the ledger does not add up.
-            let Some(fate) = result.fate else { continue };
-            let disposition = dispose(object, origin, fate, self.policy(), &self.config);
+            let Some(category) = result.category else { continue };
+            let disposition = dispose(object, origin, category, self.policy(), &self.config);
             match disposition {
                 Disposition::Emitted(form) | Disposition::Expanded { kept_as: Some(form) } => {
-                    pieces.push(Piece::Object { object, fate, form });
+                    pieces.push(Piece::Object { object, category, form });
                 }
                 Disposition::Expanded { kept_as: None } | Disposition::Consumed(_) => {}
             }

@@ -19,17 +19,17 @@ pub struct Item {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Origin {
-    /// It is one of the items, or comes from a file.
+    /// The object is one of the items, or comes from a file.
     Listed,
-    /// It is the function's config, and one of the items too.
+    /// The object is the function's config, and one of the items too.
     ListedFunctionConfig,
-    /// It is the function's config and none of the items, so the host does not expect it back.
+    /// The object is the function's config and none of the items, so the host does not expect it back.
     FunctionConfig,
-    /// It is the config of another step of a kpt pipeline.
+    /// The object is the config of another step of a kpt pipeline.
     ConfigOfOtherStep,
-    /// It belongs to a kpt subpackage whose own pipeline runs the function.
+    /// The object belongs to a kpt subpackage whose own pipeline runs the function.
     Subpackage,
-    /// It is in a Flux repository, and is neither a parent nor a definition there, whatever it looks like.
+    /// The object is in a Flux repository, and is neither a parent nor a definition there, whatever it looks like.
     LeftAlone,
 }
 
@@ -167,7 +167,7 @@ impl Session {
         self.inputs.diagnostics.append(diagnostics);
     }
 
-    /// The verdict on the files, the config and the definitions, for callers that expand no parent.
+    /// Returns the errors in the files, the config and the definitions, for callers that expand no parent.
     pub fn check_definitions(&self) -> Result<Checked<()>, Errors> {
         self.inputs.diagnostics.clone().into_result(())
     }

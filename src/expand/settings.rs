@@ -80,7 +80,7 @@ pub trait Files {
     fn shorten(&self, path: &Path) -> PathBuf;
 }
 
-/// Stands for a machine with no files.
+/// This type stands for a machine with no files.
 #[cfg(test)]
 pub struct NoFiles;
 

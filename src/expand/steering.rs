@@ -11,11 +11,11 @@ use crate::k8s::annotations;
 /// How much of an annotation the definition itself must write.
 #[derive(Clone, Copy, PartialEq)]
 enum Rule {
-    /// It is a host's bookkeeping, which no child may have.
+    /// The annotation is a host's bookkeeping, which no child may have.
     Forbidden,
-    /// Its value decides whether an object comes out, or under which name.
+    /// The annotation's value decides whether an object comes out, or under which name.
     KeyAndValue,
-    /// Its value may be computed, as the name in `depends-on` is.
+    /// The annotation's value may be computed, as the name in `depends-on` is.
     Key,
 }
 
@@ -37,7 +37,7 @@ fn rule_for(key: &str) -> Option<Rule> {
     }
 }
 
-/// `values` are those of the config.
+/// Reports each steering annotation that the definition did not write itself. `values` are those of the config.
 pub fn check(child: &Child<'_>, values: &Value, problems: &mut Vec<FieldError>) {
     for (key, value) in child.value["metadata"]["annotations"].entries() {
         let Some(rule) = rule_for(key) else { continue };

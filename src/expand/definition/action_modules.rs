@@ -43,7 +43,7 @@ pub fn compile_named(
             gather_file(owner, name, modules).and_then(|units| Program::compile(units, &owner.identity(), limits));
         match compiled {
             Ok(program) => _ = found.insert(name.to_owned(), program),
-            // If an Action names it after all, its expansion fails for lack of the module.
+            // If an Action names this module after all, its expansion fails for lack of the module.
             Err(_) if !is_certain => {}
             Err(error) if error.site.is_none() => diagnostics.push(error.about(owner).at(definition.draft.site(&[]))),
             Err(error) => diagnostics.push(error.about(owner)),
@@ -55,7 +55,7 @@ pub fn compile_named(
 /// A string in a definition that looks like the name of a module.
 struct Candidate<'a> {
     name: &'a str,
-    /// Whether it stands where an Action names its module, so that a missing module is a mistake.
+    /// Whether the string stands where an Action names its module, so that a missing module is a mistake.
     is_certain: bool,
 }
 

@@ -7,7 +7,7 @@ use super::{Options, SourceIndex, write_object};
 use crate::data::value::{FieldPath, Value};
 use crate::data::yaml::{self, Layout};
 use crate::diagnostic::{Diagnostics, FieldError};
-use crate::expand::{Child, Fate, Files, Form, HostPolicy, Output, Piece, Session, handover};
+use crate::expand::{Category, Child, Files, Form, HostPolicy, Output, Piece, Session, handover};
 use crate::k8s::{Identity, Object, annotations};
 
 const NEEDS_HASH: &str = "kustomize.config.k8s.io/needs-hash";
@@ -67,8 +67,8 @@ pub(super) fn write_items(session: &Session, output: Output<'_, Children>, optio
                 made.extend(children.identities);
             }
             Piece::Object { form: Form::ForNextCall, .. } => config_position = Some(items.len()),
-            Piece::Object { object, fate, form } => {
-                let is_handled = matches!(fate, Fate::Expanded | Fate::LeftForCluster);
+            Piece::Object { object, category, form } => {
+                let is_handled = matches!(category, Category::Expanded | Category::LeftForCluster);
                 if options.marks_parents && is_handled && is_expanded_kind(session, &object.value) {
                     items.push(write_as_handled(object, form));
                 } else {

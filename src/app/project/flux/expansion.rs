@@ -11,7 +11,7 @@ use crate::data::value::Value;
 use crate::data::yaml::{self, Layout, SourceText};
 use crate::diagnostic::{Checked, Diagnostic, Diagnostics, Errors, Site};
 use crate::expand::{
-    Child, Fate, FileEntry, HostPolicy, Inputs, Item, Ledger, Origin, Piece, Session, Settings, is_support,
+    Category, Child, FileEntry, HostPolicy, Inputs, Item, Ledger, Origin, Piece, Session, Settings, is_support,
 };
 use crate::host::flux::shapes_the_graph;
 use crate::k8s::{self, Object, Scope};
@@ -169,7 +169,7 @@ impl Expansion {
                     parents.insert(id.clone(), Some(summary.clone()));
                     Some(text.clone())
                 }
-                Some(Piece::Object { fate: Fate::LeftForCluster, .. }) => {
+                Some(Piece::Object { category: Category::LeftForCluster, .. }) => {
                     parents.insert(id.clone(), None);
                     None
                 }
