@@ -61,8 +61,9 @@ impl Diagnostic {
     fn primary_location(&self) -> Option<Location> {
         let location = self.site.as_ref()?.locate();
         if location.file.is_none()
-            && let Some((identity, _)) = &self.object
-            && location.address.split(',').next() == Some(&identity.to_string())
+            && let Some((subject, _)) = &self.object
+            && let Some((located, _)) = &location.address
+            && located == subject
         {
             return None;
         }

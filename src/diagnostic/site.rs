@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use crate::data::value::FieldPath;
 use crate::data::yaml::{self, SourceText};
-use crate::k8s::{Object, annotations};
+use crate::k8s::{Identity, Object, annotations};
 
 /// How much of a long line is shown on each side of a site, in bytes.
 const EXCERPT_REACH: usize = 100;
@@ -29,7 +29,7 @@ pub struct Location {
     /// The line and the column, both counted from 1.
     pub position: Option<(usize, usize)>,
     /// The object and the field, which are shown if no line is known.
-    pub address: String,
+    pub address: Option<(Identity, FieldPath)>,
     /// The line's text, and the part of it to underline.
     pub excerpt: Option<(String, Range<usize>)>,
 }
@@ -91,14 +91,13 @@ fn in_text(source: &SourceText, span: Range<usize>) -> Location {
     Location {
         file: Some(source.name.clone()),
         position: Some((line, column)),
-        address: String::new(),
+        address: None,
         excerpt: Some((excerpt.to_owned(), underlined)),
     }
 }
 
 fn in_object(object: &Object, field: &FieldPath, in_key: bool) -> Location {
-    let identity = object.identity();
-    let address = if field.is_root() { identity.to_string() } else { format!("{identity}, {field}") };
+    let address = Some((object.identity(), field.clone()));
     match &object.written {
         Some(written) if !written.on_wire => {
             Location { address, ..in_text(&written.source, written.span_of(field, in_key)) }
@@ -141,10 +140,15 @@ fn file_named_by_host(object: &Object) -> Option<String> {
 
 impl fmt::Display for Location {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let address = match &self.address {
+            Some((identity, field)) if field.is_root() => identity.to_string(),
+            Some((identity, field)) => format!("{identity}, {field}"),
+            None => String::new(),
+        };
         match (&self.file, self.position) {
             (Some(file), Some((line, column))) => write!(out, "{file}:{line}:{column}"),
-            (Some(file), None) => write!(out, "{file} ({})", self.address),
-            (None, _) => out.write_str(&self.address),
+            (Some(file), None) => write!(out, "{file} ({address})"),
+            (None, _) => out.write_str(&address),
         }
     }
 }

@@ -59,6 +59,9 @@ fn an_ambiguous_file_gets_the_cause_the_line_and_the_fix() {
         (HEAD.replace("kind: ", "kind:\u{a0}"), "invalid YAML", 2, "a no-break space follows a colon"),
         (format!("```yaml\n{HEAD}```\n"), "invalid YAML", 1, "a Markdown fence"),
         (HEAD.replace("WebApp", "Webapp"), "kinds are case-sensitive", 2, "write `WebApp`"),
+        (HEAD.replace("WebApp", "ＷｅｂＡｐｐ"), "cannot be a kind", 2, "WebApp"),
+        (HEAD.replace("WebApp", "'  WebApp  '"), "cannot be a kind", 2, "WebApp"),
+        ("{\n  // shop\n  \"kind\": \"WebApp\"\n}\n".to_owned(), "invalid YAML", 3, "`//` starts no comment"),
     ] {
         let said = with_parent("a.yaml", text).fails(RENDER, cause);
         assert!(said.contains(&format!("a.yaml:{line}:")) && said.contains(fix), "{said}");
@@ -66,6 +69,16 @@ fn an_ambiguous_file_gets_the_cause_the_line_and_the_fix() {
     with_parent("a.yaml", b"a: 1\nb: caf\xe9\n").fails(RENDER, "line 2 is not valid UTF-8; save the file as UTF-8");
     let unmarked: Vec<u8> = HEAD.encode_utf16().flat_map(u16::to_le_bytes).collect();
     with_parent("a.yaml", unmarked).fails(RENDER, "may be UTF-16 without a byte order mark; save the file as UTF-8");
+}
+
+#[test]
+fn a_config_file_with_something_else_in_it_is_refused_with_what_it_holds() {
+    let sandbox = with_parent("a.yaml", HEAD);
+    let render = "krm-expand render definition.yaml --config config.yaml";
+    sandbox.write("config.yaml", "apiVersion: krm-expand.dev/v1alpha1\nkind: expandconfig\n");
+    sandbox.fails(render, r#"but holds "expandconfig" of "krm-expand.dev/v1alpha1""#);
+    sandbox.write("config.yaml", "");
+    sandbox.fails(render, "but holds 0 objects");
 }
 
 #[test]

@@ -13,7 +13,7 @@ use crate::data::value::FieldPath;
 use crate::diagnostic::Diagnostics;
 use crate::expand::Settings;
 use crate::host::render::Project;
-use crate::k8s::GROUP;
+use crate::k8s::{API_VERSION, GROUP};
 
 #[derive(clap::Args)]
 pub struct Paths {
@@ -94,7 +94,17 @@ impl Options {
             match &diagnostics.into_result(objects)?.value[..] {
                 [object] if object.is(GROUP, config::KIND) => settings.config = Some(object.clone()),
                 [object] if object.is("", "ConfigMap") => settings.add_values_of(object, &FieldPath::of(&["data"])),
-                _ => bail!("{} must hold exactly one ExpandConfig or ConfigMap", file.display()),
+                [object] => bail!(
+                    "{} must hold an ExpandConfig of {API_VERSION} or a ConfigMap, but holds {:?} of {:?}",
+                    file.display(),
+                    object.kind(),
+                    object.api_version()
+                ),
+                objects => bail!(
+                    "{} must hold exactly one ExpandConfig or ConfigMap, but holds {} objects",
+                    file.display(),
+                    objects.len()
+                ),
             }
         }
         Ok(settings)

@@ -23,15 +23,17 @@ impl SyntaxError {
         let line_start = super::lines::line_start(text, self.offset);
         let line = text[line_start..].lines().next().unwrap_or_default();
         let indentation = &line[..line.len() - line.trim_start().len()];
-        let mut this_line_and_previous = text[..line_start + line.len()].lines().rev().take(2);
+        let this_line_and_previous: Vec<&str> = text[..line_start + line.len()].lines().rev().take(2).collect();
 
         let hint = if indentation.contains('\t') || text[self.offset..].starts_with('\t') {
             self.message = "this line is indented with a tab".into();
             "YAML is indented with spaces only; replace the tab"
         } else if indentation.contains('\u{a0}') {
             "this line is indented with no-break spaces; retype the indentation"
-        } else if this_line_and_previous.any(|line| line.contains(":\u{a0}")) {
+        } else if this_line_and_previous.iter().any(|line| line.contains(":\u{a0}")) {
             "a no-break space follows a colon on this line or the one above; retype it"
+        } else if this_line_and_previous.iter().any(|line| line.trim_start().starts_with("//")) {
+            "`//` starts no comment in YAML or JSON; remove that line, or start it with `#`"
         } else if line.starts_with("```") {
             "this is a Markdown fence; remove it, and the other one"
         } else if line.starts_with("<<<<<<<") || line.starts_with("=======") {

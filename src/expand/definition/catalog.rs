@@ -158,6 +158,10 @@ impl Catalog {
         }
         if in_group().next().is_some() && self.crds.get(group, kind).is_none() {
             let hint = suggest(kind, "kinds of this group", in_group().map(|defined| defined.kind()));
+            if !kind.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') {
+                let message = format!("{kind:?} cannot be a kind, which has only ASCII letters, digits and `-`");
+                return Match::Mistake(error_at("kind", message).maybe_hint(hint));
+            }
             return Match::Doubtful(error_at("kind", unexpanded).maybe_hint(hint));
         }
         Match::Other
