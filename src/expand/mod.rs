@@ -37,12 +37,10 @@ pub use dispose::{Category, Form};
 pub use earlier::{CHILDREN_SUFFIX, file_for_children};
 pub use ledger::{FileEntry, Ledger, SkipReason};
 pub use output::{Attempt, Output, Piece, clashes_between};
-pub use parallel::{STACK_BYTES, map_in_parallel};
+pub use parallel::{STACK_BYTES, map_in_parallel, with_large_stack};
 pub use parent::{LiveReport, ParentExpander, ParentOutcome, ParentResult, prepare};
 pub use placement::Placement;
 pub use policy::HostPolicy;
 pub use roles::is_support;
 pub use session::{Inputs, Item, Origin, Session};
-#[cfg(test)]
-pub use settings::NoFiles;
-pub use settings::{Files, Settings, file_of};
+pub use settings::{Files, NoFiles, Settings, file_of};

@@ -1,6 +1,7 @@
 //! One run of the expansion, ready to start: its objects, its one config, and its compiled definitions.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::library::{self, Library};
 use super::{FileEntry, Files, HostPolicy, Placement, Settings, config_choice, handover};
@@ -76,7 +77,7 @@ pub struct Session {
     pub config: Config,
     /// The object that the config came from.
     pub config_object: Option<Object>,
-    pub catalog: Catalog,
+    pub catalog: Arc<Catalog>,
     /// The paths that definitions and modules were read from, besides the items.
     pub library_paths: Vec<PathBuf>,
     pub(super) threads: fn() -> usize,
@@ -126,7 +127,7 @@ impl Session {
         }
         let mut library_paths = library.into_paths();
         library_paths.extend(catalog.definitions().iter().flat_map(Definition::module_files));
-        Session { inputs, config, config_object, catalog, library_paths, threads: settings.threads }
+        Session { inputs, config, config_object, catalog: Arc::new(catalog), library_paths, threads: settings.threads }
     }
 
     /// Makes a session with no config and no definitions, which only accounts for its objects.
@@ -135,9 +136,21 @@ impl Session {
             inputs,
             config: Config::default(),
             config_object: None,
-            catalog: Catalog::default(),
+            catalog: Arc::default(),
             library_paths: Vec::new(),
             threads: || 1,
+        }
+    }
+
+    /// Makes a session for other objects, with this one's config and definitions. Nothing is compiled again.
+    pub fn for_inputs(&self, inputs: Inputs) -> Session {
+        Session {
+            inputs,
+            config: self.config.clone(),
+            config_object: self.config_object.clone(),
+            catalog: self.catalog.clone(),
+            library_paths: self.library_paths.clone(),
+            threads: self.threads,
         }
     }
 

@@ -81,10 +81,8 @@ pub trait Files {
 }
 
 /// This type stands for a machine with no files.
-#[cfg(test)]
 pub struct NoFiles;
 
-#[cfg(test)]
 impl Files for NoFiles {
     fn exists(&self, _: &Path) -> bool {
         false

@@ -4,6 +4,7 @@
 
 mod corpus;
 mod forms;
+mod library;
 mod limits;
 mod sandbox;
 mod structure;

@@ -66,6 +66,13 @@ pub fn run(
     Reply { host, output: resource_list::write(items.parts, &diagnostics), diagnostics, ledgers: items.ledgers }
 }
 
+impl Reply {
+    /// Returns the ResourceList in one piece, unless there was an error.
+    pub fn into_result(self) -> Result<Checked<String>, Errors> {
+        self.diagnostics.into_result(self.output.concat())
+    }
+}
+
 /// Returns the ResourceList for a run that cannot go on.
 pub fn failure(diagnostics: &Diagnostics) -> Vec<String> {
     resource_list::write(Vec::new(), diagnostics)

@@ -19,11 +19,19 @@ pub struct Project {
     pub packages: Vec<String>,
     /// Whether two units may give the same object, as two overlays do that are only being checked.
     pub allows_clashes_between_units: bool,
+    /// Whether the units are the Kustomizations of a cluster, which Flux will build again from their files.
+    pub is_flux_cluster: bool,
 }
 
 impl Project {
     pub fn of(plain: Unit) -> Project {
-        Project { plain, others: Vec::new(), packages: Vec::new(), allows_clashes_between_units: false }
+        Project {
+            plain,
+            others: Vec::new(),
+            packages: Vec::new(),
+            allows_clashes_between_units: false,
+            is_flux_cluster: false,
+        }
     }
 
     pub fn units(&self) -> impl Iterator<Item = &Unit> {
@@ -78,7 +86,7 @@ impl Project {
     }
 
     pub fn catalogs(&self) -> impl Iterator<Item = &Catalog> {
-        self.sessions().map(|session| &session.catalog)
+        self.sessions().map(|session| session.catalog.as_ref())
     }
 
     /// Returns one definition for each kind and version, in order.

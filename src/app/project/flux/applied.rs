@@ -32,7 +32,7 @@ impl Cluster {
             sources.extend(unit.sources.into_objects());
         }
         plain.sources = SourceIndex::of(sources);
-        Project { plain, others, packages: self.packages, allows_clashes_between_units: true }
+        Project { plain, others, packages: self.packages, allows_clashes_between_units: true, is_flux_cluster: true }
     }
 
     fn unit_of(&self, build: &Build) -> Unit {

@@ -123,7 +123,7 @@ impl Cluster {
 
     /// Returns the schema of an object's kind, if a definition or a CRD gives it.
     pub fn openapi_of(&self, object: &Value) -> Option<Value> {
-        crate::host::render::openapi_of([&self.session().catalog].into_iter(), object)
+        crate::host::render::openapi_of([self.session().catalog.as_ref()].into_iter(), object)
     }
 
     pub fn kustomizations(&self) -> usize {
