@@ -1,4 +1,4 @@
-//! `render -o`.
+//! The trees that `render -o` and `hydrate` write.
 
 use crate::support::Sandbox;
 
@@ -61,6 +61,26 @@ fn a_tree_of_format_1_still_opens() {
     sandbox.ok("cp -r $REPO/tests/fixtures/tree-1 out");
     assert!(sandbox.run(RENDER).stderr.contains("2 objects, 0 written, 1 removed"));
     sandbox.edit("out/.krm-expand-index", "format 1", "format 2").fails(RENDER, "newer format");
+}
+
+#[test]
+fn a_hydrated_tree_of_format_1_still_opens() {
+    let sandbox = Sandbox::from("tests/fixtures/hydrated-tree-1");
+    sandbox.ok("mv tree .out");
+    let hydrate = "krm-expand hydrate --root source --cluster clusters/prod -o .out";
+    assert!(sandbox.run(hydrate).stderr.contains("4 files, 0 written, 0 removed"));
+
+    // The index tells our files from a stranger's, and the guards of a publish can read the tree from a branch.
+    sandbox.write(".out/mine.txt", "mine").ok(
+        "git init -q -b prod .out && cd .out && git add . &&
+         git -c user.name=test -c user.email=test@example.com commit -qm first && git clone -q --bare . ../.remote.git &&
+         rm -rf .git ../source/clusters/prod/hello.yaml",
+    );
+    let publish = "krm-expand publish git --repo .remote.git --branch prod --root source --cluster clusters/prod";
+    assert!(sandbox.ok(&format!("{publish} --dry-run 2>&1")).contains("ConfigMap web/hello DELETED"));
+    assert!(sandbox.run(hydrate).stderr.contains("3 files, 0 written, 1 removed"));
+    assert!(sandbox.path(".out/mine.txt").exists());
+    sandbox.edit(".out/.krm-expand-index", "format 1", "format 2").fails(hydrate, "newer format");
 }
 
 #[test]

@@ -12,7 +12,7 @@ use crate::support::Sandbox;
 fn versions() -> (Sandbox, [String; 2]) {
     let sandbox = Sandbox::new();
     let trees = [("old", 0..5), ("new", 1..6)].map(|(version, numbers)| {
-        let objects = numbers.map(|n| format!("---\n{{apiVersion: v1, kind: ConfigMap, metadata: {{name: c{n}, namespace: n{n}}}, data: {{v: {version}}}}}\n"));
+        let objects = numbers.map(|n| format!("---\n{{apiVersion: v1, kind: ConfigMap, metadata: {{name: c{n}, namespace: n{}}}, data: {{v: {version}}}}}\n", n % 2));
         sandbox.write(&format!("{version}/all.yaml"), objects.collect::<String>()).ok(&format!("krm-expand render {version} -o .{version}"));
         sandbox.snapshot(&format!(".{version}"))
     });

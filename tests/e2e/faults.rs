@@ -63,3 +63,63 @@ fn after_a_kill_at_any_step_each_file_is_whole_and_the_next_render_finishes() {
         sandbox.ok("krm-expand render . -o .out && diff -r .new .out");
     }
 }
+
+const HYDRATE: &str = "krm-expand hydrate --cluster cluster -o";
+
+/// Replaces the cluster's parents by 100 whose image is `version`, each in a file of its own.
+fn declare_in_cluster(sandbox: &Sandbox, version: &str, first: usize) {
+    sandbox.ok("rm -rf cluster/apps");
+    for number in first..first + 100 {
+        let metadata = format!("{{name: app-{number}, namespace: web}}");
+        let parent =
+            format!("{{apiVersion: example.com/v1, kind: WebApp, metadata: {metadata}, spec: {{image: {version}}}}}");
+        sandbox.write(&format!("cluster/apps/{number}.yaml"), parent);
+    }
+}
+
+/// Makes a Flux repository, with its tree before a change in `.old` and after it in `.new`.
+fn flux_repository() -> Sandbox {
+    let sandbox = Sandbox::from("kustomization-examples/quickstart/resources");
+    let metadata = "{name: cluster, annotations: {config.kubernetes.io/local-config: 'true'}}";
+    let config = format!(
+        "{{apiVersion: krm-expand.dev/v1alpha1, kind: ExpandConfig, metadata: {metadata}, spec: {{paths: [../definition.yaml]}}}}"
+    );
+    sandbox.write("cluster/expand.yaml", config).ok("rm hello.yaml");
+    declare_in_cluster(&sandbox, "old", 0);
+    sandbox.ok(&format!("{HYDRATE} .old"));
+    declare_in_cluster(&sandbox, "new", 30);
+    sandbox.ok(&format!("{HYDRATE} .new"));
+    sandbox
+}
+
+#[test]
+fn a_full_disk_leaves_the_old_hydrated_tree_or_none() {
+    let update = format!("cp -r .old .disk/out && ! {HYDRATE} .disk/out && diff -r .old .disk/out");
+    let create = format!("! {HYDRATE} .disk/other && test $(ls -A .disk) = out");
+    let script = format!("mount -t tmpfs -o size=600k none .disk && {update} && {create}");
+    let run = flux_repository().run(&format!("mkdir .disk && unshare --mount bash -c '{script}'"));
+    assert!(run.code == 0 && run.stderr.matches("No space left").count() == 2, "{}{}", run.stdout, run.stderr);
+}
+
+#[test]
+fn a_kill_during_hydrate_loses_nothing() {
+    let sandbox = flux_repository();
+    let killed_at =
+        |calls, when| format!("strace -f -o /dev/null -e trace={calls} -e inject={calls}:signal=KILL:when={when}");
+    let sums = |folder: &str| sandbox.ok(&format!("cd {folder} && md5sum cluster/apps/*"));
+    let (old, new) = (sums(".old"), sums(".new"));
+    for (calls, when) in [("write", 1), ("write", 60), ("/^rename", 1), ("/^rename", 50), ("/^unlink", 10)] {
+        let run = sandbox.run(&format!("rm -rf .out; cp -r .old .out; {} {HYDRATE} .out", killed_at(calls, when)));
+        assert_ne!(run.code, 0, "{calls} {when}");
+        let now = sums(".out");
+        assert!(now.lines().all(|line| old.contains(line) || new.contains(line)), "{calls} {when}");
+        assert!((30..100).all(|number| now.contains(&format!("/{number}.yaml"))), "{calls} {when}");
+        sandbox.ok(&format!("{HYDRATE} .out && diff -r .new .out"));
+    }
+    // A new tree appears whole or not at all.
+    for (calls, when) in [("write", 60), ("/^rename", 1)] {
+        assert_ne!(sandbox.run(&format!("rm -rf .out; {} {HYDRATE} .out", killed_at(calls, when))).code, 0);
+        assert!(!sandbox.path(".out").exists());
+        sandbox.ok(&format!("{HYDRATE} .out && diff -r .new .out"));
+    }
+}

@@ -2,6 +2,8 @@
 
 crate::support::transcript::transcripts! {
     "tests/cases/hosts":
+    cluster_builds,
+    cluster_function,
     kpt_ownership,
     kpt_package,
     kpt_selectors,

@@ -1,10 +1,11 @@
-//! Finds text that Flux's postBuild substitution would refuse or change by accident.
+//! Finds what Flux would refuse or change by accident, when it decrypts and substitutes.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
 use crate::data::value::{FieldPath, Step, Value};
-use crate::diagnostic::FieldError;
+use crate::diagnostic::{Diagnostic, FieldError};
+use crate::k8s::Object;
 use crate::lang::envsubst;
 
 const OPT_OUT: &str = "or annotate the object `kustomize.toolkit.fluxcd.io/substitute: disabled`";
@@ -16,6 +17,13 @@ pub fn hazards(object: &Value, variables: &mut BTreeSet<String>) -> Vec<FieldErr
         walk(object, FieldPath::root(), variables, &mut hazards);
     }
     hazards
+}
+
+/// Returns the warning for an object that kustomize generated from an encrypted `.env` file.
+pub fn undecryptable(object: &Object) -> Diagnostic {
+    Diagnostic::warning("is generated from a file that SOPS encrypted, and in this form Flux cannot decrypt it")
+        .about(object)
+        .hint("publish the repository as it is, with --cluster; Flux needs the file with its `sops_` lines")
 }
 
 fn walk(value: &Value, path: FieldPath, variables: &mut BTreeSet<String>, hazards: &mut Vec<FieldError>) {

@@ -10,6 +10,7 @@ use std::collections::{BTreeSet, HashMap};
 use crate::data::value::FieldPath;
 use crate::diagnostic::{Checked, Diagnostic, Diagnostics, Errors, FieldError};
 use crate::expand::Ledger;
+use crate::host::flux::sops;
 use crate::host::render::{Project, Traced, traced_objects};
 use crate::lang::schema::Schema;
 use crate::lang::validate::for_resource;
@@ -39,6 +40,10 @@ fn validate(project: &Project, objects: &[Traced<'_>], for_flux: bool, diagnosti
     for traced in objects {
         let api_version = traced.object.api_version();
         let kind = traced.object.kind();
+        // In a cluster's own build, Flux decrypts the file before the generator reads it.
+        if for_flux && !project.is_flux_cluster && sops::is_generated_from_encrypted_env(&traced.object.value) {
+            diagnostics.push(flux::undecryptable(&traced.object));
+        }
         if for_flux {
             for hazard in flux::hazards(&traced.object.value, &mut summary.variables) {
                 diagnostics.push(blame(traced, hazard).into_warning());
