@@ -8,4 +8,5 @@ pub mod package;
 pub mod project;
 mod publish;
 mod runner;
+mod server;
 mod watchdog;

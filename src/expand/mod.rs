@@ -38,7 +38,7 @@ pub use earlier::{CHILDREN_SUFFIX, file_for_children};
 pub use ledger::{FileEntry, Ledger, SkipReason};
 pub use output::{Attempt, Output, Piece, clashes_between};
 pub use parallel::{STACK_BYTES, map_in_parallel, with_large_stack};
-pub use parent::{LiveReport, ParentExpander, ParentOutcome, ParentResult, prepare};
+pub use parent::{ParentExpander, ParentOutcome, ParentResult, prepare};
 pub use placement::Placement;
 pub use policy::HostPolicy;
 pub use roles::is_support;

@@ -1,5 +1,6 @@
 //! Runs whole sessions on objects in memory.
 
+use super::parent::LiveReport;
 use super::*;
 use crate::data::value::{Value, literal};
 use crate::data::yaml::SourceText;

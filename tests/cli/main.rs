@@ -4,9 +4,11 @@
 
 mod corpus;
 mod forms;
+mod hook;
 mod library;
 mod limits;
 mod sandbox;
+mod serve;
 mod structure;
 #[path = "../support/mod.rs"]
 mod support;

@@ -1,5 +1,7 @@
 //! Live kinds against a real API server.
 
+mod rules;
+
 use serde_json::json;
 
 use crate::hosts::server_accepts;
@@ -13,7 +15,9 @@ pub const PLATFORM: &str = "package --config package/tests/values.yaml";
 
 pub fn hook(sandbox: &Sandbox, paths: &str, port: u16) -> Server {
     let server = Server::spawn(sandbox, &format!("exec krm-expand serve --listen 127.0.0.1:$PORT {paths}"), port);
-    wait_until("the hook is ready", || sandbox.run(&format!("curl -fs 127.0.0.1:{port}/readyz")).code == 0);
+    wait_until("the hook is ready", || {
+        sandbox.run(&format!("curl -fs --max-time 60 127.0.0.1:{port}/readyz")).code == 0
+    });
     server
 }
 
@@ -89,12 +93,16 @@ fn serve_and_render_give_the_same_children() {
         let kinds = rendered.iter().map(|child| {
             (format!("{}.{}", child["kind"].as_str().unwrap(), child["apiVersion"].as_str().unwrap()), json!({}))
         });
-        let response = post(
+        let mut response = post(
             &sandbox,
             &format!("{}/sync", server.host()),
             &json!({"parent": parent, "children": kinds.collect::<serde_json::Map<_, _>>()}),
         )
         .unwrap();
+        // In a cluster, a run has one more annotation, which says what it was created from.
+        for child in response["children"].as_array_mut().unwrap() {
+            child["metadata"]["annotations"].as_object_mut().unwrap().remove("krm-expand.dev/run");
+        }
         assert_eq!(
             objects(&response.to_string())[0]["children"].as_sequence().unwrap(),
             &rendered,

@@ -19,7 +19,6 @@ mod metacontroller;
 mod properties;
 mod render;
 mod reports;
-mod serve;
 mod servers;
 #[path = "../support/mod.rs"]
 mod support;

@@ -1,214 +1,166 @@
-//! A stand-in for Metacontroller that follows its documented loop against the real API server.
-//! With `$E2E_METACONTROLLER` naming upstream's binary, that runs instead.
+//! Drives live kinds against the real API server, with a stand-in for Metacontroller.
+//!
+//! With `$E2E_METACONTROLLER` naming upstream's binary, that runs instead. The tests must give the same results with
+//! both, which is how the stand-in is checked.
+
+mod stand_in;
+
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::servers::{Server, free_port};
-use crate::support::Sandbox;
+use crate::servers::{Server, free_port, wait_until};
+use crate::support::{Sandbox, objects, shared_data};
+use stand_in::StandIn;
 
-const LAST_APPLIED: &str = "metacontroller.k8s.io/last-applied-configuration";
+/// Upstream works by itself, and is taken to be done once it has changed nothing for this long.
+const QUIET_PERIOD: Duration = Duration::from_secs(4);
+const MAX_PASSES: usize = 12;
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Strategy {
+    DynamicApply,
+    ServerSideApply,
+}
+
+/// It serves the parents of one namespace.
 pub struct Driver<'a> {
-    sandbox: &'a Sandbox,
-    namespace: &'a str,
+    stand_in: StandIn<'a>,
+    hook_port: u16,
     controllers: Vec<Value>,
     upstream: Option<Server>,
 }
 
+/// Returns the JSON of a successful answer.
 pub fn post(sandbox: &Sandbox, url: &str, body: &Value) -> Option<Value> {
-    let run = sandbox
-        .write(".request.json", body.to_string())
-        .run(&format!("curl -sS --fail-with-body --data-binary @.request.json {url}"));
-    serde_json::from_str(&run.stdout).ok().filter(|_| run.code == 0)
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-fn list(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
+    sandbox.write(".request.json", body.to_string());
+    let run = sandbox.run(&format!("curl -sS --max-time 60 --fail-with-body --data-binary @.request.json {url}"));
+    if run.code == 0 { serde_json::from_str(&run.stdout).ok() } else { None }
 }
 
 impl<'a> Driver<'a> {
-    /// Applies what `install` printed, with the hook's address changed to `port` on loopback.
+    /// Creates the namespace and applies what `install` has printed, for a hook on that port of loopback.
     pub fn install(sandbox: &'a Sandbox, manifests: &str, port: u16, namespace: &'a str) -> Driver<'a> {
-        let local = manifests.replace("krm-expand.krm-expand.svc:8080", &format!("127.0.0.1:{port}"));
-        let objects = crate::support::objects(&local).into_iter().map(|object| serde_json::to_value(object).unwrap());
-        let (controllers, others): (Vec<Value>, Vec<Value>) =
-            objects.partition(|object| object["kind"] == "CompositeController");
-        let mut driver = Driver { sandbox, namespace, controllers, upstream: None };
-        driver.kubectl(
-            "apply --server-side --force-conflicts -f .body.json",
-            &json!({"apiVersion": "v1", "kind": "List", "items": others}),
-        );
-        sandbox
-            .ok(&format!("kubectl create namespace {namespace}; kubectl wait --for=condition=Established crd --all"));
-        if let Ok(program) = std::env::var("E2E_METACONTROLLER") {
-            driver.kubectl(
-                "apply -f .body.json",
-                &json!({"apiVersion": "v1", "kind": "List", "items": driver.controllers}),
-            );
-            let flags = "--metrics-address 0 --health-probe-bind-address 127.0.0.1:$PORT --discovery-interval 1s --client-go-qps 50";
-            driver.upstream = Some(Server::spawn(sandbox, &format!("exec {program} {flags}"), free_port()));
-        }
+        let mut driver = Driver::new(sandbox, port, namespace, Strategy::DynamicApply);
+        driver.apply(manifests);
         driver
     }
 
-    fn kubectl(&self, arguments: &str, body: &Value) -> String {
-        self.sandbox.write(".body.json", body.to_string()).ok(&format!("kubectl {arguments}"))
+    pub fn new(sandbox: &'a Sandbox, hook_port: u16, namespace: &'a str, strategy: Strategy) -> Driver<'a> {
+        sandbox.ok(&format!("kubectl create namespace {namespace}"));
+        let stand_in = StandIn { sandbox, namespace, strategy };
+        Driver { stand_in, hook_port, controllers: Vec::new(), upstream: None }
     }
 
-    fn url(&self, api_version: &Value, resource: &Value) -> String {
-        let root = if text(api_version).contains('/') { "apis" } else { "api" };
-        format!("/{root}/{}/namespaces/{}/{}", text(api_version), self.namespace, text(resource))
+    /// Applies what `install` has printed, in place of any earlier controllers.
+    pub fn apply(&mut self, manifests: &str) {
+        let StandIn { sandbox, namespace, strategy } = self.stand_in;
+        self.stop_upstream();
+        let local = manifests.replace("krm-expand.krm-expand.svc:8080", &format!("127.0.0.1:{}", self.hook_port));
+        let all = objects(&local).into_iter().map(|object| serde_json::to_value(object).unwrap());
+        let (controllers, others): (Vec<Value>, _) = all.partition(|object| object["kind"] == "CompositeController");
+        self.controllers = controllers;
+        self.apply_objects(&others);
+
+        let Ok(program) = std::env::var("E2E_METACONTROLLER") else { return };
+        sandbox.ok(&format!("kubectl apply --server-side -f {}/metacontroller*", shared_data("crds").display()));
+        for controller in &mut self.controllers {
+            controller["metadata"]["labels"] = json!({"test": namespace});
+        }
+        self.apply_objects(&[]);
+        self.apply_objects(&self.controllers);
+        let strategy = if strategy == Strategy::DynamicApply { "dynamic-apply" } else { "server-side-apply" };
+        let script = format!(
+            "exec {program} --metrics-address 0 --health-probe-bind-address 127.0.0.1:$PORT --client-go-qps 50 \
+             --target-label-selector test={namespace} --apply-strategy {strategy}"
+        );
+        let server = Server::spawn(sandbox, &script, free_port());
+        wait_until("Metacontroller has started", || {
+            let log = sandbox.run(&format!("cat .server-{}.log", server.port)).stdout;
+            log.matches("\"msg\":\"Starting CompositeController\"").count() >= self.controllers.len()
+        });
+        self.upstream = Some(server);
     }
 
-    /// The kind of a rule's resource, and its objects.
-    fn objects(&self, rule: &Value) -> (String, Vec<Value>) {
-        let found: Value = serde_json::from_str(
-            &self.sandbox.ok(&format!("kubectl get --raw {}", self.url(&rule["apiVersion"], &rule["resource"]))),
-        )
-        .unwrap();
-        let (kind, mut items) = (text(&found["kind"]).trim_end_matches("List"), list(&found["items"]).to_vec());
-        items
-            .iter_mut()
-            .for_each(|item| (item["apiVersion"], item["kind"]) = (rule["apiVersion"].clone(), kind.into()));
-        (kind.to_owned(), items)
+    fn apply_objects(&self, objects: &[Value]) {
+        let sandbox = self.stand_in.sandbox;
+        if !objects.is_empty() {
+            sandbox.write(".body.json", json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string());
+            sandbox.ok("kubectl apply --server-side --force-conflicts -f .body.json");
+        }
+        // A CRD that another test has only just created has no conditions yet, which `kubectl wait` takes for an error.
+        wait_until("the CRDs are established", || {
+            sandbox.run("kubectl wait --for=condition=Established crd --all").code == 0
+        });
     }
 
-    /// Syncs until nothing changes. Upstream works by itself, so it is given time instead.
+    fn stop_upstream(&mut self) {
+        if self.upstream.take().is_some() {
+            self.stand_in
+                .sandbox
+                .run(&format!("kubectl delete compositecontrollers -l test={}", self.stand_in.namespace));
+        }
+    }
+
+    /// Syncs every parent, until nothing changes any more.
     pub fn settle(&self) {
-        if self.upstream.is_some() {
-            self.sandbox.ok(&format!(
-                "sleep 2; kubectl -n {} annotate --all --overwrite {} poke=$RANDOM; sleep 2",
-                self.namespace,
-                self.parents().join(",")
-            ));
+        if self.upstream.is_none() {
+            assert!((0..MAX_PASSES).any(|_| !self.sync_all()), "the syncs never settle");
             return;
         }
-        let pass = || {
-            self.controllers
-                .iter()
-                .flat_map(|controller| {
-                    self.objects(&controller["spec"]["parentResource"])
-                        .1
-                        .into_iter()
-                        .map(move |parent| self.sync(controller, parent))
-                })
-                .filter(|changed| *changed)
-                .count()
-        };
-        assert!((0..10).any(|_| pass() == 0), "the syncs never settle");
-    }
-
-    fn parents(&self) -> Vec<&str> {
-        self.controllers.iter().map(|controller| text(&controller["metadata"]["name"])).collect()
-    }
-
-    /// Returns whether it wrote anything.
-    fn sync(&self, controller: &Value, parent: Value) -> bool {
-        let (hooks, uid, rules) =
-            (&controller["spec"]["hooks"], &parent["metadata"]["uid"], list(&controller["spec"]["childResources"]));
-        let own = format!(
-            "{}/{}",
-            self.url(&parent["apiVersion"], &controller["spec"]["parentResource"]["resource"]),
-            text(&parent["metadata"]["name"])
-        );
-        let (finalizing, mut updated) = (!parent["metadata"]["deletionTimestamp"].is_null(), parent.clone());
-        if !hooks["finalize"].is_null() && !finalizing && list(&parent["metadata"]["finalizers"]).is_empty() {
-            updated["metadata"]["finalizers"] =
-                json!([format!("metacontroller.io/compositecontroller-{}", text(&controller["metadata"]["name"]))]);
-            return !self.kubectl(&format!("replace --raw {own} -f .body.json"), &updated).is_empty();
-        }
-        let mut request = json!({"controller": controller, "parent": parent, "children": {}, "related": {}, "finalizing": finalizing});
-        let asked = hooks["customize"]["webhook"]["url"]
-            .as_str()
-            .and_then(|url| post(self.sandbox, url, &request))
-            .unwrap_or_default();
-        let mut observed = Vec::new();
-        for (section, rule) in rules
-            .iter()
-            .map(|rule| ("children", rule))
-            .chain(list(&asked["relatedResources"]).iter().map(|rule| ("related", rule)))
-        {
-            let (kind, mut objects) = self.objects(rule);
-            objects.retain(|object| {
-                if section == "children" {
-                    object["metadata"]["labels"]["controller-uid"] == *uid
-                } else {
-                    rule["names"].is_null() || list(&rule["names"]).contains(&object["metadata"]["name"])
-                }
-            });
-            let keyed = objects
-                .iter()
-                .map(|object| (format!("{}/{}", self.namespace, text(&object["metadata"]["name"])), object.clone()));
-            let group = &mut request[section][format!("{kind}.{}", text(&rule["apiVersion"]))];
-            *group = group
-                .as_object()
-                .cloned()
-                .unwrap_or_default()
-                .into_iter()
-                .chain(keyed)
-                .collect::<serde_json::Map<_, _>>()
-                .into();
-            observed.extend((section == "children").then_some((rule, kind, objects)));
-        }
-        let Some(mut response) =
-            post(self.sandbox, text(&hooks[if finalizing { "finalize" } else { "sync" }]["webhook"]["url"]), &request)
-        else {
-            return false;
-        };
-        let mut changed = false;
-        for (rule, kind, objects) in observed {
-            changed |= self.manage(
-                rule,
-                &parent,
-                &objects,
-                list(&response["children"]).iter().filter(|child| child["kind"] == *kind).collect(),
-            );
-        }
-        response["status"]["observedGeneration"] = parent["metadata"]["generation"].clone();
-        if response["finalized"] == true {
-            updated["metadata"]["finalizers"] = json!([]);
-            changed = !self.kubectl(&format!("replace --raw {own} -f .body.json"), &updated).is_empty();
-        } else if response["status"] != parent["status"] {
-            updated["status"] = response["status"].take();
-            changed = !self.kubectl(&format!("replace --raw {own}/status -f .body.json"), &updated).is_empty();
-        }
-        changed
-    }
-
-    /// What is omitted is deleted, what is missing is created, and what differs follows the strategy.
-    fn manage(&self, rule: &Value, parent: &Value, observed: &[Value], desired: Vec<&Value>) -> bool {
-        let (url, name) = (self.url(&rule["apiVersion"], &rule["resource"]), |object: &Value| {
-            text(&object["metadata"]["name"]).to_owned()
-        });
-        let delete = |object: &Value| self.kubectl("delete --wait=false -f .body.json", object);
-        let mut writes: Vec<String> =
-            observed.iter().filter(|old| desired.iter().all(|new| name(new) != name(old))).map(delete).collect();
-        for child in desired {
-            let mut child = child.clone();
-            child["metadata"]["labels"]["controller-uid"] = parent["metadata"]["uid"].clone();
-            let applied = child.clone();
-            child["metadata"]["annotations"][LAST_APPLIED] = applied.to_string().into();
-            let owner = json!({"apiVersion": parent["apiVersion"], "kind": parent["kind"], "name": parent["metadata"]["name"], "uid": parent["metadata"]["uid"], "controller": true});
-            match (observed.iter().find(|old| name(old) == name(&child)), text(&rule["updateStrategy"]["method"])) {
-                (None, _) => {
-                    child["metadata"]["ownerReferences"] = json!([owner]);
-                    writes.push(self.kubectl(&format!("create --raw {url} -f .body.json"), &child));
-                }
-                (Some(old), method)
-                    if method == "OnDelete"
-                        || serde_json::from_str::<Value>(text(&old["metadata"]["annotations"][LAST_APPLIED]))
-                            .unwrap()
-                            == applied => {}
-                (Some(old), "Recreate") => writes.push(delete(old)),
-                (Some(_), _) => {
-                    writes.push(self.kubectl("patch -f .body.json --type merge --patch-file .body.json", &child))
-                }
+        let StandIn { sandbox, namespace, .. } = self.stand_in;
+        let (parents, children) = self.resources();
+        // A change of the hook causes no event, so each parent is given one.
+        sandbox.run(&format!("kubectl -n {namespace} annotate --all --overwrite {parents} poke=$RANDOM"));
+        let list = format!("kubectl -n {namespace} get {parents},{children} -o jsonpath='{{..resourceVersion}}'");
+        let mut versions = String::new();
+        let mut last_change = Instant::now();
+        wait_until("the syncs settle", || {
+            std::thread::sleep(QUIET_PERIOD / 8);
+            let current = sandbox.ok(&list);
+            if current != versions {
+                versions = current;
+                last_change = Instant::now();
             }
+            last_change.elapsed() > QUIET_PERIOD
+        });
+    }
+
+    /// Stops at the first sync after which the condition holds. Upstream may get further.
+    pub fn sync_until(&self, what: &str, holds: impl Fn() -> bool) {
+        wait_until(what, || {
+            if self.upstream.is_none() {
+                self.sync_all();
+            }
+            holds()
+        });
+    }
+
+    /// Returns whether anything was written.
+    fn sync_all(&self) -> bool {
+        let mut has_written = false;
+        for controller in &self.controllers {
+            has_written |= self.stand_in.sync_parents(controller);
         }
-        !writes.is_empty()
+        has_written
+    }
+
+    /// Returns the resources of the parents and those of the children, as kubectl takes them.
+    fn resources(&self) -> (String, String) {
+        let name = |rule: &Value| match rule["apiVersion"].as_str().unwrap().split_once('/') {
+            Some((group, _)) => format!("{}.{group}", rule["resource"].as_str().unwrap()),
+            None => rule["resource"].as_str().unwrap().to_owned(),
+        };
+        let specs = || self.controllers.iter().map(|controller| &controller["spec"]);
+        let parents: Vec<String> = specs().map(|spec| name(&spec["parentResource"])).collect();
+        let children: Vec<String> =
+            specs().flat_map(|spec| spec["childResources"].as_array().unwrap()).map(name).collect();
+        (parents.join(","), children.join(","))
+    }
+}
+
+impl Drop for Driver<'_> {
+    fn drop(&mut self) {
+        self.stop_upstream();
     }
 }

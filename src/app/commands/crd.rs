@@ -19,7 +19,7 @@ pub struct Args {
 
 pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
     let project = args.input.load_definitions(reporter)?;
-    let crds = describe::crds(&project.definitions(), &project.catalogs().collect::<Vec<_>>());
+    let crds = reporter.accept(describe::crds(&project.definitions(), &project.catalogs().collect::<Vec<_>>()))?;
     output::print([yaml::to_stream(crds.into_iter())])?;
     Ok(ExitCode::SUCCESS)
 }

@@ -46,8 +46,10 @@ pub struct Args {
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let parsed = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f32(seconds).ok());
-    parsed.filter(|time| !time.is_zero() && time.as_secs() < 86_400).ok_or("give a positive number of seconds")
+    match text.parse().map(Duration::try_from_secs_f32) {
+        Ok(Ok(time)) if !time.is_zero() && time.as_secs() < 86_400 => Ok(time),
+        _ => Err("give a positive number of seconds"),
+    }
 }
 
 pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {

@@ -1,69 +1,88 @@
-//! Prometheus metrics. No label comes from a request, so their number is fixed.
+//! The hook's Prometheus metrics. No label comes from a request, so the number of series is fixed.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-pub const HOOKS: [&str; 3] = ["sync", "finalize", "customize"];
-/// `failed` is answered with 200, and the failure in the parent's status.
-const OUTCOMES: [&str; 3] = ["ok", "failed", "refused"];
-const BUCKETS: [f64; 6] = [0.001, 0.01, 0.1, 1.0, 10.0, f64::INFINITY];
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::registry::Registry;
 
-#[derive(Default)]
+use super::call::HookName;
+
+const BUCKET_SECONDS: [f64; 5] = [0.001, 0.01, 0.1, 1.0, 10.0];
+
+#[derive(Clone, Copy)]
+pub enum Outcome {
+    Ok,
+    /// A call was answered with 200, and the failure is in the parent's status.
+    Failed,
+    /// A call was answered with an error.
+    Refused,
+}
+
+impl Outcome {
+    fn label(self) -> Label {
+        match self {
+            Outcome::Ok => ("outcome", "ok"),
+            Outcome::Failed => ("outcome", "failed"),
+            Outcome::Refused => ("outcome", "refused"),
+        }
+    }
+}
+
+type Label = (&'static str, &'static str);
+
 pub struct Metrics {
-    requests: [[AtomicU64; OUTCOMES.len()]; HOOKS.len()],
-    buckets: [AtomicU64; BUCKETS.len()],
-    microseconds: AtomicU64,
-    reloads: [AtomicU64; 2],
+    requests: Family<[Label; 2], Counter>,
+    request_seconds: Histogram,
+    reloads: Family<[Label; 1], Counter>,
+    definitions: Gauge,
+    definitions_stale: Gauge,
 }
 
 impl Metrics {
-    /// `failed` is `None` for a request that was refused.
-    pub fn answered(&self, hook: usize, failed: Option<bool>, time: Duration) {
-        self.requests[hook][failed.map_or(2, usize::from)].fetch_add(1, Relaxed);
-        self.buckets[BUCKETS.partition_point(|bound| *bound < time.as_secs_f64())].fetch_add(1, Relaxed);
-        self.microseconds.fetch_add(time.as_micros() as u64, Relaxed);
-    }
-
-    pub fn reloaded(&self, succeeded: bool) {
-        self.reloads[usize::from(!succeeded)].fetch_add(1, Relaxed);
-    }
-
-    pub fn text(&self, definitions: usize, is_fresh: bool) -> String {
-        let mut text = String::new();
-        let mut family = |name: &str, kind: &str, help: &str, samples: Vec<(String, String)>| {
-            text += &format!("# HELP krm_expand_{name} {help}\n# TYPE krm_expand_{name} {kind}\n");
-            samples.iter().for_each(|(labels, value)| text += &format!("krm_expand_{name}{labels} {value}\n"));
+    pub fn register(registry: &mut Registry) -> Metrics {
+        let metrics = Metrics {
+            requests: Family::default(),
+            request_seconds: Histogram::new(BUCKET_SECONDS),
+            reloads: Family::default(),
+            definitions: Gauge::default(),
+            definitions_stale: Gauge::default(),
         };
-        let read = |counter: &AtomicU64| counter.load(Relaxed).to_string();
-        let requests = HOOKS.iter().zip(&self.requests).flat_map(|(hook, counters)| {
-            OUTCOMES
-                .iter()
-                .zip(counters)
-                .map(move |(outcome, counter)| (format!("{{hook=\"{hook}\",outcome=\"{outcome}\"}}"), read(counter)))
-        });
-        family("requests_total", "counter", "Hook calls.", requests.collect());
-        let (mut count, mut times) = (0, Vec::new());
-        for (bound, bucket) in BUCKETS.iter().zip(&self.buckets) {
-            count += bucket.load(Relaxed);
-            times.push((format!("_bucket{{le=\"{}\"}}", bound.to_string().replace("inf", "+Inf")), count.to_string()));
+        registry.register("requests", "Hook calls", metrics.requests.clone());
+        registry.register("request_seconds", "Time to answer a hook call", metrics.request_seconds.clone());
+        registry.register("reloads", "Reloads of the definitions", metrics.reloads.clone());
+        registry.register("definitions", "Kinds being served", metrics.definitions.clone());
+        registry.register("definitions_stale", "1 while the files are broken", metrics.definitions_stale.clone());
+
+        // Each series starts at zero, so that an alert on its rate sees the first event.
+        for hook in HookName::ALL {
+            for outcome in [Outcome::Ok, Outcome::Failed, Outcome::Refused] {
+                metrics.requests.get_or_create(&[("hook", hook.as_str()), outcome.label()]).inc_by(0);
+            }
         }
-        times.extend([
-            ("_sum".into(), (self.microseconds.load(Relaxed) as f64 / 1e6).to_string()),
-            ("_count".into(), count.to_string()),
-        ]);
-        family("request_seconds", "histogram", "Time to answer a hook call.", times);
-        let reloads = OUTCOMES
-            .iter()
-            .zip(&self.reloads)
-            .map(|(outcome, counter)| (format!("{{outcome=\"{outcome}\"}}"), read(counter)));
-        family("reloads_total", "counter", "Reloads of the definitions.", reloads.collect());
-        family("definitions", "gauge", "Kinds being served.", vec![(String::new(), definitions.to_string())]);
-        family(
-            "definitions_stale",
-            "gauge",
-            "1 while the files on disk are broken.",
-            vec![(String::new(), u8::from(!is_fresh).to_string())],
-        );
-        text
+        for outcome in [Outcome::Ok, Outcome::Failed] {
+            metrics.reloads.get_or_create(&[outcome.label()]).inc_by(0);
+        }
+        metrics
+    }
+
+    pub fn count_call(&self, hook: HookName, outcome: Outcome, time: Duration) {
+        self.requests.get_or_create(&[("hook", hook.as_str()), outcome.label()]).inc();
+        self.request_seconds.observe(time.as_secs_f64());
+    }
+
+    pub fn count_reload(&self, has_succeeded: bool) {
+        let outcome = if has_succeeded { Outcome::Ok } else { Outcome::Failed };
+        self.reloads.get_or_create(&[outcome.label()]).inc();
+    }
+
+    pub fn set_definitions(&self, count: usize) {
+        self.definitions.set(count as i64);
+    }
+
+    pub fn set_stale(&self, is_stale: bool) {
+        self.definitions_stale.set(is_stale.into());
     }
 }

@@ -1,50 +1,54 @@
 //! What the Jobs of a parent's Actions have reported.
 
-use super::Plan;
-use super::conditions::NotReady;
+use super::conditions::{NotReady, Reason};
 use super::observed::Observed;
+use super::reconcile::Plan;
 use crate::api::action::{DONE, NAME, WANTED};
 use crate::data::value::Value;
 use crate::k8s::Identity;
 
-fn note<'a>(object: &'a Value, key: &str) -> &'a str {
+fn annotation<'a>(object: &'a Value, key: &str) -> &'a str {
     object["metadata"]["annotations"][key].text()
 }
 
-pub(super) fn takes_results(child: &Value) -> bool {
-    child["kind"].text() == "ConfigMap" && !note(child, WANTED).is_empty()
+/// Whether the child is the ConfigMap that an Action's Job writes its results to.
+pub fn takes_results(child: &Value) -> bool {
+    child["kind"].text() == "ConfigMap" && !annotation(child, WANTED).is_empty()
 }
 
-/// Copies the results that are not secret to `status.results`, and waits for each run to finish.
+/// Copies the results that are not secret to `status.results`, and reports each run that has not finished.
 /// Returns the runs that have.
-pub(super) fn report(plan: &mut Plan, observed: &Observed<'_>) -> Vec<String> {
+pub fn report(plan: &mut Plan, observed: &Observed<'_>) -> Vec<String> {
     let mut finished = Vec::new();
     for child in plan.children.iter().filter(|child| takes_results(child)) {
-        let (seen, run) = (observed.get(&Identity::of(child)).unwrap_or(&Value::Null), note(child, WANTED));
-        if let Some(data) = seen.get("data") {
-            plan.status.map_at(&["results"]).insert(note(child, NAME), data.clone());
+        let identity = Identity::of(child);
+        let results = observed.child(&identity).map_or(&Value::Null, |results| results.whole());
+        if let Some(data) = results.get("data") {
+            plan.status.map_at(&["results"]).insert(annotation(child, NAME), data.clone());
         }
-        if note(seen, DONE) == run {
+        let run = annotation(child, WANTED);
+        if annotation(results, DONE) == run {
             finished.push(run.to_owned());
-        } else if plan.trouble.is_none() {
-            let message = format!("the Job has not yet reported to {}", Identity::of(child));
-            plan.trouble = Some(NotReady::waiting("ActionRunning", message));
+        } else {
+            let message = format!("the Job has not yet reported to {identity}");
+            plan.obstacles.push(NotReady::new(Reason::ActionRunning, message));
         }
-        let is_schedule = |other: &&Value| other["kind"].text() == "CronJob" && is_of_run(other, run);
-        if let Some(failing) = observed.children.iter().filter(is_schedule).find(|own| last_run_failed(&own["status"]))
-        {
-            let message = format!("the last run of {} failed; see its logs", Identity::of(failing));
-            plan.trouble = Some(NotReady::failure("JobFailed", message));
+        for schedule in &observed.children {
+            if schedule.identity.kind == "CronJob" && is_of_run(&schedule.head, run) && has_failed(schedule.whole()) {
+                let message = format!("the last run of {} failed; see its logs", schedule.identity);
+                plan.obstacles.push(NotReady::new(Reason::JobFailed, message));
+            }
         }
     }
     finished
 }
 
-pub(super) fn is_of_run(job: &Value, run: &str) -> bool {
+pub fn is_of_run(job: &Value, run: &str) -> bool {
     job["metadata"]["name"].text().ends_with(run)
 }
 
-/// The times are all in UTC, so they compare as text.
-fn last_run_failed(status: &Value) -> bool {
+/// Whether the CronJob's last run has failed. The times are all in UTC, so they compare as text.
+fn has_failed(cron_job: &Value) -> bool {
+    let status = &cron_job["status"];
     status["active"].items().is_empty() && status["lastScheduleTime"].text() > status["lastSuccessfulTime"].text()
 }

@@ -1,116 +1,133 @@
-//! What may be returned as a child, and how an existing one is returned unchanged.
+//! Puts the children into a response, so that Metacontroller changes what should change and nothing else.
 
-use base64::Engine as _;
-use base64::engine::general_purpose::STANDARD;
-use foldhash::{HashSet, HashSetExt};
+use foldhash::HashSet;
 
-use super::conditions::NotReady;
-use super::{Reconcile, snapshot};
+use super::conditions::Reason;
+use super::observed::Observed;
+use super::reconcile::{Plan, Reconcile};
+use super::request::ClusterObject;
+use super::{compare, runs};
 use crate::data::value::{Map, Value};
-use crate::expand::Child;
-use crate::k8s::{Identity, Scope, group_of};
+use crate::k8s::{Identity, annotations};
 
-const LAST_APPLIED: &str = "metacontroller.k8s.io/last-applied-configuration";
+/// Under dynamic apply, Metacontroller writes this annotation together with each change to a child.
+pub const LAST_APPLIED: &str = "metacontroller.k8s.io/last-applied-configuration";
+/// Metacontroller gives each child this label, with the uid of its parent.
+pub const CONTROLLER_UID: &str = "controller-uid";
 
-/// Kinds that do work when they are created.
-pub fn is_run_once(api_version: &str, kind: &str) -> bool {
-    matches!(
-        (group_of(api_version), kind),
-        ("batch", "Job") | ("", "Pod") | ("argoproj.io", "Workflow") | ("tekton.dev", "PipelineRun" | "TaskRun")
-    )
-}
-
-pub(super) fn runs_once(child: &Value) -> bool {
-    is_run_once(child["apiVersion"].text(), child["kind"].text())
-}
-
-/// A fresh expansion as Metacontroller should get it.
-pub(super) fn admit(sync: &Reconcile<'_>, children: &[Child<'_>]) -> Result<Vec<Value>, NotReady> {
-    let (declared, mut seen) =
-        (sync.hook.catalog.live_child_kinds(sync.definition), HashSet::with_capacity(children.len()));
-    let admit = |child: &Child<'_>| {
-        let (value, identity) = (with_encoded_data(child.value.clone()), Identity::of(&child.value));
-        if !declared.iter().any(|own| own.kind == identity.kind && own.api_version == value["apiVersion"].text()) {
-            return Err(refusal(&value, "is not among the definition's `childKinds`"));
+/// Adds a wanted child to the plan, and reports it if the cluster does not yet have it in that form.
+pub fn add(sync: &Reconcile<'_>, plan: &mut Plan, mut child: Value) {
+    remove_copied_marks(sync, &mut child);
+    let identity = Identity::of(&child);
+    let Some(observed) = sync.observed.child(&identity) else {
+        if sync.observed.is_taken(&identity) {
+            return report_taken(plan, &identity);
         }
-        confine(sync, &value)?;
-        if snapshot::is_snapshot(&value) || !seen.insert(identity) {
-            return Err(refusal(&value, "comes out twice, or poses as a snapshot"));
+        if runs::runs_once(&child) {
+            let digest = runs::digest(&child);
+            runs::mark(&mut child, &digest);
         }
-        // The size at which it may not fit is found without writing out every child.
-        if 6 * child.size > sync.hook.max_child_bytes {
-            check_size(sync, &value)?;
-        }
-        Ok(value)
+        return add_new(sync, plan, child);
     };
-    children.iter().filter(|child| !crate::k8s::is_local_config(&child.value)).map(admit).collect()
-}
 
-fn refusal(child: &Value, fault: &str) -> NotReady {
-    NotReady::failure("ChildRefused", format!("{} of {} {fault}", Identity::of(child), child["apiVersion"].text()))
-}
-
-/// Metacontroller may do anything, so this is all that keeps a parent inside its namespace.
-pub(super) fn confine(sync: &Reconcile<'_>, child: &Value) -> Result<(), NotReady> {
-    let (namespace, identity) = (sync.parent.value["metadata"]["namespace"].text(), Identity::of(child));
-    let is_cluster_scoped = sync.hook.catalog.scope(&identity.group, &identity.kind) == Some(Scope::Cluster);
-    if !namespace.is_empty() && (is_cluster_scoped || identity.namespace != namespace) {
-        Err(refusal(child, "is outside its parent's namespace"))
-    } else if !sync.observed.is_declared(child) {
-        Err(refusal(child, "is not among the controller's child resources; apply the output of `install` again"))
-    } else {
-        Ok(())
+    if observed.is_being_deleted() {
+        plan.report(Reason::Creating, format!("{identity} is being deleted"));
     }
-}
-
-/// Metacontroller copies each child into an annotation of its own, which holds 256 KiB.
-pub(super) fn check_size(sync: &Reconcile<'_>, child: &Value) -> Result<(), NotReady> {
-    let json = child.to_string();
-    let size = json.len() + 5 * json.matches(['<', '>', '&']).count();
-    if size > sync.hook.max_child_bytes {
-        return Err(refusal(child, &format!("has {size} bytes, past the limit of {}", sync.hook.max_child_bytes)));
+    // A kept child may be of an older version. Under that version it would look omitted, and be deleted.
+    if observed.head["apiVersion"] != child["apiVersion"] {
+        return plan.children.push(unchanged(observed));
     }
-    Ok(())
+    // A child that another hook has made is not updated just to gain our annotation.
+    if observed.annotation(annotations::PARENT).is_none() {
+        remove_metadata_entry(&mut child, "annotations", annotations::PARENT);
+    }
+    if runs::runs_once(&child) {
+        return runs::keep_or_replace(plan, &child, observed);
+    }
+    if let Some(field) = compare::difference(&child, observed) {
+        let message = format!("{identity} does not have the wanted {field} yet, or the update was refused");
+        plan.report(Reason::Updating, message);
+    }
+    plan.children.push(child);
 }
 
-/// `stringData` never matches what is stored, so the Secret would be updated for ever.
-fn with_encoded_data(mut child: Value) -> Value {
-    if child["kind"].text() == "Secret" && child["apiVersion"].text() == "v1" {
-        for (key, text) in child.make_map().remove("stringData").unwrap_or_default().entries() {
-            child.map_at(&["data"]).insert(key, STANDARD.encode(text.text()));
+/// Adds a child that has not been observed. The status is written even if creating it fails, so it is not ready.
+pub fn add_new(sync: &Reconcile<'_>, plan: &mut Plan, child: Value) {
+    if sync.observed.is_declared(&child) {
+        let message = format!("{} does not exist yet, or belongs to someone else", Identity::of(&child));
+        plan.report(Reason::Creating, message);
+    }
+    plan.children.push(child);
+}
+
+/// Reports a child that is held back, since server-side apply would take over the object that has its name.
+pub fn report_taken(plan: &mut Plan, identity: &Identity) {
+    plan.report(Reason::NameTaken, format!("{identity} belongs to someone else, and is left as it is"));
+}
+
+/// Adds each observed child that the plan neither has nor has superseded, so that it is not deleted.
+pub fn keep_all_others(plan: &mut Plan, observed: &Observed<'_>) {
+    let mut decided: HashSet<Identity> = plan.children.iter().map(Identity::of).collect();
+    decided.extend(plan.superseded.iter().cloned());
+    for child in observed.children.iter().chain(&observed.bookkeeping) {
+        if !decided.contains(&child.identity) {
+            plan.children.push(unchanged(child));
         }
     }
-    child
 }
 
-/// An observed child in a form that causes no update: what was last applied, or else what it is now.
-pub(super) fn as_it_is(observed: &Value) -> Value {
-    let applied = serde_json::from_str::<Value>(observed["metadata"]["annotations"][LAST_APPLIED].text()).ok();
-    let is_current =
-        |applied: &Value| applied["apiVersion"] == observed["apiVersion"] && applied["kind"] == observed["kind"];
-    let mut child = applied.filter(is_current).unwrap_or_else(|| observed.clone());
+/// Returns what Metacontroller was last asked to apply. That is unknown under server-side apply.
+pub fn last_applied(observed: &ClusterObject<'_>) -> Option<Value> {
+    let applied: Value = serde_json::from_str(observed.annotation(LAST_APPLIED)?).ok()?;
+    let is_same_kind = applied["apiVersion"] == observed.head["apiVersion"] && applied["kind"] == observed.head["kind"];
+    if is_same_kind { Some(applied) } else { None }
+}
+
+/// Returns an observed child in a form that causes no update: what was last applied, or else what it is now.
+pub fn unchanged(observed: &ClusterObject<'_>) -> Value {
+    let mut child = last_applied(observed).unwrap_or_else(|| observed.whole().clone());
     let mut metadata = Map::new();
-    for (source, keys) in [(observed, ["name", "namespace"]), (&child, ["labels", "annotations"])] {
-        keys.into_iter()
-            .filter_map(|key| Some((key, source["metadata"].get(key)?)))
-            .for_each(|(key, value)| metadata.insert(key, value.clone()));
+    for (source, keys) in [(&observed.head, ["name", "namespace"]), (&child, ["labels", "annotations"])] {
+        for key in keys {
+            if let Some(value) = source["metadata"].get(key) {
+                metadata.insert(key, value.clone());
+            }
+        }
     }
-    metadata
-        .get_mut("annotations")
-        .and_then(Value::as_map_mut)
-        .into_iter()
-        .for_each(|notes| _ = notes.remove(LAST_APPLIED));
     child.make_map().insert("metadata", metadata);
     child.make_map().remove("status");
+    remove_metadata_entry(&mut child, "annotations", LAST_APPLIED);
     child
 }
 
-/// Adds each observed child that is `wanted` and not yet among `children`.
-pub(super) fn keep_the_rest<'a>(
-    children: &mut Vec<Value>,
-    observed: impl Iterator<Item = &'a Value>,
-    wanted: impl Fn(&Value) -> bool,
-) {
-    let present: HashSet<Identity> = children.iter().map(Identity::of).collect();
-    children.extend(observed.filter(|child| wanted(child) && !present.contains(&Identity::of(child))).map(as_it_is));
+/// Removes what Metacontroller has put on a parent that is itself a child, and a template has copied from there.
+pub fn remove_copied_marks(sync: &Reconcile<'_>, child: &mut Value) {
+    remove_metadata_entry(child, "annotations", LAST_APPLIED);
+    if child["metadata"]["labels"][CONTROLLER_UID] != sync.metadata()["uid"] {
+        remove_metadata_entry(child, "labels", CONTROLLER_UID);
+    }
+    // Kubernetes has a label of that name for a Job's pods, and refuses a Job that gives it another value.
+    let Some(copied) = sync.metadata()["labels"].get(CONTROLLER_UID) else { return };
+    let path: &[&str] = match (child["apiVersion"].text(), child["kind"].text()) {
+        ("batch/v1", "Job") => &["spec", "template"],
+        ("batch/v1", "CronJob") => &["spec", "jobTemplate", "spec", "template"],
+        _ => return,
+    };
+    if let Some(template) = path.iter().try_fold(child, |value, key| value.get_mut(key))
+        && template["metadata"]["labels"][CONTROLLER_UID] == *copied
+    {
+        remove_metadata_entry(template, "labels", CONTROLLER_UID);
+    }
+}
+
+/// Removes a label or an annotation, and its section if that leaves it empty.
+pub fn remove_metadata_entry(object: &mut Value, section: &str, key: &str) {
+    if object["metadata"][section].get(key).is_none() {
+        return;
+    }
+    let entries = object.map_at(&["metadata", section]);
+    entries.remove(key);
+    if entries.is_empty() {
+        object.map_at(&["metadata"]).remove(section);
+    }
 }

@@ -1,116 +1,198 @@
-//! The parent's status. The same request always gives the same status, so that writing it does not
-//! cause another sync for ever.
+//! The parent's status. The same request always gives the same status, so that writing it does not cause another
+//! sync for ever.
+
+use std::time::SystemTime;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use k8s_openapi::jiff::Timestamp;
 
-use super::Plan;
 use super::observed::Observed;
-use crate::data::value::{Map, Value};
-use crate::diagnostic::Diagnostic;
+use super::reconcile::{Plan, Reconcile};
+use crate::data::value::{Value, literal};
 use crate::diagnostic::secrets::Secrets;
-use crate::expand::LiveReport;
-use crate::k8s::Identity;
+use crate::diagnostic::{Diagnostic, Diagnostics, Severity};
 
-const MAX_MESSAGE: usize = 4096;
+/// Metacontroller's finalizer is this, and then the name of the controller.
+const FINALIZER_PREFIX: &str = "metacontroller.io/compositecontroller-";
+const MAX_MESSAGE_BYTES: usize = 4096;
 
-/// Why the parent is not ready.
+/// Why a parent is not ready. Of several reasons, the status gives the one that comes first here.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reason {
+    JobFailed,
+    ExpansionFailed,
+    ChildRefused,
+    SnapshotLost,
+    SnapshotEdited,
+    SnapshotUnreadable,
+    RunUnknown,
+    Deleting,
+    Restarting,
+    Freezing,
+    NameTaken,
+    DefinitionChanged,
+    SpecIgnored,
+    Outdated,
+    Waiting,
+    Updating,
+    NotReady,
+    ActionRunning,
+    Creating,
+}
+
+impl Reason {
+    /// Returns the reason as users see it. They act on these names, so the names do not change.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Reason::JobFailed => "JobFailed",
+            Reason::ExpansionFailed => "ExpansionFailed",
+            Reason::ChildRefused => "ChildRefused",
+            Reason::SnapshotLost => "SnapshotLost",
+            Reason::SnapshotEdited => "SnapshotEdited",
+            Reason::SnapshotUnreadable => "SnapshotUnreadable",
+            Reason::RunUnknown => "RunUnknown",
+            Reason::Deleting => "Deleting",
+            Reason::Restarting => "Restarting",
+            Reason::Freezing => "Freezing",
+            Reason::DefinitionChanged => "DefinitionChanged",
+            Reason::SpecIgnored => "SpecIgnored",
+            Reason::Outdated => "Outdated",
+            Reason::Waiting => "Waiting",
+            Reason::Updating => "Updating",
+            Reason::NotReady => "NotReady",
+            Reason::ActionRunning => "ActionRunning",
+            Reason::Creating | Reason::NameTaken => "Creating",
+        }
+    }
+
+    /// A failure is logged and counted, and overrides any `Ready` condition that the definition sets.
+    fn is_failure(self) -> bool {
+        self <= Reason::RunUnknown
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct NotReady {
-    pub reason: &'static str,
+    pub reason: Reason,
     message: String,
-    /// It will not pass by itself.
-    pub is_failure: bool,
 }
 
 impl NotReady {
-    pub fn failure(reason: &'static str, message: String) -> NotReady {
-        NotReady { reason, message, is_failure: true }
-    }
-
-    pub fn waiting(reason: &'static str, message: String) -> NotReady {
-        NotReady { reason, message, is_failure: false }
+    pub fn new(reason: Reason, message: impl Into<String>) -> NotReady {
+        NotReady { reason, message: message.into() }
     }
 }
 
-pub(super) fn waiting(blocked: &[Diagnostic]) -> NotReady {
+pub fn waiting(blocked: &[Diagnostic]) -> NotReady {
     let messages: Vec<&str> = blocked.iter().map(|field| field.message.as_str()).collect();
-    NotReady::waiting("Waiting", messages.join("; "))
+    NotReady::new(Reason::Waiting, messages.join("; "))
 }
 
-pub(super) fn unready(report: &LiveReport) -> Option<NotReady> {
-    if report.unready.is_empty() {
-        return None;
+pub fn expansion_failed(diagnostics: &Diagnostics) -> NotReady {
+    let errors = diagnostics.iter().filter(|diagnostic| diagnostic.severity == Severity::Error);
+    let messages: Vec<String> = errors.map(|error| error.one_line()).collect();
+    NotReady::new(Reason::ExpansionFailed, messages.join("; "))
+}
+
+pub fn report_unready(plan: &mut Plan, unready: &[String]) {
+    if !unready.is_empty() {
+        plan.report(Reason::NotReady, format!("not ready: {}", unready.join(", ")));
     }
-    Some(NotReady::waiting("NotReady", format!("not ready: {}", report.unready.join(", "))))
 }
 
-/// Status is written even if applying the children fails, so only what is observed counts.
-pub(super) fn missing_child(children: &[Value], observed: &Observed<'_>) -> Option<NotReady> {
-    let is_missing = |child: &&Value| {
-        observed.get(&Identity::of(child)).is_none()
-            && !super::snapshot::is_snapshot(child)
-            && observed.is_declared(child)
-    };
-    let missing = children.iter().find(is_missing)?;
-    Some(NotReady::waiting(
-        "Creating",
-        format!("{} does not exist yet, or belongs to someone else", Identity::of(missing)),
-    ))
+fn ready_condition(conditions: &[Value]) -> Option<&Value> {
+    conditions.iter().find(|condition| condition["type"].text() == "Ready")
 }
 
-pub(super) fn failed_child<'a>(children: impl Iterator<Item = &'a Value>, observed: &Observed<'_>) -> Option<NotReady> {
-    children.filter(|child| child["kind"].text() == "Job").find_map(|job| {
-        let conditions = observed.get(&Identity::of(job))?["status"]["conditions"].items();
-        let failed = conditions
-            .iter()
-            .find(|condition| condition["type"].text() == "Failed" && condition["status"].text() == "True")?;
-        Some(NotReady::failure(
-            "JobFailed",
-            format!("{} failed: {}; see its logs", Identity::of(job), failed["message"].text()),
-        ))
-    })
+pub fn earlier_reason(parent: &Value) -> &str {
+    ready_condition(parent["status"]["conditions"].items()).map_or("", |ready| ready["reason"].text())
 }
 
-pub(super) fn status(plan: &Plan, parent: &Value, observed: &Observed<'_>, now: &dyn Fn() -> String) -> Value {
+pub fn was_ready(parent: &Value) -> bool {
+    ready_condition(parent["status"]["conditions"].items()).is_some_and(|ready| ready["status"].text() == "True")
+}
+
+/// Returns the whole status, and the reason if it reports a failure.
+pub fn status(plan: &Plan, sync: &Reconcile<'_>, now: SystemTime) -> Result<(Value, Option<Reason>), String> {
+    let now = Time(Timestamp::try_from(now).map_err(|error| format!("the clock is wrong: {error}"))?);
     let mut status = plan.status.as_map().cloned().unwrap_or_default();
     let mut conditions = status.remove("conditions").unwrap_or_default().items().to_vec();
-    let is_ready = |condition: &Value| condition["type"].text() == "Ready";
-    // The definition's own verdict stands, unless something has gone wrong beneath it.
-    if plan.trouble.as_ref().is_some_and(|trouble| trouble.is_failure) || !conditions.iter().any(is_ready) {
-        conditions.retain(|condition| !is_ready(condition));
-        let (state, reason, message) = plan.trouble.as_ref().map_or(("True", "Ready", String::new()), |trouble| {
-            ("False", trouble.reason, redact(&trouble.message, observed))
-        });
-        let fields = [
-            ("type", "Ready"),
-            ("status", state),
-            ("reason", reason),
-            ("message", &message[..message.floor_char_boundary(MAX_MESSAGE)]),
-        ];
-        conditions.insert(0, Map::from_unique(fields.map(|(key, text)| (key.into(), text.into())).into()).into());
+
+    let definitions_verdict = ready_condition(&conditions).map(|ready| ready["status"].text() == "True");
+    let overrides = |obstacle: &&NotReady| match definitions_verdict {
+        None => true,
+        // The definition judges the readiness of its children, but cannot know that they are as wanted.
+        Some(true) => obstacle.reason != Reason::NotReady,
+        Some(false) => obstacle.reason.is_failure(),
+    };
+    let obstacle = plan.obstacles.iter().filter(overrides).min_by_key(|obstacle| obstacle.reason);
+    if obstacle.is_some() || definitions_verdict.is_none() {
+        let ready = match obstacle {
+            None => condition("Ready", "True", "Ready", String::new(), &now),
+            Some(obstacle) => {
+                let message = redact(&obstacle.message, sync.observed);
+                condition("Ready", "False", obstacle.reason.as_str(), message, &now)
+            }
+        };
+        conditions.retain(|condition| condition["type"].text() != "Ready");
+        conditions.insert(0, ready);
     }
+    if let Some(finalizer) = abandoned_finalizer(sync) {
+        let message =
+            format!("the finalizer {finalizer} is another controller's; if that is gone, remove the finalizer");
+        conditions.push(condition("Deletable", "False", "ForeignFinalizer", message, &now));
+    }
+
+    let earlier_conditions = sync.parent.value["status"]["conditions"].items();
     for condition in &mut conditions {
-        let earlier = parent["status"]["conditions"]
-            .items()
-            .iter()
-            .find(|earlier| earlier["type"] == condition["type"] && earlier["status"] == condition["status"]);
-        let since = earlier.and_then(|earlier| earlier["lastTransitionTime"].as_str()).map_or_else(now, str::to_owned);
-        condition.make_map().insert("lastTransitionTime", since);
+        let is_unchanged =
+            |earlier: &&Value| earlier["type"] == condition["type"] && earlier["status"] == condition["status"];
+        let since = earlier_conditions.iter().find(is_unchanged).and_then(|earlier| earlier.get("lastTransitionTime"));
+        condition.make_map().insert("lastTransitionTime", since.cloned().unwrap_or_else(|| literal!(now)));
     }
     status.remove("observedGeneration");
     status.insert("conditions", conditions);
-    status.insert("expansion", plan.record.clone());
-    status.into()
+    status.insert("expansion", literal!(plan.record));
+    let failure = obstacle.map(|obstacle| obstacle.reason).filter(|reason| reason.is_failure());
+    Ok((status.into(), failure))
+}
+
+fn condition(type_: &str, status: &str, reason: &str, mut message: String, now: &Time) -> Value {
+    message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));
+    literal!(Condition {
+        type_: type_.into(),
+        status: status.into(),
+        reason: reason.into(),
+        message,
+        last_transition_time: now.clone(),
+        observed_generation: None,
+    })
+}
+
+/// Returns the finalizer of a CompositeController with another name, which the calling one will never remove.
+fn abandoned_finalizer<'a>(sync: &'a Reconcile<'_>) -> Option<&'a str> {
+    for finalizer in sync.metadata()["finalizers"].items() {
+        if let Some(owner) = finalizer.text().strip_prefix(FINALIZER_PREFIX)
+            && sync.request.controller()["metadata"]["name"].as_str().is_some_and(|name| name != owner)
+        {
+            return Some(finalizer.text());
+        }
+    }
+    None
 }
 
 /// An error may quote what it could not use, and that may have come from a Secret.
 fn redact(message: &str, observed: &Observed<'_>) -> String {
-    let holders = observed.children.iter().chain(&observed.related).filter(|object| object["kind"].text() == "Secret");
     let secrets = Secrets::default();
-    for (_, encoded) in holders.flat_map(|holder| holder["data"].entries()) {
-        secrets.add(encoded.text());
-        secrets.add(&String::from_utf8_lossy(&STANDARD.decode(encoded.text()).unwrap_or_default()));
+    for object in observed.children.iter().chain(&observed.related) {
+        if object.identity.kind == "Secret" {
+            for (_, encoded) in object.whole()["data"].entries() {
+                secrets.add(encoded.text());
+                secrets.add(&String::from_utf8_lossy(&STANDARD.decode(encoded.text()).unwrap_or_default()));
+            }
+        }
     }
     secrets.hide(message)
 }

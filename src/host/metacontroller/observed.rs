@@ -1,10 +1,12 @@
 //! What a request says about the cluster.
 
-use std::sync::OnceLock;
+use std::collections::BTreeSet;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use foldhash::HashMap;
 
-use super::customize::{Rule, rules};
+use super::customize::{self, Rule};
+use super::request::{ClusterObject, Groups};
 use super::{Hook, HookRequest, snapshot};
 use crate::data::value::Value;
 use crate::engine::{Cluster, Query};
@@ -14,83 +16,118 @@ use crate::k8s::{Identity, Scope};
 pub struct Observed<'a> {
     hook: &'a Hook<'a>,
     definition: &'a Definition,
-    request: &'a HookRequest,
-    /// Without the snapshots.
-    pub children: Vec<Value>,
-    pub snapshots: Vec<Value>,
-    pub related: Vec<Value>,
-    by_identity: HashMap<Identity, usize>,
+    request: &'a HookRequest<'a>,
+    /// The children that the definition has made.
+    pub children: Vec<&'a ClusterObject<'a>>,
+    /// The children that the hook keeps for itself: snapshots and tickets.
+    pub bookkeeping: Vec<&'a ClusterObject<'a>>,
+    pub related: Vec<&'a ClusterObject<'a>>,
+    children_by_identity: HashMap<&'a Identity, &'a ClusterObject<'a>>,
+    related_identities: OnceLock<BTreeSet<&'a Identity>>,
+    whole_children: OnceLock<Vec<Value>>,
+    whole_related: OnceLock<Vec<Value>>,
     rules: OnceLock<Vec<Rule>>,
+    /// Every look-up that the expansion has made.
+    reads: Mutex<Vec<Rule>>,
 }
 
-fn flatten(groups: &Value) -> impl Iterator<Item = Value> {
-    groups.entries().iter().flat_map(|(_, group)| group.entries()).map(|(_, object)| object.clone())
+fn objects<'a>(groups: &'a Groups<'a>) -> impl Iterator<Item = &'a ClusterObject<'a>> {
+    groups.values().flat_map(|group| group.values())
 }
 
-fn has_group(groups: &Value, api_version: &str, kind: &str) -> bool {
-    groups
-        .entries()
-        .iter()
-        .any(|(key, _)| key.strip_prefix(kind).and_then(|rest| rest.strip_prefix('.')) == Some(api_version))
+fn has_group(groups: &Groups<'_>, api_version: &str, kind: &str) -> bool {
+    groups.keys().any(|key| key.split_once('.') == Some((kind, api_version)))
 }
 
 impl<'a> Observed<'a> {
     pub fn new(
         hook: &'a Hook<'a>,
         definition: &'a Definition,
-        request: &'a HookRequest,
+        request: &'a HookRequest<'a>,
     ) -> Result<Observed<'a>, String> {
-        if request.children.as_map().is_none() {
-            return Err("the request has no `children`".into());
-        }
-        let (snapshots, children): (Vec<Value>, Vec<Value>) =
-            flatten(&request.children).partition(snapshot::is_snapshot);
-        let by_identity = children.iter().enumerate().map(|(index, child)| (Identity::of(child), index)).collect();
+        let groups = request.children.as_ref().ok_or("the request has no `children`")?;
+        let (bookkeeping, children): (Vec<_>, Vec<_>) =
+            objects(groups).partition(|child| snapshot::is_bookkeeping(&child.head));
         Ok(Observed {
             hook,
             definition,
             request,
+            children_by_identity: children.iter().map(|child| (&child.identity, *child)).collect(),
             children,
-            snapshots,
-            related: flatten(&request.related).collect(),
-            by_identity,
+            bookkeeping,
+            related: objects(&request.related).collect(),
+            related_identities: OnceLock::new(),
+            whole_children: OnceLock::new(),
+            whole_related: OnceLock::new(),
             rules: OnceLock::new(),
+            reads: Mutex::default(),
         })
     }
 
-    pub fn all(&self) -> impl Iterator<Item = &Value> {
-        self.children.iter().chain(&self.snapshots)
+    pub fn child(&self, identity: &Identity) -> Option<&'a ClusterObject<'a>> {
+        self.children_by_identity.get(identity).copied()
     }
 
-    pub fn get(&self, identity: &Identity) -> Option<&Value> {
-        self.by_identity.get(identity).map(|index| &self.children[*index])
+    /// Returns the snapshot or ticket of that name.
+    pub fn bookkeeping_secret(&self, name: &str) -> Option<&'a ClusterObject<'a>> {
+        self.bookkeeping.iter().copied().find(|secret| secret.identity.name == name)
+    }
+
+    /// Returns the children for Starlark, which may read any of them. Templates ask for one at a time.
+    pub fn children_for_scripts(&self) -> &[Value] {
+        if self.hook.catalog.child_kinds_read(self.definition).is_some() {
+            return &[];
+        }
+        self.whole_children.get_or_init(|| self.children.iter().map(|child| child.whole().clone()).collect())
     }
 
     /// Whether the controller watches the child's kind, at that version.
     pub fn is_declared(&self, child: &Value) -> bool {
-        has_group(&self.request.children, child["apiVersion"].text(), child["kind"].text())
+        self.watches(child["apiVersion"].text(), child["kind"].text())
     }
 
-    fn matches(&self, query: &Query<'_>, object: &Value) -> bool {
-        let Identity { namespace, group, kind, name } = Identity::of(object);
-        (object["apiVersion"].text(), kind.as_str()) == (query.api_version, query.kind)
-            && (namespace.is_empty()
-                || query.namespace.is_none_or(|wanted| wanted == namespace)
-                || self.scope(&group, &kind) == Some(Scope::Cluster))
-            && query.name.is_none_or(|wanted| wanted == name)
-            && query.selector.is_none_or(|selector| selector.matches(object))
+    pub fn watches(&self, api_version: &str, kind: &str) -> bool {
+        self.request.children.as_ref().is_some_and(|groups| has_group(groups, api_version, kind))
     }
 
-    /// A list is believed only if customize asked for all that the query covers. Metacontroller caches that
-    /// answer, and an object that no rule asks for now shows that it is out of date.
+    /// Whether an object that is not a child has this identity. Customize asks for such objects by name.
+    pub fn is_taken(&self, identity: &Identity) -> bool {
+        let related = self.related_identities.get_or_init(|| self.related.iter().map(|one| &one.identity).collect());
+        related.contains(identity) && self.child(identity).is_none()
+    }
+
+    pub fn reads(&self) -> Vec<Rule> {
+        self.reads.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    fn matches(&self, query: &Query<'_>, object: &ClusterObject<'_>) -> bool {
+        let Identity { namespace, group, kind, name } = &object.identity;
+        if object.head["apiVersion"].text() != query.api_version || kind != query.kind {
+            return false;
+        }
+        let is_in_namespace = namespace.is_empty()
+            || query.namespace.is_none_or(|wanted| namespace == wanted)
+            || self.scope(group, kind) == Some(Scope::Cluster);
+        is_in_namespace
+            && query.name.is_none_or(|wanted| name == wanted)
+            && query.selector.is_none_or(|selector| selector.matches(&object.head))
+    }
+
+    /// A list is believed only if customize has asked for all that the query covers. Metacontroller caches that
+    /// answer, and an object that no rule asks for now shows that the cached answer is out of date.
     fn has_all_of(&self, query: &Query<'_>) -> bool {
-        let asked = || self.rules.get_or_init(|| rules(self.hook, self.definition, &self.request.parent));
-        let is_stray = |object: &Value| {
-            object["kind"].text() == query.kind && !asked().iter().any(|rule| self.matches(&rule.as_query(), object))
-        };
-        has_group(&self.request.related, query.api_version, query.kind)
-            && asked().iter().any(|rule| rule.covers(query))
-            && (self.definition.customizer().is_some() || !self.related.iter().any(is_stray))
+        if !has_group(&self.request.related, query.api_version, query.kind) {
+            return false;
+        }
+        let rules = self.rules.get_or_init(|| customize::read_rules(self.hook, self.definition, &self.request.parent));
+        if !rules.iter().any(|rule| rule.covers(query)) {
+            return false;
+        }
+        if self.definition.customizer().is_some() {
+            return true;
+        }
+        let mut of_kind = self.related.iter().filter(|object| object.identity.kind == query.kind);
+        of_kind.all(|object| rules.iter().any(|rule| self.matches(&rule.as_query(), object)))
     }
 }
 
@@ -100,17 +137,21 @@ impl Cluster for Observed<'_> {
     }
 
     fn find(&self, query: &Query<'_>) -> Option<Vec<Value>> {
-        let mut found: Vec<Value> = self.related.iter().filter(|object| self.matches(query, object)).cloned().collect();
-        found.sort_by_cached_key(Identity::of);
-        (query.name.is_some() || self.has_all_of(query)).then_some(found)
+        self.reads.lock().unwrap_or_else(PoisonError::into_inner).push(Rule::of(query));
+        if query.name.is_none() && !self.has_all_of(query) {
+            return None;
+        }
+        let mut found: Vec<_> = self.related.iter().filter(|object| self.matches(query, object)).collect();
+        found.sort_by_key(|object| &object.identity);
+        Some(found.iter().map(|object| object.whole().clone()).collect())
     }
 
     fn related(&self) -> &[Value] {
-        &self.related
+        self.whole_related.get_or_init(|| self.related.iter().map(|object| object.whole().clone()).collect())
     }
 
     fn observed(&self, child: &Identity) -> Option<Value> {
-        self.get(child).cloned()
+        Some(self.child(child)?.whole().clone())
     }
 }
 

@@ -1,70 +1,176 @@
-//! The body of a sync, finalize or customize call. Most of it is children that nothing looks into.
+//! The body of a sync, finalize or customize call.
+//!
+//! Most of it is children that no definition looks into, so each object is parsed only as far as it is used.
 
-use super::kept::recorded_update;
-use crate::api::definition::Update;
-use crate::data::value::{Str, Value, read_json};
-use crate::expand::definition::Catalog;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::OnceLock;
 
-/// Their status or data bear on any parent's conditions.
-const ALWAYS_READ: [&str; 4] = ["Job", "CronJob", "Secret", "ConfigMap"];
+use serde::de::{Error as _, IgnoredAny, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
 
-/// The two hook versions differ only in the inner keys of `children` and `related`, which are not read.
-#[derive(Debug, Default)]
-pub struct HookRequest {
+use crate::data::value::{Map, Value};
+use crate::k8s::Identity;
+
+/// Objects by `Kind.apiVersion`, and then by a key that depends on the hook's version and is not read.
+pub(super) type Groups<'a> = BTreeMap<String, BTreeMap<String, ClusterObject<'a>>>;
+
+pub struct HookRequest<'a> {
     pub parent: Value,
-    pub children: Value,
-    pub related: Value,
     pub finalizing: bool,
-    /// Some children have little but their identity, so none may be returned as it is.
-    pub is_abridged: bool,
+    /// A customize call has no children.
+    pub(super) children: Option<Groups<'a>>,
+    pub(super) related: Groups<'a>,
+    controller: Option<&'a RawValue>,
 }
 
-impl HookRequest {
-    /// With a catalog, children that the parent's definition does not read are abridged. An error is the offset
-    /// of the fault.
-    pub fn read(text: &str, catalog: Option<&Catalog>) -> Result<HookRequest, usize> {
-        let (mut read_kinds, mut is_unread, mut is_abridged) = (None, false, false);
-        // The depth of the keys of an object's own metadata in this section, and whether they are being read.
-        let (mut metadata_depth, mut in_metadata) = (0, false);
-        // Go writes the parent before the children, and the keys of an object in order.
-        let is_unwanted = |key: &Str, before: &[(Str, Value)], depth| {
-            let earlier = |wanted: &str| before.iter().find(|(key, _)| key == wanted).map(|(_, value)| value);
-            if depth < metadata_depth {
-                in_metadata = depth + 1 == metadata_depth && key == "metadata";
+#[derive(Deserialize)]
+struct Body<'a> {
+    #[serde(borrow)]
+    parent: ClusterObject<'a>,
+    children: Option<Groups<'a>>,
+    related: Option<Groups<'a>>,
+    finalizing: Option<bool>,
+    controller: Option<&'a RawValue>,
+}
+
+impl<'a> HookRequest<'a> {
+    /// The error gives a position and no text, since the body may hold secrets.
+    pub fn parse(json: &'a [u8]) -> Result<HookRequest<'a>, String> {
+        let body: Body<'a> = serde_json::from_slice(json).map_err(|error| {
+            format!("the body is not a hook request in JSON (line {}, column {})", error.line(), error.column())
+        })?;
+        let parent = body.parent.whole().clone();
+        body.parent.check_readable()?;
+        Ok(HookRequest {
+            parent,
+            finalizing: body.finalizing.unwrap_or_default(),
+            children: body.children,
+            related: body.related.unwrap_or_default(),
+            controller: body.controller,
+        })
+    }
+
+    /// Returns the CompositeController that is calling, or an empty map.
+    pub(super) fn controller(&self) -> Value {
+        let controller = self.controller.and_then(|json| serde_json::from_str(json.get()).ok());
+        controller.unwrap_or_else(|| Map::new().into())
+    }
+
+    /// Fails if an object was asked for whole and could not be parsed. No answer may rest on such a gap.
+    pub(super) fn check_readable(&self) -> Result<(), String> {
+        for group in self.children.iter().flat_map(BTreeMap::values).chain(self.related.values()) {
+            for object in group.values() {
+                object.check_readable()?;
             }
-            match (depth, key.as_str()) {
-                (0, section) => {
-                    metadata_depth = if section == "parent" { 2 } else { 4 };
-                    let parent = earlier("parent").filter(|_| section == "children");
-                    (read_kinds, is_unread) =
-                        (catalog.zip(parent).and_then(|(catalog, parent)| kinds_read(catalog, parent)), false);
-                    section == "controller"
-                }
-                (3, field) => {
-                    let is_read = |kind: &str| {
-                        ALWAYS_READ.contains(&kind) || read_kinds.is_none_or(|read| read.iter().any(|own| own == kind))
-                    };
-                    is_unread = earlier("kind").is_some_and(|kind| !is_read(kind.text()));
-                    is_abridged |= is_unread;
-                    is_unread && field != "metadata"
-                }
-                (4, _) if is_unread => true,
-                // Often the larger half of an object.
-                (_, key) => key == "managedFields" && in_metadata && depth == metadata_depth,
-            }
-        };
-        let body = Some(read_json(text, is_unwanted)?).filter(|body| body.get("parent").is_some()).ok_or(0_usize)?;
-        let [parent, children, related] = ["parent", "children", "related"].map(|key| body[key].clone());
-        Ok(HookRequest { parent, children, related, finalizing: body["finalizing"] == Value::Bool(true), is_abridged })
+        }
+        Ok(())
     }
 }
 
-/// `None` if it may be any.
-fn kinds_read<'a>(catalog: &'a Catalog, parent: &Value) -> Option<&'a [String]> {
-    let definition = catalog.get(parent["apiVersion"].text(), parent["kind"].text())?;
-    catalog
-        .child_kinds_read(definition)
-        .filter(|_| recorded_update(parent).unwrap_or(definition.spec.update) == Update::Always)
+/// An object as the cluster has it, without `metadata.managedFields`.
+pub(super) struct ClusterObject<'a> {
+    pub identity: Identity,
+    /// The `apiVersion`, `kind`, `metadata` and a Secret's `type`.
+    pub head: Value,
+    other_fields: Vec<(String, &'a RawValue)>,
+    whole: OnceLock<Option<Value>>,
+}
+
+impl ClusterObject<'_> {
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.head["metadata"]["annotations"][key].as_str()
+    }
+
+    pub fn is_being_deleted(&self) -> bool {
+        !self.head["metadata"]["deletionTimestamp"].is_null()
+    }
+
+    /// Returns null if the object cannot be parsed, which `check_readable` then reports.
+    pub fn whole(&self) -> &Value {
+        let parse = || {
+            let mut entries = self.head.entries().to_vec();
+            for (key, json) in &self.other_fields {
+                entries.push((key.as_str().into(), serde_json::from_str(json.get()).ok()?));
+            }
+            // Go writes the keys in order.
+            entries.sort_by(|a, b| a.0.cmp(&b.0));
+            entries.dedup_by(|a, b| a.0 == b.0);
+            Some(Map::from_unique(entries).into())
+        };
+        self.whole.get_or_init(parse).as_ref().unwrap_or(&Value::Null)
+    }
+
+    fn check_readable(&self) -> Result<(), String> {
+        match self.whole.get() {
+            Some(None) => {
+                Err(format!("{} nests too deeply to be read, or holds text that is not Unicode", self.identity))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl<'de: 'a, 'a> Deserialize<'de> for ClusterObject<'a> {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        input.deserialize_map(ObjectVisitor)
+    }
+}
+
+struct ObjectVisitor;
+
+impl<'de> Visitor<'de> for ObjectVisitor {
+    type Value = ClusterObject<'de>;
+
+    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("a Kubernetes object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<Self::Value, A::Error> {
+        let mut head = Map::new();
+        let mut other_fields = Vec::new();
+        while let Some(key) = fields.next_key::<String>()? {
+            match key.as_str() {
+                "apiVersion" | "kind" | "type" => head.insert(&key, fields.next_value::<Value>()?),
+                "metadata" => head.insert(&key, fields.next_value::<Metadata>()?.0),
+                _ => other_fields.push((key, fields.next_value()?)),
+            }
+        }
+        if head.get("metadata").is_none() {
+            return Err(A::Error::missing_field("metadata"));
+        }
+        let head = Value::from(head);
+        Ok(ClusterObject { identity: Identity::of(&head), head, other_fields, whole: OnceLock::new() })
+    }
+}
+
+/// An object's metadata without `managedFields`, which is often the larger half of the object.
+struct Metadata(Map);
+
+impl<'de> Deserialize<'de> for Metadata {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        input.deserialize_map(Metadata(Map::new()))
+    }
+}
+
+impl<'de> Visitor<'de> for Metadata {
+    type Value = Metadata;
+
+    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("an object's metadata")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut fields: A) -> Result<Metadata, A::Error> {
+        while let Some(key) = fields.next_key::<String>()? {
+            if key == "managedFields" {
+                fields.next_value::<IgnoredAny>()?;
+            } else {
+                self.0.insert(&key, fields.next_value::<Value>()?);
+            }
+        }
+        Ok(self)
+    }
 }
 
 #[cfg(test)]
@@ -77,8 +183,21 @@ mod tests {
         let managed = literal!({"managedFields": [1]});
         let data = literal!({"managedFields": [1], "metadata": managed, "x": {"metadata": managed}});
         let object = literal!({"metadata": managed, "spec": data});
-        let body = literal!({"parent": object, "children": {"A.v1": {"a": object}}});
-        let request = HookRequest::read(&body.to_string(), None).unwrap();
-        assert_eq!([&request.parent, &request.children["A.v1"]["a"]], [&literal!({"metadata": {}, "spec": data}); 2]);
+        let body = literal!({"children": {"A.v1": {"a": object}}, "parent": object}).to_string();
+        let request = HookRequest::parse(body.as_bytes()).unwrap();
+        let expected = literal!({"metadata": {}, "spec": data});
+        assert_eq!(request.parent, expected);
+        assert_eq!(request.children.unwrap()["A.v1"]["a"].whole(), &expected);
+    }
+
+    #[test]
+    fn a_child_that_cannot_be_parsed_is_an_error_once_it_is_used() {
+        let deep = "[".repeat(5000) + &"]".repeat(5000);
+        let child = format!(r#"{{"kind": "A", "metadata": {{"name": "a"}}, "spec": {deep}}}"#);
+        let body = format!(r#"{{"parent": {{"metadata": {{}}}}, "children": {{"A.v1": {{"a": {child}}}}}}}"#);
+        let request = HookRequest::parse(body.as_bytes()).unwrap();
+        assert!(request.check_readable().is_ok());
+        assert!(request.children.as_ref().unwrap()["A.v1"]["a"].whole().is_null());
+        assert!(request.check_readable().unwrap_err().starts_with("A a nests too deeply"));
     }
 }

@@ -1,5 +1,5 @@
-//! A kept expansion, stored as an immutable Secret among the parent's children. It is a Secret
-//! because the children that it holds may be.
+//! A kept expansion, stored as an immutable Secret among the parent's children. It is a Secret because the children
+//! in it may be Secrets.
 
 use std::io::{Read, Write};
 
@@ -13,48 +13,79 @@ use serde::{Deserialize, Serialize};
 use crate::data::encoding;
 use crate::data::value::{Value, literal};
 
-const TYPE: &str = "krm-expand.dev/snapshot";
-/// The `v1` is the version of the format.
+const SNAPSHOT_TYPE: &str = "krm-expand.dev/snapshot";
+const TICKET_TYPE: &str = "krm-expand.dev/ticket";
+/// The `v1` changes only with a format that an earlier release could not read. Version 2 just adds fields.
 const KEY: &str = "v1.json.gz";
+pub const VERSION: u32 = 2;
 const MAX_UNPACKED_BYTES: u64 = 64 << 20;
 
 #[derive(Debug, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Snapshot {
+    /// It is absent in version 1, whose runs have no ticket.
+    pub version: Option<u32>,
     /// The digest of the definition that made it.
     pub definition: String,
-    pub children: Vec<Kept>,
+    /// The generation of the parent that it was made from, and the digest of that parent's spec. Both are absent in
+    /// version 1.
+    pub generation: Option<i64>,
+    pub spec_digest: Option<String>,
+    pub children: Vec<KeptChild>,
 }
 
 #[derive(Debug, Deserialize, Serialize)]
-pub struct Kept {
+pub struct KeptChild {
     /// The resource of the parent's own templates that made it, for status expressions.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub id: String,
     pub object: Value,
 }
 
-pub fn is_snapshot(object: &Value) -> bool {
-    object["type"].text() == TYPE && object["kind"].text() == "Secret"
+/// Whether the object is a snapshot or a ticket.
+pub fn is_bookkeeping(object: &Value) -> bool {
+    object["kind"].text() == "Secret" && matches!(object["type"].text(), SNAPSHOT_TYPE | TICKET_TYPE)
 }
 
-/// Of all that the Secret holds.
+/// Returns the digest of all that the Secret holds.
 pub fn digest(secret: &Value) -> String {
     encoding::digest(secret["data"].sorted().to_string())
 }
 
+pub fn spec_digest(parent: &Value) -> String {
+    encoding::digest(parent["spec"].sorted().to_string())
+}
+
+pub fn ticket_name(snapshot: &str) -> String {
+    format!("{snapshot}-ticket")
+}
+
+/// Returns the empty Secret that permits a snapshot's runs to start; see `launch`.
+pub fn ticket(snapshot: &str, namespace: &str) -> Value {
+    let metadata = literal!({"name": ticket_name(snapshot), "namespace": namespace});
+    literal!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "type": TICKET_TYPE})
+}
+
 impl Snapshot {
     pub fn to_secret(&self, name: &str, namespace: &str) -> std::io::Result<Value> {
-        let mut packer = GzEncoder::new(Vec::new(), Compression::default());
-        packer.write_all(&serde_json::to_vec(self)?)?;
-        let data = STANDARD.encode(packer.finish()?);
-        Ok(
-            literal!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name, "namespace": namespace}, "type": TYPE, "immutable": true, "data": {KEY: data}}),
-        )
+        let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
+        encoder.write_all(&serde_json::to_vec(self)?)?;
+        Ok(literal!({
+            "apiVersion": "v1",
+            "kind": "Secret",
+            "metadata": {"name": name, "namespace": namespace},
+            "type": SNAPSHOT_TYPE,
+            "immutable": true,
+            "data": {KEY: STANDARD.encode(encoder.finish()?)},
+        }))
     }
 
+    /// Returns `None` if the Secret is damaged, or of a newer format.
     pub fn from_secret(secret: &Value) -> Option<Snapshot> {
-        let (packed, mut json) = (STANDARD.decode(secret["data"][KEY].as_str()?).ok()?, Vec::new());
+        let packed = STANDARD.decode(secret["data"][KEY].as_str()?).ok()?;
+        let mut json = Vec::new();
         GzDecoder::new(&packed[..]).take(MAX_UNPACKED_BYTES).read_to_end(&mut json).ok()?;
-        serde_json::from_slice(&json).ok()
+        let snapshot: Snapshot = serde_json::from_slice(&json).ok()?;
+        if snapshot.version > Some(VERSION) { None } else { Some(snapshot) }
     }
 }

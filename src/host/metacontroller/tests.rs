@@ -1,8 +1,14 @@
 //! One test for each way in which a hook can lose or rerun a child.
 
-use super::simulation::{World, catalog};
-use super::*;
-use crate::data::value::literal;
+mod adoption;
+mod readiness;
+mod runs;
+mod simulation;
+mod world;
+
+use super::snapshot;
+use crate::data::value::{Value, literal};
+use world::{World, catalog};
 
 const JOB: &str = "
   update: Never
@@ -21,16 +27,13 @@ fn settled(body: &str) -> World {
     world
 }
 
-fn reason(world: &World) -> &str {
-    world.parent["status"]["conditions"].items()[0]["reason"].text()
-}
-
 #[test]
 fn no_child_comes_before_its_snapshot_is_stored_and_recorded() {
     let (mut world, one) = (World::new(), catalog(JOB, "one"));
     for _ in 0..2 {
         world.sync(&one);
-        assert!(world.children.len() == 1 && world.snapshot()["immutable"] == Value::Bool(true));
+        assert!(world.child("run").is_null() && world.child("key").is_null());
+        assert_eq!(world.snapshot()["immutable"], Value::Bool(true));
     }
     assert!(world.snapshot()["metadata"]["name"].text().contains("uid-1"));
     world.sync(&catalog(JOB, "two"));
@@ -51,7 +54,7 @@ fn a_kept_expansion_survives_any_change_of_the_definition() {
         world.settle(&catalog(&body, "two"));
         assert_eq!((&world.children, &world.parent["status"]["expansion"]["definition"]), (&children, &digest));
     }
-    world.children[1].map_at(&["status"]).insert("phase", "Running");
+    world.child_mut("run").map_at(&["status"]).insert("phase", "Running");
     world.settle(&catalog(JOB, "two"));
     assert_eq!(world.parent["status"]["phase"].text(), "Running");
 }
@@ -66,11 +69,11 @@ fn a_lost_or_edited_snapshot_is_reported_until_a_refresh() {
         world.children.drain(..usize::from(is_lost));
         let before = world.children.clone();
         world.settle(&catalog(JOB, "two"));
-        assert_eq!((reason(&world), &world.children), (expected, &before));
+        assert_eq!((world.reason(), &world.children), (expected, &before));
         world.parent.map_at(&["metadata", "annotations"]).insert("krm-expand.dev/refresh", "1");
         world.settle(&catalog(JOB, "two"));
         assert_eq!(
-            (reason(&world), world.child("run")["spec"]["logic"].text(), world.children.len()),
+            (world.reason(), world.child("run")["spec"]["logic"].text(), world.children.len()),
             ("Ready", "two", 3)
         );
     }
@@ -96,9 +99,9 @@ fn a_snapshot_that_would_not_fit_makes_no_children() {
 #[test]
 fn what_ran_is_never_created_again_and_its_result_stays() {
     let mut world = settled(JOB);
-    world.children[1].map_at(&["status"]).insert("phase", "Done");
+    world.child_mut("run").map_at(&["status"]).insert("phase", "Done");
     world.settle(&catalog(JOB, "one"));
-    world.children.remove(1);
+    world.delete("run");
     world.settle(&catalog(JOB, "one"));
     assert_eq!((world.children.len(), world.parent["status"]["phase"].text()), (2, "Done"));
 }
@@ -124,7 +127,7 @@ fn a_restored_or_taken_over_parent_does_not_run_again() {
 #[test]
 fn waiting_and_failing_delete_nothing_and_quote_no_secret() {
     let (mut world, chain) = (settled(CHAIN), catalog(CHAIN, ""));
-    assert_eq!((reason(&world), world.children.len()), ("Waiting", 1));
+    assert_eq!((world.reason(), world.children.len()), ("Waiting", 1));
     world.related = vec![
         literal!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "login", "namespace": "shop"}, "data": {"n": "Nw=="}}),
     ];
@@ -133,11 +136,11 @@ fn waiting_and_failing_delete_nothing_and_quote_no_secret() {
     assert!(world.child("after").is_null());
     world.children[0].map_at(&["status"]).insert("phase", "Done");
     world.settle(&chain);
-    assert_eq!((reason(&world), &world.child("after")["data"]), ("Ready", &literal!({"id": "x", "n": "7"})));
+    assert_eq!((world.reason(), &world.child("after")["data"]), ("Ready", &literal!({"id": "x", "n": "7"})));
 
     world.related[0].map_at(&["data"]).insert("n", "aHVudGVyMg==");
     world.settle(&chain);
-    assert_eq!((reason(&world), world.children.len()), ("ExpansionFailed", 2));
+    assert_eq!((world.reason(), world.children.len()), ("ExpansionFailed", 2));
     assert!(!world.parent.to_string().contains("hunter2") && world.parent.to_string().contains("(secret)"));
     // `admin`, and `admin:hunter2`.
     world.related[0].make_map().insert("data", literal!({"a": "YWRtaW4=", "n": "YWRtaW46aHVudGVyMg=="}));
@@ -146,7 +149,7 @@ fn waiting_and_failing_delete_nothing_and_quote_no_secret() {
     world.related.clear();
     world.children[0].make_map().remove("status");
     world.settle(&chain);
-    assert_eq!((reason(&world), world.children.len()), ("Waiting", 2));
+    assert_eq!((world.reason(), world.children.len()), ("Waiting", 2));
 }
 
 #[test]
@@ -164,10 +167,10 @@ fn cel_work_that_runs_out_in_readiness_or_a_variable_deletes_and_freezes_nothing
     for body in [format!("\n  update: OnParentChange{in_variable}"), in_variable, in_readiness] {
         let mut world = settled(&body);
         let before = world.children.clone();
-        assert_eq!(reason(&world), "Ready");
+        assert_eq!(world.reason(), "Ready");
         world.edit(|parent| parent.map_at(&["spec"]).insert("input", "2000000000"));
         world.settle(&catalog(&body, ""));
-        assert_eq!((reason(&world), &world.children), ("ExpansionFailed", &before), "{body}");
+        assert_eq!((world.reason(), &world.children), ("ExpansionFailed", &before), "{body}");
     }
 }
 
@@ -181,7 +184,7 @@ fn children_stay_in_their_namespace_and_their_declared_kinds() {
         let world = settled(&format!(
             "\n  childKinds: [{{apiVersion: v1, kind: ConfigMap}}, {{apiVersion: v1, kind: Namespace}}]\n  starlark: {{source: 'def expand(p, ctx): return [{child}]'}}"
         ));
-        assert_eq!((reason(&world), world.children.len()), ("ChildRefused", 0), "{child}");
+        assert_eq!((world.reason(), world.children.len()), ("ChildRefused", 0), "{child}");
     }
 }
 
@@ -234,7 +237,7 @@ fn a_field_that_a_real_object_lacks_is_absent_under_every_policy() {
 fn a_waiting_parent_says_what_it_waits_for_in_its_phase() {
     let message = |mut world: World, update: &str, data: &str| {
         world.settle(&catalog(&reader(update, data), ""));
-        assert_eq!(reason(&world), "Waiting");
+        assert_eq!(world.reason(), "Waiting");
         world.parent["status"]["conditions"].items()[0]["message"].text().to_owned()
     };
     let reads_child = "{a: '${first.status.id}'}";
@@ -259,7 +262,7 @@ fn a_nested_kind_that_would_miss_its_related_objects_is_refused() {
     let child = "{apiVersion: example.com/v1, kind: Inner, metadata: {name: a}, spec: {}}";
     let world = settled(&format!("\n  resources: [{{id: a, template: {child}}}]\n---\n{inner}"));
     assert!(
-        reason(&world) == "ExpansionFailed" && world.parent.to_string().contains("defines `customize`"),
+        world.reason() == "ExpansionFailed" && world.parent.to_string().contains("defines `customize`"),
         "{}",
         world.parent
     );
@@ -280,42 +283,61 @@ fn a_list_that_was_fetched_for_an_earlier_selector_deletes_nothing() {
             literal!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": fetched, "namespace": "shop", "labels": {"team": fetched}}}),
         ];
         world.settle(&catalog(body, ""));
-        assert_eq!((reason(&world), world.children.len(), world.child(child).is_null()), (expected, 1, false));
+        assert_eq!((world.reason(), world.children.len(), world.child(child).is_null()), (expected, 1, false));
     }
 }
 
 #[test]
-fn a_run_in_one_namespace_does_not_count_for_its_namesake() {
+fn a_run_in_one_namespace_does_not_count_for_one_of_the_same_name() {
     let run = |id: &str| {
         format!(
             "{{id: {id}, template: {{apiVersion: argoproj.io/v1alpha1, kind: Workflow, metadata: {{name: run, namespace: {id}}}}}}}"
         )
     };
-    let (mut world, logic) =
-        (World::new(), catalog(&format!("\n  update: Never\n  resources: [{}, {}]", run("a"), run("b")), ""));
+    let logic = catalog(&format!("\n  update: Never\n  resources: [{}, {}]", run("a"), run("b")), "");
+    let mut world = World::new();
     world.parent.map_at(&["metadata"]).remove("namespace");
-    (0..3).for_each(|_| world.sync(&logic));
-    // The second could not be created, twice.
-    for _ in 0..2 {
-        assert_eq!(world.children.pop().unwrap()["metadata"]["namespace"].text(), "b");
-        world.sync(&logic);
-    }
-    assert_eq!(world.children.len(), 3);
+    world.settle(&logic);
+    assert_eq!(world.children.pop().unwrap()["metadata"]["namespace"].text(), "b");
+    world.child_mut("run").map_at(&["status"]).insert("phase", "Succeeded");
+    world.settle(&logic);
+    assert_eq!(world.reason(), "RunUnknown");
+    assert!(world.parent.to_string().contains("Workflow b/run is not there"));
 }
 
 #[test]
 fn customize_asks_for_what_is_read() {
     let script = "\n  childKinds: [{apiVersion: v1, kind: ConfigMap}]\n  starlark: {source: 'def expand(p, ctx): return [ctx.lookup(\"v1\", \"Secret\", \"a\"), ctx.list(\"v1\", \"Pod\")]'}";
-    let asked = |body: &str| {
-        World::new().with_hook(&catalog(body, ""), |hook, request| {
-            customize(hook, request).unwrap()["relatedResources"].clone()
-        })
-    };
+    let asked = |body: &str| World::new().customize(&catalog(body, ""));
     assert_eq!(
         asked(CHAIN),
-        literal!([{"apiVersion": "v1", "resource": "secrets", "namespace": "shop", "names": ["login"]}])
+        [
+            literal!({"apiVersion": "v1", "resource": "secrets", "namespace": "shop", "names": ["login"]}),
+            literal!({"apiVersion": "argoproj.io/v1alpha1", "resource": "workflows", "namespace": "shop", "names": ["run"]}),
+        ]
     );
-    assert!(asked(script).items().contains(&literal!({"apiVersion": "v1", "resource": "pods", "namespace": "shop"})));
+    assert!(asked(script).contains(&literal!({"apiVersion": "v1", "resource": "pods", "namespace": "shop"})));
+}
+
+#[test]
+fn a_look_up_that_the_trial_cannot_reach_is_asked_for_once_a_sync_has_met_it() {
+    let logic = catalog(
+        "
+  resources:
+    - {id: first, externalRef: {apiVersion: v1, kind: ConfigMap, metadata: {name: first}}}
+    - {id: second, externalRef: {apiVersion: v1, kind: ConfigMap, metadata: {name: second, namespace: '${first.data.at}'}}}
+    - {id: copy, template: {apiVersion: v1, kind: Secret, metadata: {name: '${second.metadata.name}'}}}",
+        "",
+    );
+    let config_map = |namespace: &str, name: &str| literal!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name, "namespace": namespace}, "data": {"at": "far"}});
+    let rule = literal!({"apiVersion": "v1", "resource": "configmaps", "namespace": "far", "names": ["second"]});
+    let mut world = World::new();
+    assert!(!world.customize(&logic).contains(&rule));
+    for (object, reason) in [(config_map("shop", "first"), "Waiting"), (config_map("far", "second"), "Ready")] {
+        world.related.push(object);
+        world.settle(&logic);
+        assert!(world.reason() == reason && world.customize(&logic).contains(&rule), "{}", world.parent);
+    }
 }
 
 #[test]

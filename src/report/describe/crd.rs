@@ -2,78 +2,98 @@
 
 use std::cmp::Reverse;
 
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
+    CustomResourceDefinition, CustomResourceDefinitionNames, CustomResourceDefinitionSpec,
+    CustomResourceDefinitionVersion, CustomResourceSubresourceStatus, CustomResourceSubresources,
+};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use kube_core::Version;
+
+use super::versions;
 use crate::data::value::{Value, literal};
+use crate::diagnostic::{Checked, Diagnostics, Errors};
 use crate::expand::definition::{Catalog, Definition};
+use crate::k8s::Scope;
 use crate::k8s::annotations::without_host_annotations;
 
-/// One for each kind. `definitions` are in order of group and kind. A CRD that supplied a kind's
-/// schema comes back as it is.
-pub fn crds(definitions: &[&Definition], catalogs: &[&Catalog]) -> Vec<Value> {
-    let kinds = definitions.chunk_by(|a, b| (a.group(), a.kind()) == (b.group(), b.kind()));
-    let given = |first: &Definition| {
-        let has_own_schema = first.spec.schema.spec.is_some() || first.spec.schema.open_api_v3_schema.is_some();
-        let crd = catalogs
-            .iter()
-            .find_map(|catalog| catalog.crds.get(first.group(), first.kind()))
-            .filter(|_| !has_own_schema)?;
-        Some(without_host_annotations(&crd.value))
-    };
-    kinds.map(|versions| given(versions[0]).unwrap_or_else(|| crd(versions))).collect()
+/// Returns one CRD for each kind. `definitions` must be in order of group and kind.
+///
+/// It fails if the versions of a kind differ so that the API server would erase fields.
+pub fn crds(definitions: &[&Definition], catalogs: &[&Catalog]) -> Result<Checked<Vec<Value>>, Errors> {
+    let mut crds = Vec::new();
+    let mut diagnostics = Diagnostics::default();
+    for versions in definitions.chunk_by(|a, b| a.group() == b.group() && a.kind() == b.kind()) {
+        let crd = given_crd(versions[0], catalogs).unwrap_or_else(|| generated_crd(versions));
+        versions::check(&crd, versions, &mut diagnostics);
+        crds.push(crd);
+    }
+    diagnostics.into_result(crds)
 }
 
-fn crd(versions: &[&Definition]) -> Value {
-    let mut versions = versions.to_vec();
-    versions.sort_by_key(|definition| Reverse(priority(&definition.spec.schema.api_version)));
-    let (newest, schema) = (versions[0], &versions[0].spec.schema);
-    let entries = versions.iter().enumerate().map(|(index, definition)| version(definition, index == 0));
-    let mut crd = literal!({
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {"name": format!("{}.{}", newest.plural, newest.group())},
-        "spec": {
-            "group": newest.group(),
-            "scope": format!("{:?}", newest.scope),
-            "names": {"kind": schema.kind, "plural": newest.plural, "singular": schema.kind.to_lowercase()},
-            "versions": entries.collect::<Value>(),
-        },
-    });
-    for (key, names) in [("shortNames", &schema.short_names), ("categories", &schema.categories)] {
-        if !names.is_empty() {
-            crd.map_at(&["spec", "names"]).insert(key, literal!(names));
-        }
+/// Returns the CRD of the input that has supplied the kind's schema.
+fn given_crd(definition: &Definition, catalogs: &[&Catalog]) -> Option<Value> {
+    let schema = &definition.spec.schema;
+    if schema.spec.is_some() || schema.open_api_v3_schema.is_some() {
+        return None;
     }
-    for (key, value) in
-        schema.metadata.iter().flat_map(Value::entries).filter(|(key, _)| key == "labels" || key == "annotations")
-    {
-        crd.map_at(&["metadata"]).insert(key, value.clone());
+    let crd = catalogs.iter().find_map(|catalog| catalog.crds.get(definition.group(), definition.kind()))?;
+    Some(without_host_annotations(&crd.value))
+}
+
+fn generated_crd(versions: &[&Definition]) -> Value {
+    let mut versions = versions.to_vec();
+    versions.sort_by_key(|definition| Reverse(Version::parse(&definition.spec.schema.api_version).priority()));
+    let stored = versions[0];
+    let schema = &stored.spec.schema;
+    let unless_empty = |names: &[String]| if names.is_empty() { None } else { Some(names.to_vec()) };
+    let mut crd = literal!(CustomResourceDefinition {
+        metadata: ObjectMeta { name: Some(format!("{}.{}", stored.plural, stored.group())), ..ObjectMeta::default() },
+        spec: CustomResourceDefinitionSpec {
+            group: stored.group().into(),
+            scope: if stored.scope == Scope::Cluster { "Cluster" } else { "Namespaced" }.into(),
+            names: CustomResourceDefinitionNames {
+                kind: schema.kind.clone(),
+                plural: stored.plural.clone(),
+                singular: Some(schema.kind.to_lowercase()),
+                short_names: unless_empty(&schema.short_names),
+                categories: unless_empty(&schema.categories),
+                list_kind: None,
+            },
+            ..CustomResourceDefinitionSpec::default()
+        },
+        status: None,
+    });
+
+    let entries = versions.iter().enumerate().map(|(index, definition)| version(definition, index == 0));
+    crd.map_at(&["spec"]).insert("versions", entries.collect::<Value>());
+    for section in ["labels", "annotations"] {
+        if let Some(entries) = schema.metadata.as_ref().and_then(|metadata| metadata.get(section)) {
+            crd.map_at(&["metadata"]).insert(section, entries.clone());
+        }
     }
     crd
 }
 
+/// What the user has written is added untyped, since `JSONSchemaProps` would reorder fields and round large bounds.
 fn version(definition: &Definition, is_stored: bool) -> Value {
-    let mut openapi = definition.openapi.clone();
-    // Status takes whatever the definition and the hook write.
-    openapi.map_at(&["properties", "status"]).insert("type", "object");
-    openapi.map_at(&["properties", "status"]).insert("x-kubernetes-preserve-unknown-fields", true);
     let schema = &definition.spec.schema;
-    let mut version = literal!({
-        "name": schema.api_version, "served": true, "storage": is_stored,
-        "subresources": {"status": {}}, "schema": {"openAPIV3Schema": openapi},
+    let status = Some(CustomResourceSubresourceStatus(serde_json::json!({})));
+    let mut version = literal!(CustomResourceDefinitionVersion {
+        name: schema.api_version.clone(),
+        served: true,
+        storage: is_stored,
+        subresources: Some(CustomResourceSubresources { status, scale: None }),
+        ..CustomResourceDefinitionVersion::default()
     });
+
+    let mut openapi = definition.openapi.clone();
+    // The status takes whatever the definition and the hook write.
+    let status = openapi.map_at(&["properties", "status"]);
+    status.insert("type", "object");
+    status.insert("x-kubernetes-preserve-unknown-fields", true);
+    version.map_at(&["schema"]).insert("openAPIV3Schema", openapi);
     if !schema.additional_printer_columns.is_empty() {
         version.make_map().insert("additionalPrinterColumns", schema.additional_printer_columns.clone());
     }
     version
-}
-
-/// As Kubernetes ranks versions: `v1` above `v2beta1` above `v3alpha1`.
-fn priority(version: &str) -> (u8, Vec<u64>) {
-    let stability = if version.contains("alpha") {
-        0
-    } else if version.contains("beta") {
-        1
-    } else {
-        2
-    };
-    (stability, version.split(char::is_alphabetic).filter_map(|number| number.parse().ok()).collect())
 }

@@ -3,6 +3,7 @@
 mod crd;
 mod editor;
 mod page;
+mod versions;
 
 pub use crd::crds;
 pub use editor::{combined_schema, editor_schema};

@@ -1,0 +1,168 @@
+//! The objects that run the hook: its ConfigMap, Deployment, Service and NetworkPolicy.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, ensure};
+use k8s_openapi::api::apps::v1::{Deployment, DeploymentSpec};
+use k8s_openapi::api::core::v1::{
+    ConfigMap, ConfigMapVolumeSource, Container, ContainerPort, HTTPGetAction, Probe, ResourceRequirements,
+    SecretVolumeSource, Service, ServicePort, ServiceSpec, Volume, VolumeMount,
+};
+use k8s_openapi::api::networking::v1::{
+    NetworkPolicy, NetworkPolicyIngressRule, NetworkPolicyPeer, NetworkPolicyPort, NetworkPolicySpec,
+};
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+
+use super::{Installation, NAME, PORT, bundle};
+use crate::data::value::{Value, literal};
+use crate::expand::definition::Definition;
+use crate::host::render::Project;
+use crate::k8s::locked_down_pod;
+use crate::lang::envsubst;
+
+const MAX_CONFIG_MAP_BYTES: usize = 1 << 20;
+const MOUNTS: &str = "/etc/krm-expand";
+const PORT_NAME: &str = "hook";
+/// The hook gives up after this share of Metacontroller's time-out, so that its refusal still arrives.
+const SHARE_OF_TIMEOUT: f64 = 0.8;
+
+fn labels() -> BTreeMap<String, String> {
+    BTreeMap::from([("app.kubernetes.io/name".into(), NAME.into())])
+}
+
+fn selector(labels: BTreeMap<String, String>) -> LabelSelector {
+    LabelSelector { match_labels: Some(labels), match_expressions: None }
+}
+
+fn metadata(wanted: &Installation<'_>) -> ObjectMeta {
+    ObjectMeta {
+        name: Some(NAME.into()),
+        namespace: Some(wanted.namespace.into()),
+        labels: Some(labels()),
+        ..ObjectMeta::default()
+    }
+}
+
+/// Its name has no hash, so that a change reaches the running pods as a reload.
+pub fn config_map(project: &Project, live: &[&Definition], wanted: &Installation<'_>) -> Result<Value> {
+    let text = bundle(project, live, &["substitute", "defaultNamespace", "unknowns"])?;
+    ensure!(
+        text.len() < MAX_CONFIG_MAP_BYTES,
+        "the definitions do not fit in a ConfigMap; put them in an image of your own, and pass --image-definitions"
+    );
+    // Flux would take each `${…}` for one of its own variables.
+    let annotations = Some(BTreeMap::from([(envsubst::OPT_OUT.into(), "disabled".into())]));
+    Ok(literal!(ConfigMap {
+        metadata: ObjectMeta { annotations, ..metadata(wanted) },
+        data: Some(BTreeMap::from([("definitions.yaml".into(), text)])),
+        ..ConfigMap::default()
+    }))
+}
+
+pub fn deployment(wanted: &Installation<'_>) -> Value {
+    let volumes = volumes(wanted);
+    let mut pod = locked_down_pod(literal!(container(wanted, &volumes)));
+    pod.make_map().insert("automountServiceAccountToken", false);
+    pod.make_map().insert("volumes", literal!(volumes));
+
+    let spec = DeploymentSpec { replicas: Some(2), selector: selector(labels()), ..DeploymentSpec::default() };
+    let mut deployment = literal!(Deployment { metadata: metadata(wanted), spec: Some(spec), status: None });
+    deployment.map_at(&["spec"]).insert("template", literal!({"metadata": {"labels": labels()}, "spec": pod}));
+    deployment
+}
+
+fn volumes(wanted: &Installation<'_>) -> Vec<Volume> {
+    let mut volumes = Vec::new();
+    if wanted.image_definitions.is_none() {
+        let source = ConfigMapVolumeSource { name: NAME.into(), ..ConfigMapVolumeSource::default() };
+        volumes.push(Volume { name: "definitions".into(), config_map: Some(source), ..Volume::default() });
+    }
+    for (name, secret) in [("token", wanted.token_secret), ("tls", wanted.tls_secret)] {
+        if let Some(secret) = secret {
+            let source = SecretVolumeSource { secret_name: Some(secret.into()), ..SecretVolumeSource::default() };
+            volumes.push(Volume { name: name.into(), secret: Some(source), ..Volume::default() });
+        }
+    }
+    volumes
+}
+
+fn container(wanted: &Installation<'_>, volumes: &[Volume]) -> Container {
+    let mount = |volume: &Volume| VolumeMount {
+        name: volume.name.clone(),
+        mount_path: format!("{MOUNTS}/{}", volume.name),
+        read_only: Some(true),
+        ..VolumeMount::default()
+    };
+    let amount = |resource: &str, quantity: &str| (resource.to_owned(), Quantity(quantity.into()));
+    Container {
+        name: "hook".into(),
+        image: Some(wanted.image.into()),
+        args: Some(arguments(wanted)),
+        ports: Some(vec![ContainerPort {
+            name: Some(PORT_NAME.into()),
+            container_port: PORT,
+            ..ContainerPort::default()
+        }]),
+        readiness_probe: Some(probe("/readyz", wanted)),
+        liveness_probe: Some(probe("/healthz", wanted)),
+        resources: Some(ResourceRequirements {
+            requests: Some(BTreeMap::from([amount("cpu", "10m"), amount("memory", "32Mi")])),
+            limits: Some(BTreeMap::from([amount("memory", "512Mi")])),
+            claims: None,
+        }),
+        volume_mounts: Some(volumes.iter().map(mount).collect()),
+        ..Container::default()
+    }
+}
+
+fn arguments(wanted: &Installation<'_>) -> Vec<String> {
+    let mut arguments = vec![
+        "serve".to_owned(),
+        format!("--listen=0.0.0.0:{PORT}"),
+        format!("--snapshot-namespace={}", wanted.namespace),
+    ];
+    if wanted.token_secret.is_some() {
+        arguments.push(format!("--token-file={MOUNTS}/token/token"));
+    }
+    if wanted.tls_secret.is_some() {
+        arguments.push(format!("--tls-cert={MOUNTS}/tls/tls.crt"));
+        arguments.push(format!("--tls-key={MOUNTS}/tls/tls.key"));
+    }
+    if let Some(timeout) = wanted.timeout {
+        arguments.push(format!("--timeout={:.1}", timeout.as_secs_f64() * SHARE_OF_TIMEOUT));
+    }
+    arguments.push(wanted.image_definitions.map_or_else(|| format!("{MOUNTS}/definitions"), str::to_owned));
+    arguments
+}
+
+fn probe(path: &str, wanted: &Installation<'_>) -> Probe {
+    let request = HTTPGetAction {
+        path: Some(path.into()),
+        port: IntOrString::String(PORT_NAME.into()),
+        scheme: Some(if wanted.tls_secret.is_some() { "HTTPS" } else { "HTTP" }.into()),
+        ..HTTPGetAction::default()
+    };
+    Probe { http_get: Some(request), ..Probe::default() }
+}
+
+pub fn service(wanted: &Installation<'_>) -> Value {
+    let port = ServicePort { name: Some(PORT_NAME.into()), port: PORT, ..ServicePort::default() };
+    let spec = ServiceSpec { selector: Some(labels()), ports: Some(vec![port]), ..ServiceSpec::default() };
+    literal!(Service { metadata: metadata(wanted), spec: Some(spec), status: None })
+}
+
+/// Only Metacontroller may call the hook, and the hook may call nobody.
+pub fn network_policy(wanted: &Installation<'_>) -> Value {
+    let namespace = BTreeMap::from([("kubernetes.io/metadata.name".into(), wanted.metacontroller_namespace.into())]);
+    let caller = NetworkPolicyPeer { namespace_selector: Some(selector(namespace)), ..NetworkPolicyPeer::default() };
+    let port = NetworkPolicyPort { port: Some(IntOrString::Int(PORT)), ..NetworkPolicyPort::default() };
+    let spec = NetworkPolicySpec {
+        pod_selector: Some(selector(labels())),
+        policy_types: Some(vec!["Ingress".into(), "Egress".into()]),
+        ingress: Some(vec![NetworkPolicyIngressRule { from: Some(vec![caller]), ports: Some(vec![port]) }]),
+        egress: None,
+    };
+    literal!(NetworkPolicy { metadata: metadata(wanted), spec: Some(spec) })
+}

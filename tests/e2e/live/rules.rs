@@ -1,0 +1,205 @@
+//! What must hold for a live kind under Metacontroller's own ways of comparing, applying and failing.
+
+use super::hook;
+use crate::metacontroller::{Driver, Strategy};
+use crate::servers::{Server, free_port};
+use crate::support::Sandbox;
+
+/// The API server drops `args` and rewrites `cpu`.
+const JOB: &str =
+    "{apiVersion: batch/v1, kind: Job, metadata: {name: work}, spec: {template: {spec: {restartPolicy: Never,
+    containers: [{name: main, image: '${schema.spec.input}', args: [], resources: {requests: {cpu: '0.5'}}}]}}}}";
+
+/// A kind `Task` in a group of its own, with its hook and its controller.
+struct Kind<'a> {
+    sandbox: &'a Sandbox,
+    namespace: &'a str,
+    port: u16,
+    driver: Driver<'a>,
+    hook: Option<Server>,
+}
+
+fn under_both_strategies(name: &str, test: impl Fn(&mut Kind<'_>)) {
+    for (suffix, strategy) in [("dynamic", Strategy::DynamicApply), ("server-side", Strategy::ServerSideApply)] {
+        let sandbox = Sandbox::new();
+        let namespace = format!("{name}-{suffix}");
+        let port = free_port();
+        let driver = Driver::new(&sandbox, port, &namespace, strategy);
+        eprintln!("under {strategy:?}");
+        test(&mut Kind { sandbox: &sandbox, namespace: &namespace, port, driver, hook: None });
+    }
+}
+
+fn templates(update: &str, child: &str) -> String {
+    format!(
+        "update: {update}, childKinds: [{{apiVersion: v1, kind: Secret}}], resources: [{{id: child, template: {child}}}]"
+    )
+}
+
+impl Kind<'_> {
+    /// `spec` is the rest of the definition's spec.
+    fn install(&mut self, spec: &str, flags: &str) {
+        let schema =
+            format!("{{group: {}.example.com, apiVersion: v1, kind: Task, spec: {{input: string}}}}", self.namespace);
+        let spec = format!("{{mode: Live, schema: {schema}, {spec}}}");
+        self.sandbox
+            .write("kind.yaml", format!("{{apiVersion: krm-expand.dev/v1alpha1, kind: Expander, spec: {spec}}}"));
+        self.restart_hook();
+        self.driver.apply(&self.sandbox.ok(&format!("krm-expand install kind.yaml {flags}")));
+    }
+
+    fn restart_hook(&mut self) {
+        self.hook = None;
+        self.hook = Some(hook(self.sandbox, "kind.yaml", self.port));
+    }
+
+    fn kubectl(&self, arguments: &str) -> String {
+        let arguments = arguments.replace("TASK", &format!("tasks.{}.example.com/one", self.namespace));
+        self.sandbox.ok(&format!("kubectl -n {} {arguments}", self.namespace))
+    }
+
+    fn apply(&self, object: &str) {
+        self.sandbox.write("object.yaml", format!("---\n{object}"));
+        self.kubectl("apply -f object.yaml");
+    }
+
+    /// The parent has a label that it would have as the child of another parent.
+    fn set_input(&self, input: &str) {
+        let metadata = "{name: one, labels: {controller-uid: outer}}";
+        self.apply(&format!(
+            "{{apiVersion: {}.example.com/v1, kind: Task, metadata: {metadata}, spec: {{input: {input}}}}}",
+            self.namespace
+        ));
+    }
+
+    fn get(&self, object: &str, field: &str) -> String {
+        self.kubectl(&format!("get {object} --ignore-not-found -o jsonpath='{{{field}}}'"))
+    }
+
+    fn job_uid(&self) -> String {
+        self.get("job/work", ".metadata.uid")
+    }
+
+    /// Lets the syncs settle, and returns the reason of the `Ready` condition.
+    fn settled_reason(&self) -> String {
+        self.driver.settle();
+        self.get("TASK", ".status.conditions[0].reason")
+    }
+}
+
+#[test]
+fn a_job_is_replaced_when_its_parent_changes_and_not_because_it_was_normalised() {
+    under_both_strategies("normalised", |kind| {
+        kind.install(&templates("Always", JOB), "");
+        kind.set_input("first");
+        assert_eq!(kind.settled_reason(), "Ready");
+        let first = kind.job_uid();
+        assert_eq!((kind.settled_reason(), kind.job_uid()), ("Ready".into(), first));
+
+        kind.set_input("second");
+        assert_eq!(kind.settled_reason(), "Ready");
+        assert_eq!(kind.get("job/work", ".spec.template.spec.containers[0].image"), "second");
+    });
+}
+
+#[test]
+fn a_running_job_outlives_a_change_from_never_to_always() {
+    under_both_strategies("policy", |kind| {
+        kind.install(&templates("Never", JOB), "");
+        kind.set_input("first");
+        assert_eq!(kind.settled_reason(), "Ready");
+        let job = kind.job_uid();
+        kind.install(&templates("Always", JOB), "");
+        assert_eq!((kind.settled_reason(), kind.job_uid()), ("Ready".into(), job.clone()));
+        kind.set_input("second");
+        assert_eq!((kind.settled_reason(), kind.job_uid()), ("SpecIgnored".into(), job));
+    });
+}
+
+#[test]
+fn a_job_that_is_gone_before_the_next_sync_does_not_run_again() {
+    under_both_strategies("late", |kind| {
+        kind.install(&templates("Never", JOB), "");
+        kind.set_input("first");
+        kind.driver.sync_until("the job exists", || !kind.job_uid().is_empty());
+        kind.hook = None;
+        kind.kubectl("delete job work");
+        kind.restart_hook();
+        assert_eq!((kind.settled_reason(), kind.job_uid()), ("RunUnknown".into(), String::new()));
+    });
+}
+
+#[test]
+fn a_refused_update_is_not_ready() {
+    under_both_strategies("refused", |kind| {
+        let child = "{apiVersion: v1, kind: ConfigMap, metadata: {name: fixed}, immutable: true, data: {input: '${schema.spec.input}'}}";
+        kind.install(&templates("Always", child), "");
+        for (input, reason) in [("first", "Ready"), ("second", "Updating"), ("first", "Ready")] {
+            kind.set_input(input);
+            assert_eq!(kind.settled_reason(), reason);
+        }
+    });
+}
+
+#[test]
+fn someone_elses_object_with_a_childs_name_is_not_taken_over() {
+    under_both_strategies("taken", |kind| {
+        let config_map = |owner: &str| {
+            format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: shared}}, data: {{owner: {owner}}}}}")
+        };
+        kind.install(&templates("Always", &config_map("task")), "");
+        kind.apply(&config_map("someone"));
+        kind.set_input("first");
+        assert_eq!(
+            (kind.settled_reason(), kind.get("configmap/shared", ".data.owner")),
+            ("Creating".into(), "someone".into())
+        );
+        kind.kubectl("delete configmap shared");
+        assert_eq!(
+            (kind.settled_reason(), kind.get("configmap/shared", ".data.owner")),
+            ("Ready".into(), "task".into())
+        );
+    });
+}
+
+#[test]
+fn a_child_may_copy_the_labels_of_a_parent_that_is_itself_a_child() {
+    under_both_strategies("copied", |kind| {
+        let metadata = "metadata: {name: work, labels: '${schema.metadata.labels}'}";
+        let job = JOB
+            .replace("metadata: {name: work}", metadata)
+            .replace("template: {", &format!("template: {{{metadata}, "));
+        kind.install(&templates("Always", &job), "");
+        kind.set_input("first");
+        assert_eq!(kind.settled_reason(), "Ready");
+    });
+}
+
+const FINALIZING_HOOK: &str = r#"childKinds: [{apiVersion: v1, kind: ConfigMap}], starlark: {source: "def sync(request): return {'finalized': True, 'children': []} if request['finalizing'] else {'children': [{'apiVersion': 'v1', 'kind': 'ConfigMap', 'metadata': {'name': 'one'}}]}"}"#;
+
+#[test]
+fn a_kind_with_a_long_name_can_have_a_finalizer() {
+    under_both_strategies("a-group-with-quite-a-long-name", |kind| {
+        kind.install(FINALIZING_HOOK, "");
+        kind.set_input("first");
+        assert_eq!(kind.settled_reason(), "Ready");
+        kind.kubectl("delete TASK --wait=false");
+        assert_eq!(kind.settled_reason(), "");
+    });
+}
+
+#[test]
+fn an_earlier_controllers_finalizer_is_reported_and_goes_once_its_name_is_taken_on() {
+    under_both_strategies("renamed", |kind| {
+        let name = format!("--controller-name old-{}", kind.namespace);
+        kind.install(FINALIZING_HOOK, &name);
+        kind.set_input("first");
+        kind.driver.settle();
+        let without_finalizer = templates("Always", "{apiVersion: v1, kind: ConfigMap, metadata: {name: one}}");
+        kind.install(&without_finalizer, "");
+        kind.driver.settle();
+        assert_eq!(kind.get("TASK", ".status.conditions[1].reason"), "ForeignFinalizer");
+        kind.install(&without_finalizer, &name);
+        assert_eq!((kind.settled_reason(), kind.get("TASK", ".metadata.finalizers")), ("Ready".into(), String::new()));
+    });
+}
