@@ -39,6 +39,87 @@ fn an_overlay_without_a_function_is_expanded() {
     assert_eq!(labels(&sandbox.ok("krm-expand render kustomization.yaml app.yaml")), CHILDREN);
 }
 
+/// Renders a kustomization that names no function, and checks that kustomize gives the same objects in the same order
+/// once an overlay adds the function. Returns how many times `render` ran kustomize, and how many of those runs called
+/// the function.
+fn render_without_function(sandbox: &Sandbox) -> (usize, usize) {
+    let counter = "#!/bin/sh\nkustomize \"$@\" || exit\nls \"$KRM_EXPAND_STAND_IN/calls\" | wc -l >> \"$0.log\"\n";
+    sandbox.write("counter", counter).write("kustomization.yaml", "resources: [base]\ntransformers: [expand.yaml]");
+    let rendered =
+        sandbox.ok("chmod +x counter; rm -f counter.log; KRM_EXPAND_KUSTOMIZE=$PWD/counter krm-expand render base");
+    assert_eq!(objects(&rendered), objects(&sandbox.ok(&format!("{BUILD} ."))));
+    let log = sandbox.ok("cat counter.log");
+    (log.lines().count(), log.lines().filter(|calls| calls.trim() != "0").count())
+}
+
+#[test]
+fn the_function_joins_a_build_only_where_kustomize_could_change_a_child() {
+    let sandbox = kustomization("");
+    sandbox.ok("mkdir base; mv app.yaml web.yaml base");
+    let mut others = String::new();
+    for (api_version, kind, metadata) in [
+        ("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "name: a"),
+        ("z.example/v1", "Thing", "name: a"),
+        ("z.example/v1", "Thing", "name: b, namespace: shop"),
+        ("z.example/v1", "Thing", "name: c, namespace: shop-2"),
+        ("a.example/v1", "Namespace", "name: other"),
+        ("v1", "Pod", "name: a"),
+        ("v1", "ServiceAccount", "name: robot"),
+        ("v1", "Namespace", "name: shop"),
+        ("v1", "ConfigMap", "name: settings"),
+        ("v1", "Secret", "name: local, annotations: {config.kubernetes.io/local-config: 'true'}"),
+    ] {
+        others += &format!("---\n{{apiVersion: {api_version}, kind: {kind}, metadata: {{{metadata}}}}}\n");
+    }
+    sandbox.write("base/others.yaml", others);
+    let build = |kustomization: &str| render_without_function(sandbox.write("base/kustomization.yaml", kustomization));
+    let all = "resources: [app.yaml, web.yaml, others.yaml]";
+
+    assert_eq!(build("resources: [others.yaml]\nnamePrefix: a-\nconfigMapGenerator: [{name: more}]"), (1, 0));
+    assert_eq!(build(all), (1, 0));
+    assert_eq!(build(&format!("{all}\nnamespace: shop\nlabels: [{{pairs: {{a: b}}}}]")), (1, 0));
+    assert_eq!(build(&format!("{all}\nnamePrefix: a-")), (1, 1));
+
+    // These show only in the output, so the first run is in vain.
+    let rename = "patches: [{target: {name: settings}, patch: '[{op: replace, path: /metadata/name, value: new}]'}]";
+    assert_eq!(build(&format!("{all}\n{rename}")), (2, 1));
+    let with_child =
+        |child: &str| sandbox.write("base/app.yaml", format!("{APP}    - {{id: more, template: {child}}}\n"));
+    with_child(
+        "{apiVersion: v1, kind: Secret, metadata: {name: s, annotations: {kustomize.config.k8s.io/needs-hash: 'true'}}}",
+    );
+    assert_eq!(build(all), (2, 1));
+    with_child(
+        "{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: r}, subjects: [{kind: ServiceAccount, name: robot}]}",
+    );
+    assert_eq!(build(&format!("{all}\nnamespace: shop")), (2, 1));
+}
+
+#[test]
+fn a_file_that_the_load_restrictor_refuses_is_named_with_the_flag_that_allows_it() {
+    const FLAG: &str = "--kustomize-flag=--load-restrictor=LoadRestrictionsNone";
+    let sandbox = Sandbox::new();
+    let map = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}";
+    sandbox.write("shared.yaml", map).write("app/own.yaml", map).ok("ln -s ../shared.yaml app/link.yaml");
+    sandbox.write("top/kustomization.yaml", "resources: [../app]");
+    for kustomization in [
+        "resources: [../shared.yaml]",
+        "resources: [link.yaml]",
+        "resources: [own.yaml]\npatches: [{path: ../shared.yaml}]",
+        "configMapGenerator: [{name: a, files: [key=../shared.yaml]}]",
+        "resources: [own.yaml]\ntransformers: ['{apiVersion: builtin, kind: PatchTransformer, metadata: {name: p}, path: ../shared.yaml}']",
+    ] {
+        sandbox.write("app/kustomization.yaml", kustomization);
+        assert!(sandbox.fails("krm-expand render top", FLAG).contains("since it is outside app;"), "{kustomization}");
+        assert_eq!(objects(&sandbox.ok(&format!("krm-expand render top {FLAG}"))).len(), 1);
+    }
+    // Another cause gets no such hint.
+    sandbox.write("app/kustomization.yaml", "resources: [missing.yaml]");
+    assert!(!sandbox.fails("krm-expand render top", "kustomize failed").contains(FLAG));
+    sandbox.write("app/kustomization.yaml", "resources: [../shared.yaml, missing.yaml]");
+    assert!(!sandbox.fails(&format!("krm-expand render top {FLAG}"), "kustomize failed").contains(FLAG));
+}
+
 #[test]
 fn other_functions_run_only_if_allowed() {
     let sandbox = kustomization("resources: [app.yaml, web.yaml]\ntransformers: [expand.yaml, other.yaml]");

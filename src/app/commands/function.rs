@@ -9,7 +9,7 @@ use clap::CommandFactory;
 
 use super::output::{self, Reporter};
 use crate::app::io::files;
-use crate::app::project::kustomize::stand_in::Called;
+use crate::app::project::kustomize::Called;
 use crate::app::project::machine::{self, Disk};
 use crate::diagnostic::Diagnostic;
 use crate::expand::HostPolicy;

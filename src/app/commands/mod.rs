@@ -85,7 +85,7 @@ fn parse() -> Cli {
 }
 
 fn run() -> ExitCode {
-    let called = crate::app::project::kustomize::stand_in::Called::detect();
+    let called = crate::app::project::kustomize::Called::detect();
     let Cli { command, reporter } = if called.is_none() { parse() } else { Cli::default() };
     crate::app::watchdog::start(if command.is_none() { function::give_up } else { give_up });
     let result = match command {

@@ -27,7 +27,7 @@ fn is_plain(folder: &Path, field: &str, value: &Value) -> bool {
     match field {
         "apiVersion" | "kind" | "metadata" => true,
         "resources" | "components" => value.items().iter().all(is_own_path),
-        "transformers" => value.items().iter().all(is_own_path) && Scan::of(folder).names_only_stock_function(),
+        "transformers" => value.items().iter().all(is_own_path) && Scan::of(folder).functions.are_all_stock(),
         "configMapGenerator" => value.items().iter().all(holds_modules),
         _ => value.is_null() || *value == Value::from(Vec::new()),
     }

@@ -19,7 +19,7 @@ pub fn load(folder: &Path, built: anyhow::Result<Built>, settings: &Settings) ->
     let title = folder.display().to_string();
     let mut unit =
         Unit::of(Session::without_definitions(Inputs::new(&title, HostPolicy::Built, Vec::new())), Vec::new());
-    let built = match built {
+    let Built { scan, run } = match built {
         Ok(built) => built,
         Err(error) => {
             unit.session.report(Diagnostic::error(format!("{error:#}")).into());
@@ -28,11 +28,11 @@ pub fn load(folder: &Path, built: anyhow::Result<Built>, settings: &Settings) ->
     };
 
     let mut diagnostics = Diagnostics::default();
-    for (number, trace) in built.traces.into_iter().enumerate() {
-        let settings = Settings { directory: trace.directory, installed: trace.installed, ..settings.clone() };
+    for (number, trace) in run.traces.into_iter().enumerate() {
+        let settings = trace.settings(settings);
         replay(&mut unit, &format!("{title}, call {}", number + 1), trace.input, settings, &mut diagnostics);
     }
-    let objects = match built.output {
+    let objects = match run.output {
         Ok(objects) => objects,
         // The function's own errors say more than kustomize's report of them.
         Err(_) if diagnostics.has_errors() => Vec::new(),
@@ -41,17 +41,17 @@ pub fn load(folder: &Path, built: anyhow::Result<Built>, settings: &Settings) ->
             Vec::new()
         }
     };
-    for remark in built.remarks.lines().filter(|line| !line.trim().is_empty()) {
+    for remark in run.remarks.lines().filter(|line| !line.trim().is_empty()) {
         diagnostics.push(Diagnostic::warning(format!("kustomize: {remark}")));
     }
 
-    unit.expanded_kinds = expanded_kinds(&unit.calls, built.scan.sources.iter().chain(&objects), settings);
+    unit.expanded_kinds = expanded_kinds(&unit.calls, scan.sources.iter().chain(&objects), settings);
     for object in &objects {
         diagnostics.extend(check_leftover(&unit, object, settings));
     }
-    unit.inputs.extend(built.scan.folders);
-    unit.support_folders.extend(unit::support_folders(built.scan.sources.iter()));
-    unit.sources = SourceIndex::of(built.scan.sources);
+    unit.inputs.extend(scan.folders);
+    unit.support_folders.extend(unit::support_folders(scan.sources.iter()));
+    unit.sources = SourceIndex::of(scan.sources);
     diagnostics.relocate(|object| unit.sources.source_of(object));
 
     let mut inputs = Inputs::new(title, HostPolicy::Built, objects.into_iter().map(without_handled_mark).collect());

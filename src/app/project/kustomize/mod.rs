@@ -1,18 +1,31 @@
 //! Builds a kustomization with this program standing in for the stock function.
+//!
+//! 1. `scan` reads the kustomization's files, and `functions` refuses any function that may not run.
+//! 2. kustomize builds it as the base of a `wrapper`, which keeps local configuration in sight.
+//! 3. `stand_in` makes kustomize call this program, where `called` records each call. If the kustomization names no
+//!    function, `shortcut` usually makes the one call in this process instead.
 
+mod called;
+mod functions;
+mod load_restrictor;
+mod order;
 mod scan;
-pub mod stand_in;
+mod shortcut;
+mod stand_in;
 mod wrapper;
 
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 
+pub use called::Called;
+pub use load_restrictor::NO_LOAD_RESTRICTOR;
 pub use scan::{Scan, is_buildable, read_kustomization};
 use stand_in::{StandIn, Trace};
-use wrapper::Wrapper;
+
+use wrapper::{Steps, Wrapper};
 
 use crate::data::yaml::SourceText;
 use crate::diagnostic::{Diagnostic, Diagnostics};
@@ -20,7 +33,6 @@ use crate::expand::Settings;
 use crate::k8s::Object;
 use crate::lang::manifest;
 
-pub const NO_LOAD_RESTRICTOR: &str = "--load-restrictor=LoadRestrictionsNone";
 const PROGRAM_VARIABLE: &str = "KRM_EXPAND_KUSTOMIZE";
 
 #[derive(Clone, Default)]
@@ -32,7 +44,12 @@ pub struct Options {
 
 pub struct Built {
     pub scan: Scan,
-    /// Each call that kustomize made to the function.
+    pub run: Run,
+}
+
+/// What came of one run of kustomize.
+pub struct Run {
+    /// Each call that was made to the function.
     pub traces: Vec<Trace>,
     /// The objects at the end of the build, local configuration included, or why there are none.
     pub output: Result<Vec<Object>, Diagnostics>,
@@ -48,46 +65,41 @@ pub fn program() -> OsString {
 pub fn build(directory: &Path, settings: &Settings, options: &Options) -> Result<Built> {
     let scan = Scan::of(directory);
     if !options.allow_functions {
-        refuse_other_functions(&scan)?;
+        scan.functions.refuse_others()?;
     }
+    if let Some(run) = shortcut::try_build(directory, &scan, settings, options)? {
+        return Ok(Built { scan, run });
+    }
+    let steps = Steps { adds_function: !scan.functions.has_stock, skips_sorting: false };
+    let run = run(directory, &scan, steps, settings, options)?;
+    Ok(Built { scan, run })
+}
+
+fn run(directory: &Path, scan: &Scan, steps: Steps, settings: &Settings, options: &Options) -> Result<Run> {
     let stand_in = StandIn::install(directory, settings, options.allow_functions)?;
-    let wrapper = Wrapper::write(stand_in.folder(), directory, &scan)?;
+    let wrapper = Wrapper::write(stand_in.folder(), directory, &scan.top, steps)?;
     let program = program();
     let mut command = Command::new(&program);
     command.args(["build", "--enable-alpha-plugins"]);
-    if scan.names_stock_exec || options.allow_functions {
+    if scan.functions.has_stock_exec || options.allow_functions {
         command.arg("--enable-exec");
     }
     command.args(&options.flags).arg(&wrapper.folder).stdin(Stdio::null());
     stand_in.apply_to(&mut command)?;
-    let run = command.output().with_context(|| {
+    let finished = command.output().with_context(|| {
         format!("{} is a kustomization, but `{}` cannot be run", directory.display(), program.display())
     })?;
 
-    let stderr = String::from_utf8_lossy(&run.stderr).into_owned();
+    let stderr = String::from_utf8_lossy(&finished.stderr).into_owned();
     let traces = stand_in.traces()?;
-    if !run.status.success() {
+    if !finished.status.success() {
         let cause = wrapper.shorten_error(stderr.trim().trim_start_matches("Error: "));
-        let error = Diagnostic::error(format!("kustomize failed on {}: {cause}", directory.display()));
-        return Ok(Built { scan, traces, output: Err(error.into()), remarks: String::new() });
+        let error = Diagnostic::error(format!("kustomize failed on {}: {cause}", directory.display()))
+            .maybe_hint(load_restrictor::hint(&scan.outside_files, &options.flags));
+        return Ok(Run { traces, output: Err(error.into()), remarks: String::new() });
     }
-    let output = read_output(run.stdout, &wrapper, scan.adds_build_metadata());
-    Ok(Built { scan, traces, output, remarks: stderr })
-}
-
-fn refuse_other_functions(scan: &Scan) -> Result<()> {
-    if let Some(other) = scan.others.first() {
-        bail!("{other} is not the stock krm-expand function; pass --allow-functions to let it run");
-    }
-    if scan.names_stock_exec
-        && let Some(hidden) = scan.hidden.first()
-    {
-        bail!(
-            "{hidden} could name any program, and exec functions are needed here; \
-             pass --allow-functions, or name krm-expand by its image"
-        );
-    }
-    Ok(())
+    let output = read_output(finished.stdout, &wrapper, scan.adds_build_metadata());
+    Ok(Run { traces, output, remarks: stderr })
 }
 
 fn read_output(stdout: Vec<u8>, wrapper: &Wrapper, has_metadata: bool) -> Result<Vec<Object>, Diagnostics> {

@@ -1,17 +1,40 @@
-//! Reads a kustomization before kustomize does, to learn which functions it names and which files
-//! it uses. What cannot be read is left for kustomize to report.
+//! Reads a kustomization before kustomize does, to learn which functions it names and which files it uses.
+//! What cannot be read is left for kustomize to report.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use crate::api::config::is_stock_image;
+use super::functions::Functions;
+use super::load_restrictor::{self, OutsideFile};
 use crate::app::io::files;
-use crate::app::project::machine::DEFINITIONS_VARIABLE;
 use crate::data::value::Value;
 use crate::data::yaml::{self, SourceText};
 use crate::diagnostic::Diagnostics;
-use crate::k8s::{Object, annotations};
+use crate::k8s::Object;
 use crate::lang::manifest;
+
+const OBJECT_LISTS: [&str; 3] = ["resources", "bases", "components"];
+const PLUGIN_LISTS: [&str; 3] = ["generators", "transformers", "validators"];
+
+/// The fields that only gather or edit objects. Their work is done by the end of their own kustomization.
+const EDITING_FIELDS: [&str; 16] = [
+    "apiVersion",
+    "kind",
+    "metadata",
+    "resources",
+    "bases",
+    "components",
+    "namespace",
+    "labels",
+    "commonLabels",
+    "commonAnnotations",
+    "images",
+    "replicas",
+    "patches",
+    "patchesStrategicMerge",
+    "patchesJson6902",
+    "replacements",
+];
 
 #[derive(Default)]
 pub struct Scan {
@@ -19,20 +42,34 @@ pub struct Scan {
     pub top: Value,
     /// The objects of its resource and function files, before any patch.
     pub sources: Vec<Object>,
-    /// The folder of each kustomization.
+    /// The real path of the folder of each kustomization.
     pub folders: BTreeSet<PathBuf>,
-    pub names_stock: bool,
-    pub names_builtin_plugin: bool,
-    pub names_stock_exec: bool,
-    /// Each function that is not ours.
-    pub others: Vec<String>,
-    /// Each part whose functions cannot be known beforehand.
-    pub hidden: Vec<String>,
+    pub functions: Functions,
+    /// Is true if a kustomization has a field that kustomize may come back to at the very end of the build, as it
+    /// does to mend references to generated or prefixed names.
+    pub has_late_steps: bool,
+    /// The files that kustomize's load restrictor refuses.
+    pub outside_files: Vec<OutsideFile>,
 }
 
+impl Scan {
+    pub fn of(directory: &Path) -> Scan {
+        let scan = Scan { top: read_kustomization(directory).unwrap_or_default(), ..Scan::default() };
+        let mut scanner = Scanner { scan, seen: BTreeSet::new() };
+        scanner.read_folder(directory, Content::Objects);
+        scanner.scan
+    }
+
+    pub fn adds_build_metadata(&self) -> bool {
+        !field(&self.top, "buildMetadata").items().is_empty()
+    }
+}
+
+/// Returns `None` if the folder has no kustomization file, and null if that file cannot be read.
 pub fn read_kustomization(directory: &Path) -> Option<Value> {
-    let source = files::read(&files::kustomization_file(directory)?).ok();
-    Some(source.and_then(|source| yaml::read_value(&source.text).ok()).unwrap_or_default())
+    let file = files::kustomization_file(directory)?;
+    let Ok(source) = files::read(&file) else { return Some(Value::Null) };
+    Some(yaml::read_value(&source.text).unwrap_or_default())
 }
 
 /// A Component cannot be built alone, so it counts as a plain folder.
@@ -40,121 +77,120 @@ pub fn is_buildable(directory: &Path) -> bool {
     read_kustomization(directory).is_some_and(|kustomization| kustomization["kind"].text() != "Component")
 }
 
-/// kustomize matches field names without regard to case.
-fn field<'a>(map: &'a Value, name: &str) -> impl Iterator<Item = &'a Value> {
-    map.entries().iter().filter(move |(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value)
+/// Returns a field of a kustomization, or null. kustomize matches field names without regard to case.
+pub(super) fn field<'a>(kustomization: &'a Value, name: &str) -> &'a Value {
+    let entry = kustomization.entries().iter().find(|(key, _)| key.eq_ignore_ascii_case(name));
+    entry.map_or(&Value::Null, |(_, value)| value)
 }
 
-impl Scan {
-    pub fn of(directory: &Path) -> Scan {
-        let mut scan = Scan { top: read_kustomization(directory).unwrap_or_default(), ..Scan::default() };
-        scan.folder(directory, false, &mut BTreeSet::new());
-        scan
-    }
-
-    pub fn names_only_stock_function(&self) -> bool {
-        self.others.is_empty() && self.hidden.is_empty() && !self.names_builtin_plugin
-    }
-
-    pub fn adds_build_metadata(&self) -> bool {
-        field(&self.top, "buildMetadata").any(|options| !options.items().is_empty())
-    }
-
-    /// With `as_plugins`, the kustomization's output is a list of function configs.
-    fn folder(&mut self, directory: &Path, as_plugins: bool, seen: &mut BTreeSet<(PathBuf, bool)>) {
-        let canonical = directory.canonicalize().unwrap_or_else(|_| directory.to_owned());
-        let Some(kustomization) =
-            read_kustomization(directory).filter(|_| seen.insert((canonical.clone(), as_plugins)))
-        else {
-            return;
-        };
-        self.folders.insert(canonical);
-        let only_lists =
-            kustomization.entries().iter().all(|(key, _)| matches!(key.as_str(), "apiVersion" | "kind" | "resources"));
-        if kustomization.is_null() || as_plugins && !only_lists {
-            self.hidden.push(format!("the kustomization in {}", directory.display()));
-        }
-        for (names, as_plugins) in
-            [(["resources", "bases", "components"], as_plugins), (["generators", "transformers", "validators"], true)]
-        {
-            for entry in
-                names.iter().flat_map(|name| field(&kustomization, name)).flat_map(Value::items).map(Value::text)
-            {
-                self.entry(entry, directory, as_plugins, seen);
+/// Returns the items of the lists with these names. Two keys that differ only in case both count, so that a second
+/// spelling cannot hide a function.
+pub(super) fn items_of<'a>(kustomization: &'a Value, names: &[&str]) -> Vec<&'a Value> {
+    let mut items = Vec::new();
+    for name in names {
+        for (key, list) in kustomization.entries() {
+            if key.eq_ignore_ascii_case(name) {
+                items.extend(list.items());
             }
         }
     }
+    items
+}
 
-    fn entry(&mut self, entry: &str, directory: &Path, as_plugins: bool, seen: &mut BTreeSet<(PathBuf, bool)>) {
-        let (path, mut faults) = (files::tidy(&directory.join(entry)), Diagnostics::default());
-        let inline = if as_plugins {
-            manifest::load(
-                &SourceText::new(format!("an inline config in {}", directory.display()), entry),
-                &mut Diagnostics::default(),
-            )
-        } else {
-            Vec::new()
-        };
-        let objects = if !inline.is_empty() {
-            inline
-        } else if directory.join(entry).is_dir() {
-            return self.folder(
-                &if path.canonicalize().ok() == directory.join(entry).canonicalize().ok() {
-                    path
-                } else {
-                    directory.join(entry)
-                },
-                as_plugins,
-                seen,
-            );
-        } else if directory.join(entry).is_file() {
-            files::load(&directory.join(entry), &mut faults)
-        } else {
-            self.hidden.extend(
-                (entry.contains([':', '?']) || entry.contains("//") || entry.starts_with("github.com"))
-                    .then(|| format!("the remote base {entry}")),
-            );
+fn has_only(kustomization: &Value, names: &[&str]) -> bool {
+    kustomization.entries().iter().all(|(key, _)| names.contains(&key.as_str()))
+}
+
+/// What kustomize takes the objects of a file or a folder for.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Content {
+    Objects,
+    PluginConfigs,
+}
+
+struct Scanner {
+    scan: Scan,
+    /// The real path of each folder that has been read, and what it was read as.
+    seen: BTreeSet<(PathBuf, Content)>,
+}
+
+impl Scanner {
+    fn read_folder(&mut self, directory: &Path, content: Content) {
+        let Some(kustomization) = read_kustomization(directory) else { return };
+        let real_path = directory.canonicalize().unwrap_or_else(|_| directory.to_owned());
+        if !self.seen.insert((real_path.clone(), content)) {
             return;
-        };
-        if as_plugins {
-            self.hidden.extend(faults.has_errors().then(|| format!("the config {}", path.display())));
-            objects.iter().for_each(|config| self.function(config));
         }
-        self.sources.extend(objects);
+        self.scan.folders.insert(real_path);
+        if !has_only(&kustomization, &EDITING_FIELDS) {
+            self.scan.has_late_steps = true;
+        }
+        let edits_configs =
+            content == Content::PluginConfigs && !has_only(&kustomization, &["apiVersion", "kind", "resources"]);
+        if kustomization.is_null() || edits_configs {
+            self.scan.functions.hidden.push(format!("the kustomization in {}", directory.display()));
+        }
+        self.scan.outside_files.extend(load_restrictor::outside_files(directory, &kustomization));
+
+        for entry in items_of(&kustomization, &OBJECT_LISTS) {
+            self.read_entry(directory, entry.text(), content);
+        }
+        for entry in items_of(&kustomization, &PLUGIN_LISTS) {
+            self.read_entry(directory, entry.text(), Content::PluginConfigs);
+        }
     }
 
-    fn function(&mut self, config: &Object) {
-        let written =
-            [annotations::FUNCTION, "config.k8s.io/function"].into_iter().filter_map(|key| config.annotation(key));
-        let specs: Vec<Value> = written
-            .map(|text| yaml::read_value(text).unwrap_or_default())
-            .chain(config.value["metadata"].get("configFn").cloned())
-            .collect();
-        let place = config.written.as_ref().map_or("", |written| &written.source.name);
-        if config.api_version() == "builtin" {
-            self.names_builtin_plugin = true;
-        } else if specs.is_empty() {
-            self.others.push(format!("the plugin {} in {place}", config.identity()));
-        }
-        for spec in specs {
-            let (image, exec) = (spec["container"]["image"].text(), &spec["exec"]);
-            if !image.is_empty() && is_stock_image(image) {
-                self.names_stock = true;
-            } else if image.is_empty() && is_stock_exec(exec) {
-                (self.names_stock, self.names_stock_exec) = (true, true);
-            } else {
-                self.others.push(format!("`{image}{}` in {place}", exec["path"].text()));
+    /// An entry of a list is a file, a folder, a remote base, or the very text of a plugin's config.
+    fn read_entry(&mut self, directory: &Path, entry: &str, content: Content) {
+        if content == Content::PluginConfigs {
+            let text = SourceText::new(format!("an inline config in {}", directory.display()), entry);
+            let configs = manifest::load(&text, &mut Diagnostics::default());
+            if !configs.is_empty() {
+                self.add_plugin_configs(directory, configs);
+                return;
             }
+        }
+        let path = directory.join(entry);
+        if path.is_dir() {
+            self.read_folder(&shortest_form(path), content);
+        } else if path.is_file() {
+            self.read_file(directory, &path, content);
+        } else if may_be_remote(entry) {
+            self.scan.functions.hidden.push(format!("the remote base {entry}"));
+            self.scan.has_late_steps = true;
+        }
+    }
+
+    fn read_file(&mut self, directory: &Path, file: &Path, content: Content) {
+        let mut diagnostics = Diagnostics::default();
+        let objects = files::load(file, &mut diagnostics);
+        if content == Content::Objects {
+            self.scan.sources.extend(objects);
+            return;
+        }
+        if diagnostics.has_errors() {
+            self.scan.functions.hidden.push(format!("the config {}", files::tidy(file).display()));
+        }
+        self.add_plugin_configs(directory, objects);
+    }
+
+    fn add_plugin_configs(&mut self, directory: &Path, configs: Vec<Object>) {
+        for config in configs {
+            self.scan.functions.add(&config);
+            if config.api_version() == "builtin" {
+                self.scan.outside_files.extend(load_restrictor::outside_files_of_plugin(directory, &config.value));
+            }
+            self.scan.sources.push(config);
         }
     }
 }
 
-/// Arguments or other variables could make even this program do something else.
-fn is_stock_exec(exec: &Value) -> bool {
-    let path = exec["path"].text();
-    let is_this_program =
-        || Path::new(path).is_absolute() && Path::new(path).canonicalize().ok() == std::env::current_exe().ok();
-    (path == "krm-expand" || is_this_program())
-        && exec["args"].items().is_empty()
-        && exec["envs"].items().iter().all(|entry| entry.text().starts_with(&format!("{DEFINITIONS_VARIABLE}=")))
+/// Removes each `..` with the part before it, unless a symbolic link would make that another folder.
+fn shortest_form(folder: PathBuf) -> PathBuf {
+    let tidied = files::tidy(&folder);
+    if tidied.canonicalize().ok() == folder.canonicalize().ok() { tidied } else { folder }
+}
+
+fn may_be_remote(entry: &str) -> bool {
+    entry.contains([':', '?']) || entry.contains("//") || entry.starts_with("github.com")
 }

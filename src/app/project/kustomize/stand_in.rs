@@ -1,71 +1,83 @@
-//! This program under the names that kustomize calls: `krm-expand` for an exec function, and
-//! `docker` for a container. It records each call, so that the caller can replay it for errors
-//! with file lines, and to learn where each child came from.
+//! Makes kustomize call this program in place of the stock function.
+//!
+//! A scratch folder holds links to this program under the two names that kustomize looks for on PATH: `krm-expand` for
+//! an exec function, and `docker` for a container. The folder also carries the user's settings to each call, and a
+//! record of each call back. The other side of that exchange is in `called`.
 
 use std::ffi::OsString;
-use std::fs;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Arc;
+use std::{env, fs, io};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::api::config::is_stock_image;
-use crate::app::project::machine::{self, DEFINITIONS_DIRECTORY, DEFINITIONS_VARIABLE};
+use crate::app::project::machine::DEFINITIONS_VARIABLE;
 use crate::data::yaml::{self, SourceText};
 use crate::diagnostic::Diagnostics;
 use crate::expand::Settings;
 use crate::k8s::Object;
 use crate::lang::manifest;
 
-const FOLDER_VARIABLE: &str = "KRM_EXPAND_STAND_IN";
-const ORDERS: &str = "orders.json";
+/// This variable tells a call where the scratch folder is.
+pub(super) const FOLDER_VARIABLE: &str = "KRM_EXPAND_STAND_IN";
+pub(super) const SETTINGS_FILE: &str = "settings.json";
+/// This folder has a trace for each call, named by its number.
+pub(super) const CALLS_FOLDER: &str = "calls";
+const PROGRAMS_FOLDER: &str = "bin";
 
-/// What the caller tells the stand-in.
+/// What each call needs to know of the command that started kustomize.
 #[derive(Deserialize, Serialize)]
-struct Orders {
-    config: Option<SentConfig>,
-    cluster_config: Option<SentConfig>,
-    final_namespace: Option<String>,
-    values: Vec<(String, String)>,
-    default_namespace: Option<String>,
-    shared_files: Vec<PathBuf>,
-    /// The kustomization that is being built, in whose folder a call from the wrapper is taken to run.
-    kustomization: PathBuf,
-    expand_live: bool,
-    allow_functions: bool,
-    /// PATH as it was, on which the real `docker` is.
-    search_path: OsString,
+pub(super) struct SentSettings {
+    pub config: Option<SentConfig>,
+    pub cluster_config: Option<SentConfig>,
+    pub final_namespace: Option<String>,
+    pub values: Vec<(String, String)>,
+    pub default_namespace: Option<String>,
+    pub shared_files: Vec<PathBuf>,
+    pub expand_live: bool,
+    /// The kustomization that is being built. A call from the wrapper is taken to run in this folder.
+    pub kustomization: PathBuf,
+    pub allow_functions: bool,
+    /// The user's own PATH, on which the real `docker` is.
+    pub search_path: OsString,
 }
 
-/// A config on its way to the stand-in. It goes as text, since its file may hold more or be a pipe.
+/// A config goes to the calls as text, since its file may hold other objects or be a pipe.
 #[derive(Deserialize, Serialize)]
-struct SentConfig {
+pub(super) struct SentConfig {
     text: String,
     /// The file that its `paths` are relative to.
     file: Option<PathBuf>,
 }
 
 impl SentConfig {
-    fn of(config: &Object) -> std::io::Result<SentConfig> {
+    fn of(config: &Object) -> io::Result<SentConfig> {
         let file = config.file().map(std::path::absolute).transpose()?;
         Ok(SentConfig { text: yaml::to_string(&config.value), file })
     }
 
-    fn into_object(self) -> Result<Object> {
-        let source = SourceText::decode(ORDERS, self.file, self.text.into_bytes()).map_err(anyhow::Error::msg)?;
+    pub fn into_object(self) -> Result<Object> {
+        let source =
+            SourceText::decode(SETTINGS_FILE, self.file, self.text.into_bytes()).map_err(anyhow::Error::msg)?;
         manifest::load(&source, &mut Diagnostics::default()).pop().context("the config was lost")
     }
 }
 
-/// One call of the function.
+/// The record of one call of the function. Replaying it gives errors with file lines, and each child's origin.
 #[derive(Deserialize, Serialize)]
 pub struct Trace {
     pub directory: PathBuf,
     pub installed: Vec<PathBuf>,
+    /// The ResourceList that the function was given.
     pub input: String,
+}
+
+impl Trace {
+    /// Returns the settings that the call had, given those of the command.
+    pub fn settings(&self, of_command: &Settings) -> Settings {
+        Settings { directory: self.directory.clone(), installed: self.installed.clone(), ..of_command.clone() }
+    }
 }
 
 pub struct StandIn {
@@ -74,138 +86,75 @@ pub struct StandIn {
     installed: Vec<PathBuf>,
 }
 
-fn search_path() -> OsString {
-    std::env::var_os("PATH").unwrap_or_default()
-}
-
 impl StandIn {
     pub fn install(kustomization: &Path, settings: &Settings, allow_functions: bool) -> Result<StandIn> {
         let kustomization = kustomization.canonicalize()?;
-        // kustomize refuses a base that holds the kustomization which lists it, and the wrapper goes in this folder.
-        let is_outside = |folder: &PathBuf| folder.canonicalize().is_ok_and(|real| !real.starts_with(&kustomization));
-        let parent = [std::env::temp_dir(), "/tmp".into(), "/var/tmp".into()].into_iter().find(is_outside);
-        let folder = tempfile::Builder::new()
-            .prefix("krm-expand")
-            .tempdir_in(parent.unwrap_or_else(std::env::temp_dir))
-            .context("cannot make a temporary folder")?;
-        let orders = Orders {
+        let folder = scratch_folder_outside(&kustomization).context("cannot make a temporary folder")?;
+        let sent = SentSettings {
             config: settings.config.as_ref().map(SentConfig::of).transpose()?,
             cluster_config: settings.cluster_config.as_ref().map(SentConfig::of).transpose()?,
             final_namespace: settings.final_namespace.clone(),
             values: settings.values.clone(),
-            expand_live: settings.expand_live,
             default_namespace: settings.default_namespace.clone(),
             shared_files: absolute(&settings.shared_files)?,
+            expand_live: settings.expand_live,
             kustomization,
             allow_functions,
             search_path: search_path(),
         };
-        fs::write(folder.path().join(ORDERS), serde_json::to_vec(&orders)?)?;
-        ["bin", "calls"].iter().try_for_each(|name| fs::create_dir(folder.path().join(name)))?;
+        fs::write(folder.path().join(SETTINGS_FILE), serde_json::to_vec(&sent)?)?;
+        fs::create_dir(folder.path().join(CALLS_FOLDER))?;
+
+        let programs = folder.path().join(PROGRAMS_FOLDER);
+        fs::create_dir(&programs)?;
         for name in ["docker", "krm-expand"] {
-            std::os::unix::fs::symlink(std::env::current_exe()?, folder.path().join("bin").join(name))?;
+            std::os::unix::fs::symlink(env::current_exe()?, programs.join(name))?;
         }
-        let installed = absolute(&settings.installed)?;
-        Ok(StandIn { folder, allow_functions, installed })
+        Ok(StandIn { folder, allow_functions, installed: absolute(&settings.installed)? })
     }
 
     pub fn folder(&self) -> &Path {
         self.folder.path()
     }
 
+    /// Sets the variables that kustomize and the calls will find.
     pub fn apply_to(&self, kustomize: &mut Command) -> Result<()> {
-        let path =
-            std::env::join_paths([self.folder().join("bin")].into_iter().chain(std::env::split_paths(&search_path())))?;
-        kustomize.env("PATH", path).env(FOLDER_VARIABLE, self.folder());
-        kustomize.env(DEFINITIONS_VARIABLE, std::env::join_paths(&self.installed)?);
+        let mut folders = vec![self.folder().join(PROGRAMS_FOLDER)];
+        folders.extend(env::split_paths(&search_path()));
+        kustomize.env("PATH", env::join_paths(folders)?);
+        kustomize.env(FOLDER_VARIABLE, self.folder());
+        kustomize.env(DEFINITIONS_VARIABLE, env::join_paths(&self.installed)?);
         if !self.allow_functions {
-            kustomize.env("KUSTOMIZE_PLUGIN_HOME", self.folder().join("calls"));
+            // This folder holds no plugin, so kustomize finds none of those that the user has installed.
+            kustomize.env("KUSTOMIZE_PLUGIN_HOME", self.folder().join(CALLS_FOLDER));
         }
         Ok(())
     }
 
+    /// Returns the calls that kustomize has made, in order.
     pub fn traces(&self) -> Result<Vec<Trace>> {
-        let files = (0..)
-            .map(|number: usize| self.folder().join("calls").join(number.to_string()))
-            .take_while(|file| file.exists());
-        files.map(|file| Ok(serde_json::from_slice(&fs::read(file)?)?)).collect()
+        let calls = self.folder().join(CALLS_FOLDER);
+        let mut traces = Vec::new();
+        for number in 0..fs::read_dir(&calls)?.count() {
+            let text = fs::read(calls.join(number.to_string()))?;
+            traces.push(serde_json::from_slice(&text)?);
+        }
+        Ok(traces)
     }
 }
 
-fn absolute(paths: &[PathBuf]) -> std::io::Result<Vec<PathBuf>> {
+/// The wrapper goes in this folder, and kustomize refuses a base that holds the kustomization which lists it.
+fn scratch_folder_outside(kustomization: &Path) -> io::Result<tempfile::TempDir> {
+    let is_outside = |folder: &PathBuf| folder.canonicalize().is_ok_and(|real| !real.starts_with(kustomization));
+    let candidates = [env::temp_dir(), PathBuf::from("/tmp"), PathBuf::from("/var/tmp")];
+    let parent = candidates.into_iter().find(is_outside).unwrap_or_else(env::temp_dir);
+    tempfile::Builder::new().prefix("krm-expand").tempdir_in(parent)
+}
+
+fn search_path() -> OsString {
+    env::var_os("PATH").unwrap_or_default()
+}
+
+pub(super) fn absolute(paths: &[PathBuf]) -> io::Result<Vec<PathBuf>> {
     paths.iter().map(std::path::absolute).collect()
-}
-
-/// This process, started by kustomize on behalf of `render`.
-pub struct Called {
-    folder: PathBuf,
-    pub settings: Settings,
-}
-
-impl Called {
-    /// `None` if it was started in any other way. For another image it becomes the real `docker`.
-    pub fn detect() -> Option<Result<Called>> {
-        let folder = PathBuf::from(std::env::var_os(FOLDER_VARIABLE)?);
-        let arguments: Vec<String> =
-            std::env::args_os().map(|argument| argument.to_string_lossy().into_owned()).collect();
-        let is_docker = Path::new(arguments.first()?).ends_with("docker");
-        (is_docker || arguments.len() == 1).then(|| Called::new(folder, &arguments[1..]))
-    }
-
-    fn new(folder: PathBuf, docker_arguments: &[String]) -> Result<Called> {
-        let orders: Orders = serde_json::from_slice(&fs::read(folder.join(ORDERS))?)?;
-        let mut installed = machine::installed_definitions();
-        match docker_arguments.last() {
-            None => {}
-            Some(image) if is_stock_image(image) => installed.extend(mounted_definitions(docker_arguments)),
-            Some(_) if orders.allow_functions => {
-                let error = Command::new("docker")
-                    .args(docker_arguments)
-                    .env("PATH", orders.search_path)
-                    .env_remove(FOLDER_VARIABLE)
-                    .exec();
-                bail!("cannot run docker: {error}")
-            }
-            Some(image) => {
-                bail!("`{image}` is not the stock krm-expand function; pass --allow-functions to let it run")
-            }
-        }
-        let mut directory = std::env::current_dir()?;
-        if directory.starts_with(folder.canonicalize()?) {
-            directory = orders.kustomization;
-        }
-        let settings = Settings {
-            config: orders.config.map(SentConfig::into_object).transpose()?,
-            cluster_config: orders.cluster_config.map(SentConfig::into_object).transpose()?,
-            final_namespace: orders.final_namespace,
-            values: orders.values,
-            default_namespace: orders.default_namespace,
-            expand_live: orders.expand_live,
-            installed: absolute(&installed)?,
-            shared_files: orders.shared_files,
-            directory,
-            threads: machine::threads,
-        };
-        Ok(Called { folder, settings })
-    }
-
-    pub fn record(&self, input: &Arc<SourceText>) -> Result<()> {
-        let calls = self.folder.join("calls");
-        let trace = Trace {
-            directory: self.settings.directory.clone(),
-            installed: self.settings.installed.clone(),
-            input: input.text.clone(),
-        };
-        Ok(fs::write(calls.join(fs::read_dir(&calls)?.count().to_string()), serde_json::to_vec(&trace)?)?)
-    }
-}
-
-/// The folders that the container would have seen under `/definitions`.
-fn mounted_definitions(arguments: &[String]) -> impl Iterator<Item = PathBuf> {
-    arguments.windows(2).filter(|pair| pair[0] == "--mount").filter_map(|pair| {
-        let option = |name: &str| pair[1].split(',').find_map(|part| part.strip_prefix(name));
-        Path::new(option("target=")?)
-            .starts_with(DEFINITIONS_DIRECTORY)
-            .then(|| option("source=").map(PathBuf::from))?
-    })
 }

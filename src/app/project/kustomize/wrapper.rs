@@ -1,7 +1,7 @@
 //! `render` builds a kustomization as the base of a small one of its own, the wrapper, which does two things.
 //!
-//! - It adds the function if the kustomization names none. Run inside the build, the function sees definitions that
-//!   are local configuration, and references to generated names are mended.
+//! - It can add the function to a kustomization that names none. If the function runs inside the build, kustomize
+//!   mends the children's references to generated and prefixed names.
 //! - It renames the local-config annotation, so that kustomize prints the objects that it would drop in silence.
 //!   Thus every object that is left at the end of the build can be accounted for.
 
@@ -10,7 +10,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::Scan;
 use crate::app::io::files::tidy;
 use crate::data::value::{Value, literal};
 use crate::data::yaml;
@@ -20,6 +19,14 @@ use crate::k8s::{API_VERSION, Object, annotations};
 const RENAMED_LOCAL_CONFIG: &str = "krm-expand.dev/local-config";
 const FILE: &str = "kustomization.yaml";
 
+/// What the wrapper does, besides keeping local configuration in sight.
+#[derive(Clone, Copy)]
+pub struct Steps {
+    pub adds_function: bool,
+    /// kustomize takes quadratic time to sort, so a caller that sorts anyway turns it off.
+    pub skips_sorting: bool,
+}
+
 pub struct Wrapper {
     pub folder: PathBuf,
     /// The real path of the user's kustomization.
@@ -27,16 +34,12 @@ pub struct Wrapper {
 }
 
 impl Wrapper {
-    pub fn write(scratch: &Path, directory: &Path, scan: &Scan) -> Result<Wrapper> {
+    /// `top` is the kustomization in `directory`.
+    pub fn write(scratch: &Path, directory: &Path, top: &Value, steps: Steps) -> Result<Wrapper> {
         let wrapper = Wrapper { folder: scratch.canonicalize()?.join("wrapper"), base: directory.canonicalize()? };
         let mut transformers = Vec::new();
-        if !scan.names_stock {
-            let annotations = literal!({FUNCTION: "container: {image: localhost/krm-expand}"});
-            transformers.push(literal!({
-                "apiVersion": API_VERSION,
-                "kind": crate::api::config::KIND,
-                "metadata": {"name": "expand", "annotations": annotations},
-            }));
+        if steps.adds_function {
+            transformers.push(function_config());
         }
         let pointer = |key: &str| format!("/metadata/annotations/{}", key.replace('/', "~1"));
         let rename = literal!([{"op": "move", "from": pointer(LOCAL_CONFIG), "path": pointer(RENAMED_LOCAL_CONFIG)}]);
@@ -52,10 +55,13 @@ impl Wrapper {
         let base = relative_path(&wrapper.folder, &wrapper.base);
         let mut kustomization = literal!({"resources": [base.to_string_lossy()], "transformers": transformers});
         // These count only in the outermost kustomization.
-        for (key, value) in scan.top.entries() {
+        for (key, value) in top.entries() {
             if key.eq_ignore_ascii_case("sortOptions") || key.eq_ignore_ascii_case("buildMetadata") {
                 kustomization.make_map().insert(key, value.clone());
             }
+        }
+        if steps.skips_sorting {
+            kustomization.make_map().insert("sortOptions", literal!({"order": "fifo"}));
         }
         fs::create_dir(&wrapper.folder)?;
         fs::write(wrapper.folder.join(FILE), yaml::to_string(&kustomization))?;
@@ -110,6 +116,16 @@ impl Wrapper {
         let lead = format!("recursed accumulation of path '{}': ", self.base.display());
         error.split_once(&lead).map_or(error, |(_, cause)| cause)
     }
+}
+
+/// Returns the config that names the function and says nothing else.
+pub fn function_config() -> Value {
+    let annotations = literal!({FUNCTION: "container: {image: localhost/krm-expand}", LOCAL_CONFIG: "true"});
+    literal!({
+        "apiVersion": API_VERSION,
+        "kind": crate::api::config::KIND,
+        "metadata": {"name": "expand", "annotations": annotations},
+    })
 }
 
 /// Returns the way from one absolute path to another.
