@@ -11,6 +11,7 @@ tools=${KRM_EXPAND_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/krm-expand/tools}
 state=${KRM_EXPAND_E2E_STATE:-${TMPDIR:-/tmp}/krm-expand-e2e}
 conda_packages=(kustomize=5.8.1 kubernetes-server=1.34 kubernetes-client=1.34 etcd flux=2.8.8 tilt=0.36 actionlint)
 lint_packages=(cargo-deny=0.19)
+sops_packages=(go-sops=3.13 age)
 # conda-forge has no wasm32 library for the oldest Rust that we support, so that check has a toolchain to itself.
 wasm_packages=(rust=1.96.0 rust-std-wasm32-unknown-unknown=1.96.0)
 debian_packages=(docker.io shellcheck iproute2 strace python3-venv maven default-jre-headless)
@@ -50,6 +51,7 @@ install_tools() {
   fi
   install_conda conda "${conda_packages[@]}"
   install_conda lint "${lint_packages[@]}"
+  install_conda sops "${sops_packages[@]}"
   install_conda wasm "${wasm_packages[@]}"
   if ! is_current "$tools/python.stamp" "${python_packages[@]}"; then
     python3 -m venv --clear "$tools/python"
@@ -67,7 +69,7 @@ install_tools() {
 
 settings() {
   printf 'export %s=%q\n' \
-    PATH "$tools/bin:$tools/python/bin:$tools/conda/bin:$tools/lint/bin:$PATH" \
+    PATH "$tools/bin:$tools/python/bin:$tools/conda/bin:$tools/lint/bin:$tools/sops/bin:$PATH" \
     WASM_TOOLCHAIN "$tools/wasm" \
     DOCKER_HOST "unix://$state/docker/sock" \
     DOCKER_BUILDKIT 1 \

@@ -65,6 +65,25 @@ fn a_generator_runs_by_exec_and_from_a_derived_image() {
     server_accepts(&sandbox, &by_exec);
 }
 
+/// The counts and digests were recorded with release 0.1.0, which had these examples as they are.
+#[test]
+fn the_examples_of_the_first_release_give_the_objects_that_they_gave() {
+    let sandbox = Sandbox::from("kustomization-examples");
+    for (example, digest) in [
+        ("generator", "3 ee078cfac23dda14"),
+        ("kpt", "2 2842016531bbe67a"),
+        ("overlays/nonprod", "4 a1cf449f94720b00"),
+        ("overlays/prod", "4 a296d3dbd22035a4"),
+        ("platform-overlays/overlays/nonprod", "21 93b535767fb42169"),
+        ("platform-overlays/overlays/prod", "21 07d4aa22e5beaacf"),
+        ("python-hook", "5 39b637f71611c3bd"),
+        ("quickstart", "2 2842016531bbe67a"),
+    ] {
+        let printed = sandbox.ok(&format!("krm-expand render {example} | python3 $REPO/bench/digest.py"));
+        assert_eq!(printed.trim(), digest, "{example}");
+    }
+}
+
 #[test]
 fn the_ready_configs_work() {
     image();

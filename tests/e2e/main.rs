@@ -16,6 +16,7 @@ mod kubelet;
 mod live;
 mod manual;
 mod metacontroller;
+mod platform;
 mod properties;
 mod render;
 mod reports;

@@ -27,8 +27,19 @@ fn the_tutorial_works() {
 }
 
 #[test]
+fn the_guide_to_adopting_ends_with_an_empty_diff() {
+    follow("docs/adopting.md", &Sandbox::from("kustomization-examples/before-adoption"));
+}
+
+#[test]
 fn the_example_platforms_page_works() {
     follow("kustomization-examples/platform/README.md", &Sandbox::from("kustomization-examples/platform"));
+}
+
+#[test]
+fn the_page_of_the_platforms_overlays_works() {
+    let example = "kustomization-examples/platform-overlays";
+    follow(&format!("{example}/README.md"), &Sandbox::from(example));
 }
 
 #[test]

@@ -8,7 +8,7 @@ const CHILDREN: [&str; 2] = ["ConfigMap/web-own", "Deployment/web"];
 
 #[test]
 fn the_platform_is_the_same_by_exec_in_a_container_and_rendered() {
-    let sandbox = Sandbox::from("kustomization-examples/platform");
+    let sandbox = Sandbox::from("kustomization-examples/platform-overlays");
     let by_exec = ["nonprod", "prod"].map(|overlay| sandbox.ok(&format!("{BUILD} overlays/{overlay}")));
     assert_eq!(sandbox.ok("krm-expand render overlays/prod"), by_exec[1]);
     use_container(&sandbox);

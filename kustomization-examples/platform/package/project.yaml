@@ -8,7 +8,7 @@ spec:
     apiVersion: v1
     kind: Project
     scope: Cluster
-    description: A team's namespace, with its quota, access and network policy.
+    description: A team's namespace, with its quota, access, network policy and Flux Kustomization.
     spec:
       owners: '[]string | required=true minItems=1 uniqueItems=true description="Groups that may edit."'
       viewers: '[]string | default=[] uniqueItems=true description="Groups that may look."'
@@ -22,6 +22,8 @@ spec:
   childKinds:
     - {apiVersion: v1, kind: Namespace}
     - {apiVersion: v1, kind: ResourceQuota}
+    - {apiVersion: v1, kind: ServiceAccount}
     - {apiVersion: networking.k8s.io/v1, kind: NetworkPolicy}
     - {apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding}
+    - {apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization}
     - {apiVersion: platform.example.com/v1, kind: Bucket}

@@ -1,5 +1,6 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
-  - search/project-resources
-  - shop/project-resources
+  - search/project.yaml
+  - shop/project.yaml
+  - wiki/project.yaml

@@ -34,15 +34,15 @@ jobs:
           gh release download v0.1.0 --repo "$RELEASES" --pattern krm-expand-linux-amd64 --output "$RUNNER_TEMP/krm-expand"
           sudo install "$RUNNER_TEMP/krm-expand" /usr/local/bin/
       - run: krm-expand test package
-      - run: krm-expand check --flux "overlays/$ENVIRONMENT"
+      - run: krm-expand check --strict --cluster "clusters/$ENVIRONMENT"
       - name: Comment the diff
         if: github.event_name == 'pull_request'
         env:
           BASE: ${{ github.event.pull_request.base.sha }}
           NUMBER: ${{ github.event.number }}
         run: |
-          { echo "### $ENVIRONMENT"; krm-expand diff --base "$BASE" --format markdown "overlays/$ENVIRONMENT"; } >"$RUNNER_TEMP/diff.md"
+          { echo "### $ENVIRONMENT"; krm-expand diff --base "$BASE" --format markdown --cluster "clusters/$ENVIRONMENT"; } >"$RUNNER_TEMP/diff.md"
           gh pr comment "$NUMBER" --body-file "$RUNNER_TEMP/diff.md"
       - name: Publish
         if: github.event_name == 'push'
-        run: krm-expand publish git --repo origin --branch "$ENVIRONMENT" "overlays/$ENVIRONMENT"
+        run: krm-expand publish git --repo origin --branch "$ENVIRONMENT" --cluster "clusters/$ENVIRONMENT"

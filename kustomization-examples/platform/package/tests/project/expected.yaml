@@ -98,3 +98,54 @@ metadata:
     krm-expand.dev/parent: Project.platform.example.com/shop
 data:
   BUCKET_NAME: acme-test-shop-logs
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: project-shop
+  namespace: flux-system
+  annotations:
+    krm-expand.dev/parent: Project.platform.example.com/shop
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: project-cluster-admin
+  namespace: shop
+  annotations:
+    krm-expand.dev/parent: Project.platform.example.com/shop
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: cluster-admin
+subjects:
+- kind: ServiceAccount
+  name: project-shop
+  namespace: flux-system
+---
+apiVersion: kustomize.toolkit.fluxcd.io/v1
+kind: Kustomization
+metadata:
+  name: project-shop
+  namespace: flux-system
+  annotations:
+    krm-expand.dev/parent: Project.platform.example.com/shop
+spec:
+  interval: 10m
+  retryInterval: 1m
+  sourceRef:
+    kind: GitRepository
+    name: flux-system
+  path: ./projects/shop/project-resources
+  prune: true
+  serviceAccountName: project-shop
+  targetNamespace: shop
+  dependsOn:
+  - name: infrastructure
+  decryption:
+    provider: sops
+    secretRef:
+      name: sops-age
+  postBuild:
+    substitute:
+      environment: test

@@ -1,5 +1,7 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
-  - project.yaml
   - query.yaml
+# This project is the canary: it takes the next version of the package in every cluster.
+components:
+  - ../../../vendor/next

@@ -2,6 +2,5 @@ apiVersion: platform.example.com/v1
 kind: Bucket
 metadata:
   name: images
-  namespace: shop
 spec:
   versioned: true

@@ -1,0 +1,12 @@
+apiVersion: krm-expand.dev/v1alpha1
+kind: ExpandConfig
+metadata:
+  name: prod
+  annotations:
+    config.kubernetes.io/local-config: "true" # Flux does not apply this file.
+spec:
+  paths: [../../vendor/stable]
+  values:
+    company: acme
+    environment: prod
+    domain: example.com

@@ -1,0 +1,6 @@
+apiVersion: platform.example.com/v1
+kind: Project
+metadata:
+  name: wiki
+spec:
+  owners: [wiki-team]

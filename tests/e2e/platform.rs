@@ -1,0 +1,152 @@
+//! The example platform, which is a Flux repository, against the real Flux CLI.
+
+use std::collections::BTreeMap;
+
+use serde_yaml::Value;
+
+use crate::hosts::server_accepts;
+use crate::support::{Sandbox, find, label, objects, shared_data, sorted};
+
+const PLATFORM: &str = "kustomization-examples/platform";
+
+/// The objects that each Flux Kustomization applies, by its name.
+pub type Applied = BTreeMap<String, Vec<Value>>;
+
+/// Has Flux build the Kustomization of the cluster folder in `tree`, and each further one that a build gives.
+pub fn built_by_flux(sandbox: &Sandbox, tree: &str, cluster: &str) -> Applied {
+    let sync = sandbox.read(&format!("{tree}/clusters/{cluster}/flux-system/gotk-sync.yaml"));
+    let mut pending = vec![find(&sync, "Kustomization/flux-system")];
+    let mut applied = Applied::new();
+    while let Some(kustomization) = pending.pop() {
+        let name = kustomization["metadata"]["name"].as_str().unwrap();
+        if applied.contains_key(name) {
+            continue;
+        }
+        let path = kustomization["spec"]["path"].as_str().unwrap();
+        sandbox.write("../kustomization.yaml", serde_yaml::to_string(&kustomization).unwrap());
+        let mut built = sorted(&sandbox.ok(&format!(
+            "KUBECONFIG=/dev/null flux build kustomization {name} --dry-run --path {tree}/{path} --kustomization-file ../kustomization.yaml"
+        )));
+        built.iter_mut().for_each(remove_flux_labels);
+        pending.extend(built.iter().filter(|object| object["kind"] == "Kustomization").cloned());
+        applied.insert(name.to_owned(), built);
+    }
+    applied
+}
+
+fn remove_flux_labels(object: &mut Value) {
+    let labels = object["metadata"]["labels"].as_mapping_mut().unwrap();
+    for key in ["kustomize.toolkit.fluxcd.io/name", "kustomize.toolkit.fluxcd.io/namespace"] {
+        labels.remove(key).unwrap();
+    }
+    if labels.is_empty() {
+        object["metadata"].as_mapping_mut().unwrap().remove("labels");
+    }
+}
+
+/// Returns what `render --cluster` gives, with an encrypted Secret masked as the Flux CLI masks it.
+pub fn rendered(sandbox: &Sandbox, cluster: &str) -> Applied {
+    let output = sandbox.ok(&format!("krm-expand render --cluster clusters/{cluster}"));
+    let mut applied = Applied::new();
+    for section in output.split("# Kustomization flux-system/").skip(1) {
+        let (name, text) = section.split_once('\n').unwrap();
+        let mut objects = sorted(text);
+        for object in &mut objects {
+            if object.as_mapping_mut().unwrap().remove("sops").is_some() {
+                for value in object["data"].as_mapping_mut().unwrap().values_mut() {
+                    *value = "KipTT1BTKio=".into();
+                }
+            }
+        }
+        applied.insert(name.to_owned(), objects);
+    }
+    applied
+}
+
+/// Returns the container of a Deployment that a Kustomization applies.
+#[track_caller]
+pub fn container<'a>(applied: &'a Applied, kustomization: &str, deployment: &str) -> &'a Value {
+    let wanted = format!("Deployment/{deployment}");
+    let object = applied[kustomization].iter().find(|object| label(object) == wanted).unwrap();
+    &object["spec"]["template"]["spec"]["containers"][0]
+}
+
+#[test]
+fn flux_builds_what_render_gives_for_each_kustomization() {
+    let sandbox = Sandbox::from(PLATFORM);
+    for cluster in ["nonprod", "prod"] {
+        let tree = format!("../{cluster}");
+        sandbox.ok(&format!("krm-expand hydrate --strict --cluster clusters/{cluster} -o {tree}"));
+        let built = built_by_flux(&sandbox, &tree, cluster);
+        assert_eq!(
+            built.keys().collect::<Vec<_>>(),
+            ["flux-system", "infrastructure", "project-search", "project-shop", "project-wiki", "projects"]
+        );
+        assert_eq!(built, rendered(&sandbox, cluster));
+
+        let storefront = container(&built, "project-shop", "storefront");
+        assert_eq!(storefront["env"][0]["value"], cluster, "postBuild reaches a child");
+        assert_eq!(storefront["envFrom"][0]["secretRef"]["name"], "payments", "the team's patch reaches its child");
+        // Only the next version of the package has a probe.
+        assert_eq!(storefront.get("readinessProbe").is_some(), cluster == "nonprod");
+        assert!(container(&built, "project-search", "query").get("readinessProbe").is_some());
+        let secret = "projects/shop/project-resources/payments.sops.yaml";
+        assert_eq!(sandbox.read(&format!("{tree}/{secret}")), sandbox.read(secret));
+    }
+}
+
+#[test]
+fn a_repository_with_no_parents_hydrates_to_the_same_bytes() {
+    let sandbox = Sandbox::from(PLATFORM);
+    sandbox.ok("krm-expand hydrate --cluster clusters/prod -o ../plain && rm ../plain/.krm-expand-index");
+    let odd =
+        "\u{feff}# As typed.\r\n---\r\napiVersion:   v1\r\nkind: 'ConfigMap'\r\nmetadata: {name: odd}\r\n...\r\n---";
+    sandbox.write("../plain/projects/wiki/project-resources/odd.yml", odd);
+    sandbox.write("../plain/infrastructure/logo.bin", [0, 159, 146, 150, 255]);
+    sandbox.ok("krm-expand hydrate --root ../plain --cluster clusters/prod -o ../again");
+    sandbox.ok("diff -r --exclude .krm-expand-index ../plain ../again");
+}
+
+#[test]
+#[ignore = "needs upstream data: crds"]
+fn the_api_server_accepts_the_platform_and_the_flux_objects_of_its_overlays() {
+    let sandbox = Sandbox::from(PLATFORM);
+    sandbox.ok(&format!("cat {}/*fluxcd* | kubectl apply --server-side -f -", shared_data("crds").display()));
+    sandbox.ok("kubectl wait --for=condition=Established crd/{kustomizations.kustomize,gitrepositories.source,ocirepositories.source}.toolkit.fluxcd.io");
+    for cluster in ["nonprod", "prod"] {
+        let mut manifests = String::new();
+        for object in rendered(&sandbox, cluster).values().flatten() {
+            if object["apiVersion"] != "s3.services.k8s.aws/v1alpha1" {
+                manifests += &format!("---\n{}", serde_yaml::to_string(object).unwrap());
+            }
+        }
+        assert!(objects(&manifests).len() > 40);
+        server_accepts(&sandbox, &manifests);
+        for source in ["git", "oci"] {
+            let file = format!("$REPO/kustomization-examples/platform-overlays/flux/{cluster}-{source}.yaml");
+            server_accepts(&sandbox, &sandbox.ok(&format!("cat {file}")));
+        }
+    }
+}
+
+/// Runs the workflow's own steps, apart from the download, with a `gh` that prints its comment.
+#[test]
+fn the_workflow_comments_the_diff_and_publishes() {
+    let sandbox = Sandbox::from(PLATFORM);
+    sandbox.ok("git init -q -b main && git add -A && git commit -qm first");
+    sandbox.ok("git init -q --bare ../origin && git remote add origin $PWD/../origin");
+    sandbox.edit("projects/wiki/project-resources/pages.yaml", "1.4.0", "1.5.0").ok("git commit -qam second");
+    let workflow = &objects(&sandbox.read(".github/workflows/deploy.yaml"))[0];
+    let mut printed = String::new();
+    for step in workflow["jobs"]["deploy"]["steps"].as_sequence().unwrap() {
+        if let Some(script) = step["run"].as_str()
+            && step["name"] != "Install krm-expand"
+        {
+            let runner = "set -e; gh() { cat \"$5\"; }; ENVIRONMENT=prod BASE=HEAD~ NUMBER=1 RUNNER_TEMP=..";
+            printed += &sandbox.ok(&format!("{runner}\n{script}"));
+        }
+    }
+    assert!(printed.contains("### prod") && printed.contains("project-wiki") && printed.contains("1.5.0"), "{printed}");
+    let published = sandbox.ok("git -C ../origin show prod:projects/wiki/project-resources/pages.yaml");
+    assert_eq!(find(&published, "Deployment/pages")["spec"]["replicas"], 2);
+}
