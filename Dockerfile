@@ -1,7 +1,10 @@
-# docker build -t localhost/krm-expand:0.1.0 .                                  compiles from source
+# docker build -t localhost/krm-expand:0.1.0 .                                      compiles from source
 # docker build -t localhost/krm-expand:0.1.0 --build-arg BINARY=dist/krm-expand .   uses a static binary
+# docker build -t localhost/krm-expand-flux:0.1.0 --target flux .                   adds kustomize, for the sidecar
 ARG BINARY
 ARG BUILDER=rust:1.95-bookworm
+# This is any image that has a static kustomize at /app/kustomize.
+ARG KUSTOMIZE_IMAGE=registry.k8s.io/kustomize/kustomize:v5.8.1
 
 # scripts/check-dockerfile.sh follows this stage in CI. It needs one instruction a line, and relative paths.
 FROM ${BUILDER} AS binary
@@ -19,10 +22,19 @@ COPY ${BINARY} /src/krm-expand
 
 FROM binary${BINARY:+-prebuilt} AS chosen
 
-FROM scratch
+FROM scratch AS function
 LABEL org.opencontainers.image.title="krm-expand" org.opencontainers.image.licenses="Apache-2.0"
 # kustomize and kpt ask for the user `nobody` by name.
 COPY docker/passwd /etc/passwd
 COPY --from=chosen /src/krm-expand /krm-expand
 USER 65534:65534
 ENTRYPOINT ["/krm-expand"]
+
+FROM ${KUSTOMIZE_IMAGE} AS kustomize
+
+FROM function AS flux
+COPY --from=kustomize /app/kustomize /usr/local/bin/kustomize
+CMD ["sidecar"]
+
+# The last stage is the one that is built by default.
+FROM function

@@ -56,15 +56,20 @@ jobs:
           registry: ${{ vars.REGISTRY }}
           username: ${{ secrets.REGISTRY_USER }}
           password: ${{ secrets.REGISTRY_PASSWORD }}
-      - name: Push the image
+      - name: Push the images
         env:
           IMAGE: ${{ vars.REGISTRY }}/${{ vars.IMAGE }}
         run: |
-          tag=$IMAGE:${GITHUB_REF_NAME#v}
-          for arch in amd64 arm64; do
-            docker buildx build --push --platform "linux/$arch" --build-arg "BINARY=dist/krm-expand-linux-$arch" --tag "$tag-$arch" .
-          done
-          docker buildx imagetools create --tag "$tag" "$tag-amd64" "$tag-arm64"
+          push() {
+            local target=$1 tag=$2:${GITHUB_REF_NAME#v}
+            for arch in amd64 arm64; do
+              docker buildx build --push --platform "linux/$arch" --target "$target" \
+                --build-arg "BINARY=dist/krm-expand-linux-$arch" --tag "$tag-$arch" .
+            done
+            docker buildx imagetools create --tag "$tag" "$tag-amd64" "$tag-arm64"
+          }
+          push function "$IMAGE"
+          push flux "$IMAGE-flux"
       - name: Make the release
         env:
           GH_TOKEN: ${{ github.token }}

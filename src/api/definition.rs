@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::data::value::Value;
 use crate::k8s::{GROUP, Object, Scope};
@@ -47,9 +47,10 @@ pub struct Spec {
     pub mode: Mode,
     #[serde(default)]
     pub update: Update,
-    /// The kinds that a live Starlark definition may make. Templates imply theirs.
+    /// The kinds that a live Starlark definition may make. Templates imply theirs, and list one only to say how it is
+    /// updated.
     #[serde(default)]
-    pub child_kinds: Vec<KindRef>,
+    pub child_kinds: Vec<ChildKind>,
 }
 
 /// The kind that is defined, and its fields.
@@ -185,4 +186,62 @@ pub enum Update {
 pub struct KindRef {
     pub api_version: String,
     pub kind: String,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct ChildKind {
+    pub api_version: String,
+    pub kind: String,
+    /// How a child of this kind is changed in a cluster.
+    pub update_strategy: Option<UpdateStrategy>,
+}
+
+impl ChildKind {
+    pub fn to_ref(&self) -> KindRef {
+        KindRef { api_version: self.api_version.clone(), kind: self.kind.clone() }
+    }
+}
+
+/// It has the fields of Metacontroller's `updateStrategy`.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct UpdateStrategy {
+    pub method: UpdateMethod,
+    /// What a rolling update waits for before it goes on to the next child.
+    #[serde(default)]
+    pub status_checks: StatusChecks,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub enum UpdateMethod {
+    /// The child is updated. This is the default for most kinds.
+    InPlace,
+    /// The child is deleted and created anew. This is the default for Jobs and the like.
+    Recreate,
+    /// The child is left as it is until someone deletes it.
+    OnDelete,
+    /// The children are updated one at a time.
+    RollingInPlace,
+    /// The children are recreated one at a time.
+    RollingRecreate,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct StatusChecks {
+    #[serde(default)]
+    pub conditions: Vec<ConditionCheck>,
+}
+
+/// A condition that a child must have. A field that is left out may have any value.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ConditionCheck {
+    #[serde(rename = "type")]
+    pub type_: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
 }

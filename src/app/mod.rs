@@ -9,4 +9,5 @@ pub mod project;
 mod publish;
 mod runner;
 mod server;
+mod sidecar;
 mod watchdog;

@@ -33,8 +33,6 @@ pub fn disable_timer(handler: Handler) {
     set_handler(handler);
 }
 
-pub use disable_timer as relieve;
-
 /// Passes the error of a script to the handler. This returns only if no handler has been set.
 pub fn abort_script(error: Diagnostic) {
     // The handler never returns, so the lock is released before it is called.
@@ -44,7 +42,7 @@ pub fn abort_script(error: Diagnostic) {
     }
 }
 
-fn set_handler(handler: Handler) {
+pub fn set_handler(handler: Handler) {
     *HANDLER.lock().unwrap_or_else(PoisonError::into_inner) = Some(handler);
 }
 

@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use phase::{Live, Phase};
 
 use crate::api::config::Limits;
-use crate::api::definition::KindRef;
+use crate::api::definition::ChildKind;
 use crate::data::value::{FieldPath, Map, Value};
 use crate::diagnostic::{Diagnostic, Diagnostics, FieldError};
 use crate::k8s::{Identity, Object, Scope, Selector, group_of};
@@ -123,7 +123,7 @@ impl Request<'_> {
 
 /// Groups objects as Metacontroller does: by `Kind.apiVersion`, and then by name or by `namespace/name`.
 /// Each of `kinds` gets a group, even if it is empty.
-pub fn by_kind_and_name(kinds: &[KindRef], objects: &[Value], with_namespace: bool) -> Value {
+pub fn by_kind_and_name(kinds: &[ChildKind], objects: &[Value], with_namespace: bool) -> Value {
     let mut grouped = Value::from(Map::new());
     for kind in kinds {
         grouped.map_at(&[&format!("{}.{}", kind.kind, kind.api_version)]);

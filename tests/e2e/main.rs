@@ -21,6 +21,7 @@ mod properties;
 mod render;
 mod reports;
 mod servers;
+mod sidecar;
 #[path = "../support/mod.rs"]
 mod support;
 mod tilt;

@@ -25,23 +25,32 @@ pub struct Args {
 }
 
 pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
-    let mut project = args.input.load(reporter)?;
+    let mut project = if args.input.flux.cluster.is_some() {
+        let cluster = args.input.flux.hydrate(&args.input.input.options, None, reporter)?;
+        reporter.accept(cluster.unhydrated_parents().into_result(()))?;
+        cluster.into_project()
+    } else {
+        args.input.load(reporter)?
+    };
     project.allows_clashes_between_units = true;
     let summary = reporter.accept(crate::report::check::check(&project, args.flux))?;
     reporter.show_ledgers(&summary.ledgers);
     if args.defaults {
         output::print([crate::data::yaml::to_stream(project.defaulted_parents().into_iter())])?;
     }
-    output::remark(format!(
+    output::print_to_stderr(format!(
         "{} and {} are valid\n",
         counted(project.definitions().len(), "definition", "definitions"),
         counted(summary.objects, "object", "objects")
     ));
     if !summary.unchecked.is_empty() {
-        output::remark(format!("not checked, for want of a CRD: {}\n", Vec::from_iter(summary.unchecked).join(", ")));
+        output::print_to_stderr(format!(
+            "not checked, for want of a CRD: {}\n",
+            Vec::from_iter(summary.unchecked).join(", ")
+        ));
     }
     if !summary.variables.is_empty() {
-        output::remark(format!("postBuild reads: {}\n", Vec::from_iter(summary.variables).join(", ")));
+        output::print_to_stderr(format!("postBuild reads: {}\n", Vec::from_iter(summary.variables).join(", ")));
     }
     Ok(ExitCode::SUCCESS)
 }

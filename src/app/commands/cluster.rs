@@ -65,10 +65,10 @@ impl ClusterArgs {
         reporter.show_ledgers(&cluster.ledgers);
         if cluster.session().config_object.is_none() {
             let folder = cluster.repository.name_of(&cluster.folder);
-            output::remark(format!("{folder} has no ExpandConfig, so no kind is expanded for the cluster\n"));
+            output::print_to_stderr(format!("{folder} has no ExpandConfig, so no kind is expanded for the cluster\n"));
         }
         for kustomization in &cluster.not_followed {
-            output::remark(format!("not followed: {kustomization}, which reads {}\n", kustomization.source()));
+            output::print_to_stderr(format!("not followed: {kustomization}, which reads {}\n", kustomization.source()));
         }
         Ok(cluster)
     }

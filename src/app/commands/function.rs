@@ -18,7 +18,7 @@ use crate::host::function;
 /// `called` is set if `render` has started the kustomize that calls. It reports the diagnostics itself.
 pub fn run(called: Option<Called>, reporter: Reporter) -> Result<ExitCode> {
     if std::io::stdin().is_terminal() {
-        output::remark(super::Cli::command().render_help().to_string());
+        output::print_to_stderr(super::Cli::command().render_help().to_string());
         return Ok(ExitCode::from(2));
     }
     let source = files::read(Path::new("-"));
@@ -35,7 +35,7 @@ pub fn run(called: Option<Called>, reporter: Reporter) -> Result<ExitCode> {
     if called.is_none() {
         match reply.host {
             // kpt shows four lines of stderr, so each should be a whole diagnostic.
-            Some(HostPolicy::Kpt) => output::remark(reply.diagnostics.in_lines()),
+            Some(HostPolicy::Kpt) => output::print_to_stderr(reply.diagnostics.in_lines()),
             _ => output::report(&reply.diagnostics),
         }
         reporter.show_ledgers(&reply.ledgers);

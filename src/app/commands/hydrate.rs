@@ -31,7 +31,7 @@ pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
     let cluster = args.flux.hydrate(&args.options, Some(&args.output), reporter)?;
     let entries = cluster.entries();
     let changes = write_tree(&args.output, &cluster.format(), &entries)?;
-    output::remark(format!(
+    output::print_to_stderr(format!(
         "{}: {} in {}; {}, {} written, {} removed\n",
         args.output.display(),
         counted(cluster.expanded_parents(), "parent", "parents"),

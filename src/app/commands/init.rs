@@ -26,8 +26,8 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let files = scaffold(&args.folder, &Scaffold { group: &args.group, kind: &args.kind, starlark: args.starlark })?;
     for file in files {
-        output::remark(format!("wrote {}\n", file.display()));
+        output::print_to_stderr(format!("wrote {}\n", file.display()));
     }
-    output::remark(format!("next: krm-expand test {}\n", args.folder.display()));
+    output::print_to_stderr(format!("next: krm-expand test {}\n", args.folder.display()));
     Ok(ExitCode::SUCCESS)
 }

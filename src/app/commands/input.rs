@@ -75,7 +75,8 @@ impl Options {
     }
 
     pub fn for_kustomize(&self) -> kustomize::Options {
-        kustomize::Options { allow_functions: self.allow_functions, flags: self.kustomize_flag.clone() }
+        let flags = self.kustomize_flag.clone();
+        kustomize::Options { allow_functions: self.allow_functions, flags, ..kustomize::Options::default() }
     }
 
     pub fn settings(&self) -> Result<Settings> {

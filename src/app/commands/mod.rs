@@ -20,6 +20,7 @@ mod publish;
 mod render;
 mod schema;
 mod serve;
+mod sidecar;
 mod test;
 
 use std::process::ExitCode;
@@ -56,6 +57,12 @@ enum Command {
     Completions(completions::Args),
     Package(package::Args),
     Publish(publish::Args),
+    Sidecar(sidecar::Args),
+    /// The sidecar starts this for each hydration. It is not for users, and may change.
+    #[command(hide = true)]
+    SidecarWorker {
+        task: String,
+    },
     Serve(serve::Args),
     Install(install::Args),
     Action(action::Args),
@@ -101,6 +108,8 @@ fn run() -> ExitCode {
         Some(Command::Schema(args)) => schema::run(args, reporter),
         Some(Command::Package(args)) => package::run(args, reporter),
         Some(Command::Publish(args)) => publish::run(args, reporter),
+        Some(Command::Sidecar(args)) => sidecar::run(args),
+        Some(Command::SidecarWorker { task }) => crate::app::sidecar::worker::run(&task),
         Some(Command::Serve(args)) => serve::run(args, reporter),
         Some(Command::Install(args)) => install::run(args, reporter),
         Some(Command::Action(args)) => action::run(args),

@@ -18,12 +18,12 @@ pub fn print(pieces: impl IntoIterator<Item = impl AsRef<str>>) -> Result<()> {
 }
 
 /// Unlike `eprint!`, it does not panic if stderr is closed.
-pub fn remark(text: impl AsRef<str>) {
+pub fn print_to_stderr(text: impl AsRef<str>) {
     _ = io::stderr().write_all(text.as_ref().as_bytes());
 }
 
 pub fn report(diagnostics: &Diagnostics) {
-    remark(diagnostics.in_full(io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none()));
+    print_to_stderr(diagnostics.in_full(io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none()));
 }
 
 /// The flags that every command has. They say how the result of a run is taken.
@@ -56,7 +56,7 @@ impl Reporter {
     pub fn show_ledgers(self, ledgers: &[Ledger]) {
         if self.verbose {
             for ledger in ledgers {
-                remark(ledger.to_string());
+                print_to_stderr(ledger.to_string());
             }
         }
     }
@@ -81,6 +81,6 @@ pub fn write_for_each(
     definitions.iter().try_for_each(|definition| {
         let name = format!("{}_{}.{extension}", definition.kind().to_lowercase(), definition.spec.schema.api_version);
         let file = folder.join(definition.group()).join(name);
-        write_file(&file, text(definition)).map(|()| remark(format!("wrote {}\n", file.display())))
+        write_file(&file, text(definition)).map(|()| print_to_stderr(format!("wrote {}\n", file.display())))
     })
 }

@@ -98,7 +98,7 @@ fn build(folder: &Path, file: Option<PathBuf>, reporter: Reporter) -> Result<()>
     let bundle = reporter.accept(Ok(Bundle::build(folder)?))?;
     let file = file.unwrap_or_else(|| format!("{}-{}.tar.gz", bundle.name, bundle.version).into());
     output::write_file(&file, &bundle.archive)?;
-    output::remark(format!("wrote {}\n", file.display()));
+    output::print_to_stderr(format!("wrote {}\n", file.display()));
     output::print([bundle.artifact().digest(), "\n".into()])
 }
 
@@ -111,7 +111,7 @@ fn push(folder: &Path, address: &Address, plain_http: bool, reporter: Reporter) 
         }
     }
     let verb = if package::push(&bundle, address, plain_http)? { "pushed to" } else { "is already in" };
-    output::remark(format!("{} {} {verb} {address}\n", bundle.name, bundle.version));
+    output::print_to_stderr(format!("{} {} {verb} {address}\n", bundle.name, bundle.version));
     output::print([bundle.artifact().digest(), "\n".into()])
 }
 
@@ -129,7 +129,7 @@ fn pull(source: &str, folder: Option<PathBuf>, options: &FetchOptions) -> Result
     let (bundle, lock) = package::fetch(&source, range, None, options.plain_http)?;
     let folder = folder.unwrap_or_else(|| Path::new("vendor").join(&bundle.name));
     package::vendor(&bundle, &lock, &folder, options.force)?;
-    output::remark(format!("{}: {}\n", folder.display(), lock.label()));
+    output::print_to_stderr(format!("{}: {}\n", folder.display(), lock.label()));
     Ok(())
 }
 
@@ -158,7 +158,7 @@ fn update(roots: &[PathBuf], locked: bool, options: &FetchOptions) -> Result<()>
         } else {
             format!("{old_version} -> {}", lock.version)
         };
-        output::remark(format!("{}: {} {change}\n", folder.display(), lock.name));
+        output::print_to_stderr(format!("{}: {} {change}\n", folder.display(), lock.name));
     }
     Ok(())
 }

@@ -100,7 +100,7 @@ fn release(
         let provenance = Provenance::of(&cluster.packages, flux.root());
         let (content, left_out) = Content::hydrated(cluster)?;
         if !left_out.is_empty() {
-            output::remark(format!(
+            output::print_to_stderr(format!(
                 "left out, since git does not track them and no build reads them: {}\n",
                 left_out.join(", ")
             ));
@@ -126,7 +126,7 @@ fn release(
         None => output::print([comparison.text(false)])?,
         Some(id) => {
             let outcome = if moved { "Published." } else { "Nothing to publish." };
-            output::remark(format!("{}{outcome}\n", comparison.text(false)));
+            output::print_to_stderr(format!("{}{outcome}\n", comparison.text(false)));
             output::print([id, "\n".into()])?;
         }
     }

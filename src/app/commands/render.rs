@@ -73,7 +73,7 @@ fn write(project: &Project, directory: &Path, reporter: Reporter) -> Result<()> 
     reporter.accept(warnings.into_result(()))?;
     refuse_to_hide_inputs(directory, project)?;
     let changes = write_tree(directory, &Format::Rendered, &entries_of(&tree)?)?;
-    output::remark(format!(
+    output::print_to_stderr(format!(
         "{}: {} objects, {} written, {} removed\n",
         directory.display(),
         tree.objects().len(),

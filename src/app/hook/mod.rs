@@ -90,7 +90,7 @@ pub fn serve(address: SocketAddr, options: Options, loader: Loader) -> Result<()
     let inherited_listener = if handover.is_some() { Some(renewal::inherited_listener()?) } else { None };
     let mut registry = Registry::with_prefix("krm_expand");
     let state = Arc::new(start(options, loader, handover, &mut registry)?);
-    crate::app::watchdog::relieve(runaway::out_of_memory);
+    crate::app::watchdog::disable_timer(runaway::out_of_memory);
 
     let listener = match inherited_listener {
         Some(listener) => listener,

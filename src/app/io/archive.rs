@@ -1,12 +1,12 @@
 //! `tar.gz` archives that depend on nothing but their files' names and contents.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::{Component, Path};
 
 use anyhow::{Context, Result, bail, ensure};
 use flate2::Compression;
-use flate2::read::GzDecoder;
+use flate2::read::MultiGzDecoder;
 use flate2::write::GzEncoder;
 use tar::{EntryType, Header};
 
@@ -46,12 +46,37 @@ pub fn pack(files: &Files) -> Result<Vec<u8>> {
     Ok(archive.into_inner()?.finish()?)
 }
 
-/// Reads into memory. Links, and names that could lead out of a folder, are refused.
+/// Reads a whole archive into memory.
 pub fn unpack(bytes: &[u8]) -> Result<Files> {
-    let mut archive = tar::Archive::new(GzDecoder::new(bytes).take(MAX_BYTES));
     let mut files = Files::new();
+    for_each_file(bytes, MAX_BYTES, |name, reader| {
+        let mut content = Vec::new();
+        reader.read_to_end(&mut content)?;
+        files.insert(name.to_owned(), content);
+        Ok(())
+    })?;
+    Ok(files)
+}
+
+/// Calls `visit` with the name and content of each file. Links, and names that could lead out of a folder, are refused.
+/// Unless this returns `Ok`, the files that were visited may be incomplete.
+pub fn for_each_file(
+    packed: impl Read,
+    max_bytes: u64,
+    visit: impl FnMut(&str, &mut dyn Read) -> Result<()>,
+) -> Result<()> {
+    let mut unpacked = MultiGzDecoder::new(packed).take(max_bytes + 1);
+    // A stream that is cut between two files looks complete to tar. Only gzip's checksum at the very end tells.
+    let read = visit_files(&mut unpacked, visit)
+        .and_then(|()| io::copy(&mut unpacked, &mut io::sink()).context("the archive is damaged"));
+    ensure!(unpacked.limit() > 0, "the archive holds more than {} MiB", max_bytes >> 20);
+    read.map(drop)
+}
+
+fn visit_files(stream: impl Read, mut visit: impl FnMut(&str, &mut dyn Read) -> Result<()>) -> Result<()> {
+    let mut archive = tar::Archive::new(stream);
     for entry in archive.entries()? {
-        let mut entry = entry.context("the archive is damaged or too large")?;
+        let mut entry = entry.context("the archive is damaged")?;
         let path = entry.path()?.into_owned();
         let parts: Option<Vec<&str>> =
             path.components().filter(|part| *part != Component::CurDir).map(safe_part).collect();
@@ -59,16 +84,17 @@ pub fn unpack(bytes: &[u8]) -> Result<Files> {
             .with_context(|| format!("the archive holds `{}`, which could lead out of its folder", path.display()))?
             .join("/");
         match entry.header().entry_type() {
-            EntryType::Directory => continue,
+            // `git archive` writes a global header that holds the commit.
+            EntryType::Directory | EntryType::XGlobalHeader => continue,
             EntryType::Regular if !name.is_empty() => {}
             _ => bail!("the archive holds `{}`, which is not a plain file", path.display()),
         }
-        let mut content = Vec::new();
-        let size = entry.read_to_end(&mut content).context("the archive is damaged")?;
-        ensure!(size as u64 == entry.size(), "the archive is damaged or too large");
-        files.insert(name, content);
+        let size = entry.size();
+        let mut content = (&mut entry).take(size);
+        visit(&name, &mut content)?;
+        ensure!(content.limit() == 0, "the archive is damaged: it ends within `{name}`");
     }
-    Ok(files)
+    Ok(())
 }
 
 fn safe_part(part: Component<'_>) -> Option<&str> {
@@ -95,6 +121,19 @@ mod tests {
     fn what_is_packed_unpacks() {
         let files = Files::from([(format!("a/{}", "n".repeat(200)), b"one".to_vec()), ("b".into(), Vec::new())]);
         assert_eq!(unpack(&pack(&files).unwrap()).unwrap(), files);
+    }
+
+    #[test]
+    fn no_limit_and_no_cut_gives_part_of_an_archive() {
+        let files: Files = (0..4).map(|number| (number.to_string(), vec![b'x'; 512])).collect();
+        let packed = pack(&files).unwrap();
+        for limit in (0..4608).step_by(256) {
+            let error = for_each_file(&packed[..], limit, |_, content| Ok(_ = io::copy(content, &mut io::sink())?));
+            assert!(error.unwrap_err().to_string().contains("holds more than"), "{limit}");
+        }
+        for length in 0..packed.len() {
+            assert!(unpack(&packed[..length]).is_err(), "{length}");
+        }
     }
 
     #[test]

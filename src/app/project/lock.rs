@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::Path;
+use std::path::{Component, Path};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::app::io::archive::Files;
@@ -73,10 +73,12 @@ impl Lock {
             "{} is of a newer format than this release knows",
             file.display()
         );
-        serde_json::from_str(&value.to_string())
-            .map(Some)
-            .ok()
-            .with_context(|| format!("{} is damaged; pull the package again with --force", file.display()))
+        let stays_inside =
+            |name: &String| Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
+        match serde_json::from_str::<Lock>(&value.to_string()) {
+            Ok(lock) if lock.files.keys().all(stays_inside) => Ok(Some(lock)),
+            _ => bail!("{} is damaged; pull the package again with --force", file.display()),
+        }
     }
 
     pub fn text(&self) -> String {

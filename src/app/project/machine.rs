@@ -12,7 +12,9 @@ use crate::k8s::Object;
 
 pub const DEFINITIONS_VARIABLE: &str = "KRM_EXPAND_DEFINITIONS";
 pub const DEFINITIONS_DIRECTORY: &str = "/definitions";
-const THREADS_VARIABLE: &str = "KRM_EXPAND_THREADS";
+pub const THREADS_VARIABLE: &str = "KRM_EXPAND_THREADS";
+/// The sidecar sets this for its workers. It is a variable so that it reaches the function under kustomize too.
+pub const CONFINEMENT_VARIABLE: &str = "KRM_EXPAND_CONFINED_TO";
 
 /// Returns the settings of a run for which the user has asked nothing special.
 pub fn settings() -> Settings {
@@ -33,20 +35,45 @@ pub fn installed_definitions() -> Vec<PathBuf> {
     }
 }
 
+/// Returns the folder outside which no definition or module may be read, if there is one. It holds no links.
+pub fn confinement() -> Option<PathBuf> {
+    std::env::var_os(CONFINEMENT_VARIABLE).map(PathBuf::from)
+}
+
+fn check_confinement(path: &Path) -> Result<(), Diagnostic> {
+    let Some(folder) = confinement() else { return Ok(()) };
+    if std::path::absolute(path).is_ok_and(|path| files::tidy(&path).starts_with(folder)) {
+        return Ok(());
+    }
+    let error = Diagnostic::error(format!("{} is outside the source", files::tidy(path).display()));
+    Err(error.hint("the sidecar reads nothing else, so commit the file to this repository"))
+}
+
 /// The real file system.
 pub struct Disk;
 
 impl Files for Disk {
+    /// A path that may not be read counts as present, so that reading it gives the reason.
     fn exists(&self, path: &Path) -> bool {
-        path.exists()
+        check_confinement(path).is_err() || path.exists()
     }
 
     fn read(&self, file: &Path) -> Option<Result<Arc<SourceText>, Diagnostic>> {
+        if let Err(refusal) = check_confinement(file) {
+            return Some(Err(refusal));
+        }
         if file.is_file() { Some(files::read(file)) } else { None }
     }
 
     fn load_definitions(&self, paths: &[PathBuf], diagnostics: &mut Diagnostics) -> Vec<Object> {
-        files::load_all(paths, Purpose::Definitions, diagnostics).objects
+        let mut allowed = Vec::new();
+        for path in paths {
+            match check_confinement(path) {
+                Ok(()) => allowed.push(path.clone()),
+                Err(refusal) => diagnostics.push(refusal),
+            }
+        }
+        files::load_all(&allowed, Purpose::Definitions, diagnostics).objects
     }
 
     fn listed_by_kustomization(&self, directory: &Path) -> Vec<Object> {

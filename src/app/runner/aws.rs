@@ -45,7 +45,7 @@ impl HttpSend for CredentialIo {
 
 impl Signer {
     pub fn new(aws: &Aws) -> Result<Signer> {
-        let io = CredentialIo(super::http::client(None, CREDENTIAL_TIMEOUT)?);
+        let io = CredentialIo(crate::app::io::net::client(None, CREDENTIAL_TIMEOUT)?);
         let context = Context::new().with_env(OsEnv).with_file_read(io.clone()).with_http_send(io);
         let signer = RequestSigner::new(&aws.service, &aws.region);
         Ok(Signer(reqsign_core::Signer::new(context, DefaultCredentialProvider::new(), signer)))

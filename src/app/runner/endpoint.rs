@@ -9,8 +9,9 @@ use reqwest::{Client, Request, Url};
 use tokio::runtime::Runtime;
 
 use super::auth::{Authorization, Credentials};
-use super::http::{client, exchange};
+use super::http::exchange;
 use crate::api::action::Spec;
+use crate::app::io::net::client;
 use crate::diagnostic::secrets::Secrets;
 use crate::engine::starlark::{Call, Outside, Reply};
 

@@ -1,31 +1,12 @@
-//! An HTTP client that follows no redirect and uses no proxy, since either would take credentials elsewhere.
+//! One exchange of an Action with a server.
 
-use std::time::Duration;
-
-use anyhow::{Context, Result, ensure};
-use reqwest::{Certificate, Client, Request, redirect};
+use anyhow::{Result, ensure};
+use reqwest::{Client, Request};
 
 use crate::data::value::{Map, Value};
 use crate::engine::starlark::Reply;
 
 const MAX_REPLY_MIB: usize = 16;
-
-/// Returns a client that trusts only `ca`, or the public roots if there is none. Those roots are built in, since
-/// the image has no files.
-pub fn client(ca: Option<&str>, timeout: Duration) -> Result<Client> {
-    let builder = Client::builder().redirect(redirect::Policy::none()).no_proxy().timeout(timeout);
-    let builder = match ca {
-        Some(pem) => {
-            let certificates = Certificate::from_pem_bundle(pem.as_bytes()).unwrap_or_default();
-            ensure!(!certificates.is_empty(), "the CA holds no PEM certificate");
-            builder.tls_certs_only(certificates)
-        }
-        None => builder.tls_certs_merge(
-            webpki_root_certs::TLS_SERVER_ROOT_CERTS.iter().flat_map(|der| Certificate::from_der(der)),
-        ),
-    };
-    builder.user_agent(concat!("krm-expand/", env!("CARGO_PKG_VERSION"))).build().context("cannot set up TLS")
-}
 
 /// Sends a request and reads the whole reply. A body that is not JSON reads as null.
 pub async fn exchange(client: &Client, request: Request) -> Result<Reply> {

@@ -9,8 +9,9 @@ use reqwest::{Client, Method};
 use tokio::runtime::Runtime;
 
 use super::Returned;
-use super::http::{client, exchange};
+use super::http::exchange;
 use crate::api::action::{DONE, Spec, WANTED, variables};
+use crate::app::io::net::client;
 use crate::data::value::{Map, Value, literal};
 use crate::engine::starlark::Reply;
 use crate::k8s::Identity;

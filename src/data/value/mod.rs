@@ -5,15 +5,12 @@
 mod json;
 mod map;
 mod path;
-mod skip;
-mod wire;
 
 use std::sync::Arc;
 
 pub(crate) use json::literal;
 pub use map::Map;
 pub use path::{FieldPath, Step};
-pub use wire::read_json;
 
 /// An immutable string that is cheap to make and to clone. Up to 23 bytes, which covers nearly every key and value,
 /// are stored inline. Longer text is shared between clones.

@@ -1,7 +1,7 @@
 //! A definition's closure is the definition together with those of all the kinds that are nested under it.
 
 use super::{Catalog, Definition, Engine};
-use crate::api::definition::{KindRef, Mode};
+use crate::api::definition::{ChildKind, KindRef, Mode, UpdateStrategy};
 use crate::data::encoding::digest;
 
 /// Facts about a closure. They are worked out once, when a server first asks.
@@ -10,6 +10,8 @@ pub struct Summary {
     digest: String,
     child_kinds: Vec<KindRef>,
     child_kinds_read: Option<Vec<String>>,
+    /// The entries of `childKinds` that have an update strategy, the outermost definition's first.
+    strategies: Vec<ChildKind>,
 }
 
 impl Catalog {
@@ -43,7 +45,10 @@ impl Catalog {
             child_kinds.retain(|child| self.nested(child).is_none());
             child_kinds.sort();
             child_kinds.dedup();
-            Summary { digest: digest_of_logic(&closure), child_kinds, child_kinds_read: child_kinds_read(&closure) }
+            let listed = closure.iter().flat_map(|member| &member.spec.child_kinds);
+            let strategies = listed.filter(|kind| kind.update_strategy.is_some()).cloned().collect();
+            let child_kinds_read = child_kinds_read(&closure);
+            Summary { digest: digest_of_logic(&closure), child_kinds, child_kinds_read, strategies }
         })
     }
 
@@ -55,6 +60,21 @@ impl Catalog {
     /// Returns the kinds of the children that reach the cluster.
     pub fn live_child_kinds<'a>(&self, definition: &'a Definition) -> &'a [KindRef] {
         &self.summary(definition).child_kinds
+    }
+
+    /// Returns the update strategy that the closure gives for a kind of child, if it gives one.
+    pub fn update_strategy<'a>(
+        &self,
+        definition: &'a Definition,
+        api_version: &str,
+        kind: &str,
+    ) -> Option<&'a UpdateStrategy> {
+        let strategies = &self.summary(definition).strategies;
+        strategies
+            .iter()
+            .find(|listed| listed.kind == kind && listed.api_version == api_version)?
+            .update_strategy
+            .as_ref()
     }
 
     /// Returns the kinds of the children whose fields in the cluster some template reads, or `None` if it may be any.

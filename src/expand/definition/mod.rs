@@ -62,7 +62,7 @@ impl Definition {
 
     /// Returns the kinds that the definition may make, in order.
     pub fn child_kinds(&self) -> Vec<api::KindRef> {
-        let mut kinds = self.spec.child_kinds.clone();
+        let mut kinds: Vec<api::KindRef> = self.spec.child_kinds.iter().map(api::ChildKind::to_ref).collect();
         if let Engine::Templates(graph) = &self.engine {
             kinds.extend(graph.child_kinds().cloned());
         }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use crate::api::config::FluxSource;
 use crate::data::value::{FieldPath, Value, literal};
 use crate::diagnostic::{Diagnostic, Site};
@@ -25,7 +27,7 @@ pub fn shapes_the_graph(object: &Value) -> bool {
 }
 
 /// Names a Flux source. It prints as `GitRepository flux-system/platform`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
 pub struct SourceRef {
     pub kind: String,
     pub namespace: String,

@@ -11,6 +11,9 @@ pub use kustomization::{FluxKustomization, SourceRef, is_flux_kustomization, sha
 pub use splice::Manifest;
 pub use target::Target;
 
+/// This asks the sidecar to produce an ExternalArtifact, and names the cluster folder to hydrate its source for.
+pub const CLUSTER_ANNOTATION: &str = "krm-expand.dev/cluster";
+
 /// Resolves `entry` from `folder`, which is `""` for the root of a source. Returns `None` if it leads outside.
 pub fn join(folder: &str, entry: &str) -> Option<String> {
     if entry.starts_with('/') {

@@ -7,6 +7,7 @@ use super::observed::Observed;
 use super::reconcile::{Plan, Reconcile};
 use super::request::ClusterObject;
 use super::{compare, runs};
+use crate::api::definition::UpdateMethod;
 use crate::data::value::{Map, Value};
 use crate::k8s::{Identity, annotations};
 
@@ -23,7 +24,7 @@ pub fn add(sync: &Reconcile<'_>, plan: &mut Plan, mut child: Value) {
         if sync.observed.is_taken(&identity) {
             return report_taken(plan, &identity);
         }
-        if runs::runs_once(&child) {
+        if sync.is_recreated_by_hook(&child) {
             let digest = runs::digest(&child);
             runs::mark(&mut child, &digest);
         }
@@ -41,12 +42,16 @@ pub fn add(sync: &Reconcile<'_>, plan: &mut Plan, mut child: Value) {
     if observed.annotation(annotations::PARENT).is_none() {
         remove_metadata_entry(&mut child, "annotations", annotations::PARENT);
     }
-    if runs::runs_once(&child) {
+    if sync.is_recreated_by_hook(&child) {
         return runs::keep_or_replace(plan, &child, observed);
     }
     if let Some(field) = compare::difference(&child, observed) {
-        let message = format!("{identity} does not have the wanted {field} yet, or the update was refused");
-        plan.report(Reason::Updating, message);
+        if sync.method_of(&child) == UpdateMethod::OnDelete {
+            plan.report(Reason::Outdated, format!("{identity} differs in {field}; delete it to get the new one"));
+        } else {
+            let message = format!("{identity} does not have the wanted {field} yet, or the update was refused");
+            plan.report(Reason::Updating, message);
+        }
     }
     plan.children.push(child);
 }

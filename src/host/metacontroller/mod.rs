@@ -12,6 +12,7 @@ mod customize;
 mod follow;
 mod kept;
 mod launch;
+mod methods;
 mod observed;
 mod reconcile;
 mod record;
@@ -25,8 +26,8 @@ mod tests;
 use std::time::SystemTime;
 
 pub use conditions::Reason;
+pub use methods::update_method;
 pub use request::HookRequest;
-pub use runs::is_run_once;
 
 use crate::api::config::Config;
 use crate::api::definition::Update;
@@ -62,6 +63,7 @@ impl Hook<'_> {
             Update::Always => follow::plan(&sync),
             Update::OnParentChange | Update::Never => kept::plan(&sync),
         };
+        methods::pace_replacements(&sync, &mut plan);
         let finished_actions = actions::report(&mut plan, &observed);
         runs::report_failures(&mut plan, &observed, &finished_actions);
         plan.record.reads = customize::late_reads(&sync, &plan);

@@ -1,7 +1,8 @@
 //! Runs: the children that do their work when they are created, such as Jobs.
 //!
 //! Metacontroller's own comparison takes whatever the API server has normalised for a change. So its update method
-//! for these kinds is `OnDelete`, and the hook replaces a run by leaving it out of one response.
+//! for these kinds is `OnDelete`, and the hook replaces a run by leaving it out of one response. It does the same for
+//! any other child whose update method is `Recreate` or `RollingRecreate`.
 
 use super::children::{CONTROLLER_UID, LAST_APPLIED, remove_metadata_entry, unchanged};
 use super::conditions::Reason;
@@ -54,7 +55,7 @@ pub fn update_baselines(sync: &Reconcile<'_>, record: &mut Record) {
     let served_generation = &sync.parent.value["status"]["observedGeneration"];
     let is_edited = !served_generation.is_null() && *served_generation != sync.metadata()["generation"];
     for run in &sync.observed.children {
-        if !runs_once(&run.head) || run.annotation(ANNOTATION).is_some() {
+        if !sync.is_recreated_by_hook(&run.head) || run.annotation(ANNOTATION).is_some() {
             continue;
         }
         let name = run.identity.to_string();

@@ -175,6 +175,57 @@ fn a_child_may_copy_the_labels_of_a_parent_that_is_itself_a_child() {
     });
 }
 
+/// Returns a kind with the Pods `a` and `b`, which the API server normalises.
+fn two_pods(strategy: &str) -> String {
+    let pod = "{apiVersion: v1, kind: Pod, metadata: {name: '${name}'}, spec: {containers: [{name: main, image: '${schema.spec.input}', args: []}]}}";
+    format!(
+        "childKinds: [{{apiVersion: v1, kind: Pod, updateStrategy: {strategy}}}],
+         resources: [{{id: pods, forEach: [{{name: '${{[\"a\", \"b\"]}}'}}], template: {pod}}}]"
+    )
+}
+
+impl Kind<'_> {
+    /// Lets the syncs settle, and returns the reason and the image of each Pod.
+    fn settled_images(&self) -> String {
+        format!("{} {}", self.settled_reason(), self.get("pods", ".items[*].spec.containers[0].image"))
+    }
+
+    fn make_ready(&self, pod: &str) {
+        let ready = r#"{"status": {"conditions": [{"type": "Ready", "status": "True"}]}}"#;
+        self.kubectl(&format!("patch pod {pod} --subresource status --type merge -p '{ready}'"));
+    }
+}
+
+#[test]
+fn rolling_recreate_waits_for_each_child() {
+    under_both_strategies("rolling", |kind| {
+        let checks = "{conditions: [{type: Ready, status: 'True'}]}";
+        kind.install(&two_pods(&format!("{{method: RollingRecreate, statusChecks: {checks}}}")), "");
+        kind.set_input("old");
+        assert_eq!(kind.settled_images(), "Ready old old");
+        kind.set_input("new");
+        assert_eq!(kind.settled_images(), "Updating new old");
+        kind.make_ready("a");
+        assert_eq!(kind.settled_images(), "Ready new new");
+    });
+}
+
+#[test]
+fn on_delete_waits_for_the_user_and_in_place_keeps_the_object() {
+    under_both_strategies("methods", |kind| {
+        kind.install(&two_pods("{method: OnDelete}"), "");
+        kind.set_input("old");
+        kind.driver.settle();
+        kind.set_input("new");
+        assert_eq!(kind.settled_images(), "Outdated old old");
+        kind.kubectl("delete pod a");
+        assert_eq!(kind.settled_images(), "Outdated new old");
+        let uid = kind.get("pod/b", ".metadata.uid");
+        kind.install(&two_pods("{method: InPlace}"), "");
+        assert_eq!((kind.settled_images(), kind.get("pod/b", ".metadata.uid")), ("Ready new new".into(), uid));
+    });
+}
+
 const FINALIZING_HOOK: &str = r#"childKinds: [{apiVersion: v1, kind: ConfigMap}], starlark: {source: "def sync(request): return {'finalized': True, 'children': []} if request['finalizing'] else {'children': [{'apiVersion': 'v1', 'kind': 'ConfigMap', 'metadata': {'name': 'one'}}]}"}"#;
 
 #[test]

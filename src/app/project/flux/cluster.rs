@@ -9,6 +9,7 @@ use super::expansion::{Expansion, Reached};
 use super::function::FunctionBuilds;
 use super::graph::{Graph, Walker};
 use super::repository::Repository;
+use super::routes::Routes;
 use super::source_ignore::IGNORE_FILE;
 use super::{checks, config};
 use crate::api::config::Unknowns;
@@ -36,6 +37,7 @@ pub struct Cluster {
     /// The name, version and digest of each vendored package that was used.
     pub packages: Vec<String>,
     pub(super) builds: Vec<Arc<Build>>,
+    pub(super) routes: Routes,
     pub(super) expansion: Expansion,
     /// The builds of the folders that name a function.
     pub(super) function_units: Vec<Unit>,
@@ -91,7 +93,7 @@ impl Cluster {
         let expand = |graph: &Graph, reached: &[Reached]| {
             Expansion::run(&title, reached, file_entries(&repository, graph), settings, expands)
         };
-        let (graph, mut expansion) = settle(&walker, &nothing_expanded, expand, &mut diagnostics);
+        let (graph, mut expansion) = walk_and_expand(&walker, &nothing_expanded, expand, &mut diagnostics);
         let function_units = walker.function_builds.into_units();
 
         diagnostics.append(graph.diagnostics);
@@ -111,9 +113,19 @@ impl Cluster {
             load::verify_locks(unit::definition_folders(&expansion.session).chain(of_functions), &mut diagnostics);
 
         let (folder, options) = (folder.to_owned(), options.clone());
-        let Graph { builds, not_followed, .. } = graph;
-        let cluster =
-            Cluster { repository, folder, not_followed, ledgers, packages, builds, expansion, function_units, options };
+        let Graph { builds, not_followed, routes, .. } = graph;
+        let cluster = Cluster {
+            repository,
+            folder,
+            not_followed,
+            ledgers,
+            packages,
+            builds,
+            routes,
+            expansion,
+            function_units,
+            options,
+        };
         Hydration { inputs: cluster.inputs(), result: without_repeats(diagnostics).into_result(cluster) }
     }
 
@@ -184,7 +196,7 @@ impl Cluster {
 }
 
 /// Walks the graph and expands its parents in turn, until the children lead to no new object.
-fn settle(
+fn walk_and_expand(
     walker: &Walker<'_>,
     nothing_expanded: &Expansion,
     expand: impl Fn(&Graph, &[Reached]) -> Expansion,

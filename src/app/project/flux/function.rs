@@ -48,6 +48,9 @@ impl<'a> FunctionBuilds<'a> {
             written.functions.iter().filter_map(|function| function.through.clone()).collect();
         let obstacles = obstacles(&written, &folders, view);
         written.diagnostics.extend(obstacles);
+        if let Err(refusal) = self.options.confinement.permit(written.has_remote_base) {
+            written.diagnostics.push(written.kustomization.error("path", refusal.to_string()));
+        }
         let mut replacements = Files::new();
         for folder in &folders {
             if !written.diagnostics.has_errors() {

@@ -7,6 +7,7 @@ use super::build::{self, Build, Effect, Resource};
 use super::expansion::Expansion;
 use super::function::FunctionBuilds;
 use super::repository::{Files, Repository};
+use super::routes::Routes;
 use super::sources::{Resolution, Sources, View, Views};
 use crate::app::project::{kustomize, progress};
 use crate::data::value::{Value, literal};
@@ -26,6 +27,7 @@ pub struct Graph {
     appliers: Vec<Option<usize>>,
     /// The Kustomizations whose source is not this repository.
     pub not_followed: Vec<FluxKustomization>,
+    pub routes: Routes,
     /// Is true if some Kustomizations cannot be known until the parents beside them have been expanded.
     pub is_waiting: bool,
     pub diagnostics: Diagnostics,
@@ -117,6 +119,7 @@ impl<'a> Walker<'a> {
         for Found { kustomization, .. } in pending {
             graph.give_up_on(kustomization, &sources);
         }
+        graph.routes = Routes::find(&graph, &sources, self.cluster_folder);
         graph
     }
 

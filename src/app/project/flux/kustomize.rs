@@ -66,6 +66,7 @@ fn gather(build: &Build, expansion: &Expansion) -> Option<Vec<Object>> {
 
 /// Runs kustomize in a scratch folder that holds the build's inputs and nothing else.
 fn run(build: &Build, expansion: &Expansion, repository: &Repository, options: &Options) -> Result<Vec<u8>> {
+    options.confinement.permit(build.has_remote_base)?;
     let scratch = tempfile::Builder::new().prefix("krm-expand").tempdir().context("cannot make a temporary folder")?;
     let root = scratch.path().canonicalize()?;
     for (path, file) in &build.inputs {

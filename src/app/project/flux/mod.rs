@@ -4,7 +4,7 @@
 //! 2. `graph` follows the Kustomizations. For each, `build` reads the kustomization files to learn which objects it
 //!    has and what kustomize will do to them. A folder that names a function is built by `function`.
 //! 3. `expansion` expands all the parents in one run. Their children may be further Kustomizations, so `cluster`
-//!    repeats the last two steps until nothing new turns up. `checks` then looks for mistakes.
+//!    repeats the last two steps until nothing new turns up. `checks` and `routes` then look for mistakes.
 //! 4. `applied` works out what Flux will apply, with kustomize where that is needed.
 
 mod applied;
@@ -17,6 +17,7 @@ mod function;
 mod graph;
 mod kustomize;
 mod repository;
+mod routes;
 mod source_ignore;
 mod sources;
 

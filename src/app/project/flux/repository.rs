@@ -13,7 +13,7 @@ use crate::app::io::tree::{Entries, Entry, INDEX, Mode, STAGING, is_hydrated_tre
 use crate::data::yaml::SourceText;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::expand::{FileEntry, SkipReason};
-use crate::host::flux::Manifest;
+use crate::host::flux::{Manifest, SourceRef};
 
 /// These would start pipelines in the branch that is published. They count only at the top of the repository.
 const CI_CONFIGURATION: [&str; 19] = [
@@ -109,6 +109,8 @@ pub struct Repository {
     pub files: Files,
     /// The files and folders that are not part of it, by their path from the root.
     pub skipped: Vec<FileEntry>,
+    /// The Flux sources that the caller knows to hold it, whatever its own files say.
+    pub known_as: Vec<SourceRef>,
 }
 
 impl Repository {
@@ -122,6 +124,13 @@ impl Repository {
         if real_root.ancestors().any(|folder| folder.join(".git").exists()) {
             scan.ask_git("")?;
         }
+        scan.folder("")?;
+        Ok(Repository { root: Some(root.to_owned()), ..scan.repository })
+    }
+
+    /// Lists a folder that was unpacked from an archive, and so has nothing to do with any Git repository around it.
+    pub fn scan_without_git(root: &Path) -> Result<Repository> {
+        let mut scan = Scan { root, repository: Repository::default(), ignored: HashSet::new(), output: None };
         scan.folder("")?;
         Ok(Repository { root: Some(root.to_owned()), ..scan.repository })
     }

@@ -7,11 +7,9 @@ use super::repository::{Files, Repository};
 use super::source_ignore;
 use crate::api::config::FluxSource;
 use crate::data::value::Value;
-use crate::host::flux::SourceRef;
 use crate::host::flux::artifact::{self, Artifact};
+use crate::host::flux::{CLUSTER_ANNOTATION, SourceRef, join};
 
-/// On an ExternalArtifact that is the hydrated form of another source: the cluster folder.
-pub const CLUSTER_ANNOTATION: &str = "krm-expand.dev/cluster";
 /// Bounds a chain of artifacts that are made from each other, which could be a cycle.
 const MAX_CHAIN: usize = 16;
 
@@ -81,7 +79,10 @@ impl<'a> Sources<'a> {
     /// Whether a source holds this repository by its name alone.
     pub fn is_named(&self, source: &SourceRef) -> bool {
         let is_configured = self.configured.iter().any(|listed| source.is(listed));
-        source.is_bootstrapped() || is_configured || self.of_cluster_folder.as_ref() == Some(source)
+        source.is_bootstrapped()
+            || is_configured
+            || self.repository.known_as.contains(source)
+            || self.of_cluster_folder.as_ref() == Some(source)
     }
 
     /// Returns the source that an ExternalArtifact is the hydrated form of.
@@ -89,6 +90,51 @@ impl<'a> Sources<'a> {
         let object = self.objects.get(source)?;
         object["metadata"]["annotations"].get(CLUSTER_ANNOTATION)?;
         Some(SourceRef::read(object["spec"].get("sourceRef")?, object))
+    }
+
+    /// Returns why a source is sure to hold parents rather than their children, or `None` if it may be hydrated.
+    /// Only the sidecar's objects can tell that. A branch may or may not be one that `publish` writes.
+    pub fn why_not_hydrated(&self, source: &SourceRef, cluster_folder: &str) -> Option<String> {
+        if let Some(object) = self.objects.get(source)
+            && let Some(folder) = object["metadata"]["annotations"].get(CLUSTER_ANNOTATION)
+            && source.kind == "ExternalArtifact"
+        {
+            if join("", folder.text().trim()).as_deref() == Some(cluster_folder) {
+                return None;
+            }
+            return Some(format!("{source} is hydrated for another cluster folder, {}", folder.text()));
+        }
+        let is_sidecar_input = |source: &SourceRef| {
+            self.objects.keys().filter(|artifact| self.hydrated_from(artifact).as_ref() == Some(source)).min()
+        };
+        if let Some(artifact) = is_sidecar_input(source) {
+            return Some(format!("{source} is not hydrated; its hydrated form is {artifact}"));
+        }
+        for copied in self.generated.get(source)?.1.sources() {
+            if self.hydrated_from(&copied).is_some() {
+                return Some(format!("{source} copies {copied}, which only kustomize-controller can download"));
+            }
+            if is_sidecar_input(&copied).is_some() {
+                return Some(format!("{source} copies {copied}, which is not hydrated"));
+            }
+        }
+        None
+    }
+
+    /// Returns the files of a source that is not known to hold this repository, but has the URL of one that is.
+    pub fn view_by_url(&self, source: &SourceRef) -> Option<Arc<View>> {
+        fn url_of(object: &Value) -> &str {
+            object["spec"]["url"].text().trim_end_matches('/').trim_end_matches(".git")
+        }
+        let url = url_of(self.objects.get(source)?);
+        if url.is_empty() {
+            return None;
+        }
+        let namesakes = self.objects.iter().filter(|(other, object)| url_of(object) == url && self.is_named(other));
+        match self.resolve(namesakes.map(|(other, _)| other).min()?) {
+            Resolution::Ours(view) => Some(view),
+            Resolution::Foreign | Resolution::Opaque(_) => None,
+        }
     }
 
     pub fn resolve(&self, source: &SourceRef) -> Resolution {

@@ -18,7 +18,7 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 pub use called::Called;
 pub use load_restrictor::NO_LOAD_RESTRICTOR;
@@ -33,13 +33,42 @@ use crate::expand::Settings;
 use crate::k8s::Object;
 use crate::lang::manifest;
 
-const PROGRAM_VARIABLE: &str = "KRM_EXPAND_KUSTOMIZE";
+pub const PROGRAM_VARIABLE: &str = "KRM_EXPAND_KUSTOMIZE";
 
 #[derive(Clone, Default)]
 pub struct Options {
     /// Lets functions other than the stock one run.
     pub allow_functions: bool,
     pub flags: Vec<String>,
+    pub confinement: Confinement,
+}
+
+/// What the sidecar's worker lets kustomize do. The kernel enforces it, and this serves to give a clear error first.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Confinement {
+    /// This is no worker, so kustomize has the user's own rights.
+    #[default]
+    None,
+    Offline,
+    /// The kernel cannot confine kustomize, so it must not run.
+    Unavailable,
+}
+
+impl Confinement {
+    /// Fails unless kustomize may run on a build.
+    pub fn permit(self, has_remote_base: bool) -> Result<()> {
+        if self == Confinement::Unavailable {
+            bail!(
+                "it needs kustomize, which this node cannot confine, since its kernel lacks Landlock or seccomp; \
+                 if you trust everyone who can commit, give the sidecar --allow-unconfined-kustomize"
+            );
+        }
+        if self == Confinement::Offline && has_remote_base {
+            // The address is not quoted, since it may hold a token.
+            bail!("it needs kustomize and has a remote base, which the sidecar does not fetch; commit a copy of it");
+        }
+        Ok(())
+    }
 }
 
 pub struct Built {

@@ -33,6 +33,7 @@ pub struct Build {
     pub effect: Effect,
     /// The folders that are listed as a base or a Component.
     pub bases: BTreeSet<String>,
+    pub has_remote_base: bool,
     /// The functions that the build names, which Flux cannot run.
     pub functions: Vec<Use<Site>>,
     /// The files that generators and patches read. Flux decrypts them before it builds.

@@ -26,6 +26,7 @@ pub fn read(kustomization: &FluxKustomization, repository: &Repository, view: &V
         selections: Vec::new(),
         effect: Effect::Gathers,
         bases: BTreeSet::new(),
+        has_remote_base: false,
         functions: Vec::new(),
         decryptable: Vec::new(),
         replaced_folders: Vec::new(),
@@ -251,6 +252,7 @@ impl Reader<'_> {
         let entry = place.value().text();
         let exists = join(place.folder, entry).is_some_and(|path| self.file(&path).is_some() || self.is_folder(&path));
         if !exists && is_remote(entry) {
+            self.build.has_remote_base = true;
             self.build.effect = self.build.effect.max(Effect::ChangesSelected);
             return;
         }

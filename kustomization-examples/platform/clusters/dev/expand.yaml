@@ -1,0 +1,12 @@
+apiVersion: krm-expand.dev/v1alpha1
+kind: ExpandConfig
+metadata:
+  name: dev
+  annotations:
+    config.kubernetes.io/local-config: "true" # Flux does not apply this file.
+spec:
+  paths: [../../vendor/next]
+  values:
+    company: acme
+    environment: dev
+    domain: dev.example.com
