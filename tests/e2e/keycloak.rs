@@ -87,7 +87,7 @@ fn realms_and_clients_are_created_repaired_and_deleted() {
     let secret = kubelet.secret("storefront-oidc", "clientSecret");
     assert!(keycloak.token("customers", &kubelet.secret("storefront-oidc", "clientId"), &secret).is_some());
 
-    let versions = || kubelet.kubectl("get configmaps,secrets -o jsonpath='{..resourceVersion}'");
+    let versions = || kubelet.kubectl("get configmaps,secrets -o jsonpath='{.items[*].metadata.resourceVersion}'");
     let (before, again) = (versions(), kubelet.succeeds(&realm) + &kubelet.succeeds(&client));
     assert_eq!((writes(&again), versions()), (vec![], before));
 

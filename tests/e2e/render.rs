@@ -81,7 +81,7 @@ fn the_function_joins_a_build_only_where_kustomize_could_change_a_child() {
     assert_eq!(build(&format!("{all}\nnamePrefix: a-")), (1, 1));
 
     // These show only in the output, so the first run is in vain.
-    let rename = "patches: [{target: {name: settings}, patch: '[{op: replace, path: /metadata/name, value: new}]'}]";
+    let rename = "patches: [{target: {name: settings}, patch: '- {op: replace, path: /metadata/name, value: new}'}]";
     assert_eq!(build(&format!("{all}\n{rename}")), (2, 1));
     let with_child =
         |child: &str| sandbox.write("base/app.yaml", format!("{APP}    - {{id: more, template: {child}}}\n"));

@@ -72,7 +72,7 @@ fn a_save_in_a_flux_repository_applies_only_what_it_changed() {
     }
     let wiki_pages = "projects/tilt-wiki/project-resources/pages.yaml";
     sandbox.edit(wiki_pages, "public: true", "public: maybe");
-    wait_until("the error shows", || tilt.log(&sandbox).contains("must be a boolean"));
+    wait_until("the error shows", || tilt.log(&sandbox).contains("must be true or false"));
     sandbox.edit(wiki_pages, "public: maybe", "public: false");
     becomes(&sandbox, pages, replicas, "2");
     becomes(&sandbox, "-n tilt-wiki ingress/pages", ".kind", "");
@@ -94,7 +94,8 @@ fn a_save_in_a_flux_repository_applies_only_what_it_changed() {
 fn every_object_of_a_cluster_gets_a_tilt_resource() {
     let sandbox = Sandbox::from("kustomization-examples/before-adoption");
     let deployment = sandbox.ok("sed '/^---/,$d; s/^  name: shop/&\\n  namespace: other/' apps/base/shop.yaml");
-    sandbox.write("clusters/prod/twin.yaml", deployment).write(
+    // Tilt gives a Service to the first workload with the labels that it selects, in whichever namespace.
+    sandbox.write("clusters/prod/namesake.yaml", deployment.replace("app: shop", "app: other")).write(
         "clusters/prod/odd.yaml",
         "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: 'system:Odd'}}
 ---

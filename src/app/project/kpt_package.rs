@@ -52,7 +52,7 @@ pub fn load(folder: &Path, kptfile: &Object, settings: &Settings) -> Unit {
     settings.add_values_of(kptfile, &step.key("configMap"));
     if let Some(path) = kptfile.value.at(&step.key("configPath")).and_then(Value::as_str) {
         let file = files::tidy(&folder.join(path));
-        let is_in_file = |item: &&mut Item| item.object.file().is_some_and(|own| files::tidy(own) == file);
+        let is_in_file = |item: &&mut Item| item.object.file().is_some_and(|path| files::tidy(path) == file);
         match inputs.items.iter_mut().find(is_in_file) {
             Some(item) if item.object.is("", "ConfigMap") => {
                 settings.add_values_of(&item.object, &FieldPath::of(&["data"]))

@@ -41,13 +41,13 @@ pub struct Origin {
 
 /// YAML counts by its data, since kpt and Git may reformat a file without changing it.
 fn content_digest(name: &str, content: &[u8]) -> String {
-    let source = SourceText::decode(name, None, content.to_vec()).ok().filter(|_| name.ends_with(".yaml"));
-    match source.and_then(|source| yaml::read(&source.text).ok()) {
-        Some(documents) => {
-            digest(documents.iter().map(|document| document.root.value.sorted()).collect::<Value>().to_string())
-        }
-        None => digest(content),
+    if name.ends_with(".yaml")
+        && let Ok(source) = SourceText::decode(name, None, content.to_vec())
+        && let Ok(documents) = yaml::read(&source.text)
+    {
+        return digest(documents.iter().map(|document| document.root.value.sorted()).collect::<Value>().to_string());
     }
+    digest(content)
 }
 
 impl Lock {
@@ -91,16 +91,21 @@ impl Lock {
     }
 
     pub fn verify(&self, folder: &Path) -> Result<()> {
-        let changed = self.files.iter().filter_map(|(name, expected)| match fs::read(folder.join(name)) {
-            Ok(content) => (content_digest(name, &content) != *expected).then(|| format!("{name} was changed")),
-            Err(_) => Some(format!("{name} is missing")),
-        });
-        let names = fs::read_dir(folder)?.flatten().map(|entry| entry.file_name().to_string_lossy().into_owned());
-        let is_locked = |name: &String| {
-            name == LOCK || name.starts_with('.') || self.files.keys().any(|own| own.split('/').next() == Some(name))
-        };
-        let mut faults: Vec<String> =
-            changed.chain(names.filter(|name| !is_locked(name)).map(|name| format!("{name} was added"))).collect();
+        let mut faults = Vec::new();
+        for (name, expected) in &self.files {
+            match fs::read(folder.join(name)) {
+                Ok(content) if content_digest(name, &content) == *expected => {}
+                Ok(_) => faults.push(format!("{name} was changed")),
+                Err(_) => faults.push(format!("{name} is missing")),
+            }
+        }
+        for entry in fs::read_dir(folder)? {
+            let name = entry?.file_name().to_string_lossy().into_owned();
+            let is_locked = self.files.keys().any(|path| path.split('/').next() == Some(&name));
+            if !is_locked && name != LOCK && !name.starts_with('.') {
+                faults.push(format!("{name} was added"));
+            }
+        }
         faults.sort();
         if !faults.is_empty() {
             let folder = crate::app::io::files::tidy(folder);

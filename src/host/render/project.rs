@@ -111,7 +111,8 @@ impl Project {
 
     /// Returns the session that compiled a definition.
     pub fn session_of(&self, definition: &Definition) -> &Session {
-        let has_it = |session: &&Session| session.catalog.definitions().iter().any(|own| std::ptr::eq(own, definition));
+        let has_it =
+            |session: &&Session| session.catalog.definitions().iter().any(|known| std::ptr::eq(known, definition));
         self.sessions().find(has_it).unwrap_or(self.plain())
     }
 

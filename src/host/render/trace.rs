@@ -55,7 +55,7 @@ impl<'a> Index<'a> {
     /// Prefixes, suffixes and hashes only add to a name. The nearest in name and content wins.
     fn origin_of(&self, object: &Object) -> Option<Child<'a>> {
         let candidates = self.0.get(&(object.annotation(annotations::PARENT)?.to_owned(), object.kind().to_owned()))?;
-        let scored = candidates.iter().filter_map(|child| {
+        let score = |child: &&Child<'a>| {
             let Identity { name, mut namespace, .. } = Identity::of(&child.value);
             if namespace.is_empty() {
                 // The child may be written without the namespace that its parent was expanded in.
@@ -63,11 +63,9 @@ impl<'a> Index<'a> {
             }
             let same_fields =
                 child.value.entries().iter().filter(|(key, value)| object.value[key.as_str()] == *value).count();
-            object
-                .name()
-                .contains(name.as_str())
-                .then(|| ((name.len(), namespace == object.identity().namespace, same_fields), child))
-        });
-        scored.max_by_key(|(score, _)| *score).map(|(_, child)| child.clone())
+            (name.len(), namespace == object.identity().namespace, same_fields)
+        };
+        let has_its_name = |child: &&Child<'a>| object.name().contains(child.value["metadata"]["name"].text());
+        candidates.iter().filter(has_its_name).max_by_key(score).cloned()
     }
 }

@@ -13,7 +13,7 @@ impl Flux {
     fn assert_refused(&self, revision: &str, change: &str, reason: &str, expected: &str) {
         self.sandbox.ok(&format!("rm -r repo && cp -r $REPO/kustomization-examples/platform repo && {change}"));
         let status = self.push(revision);
-        assert!(ready(&status).0 == reason && ready(&status).1.contains(expected), "{revision}: {status}");
+        assert!(ready(&status).0 == reason && ready(&status).1.contains(expected), "{:?}", ready(&status));
         assert!(!status.to_string().contains(PRIVATE), "{status}");
     }
 }
@@ -73,14 +73,14 @@ fn nothing_outside_the_source_is_read_or_run() {
     // kustomize patches this generator's config before it runs it, so only the kernel can know what it reads.
     let patched = |file: &str| {
         let config = "{apiVersion: builtin, kind: ConfigMapGenerator, metadata: {name: a}}";
-        let patch = format!("{{target: {{name: a}}, patch: '[{{op: add, path: /files, value: [\\\"a={file}\\\"]}}]'}}");
+        let patch = format!("{{target: {{name: a}}, patch: '- {{op: add, path: /files, value: [\\\"a={file}\\\"]}}'}}");
         format!(
-            "mkdir {CANARY}/hidden && echo '{config}' > {CANARY}/hidden/a.yaml && \
-             echo \"{{resources: [a.yaml], patches: [{patch}]}}\" > {CANARY}/hidden/kustomization.yaml && {}",
-            add("generators: [hidden]")
+            "cd repo/projects && mkdir hidden && echo '{config}' > hidden/a.yaml && \
+             echo \"{{resources: [a.yaml], patches: [{patch}]}}\" > hidden/kustomization.yaml && \
+             echo 'generators: [hidden]' >> kustomization.yaml"
         )
     };
-    refused("kernel-file", &patched("$PWD/private/a.yaml"), "permission denied");
+    refused("kernel-file", &patched("$OLDPWD/private/a.yaml"), "permission denied");
     refused(
         "kernel-socket",
         &patched(&format!("http://{}/base.yaml", flux.source_server.host())),
@@ -96,7 +96,7 @@ fn nothing_outside_the_source_is_read_or_run() {
 fn time_and_memory_are_limited_whatever_the_config_allows() {
     let flux = Flux::new("sidecar-limits");
     let with_statement = |statement: &str| {
-        let limits = "  limits: {starlarkSeconds: 3600, starlarkSteps: 100000000000, starlarkMib: 100000}";
+        let limits = "  limits: {starlarkSeconds: 3600, starlarkSteps: 100000000000, starlarkMib: 65536}";
         format!(
             "sed -i 's|vendor/next|package|' {CONFIG} && echo '{limits}' >> {CONFIG} && \
              sed -i '/^def expand/a \\    {statement}' repo/package/project.star"

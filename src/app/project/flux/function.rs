@@ -95,8 +95,8 @@ impl<'a> FunctionBuilds<'a> {
 
     fn build(&self, repository: &Repository, folder: &str, target_namespace: Option<&str>) -> Built {
         let directory = std::path::PathBuf::from(repository.name_of(folder));
-        let own = kustomize::read_kustomization(&directory).unwrap_or_default();
-        let final_namespace = target_namespace.or(own["namespace"].as_str()).filter(|namespace| !namespace.is_empty());
+        let top = kustomize::read_kustomization(&directory).unwrap_or_default();
+        let final_namespace = target_namespace.or(top["namespace"].as_str()).filter(|namespace| !namespace.is_empty());
         let settings = Settings { final_namespace: final_namespace.map(str::to_owned), ..self.settings.clone() };
         // The reader has made sure that every file is inside the repository, which is all that Flux asks.
         let mut options = self.options.clone();
@@ -154,9 +154,9 @@ fn obstacles(build: &Build, folders: &BTreeSet<String>, view: &View) -> Vec<Diag
             errors.push(named_at(flux.error("path", message), &first.used).hint(hint));
         }
     }
-    let own = build.top_file.as_ref().and_then(|file| crate::data::yaml::read_value(&file.text().ok()?.text).ok());
+    let top = build.top_file.as_ref().and_then(|file| crate::data::yaml::read_value(&file.text().ok()?.text).ok());
     for field in ["namePrefix", "nameSuffix"] {
-        if flux.spec().get(field).is_some() && own.as_ref().is_some_and(|own| own.get(field).is_some()) {
+        if flux.spec().get(field).is_some() && top.as_ref().is_some_and(|top| top.get(field).is_some()) {
             let message = format!("it cannot replace the path's own `{field}` once the build has run here");
             errors.push(named_at(flux.error(field, message), &first.used).hint("set it in only one of the two"));
         }

@@ -93,7 +93,9 @@ pub fn program() -> OsString {
 
 pub fn build(directory: &Path, settings: &Settings, options: &Options) -> Result<Built> {
     let scan = Scan::of(directory);
-    if !options.allow_functions {
+    if options.confinement != Confinement::None {
+        scan.functions.refuse_others().context("the sidecar runs no other function, whatever flags it has")?;
+    } else if !options.allow_functions {
         scan.functions.refuse_others()?;
     }
     if let Some(run) = shortcut::try_build(directory, &scan, settings, options)? {

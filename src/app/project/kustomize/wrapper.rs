@@ -79,8 +79,11 @@ impl Wrapper {
             value.map_at(&["metadata", "annotations"]).insert(LOCAL_CONFIG, mark);
             annotations::remove(&mut value, |key| key == RENAMED_LOCAL_CONFIG);
         }
+        if !has_metadata {
+            return Object::made(value);
+        }
         for key in [ORIGIN, TRANSFORMATIONS] {
-            let Some(Ok(written)) = object.annotation(key).filter(|_| has_metadata).map(yaml::read_value) else {
+            let Some(Ok(written)) = object.annotation(key).map(yaml::read_value) else {
                 continue;
             };
             let rebased = match &written {
@@ -89,7 +92,7 @@ impl Wrapper {
             };
             match rebased.filter(|rebased: &Value| *rebased != Value::from(Vec::new())) {
                 Some(rebased) => value.map_at(&["metadata", "annotations"]).insert(key, yaml::to_string(&rebased)),
-                None => annotations::remove(&mut value, |own| own == key),
+                None => annotations::remove(&mut value, |name| name == key),
             }
         }
         Object::made(value)

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::reader::{Holder, Place, Reader};
+use super::reader::{Document, Place, Reader};
 use super::{Effect, Selection};
 use crate::app::project::flux::repository::File;
 use crate::data::value::{Value, literal};
@@ -121,7 +121,7 @@ impl Reader<'_> {
             target,
             resources: first..self.build.resources.len(),
             site: place.site(),
-            is_in_flux_spec: matches!(place.holder, Holder::FluxSpec(_)),
+            is_in_flux_spec: matches!(place.document, Document::FluxSpec(_)),
         });
     }
 
@@ -149,7 +149,7 @@ impl Reader<'_> {
         for field in ["generators", "transformers", "validators"] {
             for listed in kustomization.items(field) {
                 for config in self.plugin_configs(&listed) {
-                    self.plugin(&Place::top_of(listed.folder, Holder::File(&config)), &config, first);
+                    self.plugin(&Place::top_of(listed.folder, Document::File(&config)), &config, first);
                 }
             }
         }

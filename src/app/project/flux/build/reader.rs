@@ -54,19 +54,19 @@ pub(super) struct Reader<'a> {
 pub(super) struct Place<'p> {
     /// The folder that paths start from.
     pub folder: &'p str,
-    pub holder: Holder<'p>,
+    pub document: Document<'p>,
     pub field: FieldPath,
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Holder<'p> {
+pub(super) enum Document<'p> {
     File(&'p Object),
     FluxSpec(&'p FluxKustomization),
 }
 
 impl<'p> Place<'p> {
-    pub fn top_of(folder: &'p str, holder: Holder<'p>) -> Place<'p> {
-        Place { folder, holder, field: FieldPath::root() }
+    pub fn top_of(folder: &'p str, document: Document<'p>) -> Place<'p> {
+        Place { folder, document, field: FieldPath::root() }
     }
 
     pub fn key(&self, key: &str) -> Place<'p> {
@@ -74,9 +74,9 @@ impl<'p> Place<'p> {
     }
 
     pub fn value(&self) -> &'p Value {
-        let top = match self.holder {
-            Holder::File(object) => &object.value,
-            Holder::FluxSpec(kustomization) => kustomization.spec(),
+        let top = match self.document {
+            Document::File(object) => &object.value,
+            Document::FluxSpec(kustomization) => kustomization.spec(),
         };
         top.at(&self.field).unwrap_or(&Value::Null)
     }
@@ -89,10 +89,10 @@ impl<'p> Place<'p> {
     }
 
     pub fn site(&self) -> Option<Site> {
-        match self.holder {
-            Holder::File(object) if object.written.is_none() => None,
-            Holder::File(object) => Some(Site::field(object, self.field.clone())),
-            Holder::FluxSpec(kustomization) => kustomization.site(&self.field),
+        match self.document {
+            Document::File(object) if object.written.is_none() => None,
+            Document::File(object) => Some(Site::field(object, self.field.clone())),
+            Document::FluxSpec(kustomization) => kustomization.site(&self.field),
         }
     }
 }
@@ -146,7 +146,7 @@ impl Reader<'_> {
     }
 
     fn flux_path(&mut self, flux: &FluxKustomization) {
-        let path_field = Place::top_of("", Holder::FluxSpec(flux)).key("path");
+        let path_field = Place::top_of("", Document::FluxSpec(flux)).key("path");
         let Some(folder) = flux.folder() else {
             return self.error(&path_field, format!("`{}` leaves the repository", path_field.value().text()), None);
         };
@@ -169,7 +169,7 @@ impl Reader<'_> {
                 kustomization
             }
         };
-        let spec = Place::top_of(&folder, Holder::FluxSpec(flux));
+        let spec = Place::top_of(&folder, Document::FluxSpec(flux));
         let may_skip = flux.spec()["ignoreMissingComponents"].as_bool() == Some(true);
         let is_missing =
             |component: &Place<'_>| !join(&folder, component.value().text()).is_some_and(|path| self.is_folder(&path));
@@ -181,7 +181,7 @@ impl Reader<'_> {
         self.build.effect = fields::effect_of(&top);
 
         self.open.push(folder.clone());
-        let file = Place::top_of(&folder, Holder::File(&kustomization));
+        let file = Place::top_of(&folder, Document::File(&kustomization));
         self.gather(&file, 0);
         let through = self.through.take();
         for component in &components {
@@ -316,7 +316,7 @@ impl Reader<'_> {
         self.build.effect = self.build.effect.max(fields::effect_of(&kustomization.value));
         self.open.push(folder.clone());
         let first = reach.unwrap_or(self.build.resources.len());
-        let place = Place::top_of(&folder, Holder::File(&kustomization));
+        let place = Place::top_of(&folder, Document::File(&kustomization));
         self.gather(&place, first);
         self.transform(&place, &kustomization.value, first);
         self.open.pop();
