@@ -14,11 +14,10 @@ import uuid
 from collections import Counter
 from pathlib import Path
 
+import yaml
 from api_server import Api, Object, connect, kubectl, running
 from cases import BENCH
 from digest import objects
-
-import yaml
 
 PACKAGE = BENCH.parent / "kustomization-examples/platform/package"
 DEFINITIONS = [str(PACKAGE), "--config", str(PACKAGE / "tests/values.yaml")]
@@ -62,7 +61,9 @@ def install(binary: str, name: str, hook_address: str) -> None:
     """Installs a controller that serves only the parents with the label `burst=NAME`."""
     manifests = subprocess.check_output([binary, "install", *DEFINITIONS], text=True)
     manifests = manifests.replace("krm-expand.krm-expand.svc:8080", hook_address)
-    crd, controller = [item for item in objects(manifests.encode()) if item["metadata"]["name"].startswith("batchjobs.")]
+    crd, controller = [
+        item for item in objects(manifests.encode()) if item["metadata"]["name"].startswith("batchjobs.")
+    ]
     controller["metadata"] = {"name": name, "labels": {"burst": name}}
     controller["spec"]["parentResource"]["labelSelector"] = {"matchLabels": {"burst": name}}
     kubectl("apply", "--server-side", "-f", "-", stdin=f"{WORKFLOW_CRD}---\n{yaml.safe_dump_all([crd, controller])}")

@@ -18,10 +18,9 @@ from pathlib import Path
 from typing import Any
 
 import gen
+import yaml
 from hook_client import call, encode, load
 from hook_requests import first_sync, group, settled
-
-import yaml
 
 Object = dict[str, Any]
 

@@ -15,12 +15,11 @@ import urllib.request
 import uuid
 from pathlib import Path
 
+import yaml
 from api_server import Api, Object, connect, kubectl, running
 from cases import BENCH
 from digest import objects
 from genrepo import write_repository
-
-import yaml
 
 SOURCE_API = "source.toolkit.fluxcd.io/v1"
 

@@ -75,6 +75,10 @@ impl<'a, T> Attempt<'a, T> {
 }
 
 impl<'a, T> Output<'a, T> {
+    pub fn take_ledgers(&mut self) -> Vec<Ledger> {
+        std::mem::take(&mut self.ledgers)
+    }
+
     pub fn ledgers(&self) -> &[Ledger] {
         &self.ledgers
     }

@@ -1,7 +1,7 @@
 //! Runs work on threads whose stacks are large enough for any input.
 
 use std::panic::resume_unwind;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, PoisonError};
 use std::thread::{self, Scope, ScopedJoinHandle};
 
 /// The stack size that the deepest input within the limits needs. Only the part that is used costs memory.
@@ -23,40 +23,31 @@ pub fn map_in_parallel<T: Send>(
     threads: usize,
     work: impl Fn(usize) -> T + Sync,
 ) -> Vec<T> {
-    let next_start = AtomicUsize::new(0);
+    let mut results: Vec<Option<T>> = (0..count).map(|_| None).collect();
+    let batches = Mutex::new(results.chunks_mut(batch_size).enumerate());
+    let next_batch = || batches.lock().unwrap_or_else(PoisonError::into_inner).next();
     let run_batches = || {
-        let mut batches: Vec<(usize, Vec<T>)> = Vec::new();
-        loop {
-            let start = next_start.fetch_add(batch_size, Ordering::Relaxed);
-            if start >= count {
-                return batches;
+        while let Some((number, batch)) = next_batch() {
+            for (offset, result) in batch.iter_mut().enumerate() {
+                *result = Some(work(number * batch_size + offset));
             }
-            let end = count.min(start + batch_size);
-            batches.push((start, (start..end).map(&work).collect()));
         }
     };
 
-    let mut batches = thread::scope(|scope| {
+    thread::scope(|scope| {
         let mut workers = Vec::new();
         for _ in 1..threads.min(count / batch_size) {
             // If a thread cannot be started, the others do its share.
-            if let Some(worker) = spawn(scope, &run_batches) {
+            if let Some(worker) = spawn(scope, run_batches) {
                 workers.push(worker);
             }
         }
-        let mut batches = run_batches();
+        run_batches();
         for worker in workers {
-            batches.extend(join(worker));
+            join(worker);
         }
-        batches
     });
-
-    batches.sort_unstable_by_key(|(start, _)| *start);
-    let mut results = Vec::with_capacity(count);
-    for (_, batch) in batches {
-        results.extend(batch);
-    }
-    results
+    results.into_iter().map(|result| result.expect("every batch has been run")).collect()
 }
 
 fn spawn<'scope, T: Send + 'scope>(

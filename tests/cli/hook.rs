@@ -104,7 +104,10 @@ impl Drop for Hook<'_> {
         _ = self.process.kill();
         _ = self.process.wait();
         if std::thread::panicking() {
-            eprintln!("{}", self.log());
+            #[allow(clippy::print_stderr, reason = "the test harness shows it with the failure")]
+            {
+                eprintln!("{}", self.log());
+            }
         }
     }
 }

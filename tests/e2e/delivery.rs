@@ -24,7 +24,10 @@ fn publish_both_ways(sandbox: &Sandbox, repository: &str, environment: &str, inp
     sandbox.ok(&format!(
         "rm -rf ../oci ../branch; mkdir ../oci ../branch; git -C ../remote archive {environment} | tar -x -C ../branch"
     ));
-    sandbox.ok(&format!("flux pull artifact --insecure-registry {repository}@{} --output $(realpath ../oci)", digest.trim()));
+    sandbox.ok(&format!(
+        "flux pull artifact --insecure-registry {repository}@{} --output $(realpath ../oci)",
+        digest.trim()
+    ));
     assert_eq!(sandbox.snapshot("../oci"), sandbox.snapshot("../branch"));
     digest
 }

@@ -1,10 +1,10 @@
 //! One call from Metacontroller: from the bytes of its body to the bytes of the answer.
 
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use axum::body::Bytes;
 use axum::http::StatusCode;
+use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 
 use super::State;
@@ -72,7 +72,7 @@ impl Call {
         }
 
         request.finalizing |= self.hook == HookName::Finalize;
-        let response = hook.sync(&request, SystemTime::now()).map_err(unprocessable)?;
+        let response = hook.sync(&request, Timestamp::now()).map_err(unprocessable)?;
         if let Some(reason) = response.failure {
             let parent = Identity::of(&request.parent).to_string();
             log::warn(

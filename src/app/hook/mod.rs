@@ -21,7 +21,7 @@ use anyhow::{Context, Result};
 use prometheus_client::registry::Registry;
 use serde_json::json;
 
-use crate::app::server::{Readiness, Server, StopSignal, log, probes};
+use crate::app::server::{Readiness, Server, StopSignal, avoid_huge_pages, log, probes};
 use crate::host::render::Project;
 use loaded::Loaded;
 use metrics::Metrics;
@@ -86,6 +86,7 @@ impl State {
 /// Returns after SIGTERM or SIGINT, once the requests under way have been answered.
 pub fn serve(address: SocketAddr, options: Options, loader: Loader) -> Result<()> {
     let stop = StopSignal::install().context("cannot handle signals")?;
+    avoid_huge_pages();
     let handover = Handover::receive()?;
     let inherited_listener = if handover.is_some() { Some(renewal::inherited_listener()?) } else { None };
     let mut registry = Registry::with_prefix("krm_expand");
@@ -103,10 +104,7 @@ pub fn serve(address: SocketAddr, options: Options, loader: Loader) -> Result<()
         // The body may take that long to arrive, and the parent as long again to expand.
         drain_limit: 2 * state.options.timeout,
     };
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .thread_stack_size(crate::expand::STACK_BYTES)
-        .build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
 
     let signal_arrives = stop.arrival();
     let closing = async {
@@ -122,8 +120,7 @@ pub fn serve(address: SocketAddr, options: Options, loader: Loader) -> Result<()
     readiness.set(true);
     runtime.spawn(reload::watch_files(state.clone()));
     let served = runtime.block_on(server.run(listener.try_clone()?, closing));
-    // Dropping the runtime would wait for the threads that have run away.
-    runtime.shutdown_background();
+    drop(runtime);
     served?;
 
     renewal::replace_process_unless_stopped(&state, listener, &stop)?;

@@ -6,7 +6,7 @@
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::Duration;
 
 use serde_json::json;
@@ -24,8 +24,14 @@ thread_local! {
     static OUT_OF_MEMORY: RefCell<Option<oneshot::Sender<()>>> = const { RefCell::new(None) };
 }
 
+type Job = Box<dyn FnOnce() + Send>;
+
 pub struct Runaways {
+    /// This has a permit for each thread that may be at work.
     threads: Semaphore,
+    /// The last of these is used first, so that a light load touches the memory of few threads. Tokio's own pool would
+    /// start many more threads than are ever at work, and each thread has a heap of its own.
+    idle_threads: Mutex<Vec<mpsc::Sender<Job>>>,
     has_lost_a_thread: AtomicBool,
     /// The digests of the parents that are not expanded again, oldest first.
     refused: Mutex<VecDeque<String>>,
@@ -41,6 +47,7 @@ impl Runaways {
     pub fn new(refused: Vec<String>) -> Runaways {
         Runaways {
             threads: Semaphore::new(crate::app::project::machine::threads().max(MIN_THREADS)),
+            idle_threads: Mutex::default(),
             has_lost_a_thread: AtomicBool::new(false),
             refused: Mutex::new(refused.into()),
         }
@@ -53,14 +60,23 @@ impl Runaways {
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, Unfinished> {
         let _permit = self.threads.acquire().await;
+        let idle_threads = || self.idle_threads.lock().unwrap_or_else(PoisonError::into_inner);
+        let thread = idle_threads().pop().map_or_else(start_thread, Ok).map_err(|_| Unfinished::Panicked)?;
         let (alarm, out_of_memory) = oneshot::channel();
-        let thread = tokio::task::spawn_blocking(move || {
+        let (reply, result) = oneshot::channel();
+        let job = move || {
             OUT_OF_MEMORY.set(Some(alarm));
-            work()
-        });
+            _ = reply.send(work());
+        };
+        thread.send(Box::new(job)).map_err(|_| Unfinished::Panicked)?;
         tokio::select! {
             biased;
-            result = thread => return result.map_err(|_| Unfinished::Panicked),
+            result = result => {
+                // A panic has ended the thread.
+                let value = result.map_err(|_| Unfinished::Panicked)?;
+                idle_threads().push(thread);
+                return Ok(value);
+            }
             Ok(()) = out_of_memory => {}
             () = tokio::time::sleep(limit) => {}
         }
@@ -96,6 +112,16 @@ impl Runaways {
     fn lock(&self) -> MutexGuard<'_, VecDeque<String>> {
         self.refused.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+fn start_thread() -> std::io::Result<mpsc::Sender<Job>> {
+    let (sender, jobs) = mpsc::channel::<Job>();
+    std::thread::Builder::new().stack_size(crate::expand::STACK_BYTES).spawn(move || {
+        for job in jobs {
+            job();
+        }
+    })?;
+    Ok(sender)
 }
 
 /// The allocator calls this on a thread that is far past its memory limit. It may neither return nor unwind.

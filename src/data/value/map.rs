@@ -80,11 +80,19 @@ impl Map {
     }
 
     /// Returns the position of `key` among the entries.
+    ///
+    /// Most keys are constants. Once this is inlined, comparing one takes a few instructions and no call.
+    #[inline(always)]
     pub fn position(&self, key: &str) -> Option<usize> {
         if self.len() > MAX_SCANNED {
             return self.indexed_position(key);
         }
-        self.entries().iter().position(|(name, _)| name == key)
+        for (position, (name, _)) in self.entries().iter().enumerate() {
+            if name.len() == key.len() && name.as_str() == key {
+                return Some(position);
+            }
+        }
+        None
     }
 
     #[cold]
@@ -96,6 +104,7 @@ impl Map {
         index.0.get(key).copied()
     }
 
+    #[inline(always)]
     pub fn get(&self, key: &str) -> Option<&Value> {
         let position = self.position(key)?;
         Some(&self.entries()[position].1)

@@ -110,6 +110,7 @@ impl Value {
         self.as_map().map_or(&[], Map::entries)
     }
 
+    #[inline(always)]
     pub fn get(&self, key: &str) -> Option<&Value> {
         self.as_map()?.get(key)
     }
@@ -208,6 +209,7 @@ impl Value {
 impl std::ops::Index<&str> for Value {
     type Output = Value;
 
+    #[inline(always)]
     fn index(&self, key: &str) -> &Value {
         self.get(key).unwrap_or(&NULL)
     }

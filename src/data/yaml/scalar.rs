@@ -93,7 +93,7 @@ fn can_be_in_number(byte: u8) -> bool {
 pub fn is_safe_plain(text: &str) -> bool {
     let bytes = text.as_bytes();
     let starts_with_letter = bytes.first().is_some_and(u8::is_ascii_alphabetic);
-    if starts_with_letter && bytes.iter().all(|byte| IS_HARMLESS[usize::from(*byte)]) {
+    if starts_with_letter && is_harmless(text) {
         return keyword(text).is_none();
     }
     has_safe_start(text) && has_safe_characters(text)
@@ -121,7 +121,7 @@ fn may_be_number_or_date(text: &str) -> bool {
 
 /// Returns false if something in `text` would end an unquoted scalar or needs an escape.
 fn has_safe_characters(text: &str) -> bool {
-    if text.bytes().all(|byte| IS_HARMLESS[usize::from(byte)]) {
+    if is_harmless(text) {
         return true;
     }
     !text.ends_with([' ', ':']) && !text.contains(": ") && !text.contains(" #") && text.chars().all(is_printable)
@@ -130,6 +130,15 @@ fn has_safe_characters(text: &str) -> bool {
 /// Returns true for a character that needs no escape. Tabs and line breaks of every kind need one.
 pub fn is_printable(character: char) -> bool {
     !character.is_control() && !matches!(character, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+}
+
+/// The loop has no early exit, since nearly all text passes and a branch for each byte would cost more.
+fn is_harmless(text: &str) -> bool {
+    let mut are_all_harmless = true;
+    for byte in text.bytes() {
+        are_all_harmless &= IS_HARMLESS[usize::from(byte)];
+    }
+    are_all_harmless
 }
 
 /// For each byte, this says whether it is harmless anywhere after the start of an unquoted scalar. Those bytes are

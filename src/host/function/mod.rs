@@ -88,8 +88,8 @@ fn transform(session: &Session, options: Options) -> Result<Checked<Items>, Erro
 }
 
 impl Items {
-    fn of<'a, T>(output: Output<'a, T>, write: impl FnOnce(Output<'a, T>) -> Vec<String>) -> Items {
-        let ledgers = output.ledgers().to_vec();
+    fn of<'a, T>(mut output: Output<'a, T>, write: impl FnOnce(Output<'a, T>) -> Vec<String>) -> Items {
+        let ledgers = output.take_ledgers();
         Items { parts: write(output), ledgers }
     }
 }

@@ -1,8 +1,6 @@
 //! The parent's status. The same request always gives the same status, so that writing it does not cause another
 //! sync for ever.
 
-use std::time::SystemTime;
-
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
@@ -115,8 +113,8 @@ pub fn was_ready(parent: &Value) -> bool {
 }
 
 /// Returns the whole status, and the reason if it reports a failure.
-pub fn status(plan: &Plan, sync: &Reconcile<'_>, now: SystemTime) -> Result<(Value, Option<Reason>), String> {
-    let now = Time(Timestamp::try_from(now).map_err(|error| format!("the clock is wrong: {error}"))?);
+pub fn status(plan: &Plan, sync: &Reconcile<'_>, now: Timestamp) -> (Value, Option<Reason>) {
+    let now = Time(now);
     let mut status = plan.status.as_map().cloned().unwrap_or_default();
     let mut conditions = status.remove("conditions").unwrap_or_default().items().to_vec();
 
@@ -156,7 +154,7 @@ pub fn status(plan: &Plan, sync: &Reconcile<'_>, now: SystemTime) -> Result<(Val
     status.insert("conditions", conditions);
     status.insert("expansion", literal!(plan.record));
     let failure = obstacle.map(|obstacle| obstacle.reason).filter(|reason| reason.is_failure());
-    Ok((status.into(), failure))
+    (status.into(), failure)
 }
 
 fn condition(type_: &str, status: &str, reason: &str, mut message: String, now: &Time) -> Value {

@@ -23,7 +23,7 @@ mod snapshot;
 #[cfg(test)]
 mod tests;
 
-use std::time::SystemTime;
+use k8s_openapi::jiff::Timestamp;
 
 pub use conditions::Reason;
 pub use methods::update_method;
@@ -55,7 +55,7 @@ impl Hook<'_> {
     /// Answers a sync or finalize call. `now` is the time for conditions that change.
     ///
     /// An `Err` must not be answered with 200, so that Metacontroller changes nothing.
-    pub fn sync(&self, request: &HookRequest<'_>, now: SystemTime) -> Result<Response, String> {
+    pub fn sync(&self, request: &HookRequest<'_>, now: Timestamp) -> Result<Response, String> {
         let definition = self.definition_of(&request.parent)?;
         let observed = Observed::new(self, definition, request)?;
         let sync = Reconcile::new(self, definition, request, &observed)?;
@@ -68,7 +68,7 @@ impl Hook<'_> {
         runs::report_failures(&mut plan, &observed, &finished_actions);
         plan.record.reads = customize::late_reads(&sync, &plan);
 
-        let (status, failure) = conditions::status(&plan, &sync, now)?;
+        let (status, failure) = conditions::status(&plan, &sync, now);
         request.check_readable()?;
         let mut body = Map::new();
         body.insert("status", status);

@@ -10,7 +10,7 @@ use serde::de::{Error as _, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use crate::data::value::{Map, Value};
+use crate::data::value::{Map, Str, Value};
 use crate::k8s::Identity;
 
 /// Objects by `Kind.apiVersion`, and then by a key that depends on the hook's version and is not read.
@@ -38,7 +38,8 @@ struct Body<'a> {
 impl<'a> HookRequest<'a> {
     /// The error gives a position and no text, since the body may hold secrets.
     pub fn parse(json: &'a [u8]) -> Result<HookRequest<'a>, String> {
-        let body: Body<'a> = serde_json::from_slice(json).map_err(|error| {
+        let json = str::from_utf8(json).map_err(|_| "the body is not a hook request in JSON: it is not UTF-8")?;
+        let body: Body<'a> = serde_json::from_str(json).map_err(|error| {
             format!("the body is not a hook request in JSON (line {}, column {})", error.line(), error.column())
         })?;
         let parent = body.parent.whole().clone();
@@ -74,7 +75,7 @@ pub(super) struct ClusterObject<'a> {
     pub identity: Identity,
     /// The `apiVersion`, `kind`, `metadata` and a Secret's `type`.
     pub head: Value,
-    other_fields: Vec<(String, &'a RawValue)>,
+    other_fields: Vec<(Str, &'a RawValue)>,
     whole: OnceLock<Option<Value>>,
 }
 
@@ -92,7 +93,7 @@ impl ClusterObject<'_> {
         let parse = || {
             let mut entries = self.head.entries().to_vec();
             for (key, json) in &self.other_fields {
-                entries.push((key.as_str().into(), serde_json::from_str(json.get()).ok()?));
+                entries.push((key.clone(), serde_json::from_str(json.get()).ok()?));
             }
             // Go writes the keys in order.
             entries.sort_by(|a, b| a.0.cmp(&b.0));
@@ -130,11 +131,12 @@ impl<'de> Visitor<'de> for ObjectVisitor {
     fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<Self::Value, A::Error> {
         let mut head = Map::new();
         let mut other_fields = Vec::new();
-        while let Some(key) = fields.next_key::<String>()? {
-            match key.as_str() {
-                "apiVersion" | "kind" | "type" => head.insert(&key, fields.next_value::<Value>()?),
-                "metadata" => head.insert(&key, fields.next_value::<Metadata>()?.0),
-                _ => other_fields.push((key, fields.next_value()?)),
+        while let Some(key) = fields.next_key::<Value>()? {
+            let key = key.text();
+            match key {
+                "apiVersion" | "kind" | "type" => head.insert(key, fields.next_value::<Value>()?),
+                "metadata" => head.insert(key, fields.next_value::<Metadata>()?.0),
+                _ => other_fields.push((key.into(), fields.next_value()?)),
             }
         }
         if head.get("metadata").is_none() {
@@ -162,11 +164,11 @@ impl<'de> Visitor<'de> for Metadata {
     }
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut fields: A) -> Result<Metadata, A::Error> {
-        while let Some(key) = fields.next_key::<String>()? {
-            if key == "managedFields" {
+        while let Some(key) = fields.next_key::<Value>()? {
+            if key.text() == "managedFields" {
                 fields.next_value::<IgnoredAny>()?;
             } else {
-                self.0.insert(&key, fields.next_value::<Value>()?);
+                self.0.insert(key.text(), fields.next_value::<Value>()?);
             }
         }
         Ok(self)

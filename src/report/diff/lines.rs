@@ -3,8 +3,9 @@
 //! Myers' algorithm takes time in proportion to the length times the number of edits, so it runs only
 //! where the edits are known to be few.
 
-use std::collections::HashSet;
+use std::hash::BuildHasher;
 
+use foldhash::HashSet;
 use similar::{Algorithm, DiffOp, DiffableStr, capture_diff_slices};
 
 const MAX_EDITS: usize = 1000;
@@ -48,8 +49,10 @@ fn common_shared_lines(old: &[&str], new: &[&str]) -> Option<Kept> {
 
 /// Returns the positions and the text of those `lines` that are among the `others`.
 fn shared_with<'a>(lines: &[&'a str], others: &[&str]) -> (Vec<usize>, Vec<&'a str>) {
-    let others: HashSet<&str> = others.iter().copied().collect();
-    lines.iter().copied().enumerate().filter(|(_, line)| others.contains(line)).unzip()
+    // A set of hashes fits the processor's cache far better than one of texts. A collision only keeps a line in vain.
+    let hasher = foldhash::quality::FixedState::default();
+    let others: HashSet<u64> = others.iter().map(|line| hasher.hash_one(line)).collect();
+    lines.iter().copied().enumerate().filter(|(_, line)| others.contains(&hasher.hash_one(line))).unzip()
 }
 
 /// Returns the lines before the first difference and after the last.

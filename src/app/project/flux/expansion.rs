@@ -224,7 +224,8 @@ impl Expansion {
 }
 
 fn splice_all(replacements: HashMap<ObjectId, (Replacement, &Reached)>) -> HashMap<Arc<str>, Arc<Vec<u8>>> {
-    let mut by_file: HashMap<Arc<str>, (&File, BTreeMap<usize, Arc<String>>)> = HashMap::new();
+    type TextsByPosition = BTreeMap<usize, Arc<String>>;
+    let mut by_file: HashMap<Arc<str>, (&File, TextsByPosition)> = HashMap::new();
     for ((path, index), (replacement, reached)) in replacements {
         if let Some(text) = replacement {
             by_file.entry(path).or_insert((&reached.resource().file, BTreeMap::new())).1.insert(index, text);

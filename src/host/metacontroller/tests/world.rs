@@ -1,7 +1,8 @@
 //! A model of Metacontroller and the API server, for one parent.
 
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{Duration, SystemTime};
+use std::sync::atomic::{AtomicI64, Ordering};
+
+use k8s_openapi::jiff::Timestamp;
 
 use super::super::children::{CONTROLLER_UID, LAST_APPLIED};
 use super::super::{Hook, HookRequest, runs};
@@ -18,7 +19,7 @@ use crate::lang::manifest;
 const GROUPS: [&str; 4] = ["Secret.v1", "ConfigMap.v1", "Job.batch/v1", "Workflow.argoproj.io/v1alpha1"];
 
 /// Every call of the hook has a later time, so that a status that holds the time never settles.
-static CLOCK: AtomicU64 = AtomicU64::new(0);
+static CLOCK: AtomicI64 = AtomicI64::new(0);
 
 /// The kind `Task`, with `body` as the rest of its spec and `logic` for each `LOGIC` in that.
 pub fn catalog(body: &str, logic: &str) -> Catalog {
@@ -144,7 +145,7 @@ impl World {
     }
 
     pub fn try_response(&self, catalog: &Catalog) -> Result<Value, String> {
-        let now = SystemTime::UNIX_EPOCH + Duration::from_secs(CLOCK.fetch_add(1, Ordering::Relaxed));
+        let now = Timestamp::from_second(CLOCK.fetch_add(1, Ordering::Relaxed)).unwrap();
         self.with_hook(catalog, |hook, request| Ok(hook.sync(request, now)?.body))
     }
 
