@@ -41,7 +41,10 @@ pub fn run(called: Option<Called>, reporter: Reporter) -> Result<ExitCode> {
         reporter.show_ledgers(&reply.ledgers);
     }
     output::print(&reply.output)?;
-    Ok(if reply.diagnostics.has_errors() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    let code = if reply.diagnostics.has_errors() { ExitCode::FAILURE } else { ExitCode::SUCCESS };
+    // The process is about to end, and freeing every parent piece by piece would only keep the host waiting.
+    std::mem::forget(reply);
+    Ok(code)
 }
 
 pub fn give_up(error: Diagnostic) -> ! {

@@ -21,7 +21,7 @@ use anyhow::{Context, Result};
 use prometheus_client::registry::Registry;
 use serde_json::json;
 
-use crate::app::server::{Readiness, Server, StopSignal, avoid_huge_pages, log, probes};
+use crate::app::server::{Readiness, Server, StopSignal, log, probes};
 use crate::host::render::Project;
 use loaded::Loaded;
 use metrics::Metrics;
@@ -86,7 +86,6 @@ impl State {
 /// Returns after SIGTERM or SIGINT, once the requests under way have been answered.
 pub fn serve(address: SocketAddr, options: Options, loader: Loader) -> Result<()> {
     let stop = StopSignal::install().context("cannot handle signals")?;
-    avoid_huge_pages();
     let handover = Handover::receive()?;
     let inherited_listener = if handover.is_some() { Some(renewal::inherited_listener()?) } else { None };
     let mut registry = Registry::with_prefix("krm_expand");

@@ -27,7 +27,7 @@ use prometheus_client::registry::Registry;
 use serde_json::json;
 
 use crate::app::io::net;
-use crate::app::server::{Readiness, Server, StopSignal, avoid_huge_pages, log, probes};
+use crate::app::server::{Readiness, Server, StopSignal, log, probes};
 use job::Jobs;
 use metrics::Metrics;
 use reconcile::Reconciler;
@@ -51,7 +51,6 @@ pub struct Options {
 /// Returns after SIGTERM or SIGINT, once the downloads under way have been answered.
 pub fn run(options: Options) -> Result<()> {
     let stop = StopSignal::install().context("cannot handle signals")?;
-    avoid_huge_pages();
     let listener = bind(options.listen)?;
     let metrics_listener = options.metrics_listen.map(bind).transpose()?;
     let address = listener.local_addr()?;
