@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Print src/report/check/builtin.tsv, from the OpenAPI of the API server that kubectl points at."""
+"""Print src/k8s/builtin.tsv, from the OpenAPI of the API server that kubectl points at."""
 
 import json
 import subprocess
@@ -7,6 +7,7 @@ from typing import Any
 
 Schema = dict[str, Any]
 
+KEPT_KEYWORDS = ("type", "required", "x-kubernetes-list-map-keys")
 # Recursive, or of any shape.
 FREE_FORM = ("JSONSchemaProps", "JSON", "RawExtension", "FieldsV1")
 # Listed as required, though the API server fills them in.
@@ -22,7 +23,7 @@ def short(name: str) -> str:
 
 
 def compact(schema: Schema) -> Schema:
-    """Keep only what validation needs."""
+    """Keep only what validating and merging need."""
     reference = schema.get("allOf", [schema])[0].get("$ref")
     if reference:
         name = reference.rsplit(".", 1)[1]
@@ -33,11 +34,18 @@ def compact(schema: Schema) -> Schema:
             "IntOrString": {"x-kubernetes-int-or-string": True},
         }
         return special.get(name, {"ref": short(reference)})
-    kept: Schema = {key: schema[key] for key in ("type", "required") if key in schema}
+    kept: Schema = {key: schema[key] for key in KEPT_KEYWORDS if key in schema}
     if schema.get("format") in ("int32", "date-time"):
         kept["format"] = schema["format"]
     if schema.get("format") == "byte":
         kept["format"] = "byte-or-empty"
+    # A default of "" or 0 only says that Go has no pointer there.
+    if schema.get("default"):
+        kept["default"] = schema["default"]
+    if schema.get("x-kubernetes-list-type") in ("map", "set"):
+        kept["x-kubernetes-list-type"] = schema["x-kubernetes-list-type"]
+    if "merge" in schema.get("x-kubernetes-patch-strategy", ""):
+        kept["x-kubernetes-patch-merge-key"] = schema.get("x-kubernetes-patch-merge-key", "")
     if "enum" in schema:
         kept["enum"] = schema["enum"]
     kept |= {key: compact(schema[key]) for key in ("items", "additionalProperties") if key in schema}

@@ -124,12 +124,10 @@ fn simple_schema() {
     fuzz(&seeds, tokens, 2000, |text| {
         let mut errors = Vec::new();
         let root = FieldPath::root();
-        let openapi = simple_schema::simple_to_openapi(
-            &literal!({"a": text}),
-            &literal!({"Own": {"b": "string"}}),
-            &root,
-            &mut errors,
-        );
+        let types = literal!({"Own": {"b": "string"}});
+        let types = simple_schema::named_types(&types, &root);
+        let notation = simple_schema::Notation::Extended(&|_, _, _| None);
+        let openapi = simple_schema::simple_to_openapi(&literal!({"a": text}), &types, notation, &root, &mut errors);
         let compiled = validate::compile_schema(&openapi, &root, &mut errors);
         let mut value = literal!({});
         schema::apply_defaults(&compiled, &mut value);

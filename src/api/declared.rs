@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use super::definition::{DEFAULT_GROUP, Dialect, Spec};
+use super::definition::{DEFAULT_GROUP, Dialect, KindRef, Spec};
+use super::library::Library;
 use crate::data::value::{FieldPath, Step, Value};
-use crate::diagnostic::Site;
+use crate::diagnostic::{Diagnostic, FieldError, Site};
 use crate::k8s::{GROUP, Object, Scope};
 use crate::lang::schema::Schema;
 
@@ -55,11 +56,45 @@ impl Draft {
     }
 }
 
+/// The libraries that a definition imports, in its order.
+///
+/// Compiled parts keep only a path in the definition. So a part of a library gets the path that it would have if the
+/// whole library were written in place of its name under `imports`.
+#[derive(Clone, Debug, Default)]
+pub struct Imports(pub Vec<Library>);
+
+impl Imports {
+    /// Returns each library with the path that stands for its `spec`.
+    pub fn with_paths<'a>(&'a self, draft: &'a Draft) -> impl Iterator<Item = (&'a Library, FieldPath)> {
+        self.0.iter().enumerate().map(|(index, library)| (library, draft.base.key("imports").index(index)))
+    }
+
+    /// Returns the object in which a part of the definition is written, and its path there.
+    fn resolve<'a>(&'a self, draft: &'a Draft, path: &FieldPath) -> (&'a Object, FieldPath) {
+        for (library, stand_in) in self.with_paths(draft) {
+            if let Some(inner) = path.below(&stand_in) {
+                return (&library.object, FieldPath::of(&["spec"]).join(&inner));
+            }
+        }
+        (&draft.object, path.clone())
+    }
+
+    /// Turns a problem in the definition or in one of its libraries into an error at its line.
+    pub fn blame(&self, draft: &Draft, problem: FieldError) -> Diagnostic {
+        let (object, field) = self.resolve(draft, &problem.field);
+        let error = FieldError { field, ..problem }.in_object(object);
+        if std::ptr::eq(object, &draft.object) { error } else { error.also("imported here", draft.site(&["imports"])) }
+    }
+}
+
 /// A kind whose name, scope and schema are known. This is all that an engine sees of a definition.
 #[derive(Debug)]
 pub struct Declared {
     pub draft: Draft,
     pub spec: Spec,
+    pub imports: Imports,
+    /// The kinds from whose CRDs the schema borrows a type.
+    pub borrowed_kinds: Vec<KindRef>,
     /// The `apiVersion` of a parent, as `group/version`.
     pub api_version: String,
     pub scope: Scope,
@@ -86,6 +121,12 @@ impl Declared {
 
     pub fn is_built_in(&self) -> bool {
         self.group() == GROUP
+    }
+
+    /// Returns the site of a path in the definition, which may lead into a library.
+    pub fn site_at(&self, path: &FieldPath) -> Site {
+        let (object, field) = self.imports.resolve(&self.draft, path);
+        Site::field(object, field)
     }
 
     /// Returns the site where the schema declares a field of the parent.

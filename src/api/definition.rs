@@ -35,6 +35,12 @@ impl Dialect {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Spec {
     pub schema: KindSpec,
+    /// The names of the libraries whose types and variables this definition uses.
+    #[serde(default)]
+    pub imports: Vec<String>,
+    /// Conditions under which a parent is refused, or gets a warning.
+    #[serde(default)]
+    pub checks: Vec<Check>,
     /// Named values, each of which may read those before it. Expressions read them as `vars.NAME`.
     #[serde(default)]
     pub variables: Vec<Variable>,
@@ -67,6 +73,9 @@ pub struct KindSpec {
     pub scope: Option<Scope>,
     /// What the kind is for, for its CRD and its reference page.
     pub description: Option<String>,
+    /// Marks this version as deprecated. The text tells users what to do instead.
+    #[schemars(length(min = 1, max = 200))]
+    pub deprecated: Option<String>,
     /// The name of the resource, if it is not the kind's English plural.
     #[schemars(regex(pattern = r"^[a-z]([-a-z0-9]*[a-z0-9])?$"))]
     pub plural: Option<String>,
@@ -106,6 +115,20 @@ pub struct Variable {
     pub name: String,
     /// Any value, with `${CEL}` expressions.
     pub value: Value,
+}
+
+/// Give exactly one of `refuse` and `warn`.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Check {
+    /// A `${CEL}` condition, which sees `schema`, `values` and `vars`.
+    pub when: String,
+    /// The text of the error. It may have `${CEL}` in it.
+    pub refuse: Option<String>,
+    /// The text of the warning. It may have `${CEL}` in it.
+    pub warn: Option<String>,
+    /// The field of the parent whose line the message points at, such as `spec.replicas`.
+    pub field: Option<String>,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

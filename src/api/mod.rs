@@ -7,3 +7,4 @@ pub mod config;
 pub mod declared;
 pub mod definition;
 pub mod kinds;
+pub mod library;

@@ -6,13 +6,14 @@ pub mod starlark;
 pub mod template;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 pub use phase::{Live, Phase};
 
 use crate::api::config::Limits;
 use crate::api::definition::ChildKind;
 use crate::data::value::{FieldPath, Map, Value};
-use crate::diagnostic::{Diagnostic, Diagnostics, FieldError};
+use crate::diagnostic::{Diagnostic, Diagnostics, FieldError, Site};
 use crate::k8s::{Identity, Object, Scope, Selector, group_of};
 use crate::lang::cel::Budget;
 
@@ -69,12 +70,21 @@ pub enum ChildOrigin {
     Script,
 }
 
+/// One reason for which a resource of a template may be left out.
+#[derive(Debug)]
+pub struct Skip {
+    pub id: String,
+    pub reason: String,
+    pub site: Site,
+}
+
 #[derive(Default)]
 pub struct Outcome {
     pub children: Vec<(Value, ChildOrigin)>,
     pub diagnostics: Diagnostics,
     /// Each field that needs data which this phase lacks, worded for the phase. Its child is not among `children`.
     pub blocked: Vec<Diagnostic>,
+    pub skipped: Vec<Arc<Skip>>,
     /// The list items that `omit()` removed from each child's template, as paths in the definition.
     pub omitted: BTreeMap<ChildOrigin, BTreeSet<FieldPath>>,
     /// The parent's status. This and the fields below are set only in a phase that reports status.

@@ -18,6 +18,7 @@ pub enum Category {
     /// The object is a parent that expands in a cluster, or the ResourceGraphDefinition that kro needs for that.
     LeftForCluster,
     Definition,
+    Library,
     Modules,
     PackageManifest,
     /// The object is the run's config, a copy of it, or one that only names the function.
@@ -60,6 +61,7 @@ pub enum Form {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Reason {
     Definition,
+    Library,
     Modules,
     PackageManifest,
     Config,
@@ -74,6 +76,7 @@ impl Reason {
     pub fn text(self) -> &'static str {
         match self {
             Reason::Definition => "it is a definition",
+            Reason::Library => "it is a library of types and variables",
             Reason::Modules => "it holds Starlark modules",
             Reason::PackageManifest => "it is a package's manifest",
             Reason::Config => "it is a config",
@@ -119,6 +122,7 @@ pub fn dispose(
         }
         Category::LeftForCluster => pass_through,
         Category::Definition => keep_or_consume(Reason::Definition),
+        Category::Library => keep_or_consume(Reason::Library),
         Category::Modules => keep_or_consume(Reason::Modules),
         Category::PackageManifest => keep_or_consume(Reason::PackageManifest),
         // Without its config, the next render would take the parents that were dropped for deleted ones.

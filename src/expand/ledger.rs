@@ -2,9 +2,11 @@
 
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::dispose::{Disposition, Reason};
 use crate::diagnostic::counted;
+use crate::engine::Skip;
 use crate::k8s::{Identity, Object};
 
 #[derive(Clone, Debug)]
@@ -59,6 +61,7 @@ pub struct ChildAccount {
     pub consumed: Vec<(Identity, Reason)>,
     /// How many fields wait for a cluster, so that their children were not made.
     pub waiting: usize,
+    pub skipped: Vec<Arc<Skip>>,
 }
 
 #[derive(Clone, Debug)]
@@ -78,6 +81,12 @@ pub struct Ledger {
 impl Ledger {
     pub fn title(&self) -> &str {
         &self.title
+    }
+
+    /// Returns each parent that was expanded, with the resources that were skipped for it.
+    pub fn parents(&self) -> impl Iterator<Item = (&Object, &[Arc<Skip>])> {
+        let expanded = self.objects.iter().filter(|entry| matches!(entry.disposition, Disposition::Expanded { .. }));
+        expanded.map(|entry| (&entry.object, entry.children.skipped.as_slice()))
     }
 
     /// Returns how many of the input objects have come out as themselves.
@@ -111,6 +120,9 @@ impl Ledger {
                 }
                 writeln!(out)?;
             }
+        }
+        for skip in &entry.children.skipped {
+            writeln!(out, "  skipped the resource `{}` of {identity}: {}", skip.id, skip.reason)?;
         }
         for (child, reason) in &entry.children.consumed {
             writeln!(out, "  consumed {child}, a child of {identity}: {}", reason.text())?;

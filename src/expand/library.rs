@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::config_choice::is_same_config;
 use super::{Files, Item, Origin, file_of, has_settings, is_support};
 use crate::api::config::Config;
+use crate::api::library::is_library;
 use crate::data::value::FieldPath;
 use crate::diagnostic::{Diagnostic, Diagnostics, FieldError, Site};
 use crate::engine::starlark::Modules;
@@ -14,14 +15,14 @@ use crate::k8s::{GROUP, Identity, Object};
 
 /// The objects that were read only for the definitions, modules and CRDs among them.
 #[derive(Default)]
-pub struct Library {
+pub struct DefinitionSources {
     paths: Vec<PathBuf>,
     objects: Vec<Object>,
     /// These are the input of another run, which accounts for them.
     shared: Vec<Object>,
 }
 
-impl Library {
+impl DefinitionSources {
     pub fn load(&mut self, paths: &[PathBuf], files: &dyn Files, diagnostics: &mut Diagnostics) {
         self.objects.extend(files.load_definitions(paths, diagnostics));
         self.paths.extend_from_slice(paths);
@@ -93,7 +94,7 @@ impl Library {
             } else if is_definition(object) {
                 defined.insert(Draft::of(object).kind_and_version())
             } else {
-                object.group() != GROUP
+                object.group() != GROUP || is_library(object)
             };
             if is_visible {
                 visible.push(object);

@@ -9,11 +9,12 @@ use crate::api::definition::Mode;
 use crate::data::value::{FieldPath, Map, Value};
 use crate::diagnostic::{Diagnostic, Diagnostics, FieldError, Site};
 use crate::engine::meter::mib_to_bytes;
-use crate::engine::{Cluster, Outcome, Phase, Request};
+use crate::engine::{Cluster, Outcome, Phase, Request, Skip};
 use crate::expand::definition::{Catalog, Definition, Engine, Match};
 use crate::k8s::annotations::{self, without_host_annotations};
 use crate::k8s::{Identity, Object, Scope};
 use crate::lang::cel::Budget;
+use crate::lang::schema::deprecated_fields;
 use crate::lang::validate;
 
 pub struct ParentExpander<'a, 'c> {
@@ -56,6 +57,8 @@ pub struct ParentResult<'a> {
     pub nested_parents: usize,
     /// The definitions of nested parents that stay unexpanded for lack of cluster data.
     pub nested_passed_through: Vec<&'a Definition>,
+    /// The resources that were skipped, those of nested parents included.
+    pub skipped: Vec<Arc<Skip>>,
     pub live: LiveReport,
 }
 
@@ -79,6 +82,7 @@ struct Progress<'a> {
     children_made: usize,
     nested_parents: usize,
     nested_passed_through: Vec<&'a Definition>,
+    skipped: Vec<Arc<Skip>>,
     live: LiveReport,
     /// Every child gets these annotations. Children that have no others share this one map.
     annotations: Value,
@@ -115,6 +119,7 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
             children_made: 0,
             nested_parents: 0,
             nested_passed_through: Vec::new(),
+            skipped: Vec::new(),
             live: LiveReport::default(),
             annotations: Map::from_unique(vec![parent_annotation]).into(),
             budget: Budget::new(limits.cel_cost),
@@ -129,6 +134,7 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
             |problem: &FieldError| problem.field == FieldPath::of(&["metadata", "name"]) && !object.name().is_empty();
         let is_usable = problems.iter().all(is_bad_name) || self.phase.is_status_only();
         progress.diagnostics.add_problems(problems, object);
+        warn_of_deprecations(object, definition, &mut progress.diagnostics);
 
         let mut descent = Descent::LeftForCluster;
         if is_usable && (self.phase.is_in_cluster() || !self.is_left_for_the_cluster(definition)) {
@@ -161,8 +167,9 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
         } else {
             ParentOutcome::Waiting { ready: progress.children, blocked: progress.blocked }
         };
-        let Progress { diagnostics, children_made, nested_parents, nested_passed_through, live, .. } = progress;
-        ParentResult { outcome, diagnostics, children_made, nested_parents, nested_passed_through, live }
+        let Progress { diagnostics, children_made, nested_parents, nested_passed_through, skipped, live, .. } =
+            progress;
+        ParentResult { outcome, diagnostics, children_made, nested_parents, nested_passed_through, skipped, live }
     }
 
     fn is_left_for_the_cluster(&self, definition: &Definition) -> bool {
@@ -192,6 +199,7 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
             return Descent::LeftForCluster;
         }
 
+        progress.skipped.append(&mut outcome.skipped);
         progress.children_made += outcome.children.len();
         progress.children.reserve(outcome.children.len());
         for (value, source) in outcome.children {
@@ -308,7 +316,11 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
     fn check_nesting(&self, child: &Child<'a>) -> Option<FieldError> {
         let identity = Identity::of(&child.value);
         let mut chain: Vec<Identity> = child.lineage.chain().map(|lineage| lineage.parent.identity()).collect();
-        let (message, hint) = if chain.contains(&identity) {
+        // An older version of a kind may expand into the same name at a newer one.
+        let is_repeated = |lineage: &Lineage<'_>| {
+            lineage.parent.api_version() == child.value["apiVersion"].text() && lineage.parent.identity() == identity
+        };
+        let (message, hint) = if child.lineage.chain().any(is_repeated) {
             ("expands into itself in a cycle".to_owned(), "break the cycle in one of these definitions")
         } else if chain.len() >= self.config.limits.depth {
             (
@@ -321,6 +333,17 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
         chain.reverse();
         let trail: Vec<String> = chain.iter().chain([&identity]).map(Identity::to_string).collect();
         Some(FieldError::new(FieldPath::of(&["kind"]), format!("{message}: {}", trail.join(" -> "))).hint(hint))
+    }
+}
+
+/// Only a parent that the user wrote gets these warnings, since a nested one is the definition's own business.
+fn warn_of_deprecations(parent: &Object, definition: &Definition, diagnostics: &mut Diagnostics) {
+    if let Some(advice) = &definition.spec.schema.deprecated {
+        let message = format!("{} is deprecated: {advice}", definition.api_version);
+        diagnostics.push(FieldError::new(FieldPath::of(&["apiVersion"]), message).in_object(parent).into_warning());
+    }
+    for field in deprecated_fields(&definition.schema, &parent.value) {
+        diagnostics.push(field.in_object(parent).into_warning());
     }
 }
 

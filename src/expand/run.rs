@@ -123,6 +123,7 @@ impl Session {
         if definition.scope == Scope::Namespaced {
             item.move_back(&mut children);
         }
+        processed.account.skipped = result.skipped;
         processed.account.made = result.children_made;
         processed.account.nested = result.nested_parents;
         processed.account.emitted = children.len();
@@ -141,6 +142,9 @@ impl Session {
         let object = entry.object;
         if is_definition(object) {
             return Category::Definition;
+        }
+        if crate::api::library::is_library(object) {
+            return Category::Library;
         }
         if Modules::is_module(object) {
             return Category::Modules;

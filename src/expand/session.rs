@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::library::{self, Library};
+use super::library::{self, DefinitionSources};
 use super::{FileEntry, Files, HostPolicy, Placement, Settings, config_choice, handover};
 use crate::api::config::Config;
 use crate::api::definition::Mode;
@@ -88,7 +88,7 @@ impl Session {
     /// that they are reported together with those of the parents.
     pub fn prepare(mut inputs: Inputs, settings: &Settings, files: &dyn Files) -> Session {
         let Inputs { items, policy, diagnostics, .. } = &mut inputs;
-        let mut library = Library::default();
+        let mut library = DefinitionSources::default();
         library.load(&settings.installed, files, diagnostics);
         library.load_shared(&settings.shared_files, files, diagnostics);
 

@@ -1,12 +1,14 @@
 //! Kubernetes objects, each with the text that it was read from, and the rules that Kubernetes has for them.
 
 pub mod annotations;
+pub mod builtin;
 mod identity;
 pub mod names;
 mod pod;
 mod quantity;
 mod scope;
 mod selector;
+mod strategic_merge;
 
 use std::ops::Range;
 use std::path::Path;
@@ -14,9 +16,10 @@ use std::sync::{Arc, OnceLock};
 
 pub use identity::{Identity, group_of};
 pub use pod::locked_down_pod;
-pub use quantity::Quantity;
+pub use quantity::{QUANTITY_PATTERN, Quantity};
 pub use scope::{Scope, builtin_scope};
 pub use selector::Selector;
+pub use strategic_merge::strategic_merge;
 
 use crate::data::value::{FieldPath, Value};
 use crate::data::yaml::{self, Layout, Node, Outline, Region, SourceText};

@@ -4,6 +4,9 @@ use std::fmt;
 
 const NANOS_PER_UNIT: i128 = 1_000_000_000;
 
+/// The form of a quantity, for a CRD, which has no format for one.
+pub const QUANTITY_PATTERN: &str = r"^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$";
+
 /// Each suffix, with the power of 1024 that it stands for.
 const BINARY_SUFFIXES: [(&str, u32); 6] = [("Ki", 1), ("Mi", 2), ("Gi", 3), ("Ti", 4), ("Pi", 5), ("Ei", 6)];
 

@@ -1,9 +1,11 @@
 //! Tells where an object, or one field of it, came from.
 
+use std::sync::Arc;
+
 use crate::data::value::{FieldPath, Value};
 use crate::diagnostic::Site;
-use crate::engine::ChildOrigin;
 use crate::engine::template::{Input, Reading};
+use crate::engine::{ChildOrigin, Skip};
 use crate::expand::definition::Engine;
 use crate::expand::{Child, Lineage};
 use crate::host::render::{Project, Traced};
@@ -35,6 +37,18 @@ impl<'a> Explanation<'a> {
                     explanation.add_output_field(object, child, field);
                 }
             }
+        }
+        explanation.text
+    }
+
+    /// Lists the resources that were skipped for a parent.
+    pub fn of_skipped(project: &'a Project, parent: &Object, skipped: &[Arc<Skip>]) -> String {
+        let mut explanation = Explanation { project, text: String::new() };
+        explanation.add_line(0, &parent.identity().to_string());
+        for skip in skipped {
+            let location = explanation.locate(skip.site.clone());
+            explanation
+                .add_line(1, &format!("resource `{}` is skipped, because {} at {location}", skip.id, skip.reason));
         }
         explanation.text
     }
@@ -122,7 +136,7 @@ impl<'a> Explanation<'a> {
 
     /// Adds each expression, and below it everything that the expression reads.
     fn add_readings(&mut self, lineage: &Lineage<'_>, readings: Vec<Reading<'_>>, depth: usize) {
-        let in_definition = |path: &FieldPath| Site::field(&lineage.definition.draft.object, path.clone());
+        let in_definition = |path: &FieldPath| lineage.definition.site_at(path);
         for Reading { leaf, inputs } in readings {
             let location = self.locate(in_definition(&leaf.path));
             self.add_line(depth, &format!("${{{}}} at {location}", leaf.expression.source()));

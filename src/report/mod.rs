@@ -1,5 +1,6 @@
 //! What can be told about definitions and their output: differences, origins, checks, pages and manifests.
 
+pub mod breaking;
 pub mod check;
 pub mod describe;
 pub mod diff;

@@ -51,7 +51,7 @@ fn from_two_package_versions_to_flux_and_back() {
     let release = sandbox.ok(&push);
     assert_eq!(sandbox.ok(&push), release);
     sandbox
-        .edit("package/web-service.yaml", "default=256Mi", "default=768Mi")
+        .edit("package/web-service-v1.yaml", "default=256Mi", "default=768Mi")
         .fails(&push, "fails, so nothing was pushed");
     sandbox.fails(&format!("krm-expand test package --update >&2 && {push}"), "a version is never overwritten");
     sandbox.edit("package/package.yaml", "3.0.0", "3.1.0-rc.1").ok(&push);

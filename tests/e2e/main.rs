@@ -3,6 +3,7 @@
 mod accounting;
 mod actions;
 mod api_server;
+mod authoring;
 mod delivery;
 mod delivery_faults;
 mod examples;

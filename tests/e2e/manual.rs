@@ -27,6 +27,11 @@ fn the_tutorial_works() {
 }
 
 #[test]
+fn the_guide_to_versions_renames_a_field_and_changes_no_child() {
+    follow("docs/versions.md", &Sandbox::new());
+}
+
+#[test]
 fn the_guide_to_adopting_ends_with_an_empty_diff() {
     follow("docs/adopting.md", &Sandbox::from("kustomization-examples/before-adoption"));
 }

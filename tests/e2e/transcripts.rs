@@ -10,4 +10,5 @@ crate::support::transcript::transcripts! {
     kpt_subpackages,
     kustomize_accounting,
     kustomize_configs,
+    stale_namespace,
 }

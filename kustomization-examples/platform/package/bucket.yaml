@@ -3,6 +3,7 @@ kind: Expander
 metadata:
   name: bucket
 spec:
+  imports: [common]
   schema:
     group: platform.example.com
     apiVersion: v1
@@ -41,6 +42,7 @@ spec:
         apiVersion: v1
         kind: ConfigMap
         metadata:
-          name: ${schema.metadata.name}-bucket
+          name: ${vars.name}-bucket
+          labels: ${vars.labels}
         data:
           BUCKET_NAME: ${bucket.spec.name}

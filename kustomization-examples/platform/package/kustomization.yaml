@@ -5,12 +5,14 @@ transformers:
 resources:
   - batch-job.yaml
   - bucket.yaml
+  - common.yaml
   - dev-container.yaml
   - fsx-file-system.yaml
   - keycloak-client.yaml
   - keycloak-realm.yaml
   - project.yaml
   - web-service.yaml
+  - web-service-v1.yaml
 # A function in a container sees no files, so Starlark modules travel in a ConfigMap.
 configMapGenerator:
   - name: platform-modules

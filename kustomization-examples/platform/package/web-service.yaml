@@ -3,29 +3,30 @@ kind: Expander
 metadata:
   name: web-service
 spec:
+  imports: [common]
   schema:
     group: platform.example.com
-    apiVersion: v1
+    apiVersion: v2
     kind: WebService
     description: An HTTP service, with an address if it is public.
-    types:
-      Range:
-        min: integer | required=true minimum=1
-        max: integer | required=true minimum=1
     spec:
       image: string | required=true
       port: integer | default=8080 minimum=1 maximum=65535
       replicas: integer | default=2 minimum=0 description="Ignored under autoscale."
-      autoscale: Range | validation="self.min <= self.max"
-      memory: string | default=256Mi
-      env: map[string]string | default={}
+      autoscale: Range | validation="self.min <= self.max" message="min must not be above max"
+      resources: k8s.core.v1.ResourceRequirements | default={} description="Laid over the platform's defaults."
+      tolerations: "[]k8s.core.v1.Toleration"
+      env: "[]k8s.core.v1.EnvVar | default=[] listType=map listMapKey=name"
       public: boolean | default=false description="Serve it at NAME-PROJECT under the platform's domain."
+  checks:
+    - when: ${schema.spec.image.endsWith(":latest")}
+      warn: names no version, so a restart may change what runs
+      field: spec.image
   variables:
-    - name: name
-      value: ${schema.metadata.name}
-    - name: labels
+    - name: defaultResources
       value:
-        app.kubernetes.io/name: ${vars.name}
+        requests: {cpu: 100m, memory: 128Mi}
+        limits: {memory: 256Mi}
   resources:
     - id: account
       template:
@@ -48,19 +49,17 @@ spec:
               labels: ${vars.labels}
             spec:
               serviceAccountName: ${account.metadata.name}
+              tolerations: ${schema.spec.?tolerations.orValue(omit())}
               containers:
                 - name: app
                   image: ${schema.spec.image}
-                  env: "${schema.spec.env.transformList(key, value, {'name': key, 'value': value})}"
+                  env: ${schema.spec.env}
                   ports:
                     - name: http
                       containerPort: ${schema.spec.port}
                   readinessProbe:
                     httpGet: {path: /readyz, port: http}
-                  resources:
-                    requests: {cpu: 100m, memory: 128Mi}
-                    limits:
-                      memory: ${schema.spec.memory}
+                  resources: ${strategicMerge(vars.defaultResources, schema.spec.resources)}
     - id: service
       template:
         apiVersion: v1

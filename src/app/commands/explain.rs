@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::error::ErrorKind;
 
-use super::cluster::{ClusterArgs, PathsOrCluster};
+use super::cluster::ClusterArgs;
 use super::output::Reporter;
 use super::{input, output};
 use crate::data::value::FieldPath;
@@ -64,7 +64,14 @@ pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
     let Question { kind, namespace, name, field } = &Question::parse(question)
         .unwrap_or_else(|message| clap::Error::raw(ErrorKind::ValueValidation, message + "\n").exit());
     let input = input::Paths { paths: paths.iter().map(PathBuf::from).collect(), options: args.options };
-    let project = PathsOrCluster { input, flux: args.flux }.load(reporter)?;
+    let mut ledgers = Vec::new();
+    let project = if args.flux.cluster.is_some() {
+        let mut cluster = args.flux.hydrate(&input.options, None, reporter)?;
+        ledgers.append(&mut cluster.ledgers);
+        cluster.into_project()
+    } else {
+        input.load()?
+    };
     let output = reporter.accept_output(project.run(|children| children).finish())?;
     let traced = traced_objects(&project, output.pieces());
     let is_named = |identity: crate::k8s::Identity| {
@@ -73,14 +80,20 @@ pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
             && (namespace.is_empty() || identity.namespace == namespace)
     };
     let mut found: Vec<&Traced<'_>> = traced.iter().filter(|item| is_named(item.object.identity())).collect();
+    let mut skips = Vec::new();
     if found.is_empty() && field.is_none() {
+        for (parent, skipped) in ledgers.iter().chain(output.ledgers()).flat_map(|ledger| ledger.parents()) {
+            if is_named(parent.identity()) && !skipped.is_empty() {
+                skips.push(Explanation::of_skipped(&project, parent, skipped));
+            }
+        }
         // A parent is not in the output, so it stands for its children.
         let descends = |item: &&Traced<'_>| {
             item.child.iter().flat_map(|child| child.lineage.chain()).any(|lineage| is_named(lineage.parent.identity()))
         };
         found.extend(traced.iter().filter(descends));
     }
-    if found.is_empty() {
+    if found.is_empty() && skips.is_empty() {
         let wanted = format!("{kind}/{name}");
         let all: Vec<String> =
             traced.iter().map(|item| format!("{}/{}", item.object.kind(), item.object.name())).collect();
@@ -88,7 +101,9 @@ pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
         let error = Diagnostic::error(format!("the output has no {wanted}")).maybe_hint(hint);
         return Err(Diagnostics::from(error).into());
     }
-    let explanations: Vec<String> = found.iter().map(|item| Explanation::of(&project, item, field.as_ref())).collect();
+    let mut explanations: Vec<String> =
+        found.iter().map(|item| Explanation::of(&project, item, field.as_ref())).collect();
+    explanations.append(&mut skips);
     output::print([explanations.join("\n")])?;
     Ok(ExitCode::SUCCESS)
 }

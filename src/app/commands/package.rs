@@ -110,6 +110,7 @@ fn push(folder: &Path, address: &Address, plain_http: bool, reporter: Reporter) 
             bail!("{name} fails, so nothing was pushed:\n{}", report.trim_end());
         }
     }
+    reporter.accept(package::check_compatibility(&bundle, address, plain_http)?.into_result(()))?;
     let verb = if package::push(&bundle, address, plain_http)? { "pushed to" } else { "is already in" };
     output::print_to_stderr(format!("{} {} {verb} {address}\n", bundle.name, bundle.version));
     output::print([bundle.artifact().digest(), "\n".into()])

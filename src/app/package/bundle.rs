@@ -12,6 +12,7 @@ use semver::Version;
 use super::MANIFEST;
 use crate::api::config;
 use crate::api::kinds;
+use crate::api::library::is_library;
 use crate::app::io::archive::{self, Files};
 use crate::app::io::files;
 use crate::app::io::files::Purpose;
@@ -23,6 +24,7 @@ use crate::diagnostic::{Checked, Diagnostics};
 use crate::engine::starlark::Modules;
 use crate::expand::Settings;
 use crate::expand::definition::is_definition;
+use crate::host::render::Project;
 use crate::k8s::{API_VERSION, GROUP, Object, annotations, names};
 use crate::lang::manifest;
 use crate::lang::validate::{Envelope, parse_typed};
@@ -71,12 +73,15 @@ impl Bundle {
                     object.identity()
                 );
                 function_config = object.clone();
-            } else if is_definition(object) {
+            } else if is_definition(object) || is_library(object) {
                 resources.push(as_local_config(object));
             } else if object.kind() == "CustomResourceDefinition" {
                 resources.push(as_written(object));
             } else {
-                bail!("{} is neither a definition nor a CRD; move it, or list it in .krmignore", object.identity());
+                bail!(
+                    "{} is not a definition, a library or a CRD; move it, or list it in .krmignore",
+                    object.identity()
+                );
             }
         }
         if let Some(config_map) = modules(manifest.name(), &definitions)? {
@@ -125,6 +130,16 @@ impl Bundle {
         let version = Version::parse(&spec.version)
             .map_err(|error| anyhow!("`{}` is not a semantic version such as 1.4.0: {error}", spec.version))?;
         Ok(Bundle { name: manifest.name().to_owned(), version, description: spec.description, files, archive })
+    }
+
+    /// Compiles the package's definitions.
+    pub fn load(&self) -> Result<Project> {
+        let bytes = self.files.get(DEFINITIONS).with_context(|| format!("the package has no {DEFINITIONS}"))?;
+        let source = SourceText::decode(DEFINITIONS, None, bytes.clone()).map_err(|reason| anyhow!(reason))?;
+        let mut diagnostics = Diagnostics::default();
+        let project = project::of_objects(manifest::load(&source, &mut diagnostics), &Settings::default(), diagnostics);
+        project.check_definitions()?;
+        Ok(project)
     }
 
     /// Returns the package as a registry stores it.

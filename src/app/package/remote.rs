@@ -11,6 +11,8 @@ use crate::app::io::files;
 use crate::app::io::registry::{Address, Registry};
 use crate::app::project::Lock;
 use crate::app::project::lock::{LOCK, Origin};
+use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::report::breaking::breaking_changes;
 
 /// Pushes a package under its version. Returns false if the registry had the same bytes there already.
 pub fn push(bundle: &Bundle, address: &Address, plain_http: bool) -> Result<bool> {
@@ -32,6 +34,32 @@ pub fn push(bundle: &Bundle, address: &Address, plain_http: bool) -> Result<bool
             found.digest
         ),
     }
+}
+
+/// Warns of what a package breaks since the last release in the registry, unless its version admits to that.
+pub fn check_compatibility(bundle: &Bundle, address: &Address, plain_http: bool) -> Result<Diagnostics> {
+    let registry = Registry::open(address, plain_http)?;
+    let Some(earlier) = versions::last_compatible(&registry.tags()?, &bundle.version) else {
+        return Ok(Diagnostics::default());
+    };
+    let tag = versions::to_tag(&earlier);
+    let found = registry.find(&tag)?.with_context(|| format!("{address} lists {tag}, but does not have it"))?;
+    let archive = registry.layer(&found, LAYER_TYPE)?;
+    let old = match Bundle::open(archive).and_then(|old| old.load()) {
+        Ok(old) => old,
+        Err(error) => {
+            return Ok(
+                Diagnostic::warning(format!("cannot compare with {earlier}, which does not load: {error:#}")).into()
+            );
+        }
+    };
+    let hint = format!("keep it and mark it deprecated, or call this version {}", versions::next_breaking(&earlier));
+    let mut warnings = Diagnostics::default();
+    for mut warning in breaking_changes(&old.definitions(), &bundle.load()?.definitions()) {
+        warning.message = format!("{} is not compatible with {earlier}: {}", bundle.version, warning.message);
+        warnings.push(warning.hint(&hint));
+    }
+    Ok(warnings)
 }
 
 /// Fetches a package from a registry or an archive file, and returns it with its lock.

@@ -37,6 +37,25 @@ pub fn choose(tags: &[String], range: &str) -> Result<Version> {
     bail!("no version matches `{range}`; the latest are {}", latest.join(", "))
 }
 
+/// Returns the highest release among `tags` whose users would get `version` through a caret range.
+/// A pre-release promises nothing, so it does not count.
+pub fn last_compatible(tags: &[String], version: &Version) -> Option<Version> {
+    let is_compatible = |earlier: &Version| {
+        let release = Version::new(version.major, version.minor, version.patch);
+        earlier.pre.is_empty() && earlier < version && release < next_breaking(earlier)
+    };
+    tags.iter().filter_map(|tag| from_tag(tag)).filter(is_compatible).max()
+}
+
+/// Returns the first version that may break what `version` has promised. Before 1.0.0, that is the next minor one.
+pub fn next_breaking(version: &Version) -> Version {
+    if version.major == 0 {
+        Version::new(0, version.minor.saturating_add(1), 0)
+    } else {
+        Version::new(version.major.saturating_add(1), 0, 0)
+    }
+}
+
 /// Flux lets spaces separate the parts of a range, as in `>= 1.0 <2`, where the `semver` crate needs commas.
 fn parse_range(range: &str) -> Result<VersionReq> {
     let mut with_commas = String::new();

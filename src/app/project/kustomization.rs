@@ -2,7 +2,9 @@
 
 use std::collections::HashSet;
 use std::path::Path;
+use std::sync::Arc;
 
+use super::stale_namespace;
 use crate::api::action;
 use crate::app::project::kustomize::Built;
 use crate::app::project::machine::Disk;
@@ -30,7 +32,24 @@ pub fn load(folder: &Path, built: anyhow::Result<Built>, settings: &Settings) ->
     let mut diagnostics = Diagnostics::default();
     for (number, trace) in run.traces.into_iter().enumerate() {
         let settings = trace.settings(settings);
-        replay(&mut unit, &format!("{title}, call {}", number + 1), trace.input, settings, &mut diagnostics);
+        let title = format!("{title}, call {}", number + 1);
+        let input = SourceText::new("kustomize", trace.input);
+        let call = match prepare_call(&title, &input, settings.clone()) {
+            Ok(call) => call,
+            Err(error) => {
+                diagnostics.push(error);
+                continue;
+            }
+        };
+        // For Flux, the call has been given the final namespace already.
+        if let (Ok(output), None) = (&run.output, &settings.final_namespace) {
+            let in_namespace = |namespace: &str| {
+                let settings = Settings { final_namespace: Some(namespace.to_owned()), ..settings.clone() };
+                prepare_call(&title, &input, settings).ok()
+            };
+            diagnostics.append(stale_namespace::check(&call, output, in_namespace));
+        }
+        replay(&mut unit, call, &mut diagnostics);
     }
     let objects = match run.output {
         Ok(objects) => objects,
@@ -60,14 +79,14 @@ pub fn load(folder: &Path, built: anyhow::Result<Built>, settings: &Settings) ->
     unit
 }
 
+fn prepare_call(title: &str, input: &Arc<SourceText>, settings: Settings) -> Result<Session, Diagnostic> {
+    let list = ResourceList::read(input)?;
+    let host = function::detect_host(&list)?;
+    Ok(function::prepare(title, list, host, settings, &Disk))
+}
+
 /// Runs a call again in this process, for its errors and its ledger, and to learn where each child came from.
-fn replay(unit: &mut Unit, title: &str, input: String, settings: Settings, diagnostics: &mut Diagnostics) {
-    let list = ResourceList::read(&SourceText::new("kustomize", input));
-    let (host, list) = match list.and_then(|list| Ok((function::detect_host(&list)?, list))) {
-        Ok(call) => call,
-        Err(error) => return diagnostics.push(error),
-    };
-    let call = function::prepare(title, list, host, settings, &Disk);
+fn replay(unit: &mut Unit, call: Session, diagnostics: &mut Diagnostics) {
     match call.run(|_, _| ()).finish() {
         Ok(Checked { value, warnings }) => {
             unit.call_ledgers.extend_from_slice(value.ledgers());

@@ -9,6 +9,7 @@ mod load;
 pub mod lock;
 pub mod machine;
 mod progress;
+mod stale_namespace;
 
 pub use load::{load, of_objects};
 pub use lock::Lock;

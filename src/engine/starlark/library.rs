@@ -1,5 +1,7 @@
 //! What every module can call. None of it reads a file, a clock or the network.
 
+#![allow(non_snake_case, reason = "one function is also named as in CEL")]
+
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -25,6 +27,7 @@ pub static GLOBALS: LazyLock<Globals> = LazyLock::new(|| {
         .with_namespace("json", json)
         .with_namespace("yaml", yaml_text)
         .with_namespace("base64", base64_text)
+        .with_namespace("re", super::regex::functions)
         .with_namespace("quantity", quantity)
         .build()
 });
@@ -49,6 +52,15 @@ fn general(builder: &mut GlobalsBuilder) {
         Ok(to_starlark(&merged, heap))
     }
 
+    fn strategic_merge<'v>(base: Star<'v>, patch: Star<'v>, heap: Heap<'v>) -> anyhow::Result<Star<'v>> {
+        merge_strategically(base, patch, heap)
+    }
+
+    /// This is the same function under the name that it has in CEL.
+    fn strategicMerge<'v>(base: Star<'v>, patch: Star<'v>, heap: Heap<'v>) -> anyhow::Result<Star<'v>> {
+        merge_strategically(base, patch, heap)
+    }
+
     fn url_escape(text: &str) -> anyhow::Result<String> {
         ensure!(!matches!(text, "" | "." | ".."), "{text:?} cannot be part of a URL, since it would change the path");
         Ok(encoding::url_escape(text))
@@ -58,6 +70,11 @@ fn general(builder: &mut GlobalsBuilder) {
         ensure!(max >= 10, "dns_name() needs a `max` of at least 10");
         Ok(names::shorten(text, max as usize))
     }
+}
+
+fn merge_strategically<'v>(base: Star<'v>, patch: Star<'v>, heap: Heap<'v>) -> Result<Star<'v>> {
+    let merged = crate::k8s::strategic_merge(&from_starlark(base)?, &from_starlark(patch)?);
+    Ok(to_starlark(&merged.map_err(|reason| anyhow!(reason))?, heap))
 }
 
 #[starlark_module]

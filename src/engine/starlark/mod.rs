@@ -8,6 +8,7 @@ mod modules;
 mod nesting;
 mod outside;
 mod program;
+mod regex;
 mod syntax;
 
 pub use modules::{Modules, gather, gather_file};

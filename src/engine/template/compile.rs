@@ -6,10 +6,10 @@ use std::sync::Arc;
 use super::names::check_name;
 use super::node::{Compiler, Node};
 use super::order::order;
-use super::{FIRST_VARIABLE, Graph, Leaf, Resource, Role, Variable};
+use super::{FIRST_VARIABLE, Graph, Leaf, Resource, Role, Skips, Variable};
 use crate::api::declared::Declared;
 use crate::api::definition::{self as api, Dialect, KindRef};
-use crate::data::value::FieldPath;
+use crate::data::value::{FieldPath, Value};
 use crate::diagnostic::FieldError;
 use crate::k8s::Scope;
 use crate::lang::cel::{self, Environment, Type};
@@ -21,15 +21,18 @@ type ScopeOf<'a> = &'a dyn Fn(&str, &str) -> Option<Scope>;
 impl Graph {
     pub fn compile(definition: &Declared, scope_of: ScopeOf<'_>) -> Result<Graph, Vec<FieldError>> {
         let mut environment = Environment::new(cel::FunctionSet::Template);
+        environment.has_extensions = definition.dialect() == Dialect::Expander;
         environment.declare("schema", parent_type(definition, false));
         // kro has no values. Their slot is still declared, without a name, so that the later slots stay in place.
         let values = if definition.dialect() == Dialect::Kro { "" } else { "values" };
         environment.declare(values, Type::map(Type::Dyn));
-        let first_resource = FIRST_VARIABLE + definition.spec.variables.len();
+        let shared_count: usize = definition.imports.0.iter().map(|library| library.spec.variables.len()).sum();
+        let first_resource = FIRST_VARIABLE + shared_count + definition.spec.variables.len();
         let mut builder =
             Builder { definition, scope_of, environment, ids: HashSet::new(), problems: Vec::new(), first_resource };
 
-        let variables = builder.variables();
+        let (mut variables, problems_of_shared) = builder.variables();
+        let checks = builder.user_checks();
         builder.declare_resources();
         let mut resources = Vec::new();
         for (index, declared) in definition.spec.resources.iter().enumerate() {
@@ -38,11 +41,45 @@ impl Graph {
         let (status, conditions) = builder.status();
         mark_readers(&mut resources, &[status.leaves(), conditions.leaves()].concat(), first_resource);
         let order = builder.order(&resources);
+
+        let mut leaves = [status.leaves(), conditions.leaves()].concat();
+        leaves.extend(resources.iter().flat_map(Resource::leaves));
+        leaves.extend(checks.iter().flat_map(|check| check.leaves()));
+        let is_read = variables_read_by(&leaves, &variables, shared_count);
+        // A library serves kinds with different fields, so a variable need suit only the kinds that read it.
+        for (index, mut problems) in problems_of_shared.into_iter().enumerate() {
+            if is_read[index] {
+                builder.problems.append(&mut problems);
+            } else {
+                variables[index].value = Node::Constant(Value::Null);
+            }
+        }
         if !builder.problems.is_empty() {
             return Err(builder.problems);
         }
-        Ok(Graph { variables, resources, order, status, conditions })
+        Ok(Graph { variables, checks, resources, order, status, conditions })
     }
+}
+
+/// Returns for each variable whether it is read, be it through other variables. All but the first `shared_count`,
+/// which come from libraries, count as read.
+fn variables_read_by(leaves: &[&Leaf], variables: &[Variable], shared_count: usize) -> Vec<bool> {
+    let mut is_read: Vec<bool> = (0..variables.len()).map(|index| index >= shared_count).collect();
+    let mark = |leaves: &[&Leaf], is_read: &mut [bool]| {
+        for (slot, _) in leaves.iter().flat_map(|leaf| &leaf.expression.inputs) {
+            if let Some(flag) = slot.checked_sub(FIRST_VARIABLE).and_then(|index| is_read.get_mut(index)) {
+                *flag = true;
+            }
+        }
+    };
+    mark(leaves, &mut is_read);
+    // A variable reads only earlier ones.
+    for (index, variable) in variables.iter().enumerate().rev() {
+        if is_read[index] {
+            mark(&variable.value.leaves(), &mut is_read);
+        }
+    }
+    is_read
 }
 
 /// Records on each resource what reads it. `first_resource` is the slot of the first one.
@@ -94,7 +131,7 @@ fn is_collection(resource: &api::Resource) -> bool {
 pub(super) struct Builder<'a> {
     pub definition: &'a Declared,
     pub scope_of: ScopeOf<'a>,
-    environment: Environment,
+    pub environment: Environment,
     /// The ids of the resources that have been declared.
     ids: HashSet<&'a str>,
     pub problems: Vec<FieldError>,
@@ -112,31 +149,48 @@ impl Builder<'_> {
         self.problems.push(FieldError::new(path, message));
     }
 
-    fn compiler<'c>(&'c mut self, environment: &'c Environment) -> Compiler<'c> {
+    pub(super) fn compiler<'c>(&'c mut self, environment: &'c Environment) -> Compiler<'c> {
         Compiler { environment, dialect: self.definition.dialect(), problems: &mut self.problems }
     }
 
-    fn variables(&mut self) -> Vec<Variable> {
-        let mut variables: Vec<Variable> = Vec::new();
-        for (index, variable) in self.definition.spec.variables.iter().enumerate() {
-            let path = self.definition.draft.base.key("variables").index(index);
-            let name = format!("vars.{}", variable.name);
-            if self.environment.find(&name).is_some() {
-                self.fail(path.key("name"), format!("`{}` is already in use", variable.name));
+    /// Compiles the libraries' variables and then the definition's. The problems of the former are returned apart.
+    fn variables(&mut self) -> (Vec<Variable>, Vec<Vec<FieldError>>) {
+        let definition = self.definition;
+        let mut variables = Vec::new();
+        let mut problems_of_shared = Vec::new();
+        for (library, base) in definition.imports.with_paths(&definition.draft) {
+            for (index, declared) in library.spec.variables.iter().enumerate() {
+                let (variable, problems) = self.variable(declared, &base.key("variables").index(index));
+                variables.push(variable);
+                problems_of_shared.push(problems);
             }
-            let earlier_problems = self.problems.len();
-            let environment = self.environment.clone();
-            let node = self.compiler(&environment).node(&variable.value, &path.key("value"));
-            // While a clone lives, a declaration copies all the earlier ones.
-            drop(environment);
-            let value_type = if self.problems.len() == earlier_problems { node.result_type() } else { Type::Dyn };
-            self.environment.declare(&name, value_type);
-            variables.push(Variable { name: variable.name.as_str().into(), path: path.key("value"), value: node });
         }
-        variables
+        for (index, declared) in definition.spec.variables.iter().enumerate() {
+            let (variable, mut problems) =
+                self.variable(declared, &definition.draft.base.key("variables").index(index));
+            variables.push(variable);
+            self.problems.append(&mut problems);
+        }
+        (variables, problems_of_shared)
+    }
+
+    /// Declares a variable, and returns it with the problems in its value.
+    fn variable(&mut self, declared: &api::Variable, path: &FieldPath) -> (Variable, Vec<FieldError>) {
+        let name = format!("vars.{}", declared.name);
+        if self.environment.find(&name).is_some() {
+            self.fail(path.key("name"), format!("`{}` is already in use", declared.name));
+        }
+        let mut problems = Vec::new();
+        let dialect = self.definition.dialect();
+        let mut compiler = Compiler { environment: &self.environment, dialect, problems: &mut problems };
+        let node = compiler.node(&declared.value, &path.key("value"));
+        self.environment.declare(&name, if problems.is_empty() { node.result_type() } else { Type::Dyn });
+        (Variable { name: declared.name.as_str().into(), path: path.key("value"), value: node }, problems)
     }
 
     fn declare_resources(&mut self) {
+        self.environment.resource_slots =
+            self.first_resource..self.first_resource + self.definition.spec.resources.len();
         for (index, resource) in self.definition.spec.resources.iter().enumerate() {
             let is_taken = !self.ids.insert(&resource.id);
             let path = self.entry(index).key("id");
@@ -170,6 +224,7 @@ impl Builder<'_> {
             ready_when,
             for_each,
             dependencies: Vec::new(),
+            skips: Skips::default(),
             has_dependants: false,
             counts_for_status: false,
             needs_observed: false,
@@ -177,6 +232,7 @@ impl Builder<'_> {
         resource.dependencies = resource.inputs().filter_map(|(slot, _)| self.resource_in(*slot)).collect();
         resource.dependencies.sort_unstable();
         resource.dependencies.dedup();
+        resource.skips = self.skips_of(&resource);
         if !written.is_null() {
             self.check_object(&resource, &written);
             self.check_identity(&resource, declared, &inner, first_problem);
@@ -184,7 +240,7 @@ impl Builder<'_> {
         resource
     }
 
-    fn resource_in(&self, slot: usize) -> Option<usize> {
+    pub(super) fn resource_in(&self, slot: usize) -> Option<usize> {
         slot.checked_sub(self.first_resource).filter(|index| *index < self.definition.spec.resources.len())
     }
 
@@ -252,6 +308,7 @@ impl Builder<'_> {
 
     fn ready_when(&mut self, index: usize, declared: &api::Resource) -> Vec<Leaf> {
         let mut environment = Environment::new(cel::FunctionSet::Kro);
+        environment.has_extensions = self.environment.has_extensions;
         environment.declare(if is_collection(declared) { "each" } else { &declared.id }, Type::Dyn);
         self.conditions(&declared.ready_when, &self.entry(index).key("readyWhen"), &environment)
     }

@@ -111,11 +111,15 @@ impl<'g> Run<'g, '_> {
         let is_unknown = error.kind == ErrorKind::Unknown;
         match &error.input {
             Some((PARENT, field)) => {
-                let diagnostic = diagnostic.field(field).at(Site::field(self.request.parent, field.clone()));
+                let mut diagnostic = diagnostic.field(field).at(Site::field(self.request.parent, field.clone()));
                 if !is_unknown {
                     diagnostic
                 } else if *field == FieldPath::of(&["metadata", "namespace"]) {
-                    diagnostic.hint("give the parent a namespace, or set `defaultNamespace` in the ExpandConfig")
+                    diagnostic.message = "is read by the definition, but is not set when the parent expands".to_owned();
+                    diagnostic.hint(
+                        "give the parent a namespace, or set `defaultNamespace` in the ExpandConfig; kustomize's \
+                         `namespace` comes too late if the function is in a Component or a base",
+                    )
                 } else {
                     diagnostic.hint("write it in the parent, or derive the value from the name")
                 }
@@ -151,6 +155,10 @@ impl<'g> Run<'g, '_> {
             format!("in `{}`, at {field}", resource.id)
         } else if matches!(in_spec.steps().first(), Some(Step::Key(section)) if section == "variables") {
             format!("in {in_spec}")
+        } else if let [Step::Key(section), Step::Index(_), in_library @ ..] = in_spec.steps()
+            && section == "imports"
+        {
+            format!("in a library, at {}", in_library.iter().cloned().collect::<FieldPath>())
         } else {
             // The first two steps are `resources` and the index, for which the id stands.
             let in_entry: FieldPath = in_spec.steps().iter().skip(2).cloned().collect();
@@ -160,6 +168,6 @@ impl<'g> Run<'g, '_> {
             .about(parent)
             .at(Site::name_of(parent))
             .maybe_hint(error.hint.clone())
-            .also(place, Site::field(&draft.object, path.clone()))
+            .also(place, self.definition.site_at(path))
     }
 }

@@ -12,13 +12,17 @@ mod node;
 mod order;
 mod run;
 mod scan;
+mod skips;
 mod status;
+mod user_checks;
 
 use crate::api::definition::KindRef;
 use crate::data::value::{FieldPath, Str};
 use crate::lang::cel::Expression;
 pub use explain::{Input, Reading};
 use node::Node;
+use skips::Skips;
+use user_checks::UserCheck;
 
 // The CEL environment has a slot for the parent and one for the values. Then come the slots of the variables, of the
 // resources, and of any iterators.
@@ -29,7 +33,9 @@ const FIRST_VARIABLE: usize = 2;
 /// A definition's compiled templates.
 #[derive(Debug)]
 pub struct Graph {
+    /// The variables of the libraries come first, and then the definition's own.
     variables: Vec<Variable>,
+    checks: Vec<UserCheck>,
     /// The resources, in the order of their declaration.
     resources: Vec<Resource>,
     /// Indices of `resources`, each after those that it reads.
@@ -61,6 +67,7 @@ struct Resource {
     for_each: Vec<Leaf>,
     /// The indices of the resources that this one reads.
     dependencies: Vec<usize>,
+    skips: Skips,
     has_dependants: bool,
     /// Whether its `readyWhen` or the parent's status reads it.
     counts_for_status: bool,
@@ -85,10 +92,14 @@ pub struct Leaf {
 }
 
 impl Resource {
+    /// Returns each expression that is evaluated to make this resource.
+    fn leaves(&self) -> impl Iterator<Item = &Leaf> {
+        self.body.leaves().into_iter().chain(&self.include_when).chain(&self.for_each)
+    }
+
     /// Returns each slot that is read to make this resource, with the fields selected from it.
     fn inputs(&self) -> impl Iterator<Item = &(usize, FieldPath)> {
-        let leaves = self.body.leaves().into_iter().chain(&self.include_when).chain(&self.for_each);
-        leaves.flat_map(|leaf| &leaf.expression.inputs)
+        self.leaves().flat_map(|leaf| &leaf.expression.inputs)
     }
 }
 

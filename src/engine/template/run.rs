@@ -22,6 +22,7 @@ static SECRET: LazyLock<Schema> = LazyLock::new(|| {
 });
 
 /// How a resource ended. It takes on the state of a resource that it reads, if that comes later in this list.
+/// `skips` tells when that holds for `Skipped`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum ResourceState {
     Done,
@@ -35,7 +36,7 @@ pub(super) struct Run<'g, 'r> {
     pub graph: &'g Graph,
     pub definition: &'g Declared,
     pub request: &'r Request<'r>,
-    slots: Vec<Slot<'g>>,
+    pub slots: Vec<Slot<'g>>,
     /// Why each variable has no value. That is reported only if something reads it. A variable that
     /// fails through another has the other's failures.
     pub variable_failures: Vec<Failures<'g>>,
@@ -75,6 +76,10 @@ impl Graph {
         for variable in &self.variables {
             run.evaluate_variable(&variable.value);
         }
+        // A kept expansion has passed the checks of its own time.
+        if !request.phase.is_status_only() && !run.passes_user_checks() {
+            return run.outcome;
+        }
         run.slots.resize(slot_count, Ok(Val::Null));
         for &index in &self.order {
             run.evaluate_resource(index);
@@ -110,7 +115,7 @@ fn already_reported() -> Error {
 }
 
 impl<'g> Run<'g, '_> {
-    fn filler(&self) -> Filler<'_, 'g, 'g> {
+    pub(super) fn filler(&self) -> Filler<'_, 'g, 'g> {
         Filler::new(&self.slots, self.request.budget, self.definition.dialect())
     }
 
@@ -142,6 +147,11 @@ impl<'g> Run<'g, '_> {
         } else {
             self.slots[slot] = self.render(index);
         }
+        if self.states[index] == ResourceState::Skipped
+            && let Some(error) = &resource.skips.error
+        {
+            self.slots[slot] = Err(error.clone());
+        }
 
         let must_be_ready = self.request.phase.reports_status()
             && !resource.ready_when.is_empty()
@@ -154,12 +164,11 @@ impl<'g> Run<'g, '_> {
     /// Makes the resource's children, and returns what other resources see under its id.
     fn render(&mut self, index: usize) -> Slot<'g> {
         let resource = &self.graph.resources[index];
-        let inherited = resource.dependencies.iter().map(|other| self.states[*other]).max();
-        let inherited = inherited.unwrap_or(ResourceState::Done);
-        if inherited == ResourceState::Skipped {
-            self.states[index] = ResourceState::Skipped;
-            return Err(already_reported());
+        if self.skip_with_dependency(index) {
+            return Ok(Val::Null);
         }
+        let states = resource.dependencies.iter().map(|other| self.states[*other]);
+        let inherited = states.filter(|state| *state != ResourceState::Skipped).max().unwrap_or(ResourceState::Done);
 
         // A resource that reads a blocked or failed one is still evaluated, so that its own errors come in this run.
         let earlier_children = self.outcome.children.len();
@@ -177,6 +186,7 @@ impl<'g> Run<'g, '_> {
 
         match (self.states[index], value) {
             (ResourceState::Done | ResourceState::Blocked, Some(value)) => Ok(value),
+            (ResourceState::Skipped, _) => Ok(Val::Null),
             (ResourceState::Blocked, None) => Err(Error::unknown(format!("`{}`", resource.id))),
             _ => Err(already_reported()),
         }
@@ -184,11 +194,13 @@ impl<'g> Run<'g, '_> {
 
     /// Evaluates `includeWhen`. A condition that is false marks the resource as skipped.
     fn is_included(&mut self, index: usize) -> bool {
-        for leaf in &self.graph.resources[index].include_when {
+        let resource = &self.graph.resources[index];
+        for (leaf, skip) in resource.include_when.iter().zip(&resource.skips.by_condition) {
             let mut filler = self.filler();
             let holds = filler.evaluate(leaf, as_condition);
             self.report(index, filler.failures);
             if holds == Some(false) {
+                self.outcome.skipped.push(skip.clone());
                 self.states[index] = ResourceState::Skipped;
             }
             if holds != Some(true) {

@@ -36,6 +36,7 @@ pub(super) fn action() -> Option<Arc<Definition>> {
             "childKinds": child_kinds,
         },
     }));
-    let declared = declare(Draft::of(&object), &Crds::default(), &mut Diagnostics::default())?;
+    let declared =
+        declare(Draft::of(&object), &Crds::default(), &super::Libraries::default(), &mut Diagnostics::default())?;
     Some(Arc::new(Definition::new(declared, Engine::Action, Default::default())))
 }

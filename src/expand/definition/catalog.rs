@@ -4,10 +4,11 @@ use std::sync::{Arc, OnceLock};
 
 use super::action_modules::{ActionModules, compile_named, compile_own, key_of};
 use super::compile::{compile_logic, declare};
-use super::{Crds, Definition, Draft, built_in};
+use super::{Crds, Definition, Draft, Libraries, built_in};
 use crate::api::action;
 use crate::api::config::Config;
 use crate::api::declared::Declared;
+use crate::api::library::is_library;
 use crate::data::value::FieldPath;
 use crate::diagnostic::{Diagnostic, Diagnostics, FieldError, suggest};
 use crate::engine::starlark::{Modules, gather};
@@ -38,7 +39,7 @@ pub enum Match<'a> {
 }
 
 impl Catalog {
-    /// Compiles the drafts, and takes the CRDs and the modules of Actions from `objects`.
+    /// Compiles the drafts, and takes the CRDs, the libraries and the modules of Actions from `objects`.
     pub fn compile<'a>(
         drafts: Vec<Draft>,
         objects: impl Iterator<Item = &'a Object>,
@@ -47,8 +48,12 @@ impl Catalog {
         diagnostics: &mut Diagnostics,
     ) -> Catalog {
         let mut catalog = Catalog { cluster_scoped: config.cluster_scoped_kinds.clone(), ..Catalog::default() };
+        let mut libraries = Libraries::default();
         for object in objects {
             catalog.crds.add(object);
+            if is_library(object) {
+                libraries.add(object, diagnostics);
+            }
             if object.is(GROUP, action::KIND) {
                 match compile_own(object, modules, &config.limits) {
                     Ok(program) => _ = catalog.action_modules.insert(key_of(object), program),
@@ -57,7 +62,7 @@ impl Catalog {
             }
         }
         // The logic is compiled second, since a template is checked against the scopes of all kinds.
-        let kinds = catalog.declare_all(drafts, modules, diagnostics);
+        let kinds = catalog.declare_all(drafts, &libraries, modules, diagnostics);
         let scope_of = |group: &str, kind: &str| catalog.scope_among(kinds.iter(), group, kind);
         let mut logic = Vec::with_capacity(kinds.len());
         for declared in &kinds {
@@ -76,6 +81,7 @@ impl Catalog {
     fn declare_all(
         &mut self,
         drafts: Vec<Draft>,
+        libraries: &Libraries,
         modules: &Modules<'_>,
         diagnostics: &mut Diagnostics,
     ) -> Vec<Declared> {
@@ -87,7 +93,7 @@ impl Catalog {
             }
             seen.push(draft.clone());
             let kind = draft.kind().to_owned();
-            let Some(declared) = declare(draft, &self.crds, diagnostics) else {
+            let Some(declared) = declare(draft, &self.crds, libraries, diagnostics) else {
                 self.unloadable.push(kind);
                 continue;
             };

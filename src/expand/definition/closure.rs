@@ -52,7 +52,7 @@ impl Catalog {
         })
     }
 
-    /// Returns the digest of the closure's specs and modules. The YAML's formatting and the values do not count.
+    /// Returns the digest of the closure's specs, libraries and modules. The YAML's formatting and the values do not count.
     pub fn digest_of<'a>(&self, definition: &'a Definition) -> &'a str {
         &self.summary(definition).digest
     }
@@ -88,6 +88,9 @@ fn digest_of_logic(closure: &[&Definition]) -> String {
     let mut logic = String::new();
     for member in closure {
         logic += &member.draft.spec().sorted().to_string();
+        for library in &member.imports.0 {
+            logic += &library.object.value["spec"].sorted().to_string();
+        }
         for program in member.programs() {
             for source in program.sources() {
                 logic += &source.text;

@@ -1,26 +1,28 @@
 //! Checks a definition and compiles its schema and its logic.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use kube_core::Version;
 
-use super::{Crds, Engine};
+use super::{Crds, Engine, Libraries};
 use crate::api::config::Limits;
-use crate::api::declared::{Declared, Draft};
-use crate::api::definition::{Dialect, KindSpec, Mode, Spec};
+use crate::api::declared::{Declared, Draft, Imports};
+use crate::api::definition::{Dialect, KindRef, KindSpec, Mode, Spec};
 use crate::data::value::{FieldPath, Value, literal};
 use crate::diagnostic::{Diagnostic, Diagnostics, FieldError};
 use crate::engine::starlark::{Modules, Program, gather};
 use crate::engine::template::Graph;
 use crate::k8s::{Scope, names};
 use crate::lang::schema::Schema;
-use crate::lang::{simple_schema, validate};
+use crate::lang::simple_schema::{NamedTypes, Notation, named_types, simple_to_openapi};
+use crate::lang::validate;
 
 /// The fields of an `Expander` that a `ResourceGraphDefinition` does not have.
-const EXPANDER_ONLY: [&str; 5] = ["variables", "starlark", "mode", "update", "childKinds"];
+const EXPANDER_ONLY: [&str; 7] = ["imports", "checks", "variables", "starlark", "mode", "update", "childKinds"];
 
 /// Checks a draft's fields and compiles its schema. Returns `None` if it has reported an error.
-pub fn declare(draft: Draft, crds: &Crds, diagnostics: &mut Diagnostics) -> Option<Declared> {
+pub fn declare(draft: Draft, crds: &Crds, libraries: &Libraries, diagnostics: &mut Diagnostics) -> Option<Declared> {
     let spec = match validate::parse_typed::<Spec>(draft.spec()) {
         Ok(spec) => spec,
         Err(problems) => {
@@ -31,7 +33,9 @@ pub fn declare(draft: Draft, crds: &Crds, diagnostics: &mut Diagnostics) -> Opti
     let earlier_errors = diagnostics.errors();
     diagnostics.add_problems(check_shape(&draft, &spec), &draft.object);
     let kind = &spec.schema;
-    let (mut openapi, schema) = compile_schema(&draft, kind, crds, diagnostics);
+    let imports = libraries.imports_of(&draft, &spec.imports, diagnostics)?;
+    let ParentSchema { mut openapi, schema, borrowed_kinds } =
+        compile_schema(&draft, kind, &imports, crds, diagnostics);
     if diagnostics.errors() > earlier_errors {
         return None;
     }
@@ -46,6 +50,8 @@ pub fn declare(draft: Draft, crds: &Crds, diagnostics: &mut Diagnostics) -> Opti
         openapi,
         draft,
         spec,
+        imports,
+        borrowed_kinds,
     })
 }
 
@@ -66,7 +72,9 @@ pub fn compile_logic(
     } else {
         match Graph::compile(definition, scope_of) {
             Ok(graph) => return Engine::Templates(graph),
-            Err(problems) => diagnostics.add_problems(problems, &draft.object),
+            Err(problems) => {
+                diagnostics.extend(problems.into_iter().map(|problem| definition.imports.blame(draft, problem)))
+            }
         }
     }
     Engine::Broken
@@ -103,6 +111,13 @@ fn check_shape(draft: &Draft, spec: &Spec) -> Vec<FieldError> {
             }
         }
     }
+    if draft.dialect == Dialect::Kro && spec.schema.deprecated.is_some() {
+        let hint = "make it an `Expander` of `krm-expand.dev/v1alpha1`";
+        fail(&["schema", "deprecated"], "a ResourceGraphDefinition has no such field", hint);
+    }
+    if spec.starlark.is_some() && !spec.checks.is_empty() {
+        fail(&["checks"], "cannot be given beside `starlark`", "call `fail()` or `ctx.warn()` in the script");
+    }
     let uses_templates = !spec.resources.is_empty() || !spec.variables.is_empty() || spec.schema.status.is_some();
     if spec.starlark.is_some() && uses_templates {
         fail(
@@ -132,8 +147,25 @@ fn is_version(text: &str) -> bool {
     has_all_numbers && !text.contains('+')
 }
 
-/// Returns the schema of a whole parent, both as OpenAPI and compiled.
-fn compile_schema(draft: &Draft, kind: &KindSpec, crds: &Crds, diagnostics: &mut Diagnostics) -> (Value, Schema) {
+/// The schema of a whole parent, both as OpenAPI and compiled.
+struct ParentSchema {
+    openapi: Value,
+    schema: Schema,
+    borrowed_kinds: Vec<KindRef>,
+}
+
+fn compile_schema(
+    draft: &Draft,
+    kind: &KindSpec,
+    imports: &Imports,
+    crds: &Crds,
+    diagnostics: &mut Diagnostics,
+) -> ParentSchema {
+    let borrowed_kinds = RefCell::new(Vec::new());
+    let crd_schemas = |group: &str, version: &str, kind: &str| {
+        borrowed_kinds.borrow_mut().push(KindRef { api_version: format!("{group}/{version}"), kind: kind.to_owned() });
+        crds.schema(group, version, kind).map(|(_, schema, _)| schema.clone())
+    };
     let base = draft.base.key("schema");
     let written = &draft.spec()["schema"];
     let has_simple_schema = written.get("spec").is_some();
@@ -153,7 +185,9 @@ fn compile_schema(draft: &Draft, kind: &KindSpec, crds: &Crds, diagnostics: &mut
         problems.push(FieldError::new(base.clone(), message).hint(hint));
         (&draft.object, literal!({"type": "object"}), base)
     } else {
-        let spec = simple_schema::simple_to_openapi(&written["spec"], &written["types"], &base, &mut problems);
+        let notation = if draft.dialect == Dialect::Kro { Notation::Kro } else { Notation::Extended(&crd_schemas) };
+        let types = all_types(draft, imports, &mut problems);
+        let spec = simple_to_openapi(&written["spec"], &types, notation, &base, &mut problems);
         let mut openapi = literal!({"type": "object", "properties": {"spec": spec}});
         // kro lets an instance leave out `spec`, and with it the fields that are required there.
         if spec.get("required").is_some() && draft.dialect == Dialect::Expander {
@@ -163,6 +197,26 @@ fn compile_schema(draft: &Draft, kind: &KindSpec, crds: &Crds, diagnostics: &mut
     };
     let schema =
         if problems.is_empty() { validate::for_resource(&openapi, &path, &mut problems) } else { Schema::default() };
-    diagnostics.add_problems(problems, owner);
-    (openapi, schema)
+    for problem in problems {
+        let is_in_crd = !std::ptr::eq(owner, &draft.object);
+        diagnostics.push(if is_in_crd { problem.in_object(owner) } else { imports.blame(draft, problem) });
+    }
+    ParentSchema { openapi, schema, borrowed_kinds: borrowed_kinds.into_inner() }
+}
+
+/// Returns the types of the libraries and of the definition itself. No name may be used twice.
+fn all_types<'a>(draft: &'a Draft, imports: &'a Imports, problems: &mut Vec<FieldError>) -> NamedTypes<'a> {
+    let mut sources = Vec::new();
+    for (library, path) in imports.with_paths(draft) {
+        sources.push(named_types(&library.object.value["spec"]["types"], &path.key("types")));
+    }
+    sources.push(named_types(&draft.spec()["schema"]["types"], &draft.base.key("schema").key("types")));
+    let mut types = NamedTypes::new();
+    for (name, (written, path)) in sources.into_iter().flatten() {
+        if types.insert(name, (written, path.clone())).is_some() {
+            let problem = FieldError::new(path, format!("an imported library has a type `{name}` too")).at_key();
+            problems.push(problem.hint("rename one"));
+        }
+    }
+    types
 }

@@ -7,6 +7,7 @@ mod closure;
 mod compile;
 mod crds;
 mod hooks;
+mod libraries;
 #[cfg(test)]
 mod tests;
 
@@ -16,6 +17,7 @@ use std::sync::OnceLock;
 
 pub use catalog::{Catalog, Match};
 pub use crds::Crds;
+use libraries::Libraries;
 
 use crate::api::declared::Declared;
 pub use crate::api::declared::Draft;

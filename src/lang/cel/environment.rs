@@ -1,6 +1,7 @@
 //! The variables and functions that an expression may use.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::Type;
@@ -23,6 +24,10 @@ pub enum FunctionSet {
 #[derive(Clone, Debug)]
 pub struct Environment {
     pub function_set: FunctionSet,
+    /// Whether the functions that an Expander adds to kro's are there too.
+    pub has_extensions: bool,
+    /// The slots that hold the resources of a definition, which `included()` may ask about.
+    pub resource_slots: Range<usize>,
     scope: Arc<VariableScope>,
 }
 
@@ -36,7 +41,7 @@ struct VariableScope {
 
 impl Environment {
     pub fn new(function_set: FunctionSet) -> Environment {
-        Environment { function_set, scope: Arc::default() }
+        Environment { function_set, has_extensions: false, resource_slots: 0..0, scope: Arc::default() }
     }
 
     /// The name may contain one dot, as in `vars.app`. An empty name reserves a slot that no expression can read.
@@ -47,14 +52,14 @@ impl Environment {
     }
 
     pub fn with_function_set(&self, function_set: FunctionSet) -> Environment {
-        Environment { function_set, scope: self.scope.clone() }
+        Environment { function_set, ..self.clone() }
     }
 
     /// Returns an environment in which more variables can be declared without copying these.
     pub fn nested(&self) -> Environment {
         let outer = Some(self.scope.clone());
         let scope = VariableScope { outer, variables: HashMap::new(), next_slot: self.scope.next_slot };
-        Environment { function_set: self.function_set, scope: Arc::new(scope) }
+        Environment { scope: Arc::new(scope), ..self.clone() }
     }
 
     /// Returns the slot and the type of the variable.

@@ -13,6 +13,8 @@ pub enum ErrorKind {
     Missing,
     /// The expression reads data that only a cluster has.
     Unknown,
+    /// The expression reads a resource that has been skipped.
+    Skipped,
     /// The budget is spent.
     Limit,
     /// The cause has been reported already.

@@ -22,6 +22,11 @@ impl<'a> Evaluator<'_, 'a> {
         match expr {
             Expr::Constant(value) => Ok(value.clone()),
             Expr::Slot(slot) => self.slots[*slot].clone(),
+            Expr::Included(slot) => match &self.slots[*slot] {
+                Ok(_) => Ok(Val::Bool(true)),
+                Err(error) if error.kind == ErrorKind::Skipped => Ok(Val::Bool(false)),
+                Err(error) => Err(error.clone()),
+            },
             Expr::Local(index) => Ok(self.locals[*index].clone()),
             Expr::Select(select) => self.eval_select(select),
             Expr::List(elements) => self.eval_list(elements),

@@ -11,6 +11,8 @@ pub enum Expr {
     Constant(Val<'static>),
     /// A variable of the environment.
     Slot(usize),
+    /// `included(id)`, with the slot of that resource.
+    Included(usize),
     /// A variable of a loop or of `cel.bind`, counted from the outermost.
     Local(usize),
     Select(Box<Select>),

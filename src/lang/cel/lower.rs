@@ -29,9 +29,10 @@ pub fn compile(source: &str, environment: &Environment) -> Result<Expression> {
         let reason = failure.errors.first().map_or("syntax error", |error| &error.msg);
         Error::new(format!("`{source}` is not valid CEL: {reason}"))
     })?;
-    let mut lowering = Lowering { environment, locals: Vec::new(), inputs: Vec::new(), depth: 0 };
+    let mut lowering =
+        Lowering { environment, locals: Vec::new(), inputs: Vec::new(), asks_about: Vec::new(), depth: 0 };
     let (root, result) = lowering.lower(&tree)?;
-    Ok(Expression { source: source.to_owned(), root, result, inputs: lowering.inputs })
+    Ok(Expression { source: source.to_owned(), root, result, inputs: lowering.inputs, asks_about: lowering.asks_about })
 }
 
 pub struct Lowering<'a> {
@@ -40,6 +41,7 @@ pub struct Lowering<'a> {
     pub locals: Vec<(Str, Type)>,
     /// This becomes [`Expression::inputs`].
     inputs: Vec<(usize, FieldPath)>,
+    asks_about: Vec<usize>,
     depth: usize,
 }
 
@@ -223,8 +225,28 @@ impl Lowering<'_> {
             (name, [left, right]) if let Some(operator) = Operator::from_parser_name(name) => {
                 self.lower_binary(operator, left, right)
             }
+            ("included", arguments) if self.environment.has_extensions => self.lower_included(arguments),
             _ => self.lower_macro_or_function(call),
         }
+    }
+
+    /// Lowers `included(id)`. The id may also be written as a string.
+    fn lower_included(&mut self, arguments: &[IdedExpr]) -> Result<Typed> {
+        let id = match arguments {
+            [IdedExpr { expr: Ast::Ident(id), .. }] if self.find_local(id).is_none() => id.as_str(),
+            [IdedExpr { expr: Ast::Literal(LiteralValue::String(id)), .. }] => id.inner(),
+            _ => return Err(Error::new("included() takes the id of one resource")),
+        };
+        let (slot, _) = self.environment.find(id).ok_or_else(|| self.unknown_name(id))?;
+        if !self.environment.resource_slots.contains(slot) {
+            return Err(Error::new(format!(
+                "included() cannot ask about `{id}` here; it takes the id of another resource"
+            )));
+        }
+        // This counts as a read of the name, which orders the two resources and needs nothing from a cluster.
+        self.inputs.push((*slot, FieldPath::of(&["metadata", "name"])));
+        self.asks_about.push(*slot);
+        Ok((Expr::Included(*slot), Type::Bool))
     }
 
     fn lower_conditions(&mut self, left: &IdedExpr, right: &IdedExpr) -> Result<Box<Operands>> {
@@ -250,7 +272,7 @@ impl Lowering<'_> {
             Some(qualified_name) => (qualified_name, None),
             None => (call.func_name.clone(), call.target.as_deref()),
         };
-        let function = functions::find(&name, self.environment.function_set)?;
+        let function = functions::find(&name, self.environment)?;
         let mut arguments = Vec::new();
         let mut argument_types = Vec::new();
         for node in receiver.into_iter().chain(&call.args) {

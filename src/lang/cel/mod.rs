@@ -49,6 +49,8 @@ pub struct Expression {
     pub result: Type,
     /// The slot of each variable that the expression names, with the fields that it selects from that variable.
     pub inputs: Vec<(usize, FieldPath)>,
+    /// The slots of the resources that it passes to `included()`.
+    pub asks_about: Vec<usize>,
 }
 
 /// The value of a variable. A variable that could not be computed fails only the expressions that read it.

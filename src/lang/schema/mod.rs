@@ -3,6 +3,7 @@
 //! `validate` compiles these schemas from OpenAPI and checks values against them.
 
 mod default;
+mod deprecated;
 mod format;
 mod pattern;
 mod url;
@@ -11,12 +12,16 @@ use std::fmt::Debug;
 use std::sync::Arc;
 
 pub use default::apply_defaults;
+pub use deprecated::deprecated_fields;
 pub use format::{format_accepts, parse_loose_duration};
 pub use pattern::compile_pattern;
 pub use url::Url;
 
 use crate::data::value::{Str, Value};
 use crate::diagnostic::FieldError;
+
+/// This keyword holds the advice for users of a deprecated field. A CRD cannot have it.
+pub const DEPRECATED: &str = "x-krm-expand-deprecated";
 
 /// Up to this many properties, a scan is faster than a binary search.
 const MAX_SCANNED_PROPERTIES: usize = 32;
@@ -69,6 +74,10 @@ pub struct Schema {
     pub format: Str,
     pub nullable: bool,
     pub default: Option<Value>,
+    /// The advice for users, if the field is deprecated.
+    pub deprecated: Option<Str>,
+    /// Whether this field or any under it is deprecated.
+    pub has_deprecated: bool,
     /// The values that `enum` allows. An empty list allows any.
     pub enum_values: Vec<Value>,
 

@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
+use super::Notation;
 use crate::data::value::{FieldPath, Map, Value, literal};
 use crate::diagnostic::{FieldError, suggest};
+use crate::lang::schema::DEPRECATED;
 use crate::lang::validate::KRO_RULE_MESSAGE;
 
 const MARKERS: &str = "required default description minimum maximum validation enum immutable pattern uniqueItems \
-    minLength maxLength minItems maxItems listType listMapKey";
+    minLength maxLength minItems maxItems listType listMapKey deprecated message";
+const INT_OR_STRING: &str = "int-or-string";
 const LIST_TYPE: &str = "x-kubernetes-list-type";
 const LIST_MAP_KEYS: &str = "x-kubernetes-list-map-keys";
 const VALIDATIONS: &str = "x-kubernetes-validations";
@@ -18,8 +21,9 @@ fn marker_error(message: impl Into<String>) -> FieldError {
 }
 
 /// Writes the markers into `schema`, and returns whether they make the field required.
-pub fn apply_markers(text: &str, schema: &mut Map) -> Result<bool, FieldError> {
+pub fn apply_markers(text: &str, notation: Notation<'_>, schema: &mut Map) -> Result<bool, FieldError> {
     let mut is_required = false;
+    let mut previous_key = "";
     for marker in split_markers(text)? {
         let Some((key, value)) = marker.split_once('=') else {
             let hint = if marker == "|" {
@@ -32,9 +36,16 @@ pub fn apply_markers(text: &str, schema: &mut Map) -> Result<bool, FieldError> {
         let value = unquote(value);
         if key == "required" {
             is_required |= parse_boolean(key, &value)?;
+        } else if matches!(key, "deprecated" | "message") && matches!(notation, Notation::Kro) {
+            return Err(
+                marker_error(format!("unknown marker `{key}`")).hint("kro has no such marker, but an `Expander` has")
+            );
+        } else if key == "message" && previous_key != "validation" {
+            return Err(marker_error("`message` must directly follow the `validation` that it belongs to"));
         } else {
             apply_marker(key, &value, schema)?;
         }
+        previous_key = key;
     }
     if schema.get(LIST_MAP_KEYS).is_some() && schema.get(LIST_TYPE).map(Value::text) != Some("map") {
         return Err(marker_error("`listMapKey` needs `listType=map`"));
@@ -91,12 +102,29 @@ fn unquote(value: &str) -> String {
 }
 
 fn apply_marker(key: &str, value: &str, schema: &mut Map) -> Result<(), FieldError> {
-    let field_type = schema.get("type").map_or("", Value::text).to_owned();
+    let untyped = if schema.get("x-kubernetes-int-or-string").is_some() { INT_OR_STRING } else { "any" };
+    let field_type = schema.get("type").map_or(untyped, Value::text).to_owned();
     if !applies_to(key, &field_type) {
         return Err(marker_error(format!("the marker `{key}` does not apply to a field of type {field_type}")));
     }
     match key {
-        "pattern" | "validation" if value.trim().is_empty() => return Err(marker_error(format!("`{key}` is empty"))),
+        "pattern" | "validation" | "message" | "deprecated" if value.trim().is_empty() => {
+            return Err(marker_error(format!("`{key}` is empty")));
+        }
+        "deprecated" if parse_boolean(key, value).is_ok() => {
+            return Err(
+                marker_error("`deprecated` takes the advice for users").hint(r#"write deprecated="use hostname""#)
+            );
+        }
+        "deprecated" => schema.insert(DEPRECATED, value),
+        "message" if value.contains(['\r', '\n']) => return Err(marker_error("`message` must be one line")),
+        "message" => {
+            if let Value::List(rules) = schema.slot(VALIDATIONS)
+                && let Some(rule) = Arc::make_mut(rules).last_mut()
+            {
+                rule.make_map().insert("message", value);
+            }
+        }
         "description" | "pattern" => schema.insert(key, value),
         "default" => schema.insert(key, parse_default(&field_type, value)?),
         "minimum" | "maximum" => schema.insert(key, parse_number(key, value)?),
@@ -128,6 +156,7 @@ fn applies_to(key: &str, field_type: &str) -> bool {
         "minLength" | "maxLength" | "pattern" => field_type == "string",
         "minItems" | "maxItems" | "uniqueItems" | "listType" | "listMapKey" => field_type == "array",
         "enum" => field_type == "string" || field_type == "integer",
+        "minimum" | "maximum" => field_type != INT_OR_STRING,
         _ => true,
     }
 }
@@ -165,6 +194,7 @@ fn parse_default(field_type: &str, value: &str) -> Result<Value, FieldError> {
     };
     match field_type {
         "string" => parse_json(&format!("\"{value}\"")),
+        INT_OR_STRING => Ok(parse_integer("default", value).unwrap_or_else(|_| value.into())),
         "integer" => parse_integer("default", value),
         "number" => parse_number("default", value),
         "boolean" => parse_boolean("default", value).map(Value::Bool),

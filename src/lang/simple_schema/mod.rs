@@ -1,9 +1,11 @@
 //! Translates kro's SimpleSchema, such as `replicas: integer | default=2`, to OpenAPI.
 
+mod kubernetes;
 mod markers;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
+pub use self::kubernetes::CrdSchemas;
 use self::markers::apply_markers;
 use crate::data::value::{FieldPath, Map, Value, literal};
 use crate::diagnostic::{FieldError, did_you_mean};
@@ -16,10 +18,33 @@ const MAX_FIELDS: usize = 50_000;
 const MAX_LEVELS: usize = 64;
 const BUILT_IN_TYPES: [&str; 5] = ["string", "integer", "boolean", "float", "object"];
 
-/// Returns the OpenAPI schema of `spec`, which may use the named `types`. Both are written under the path `base`.
-pub fn simple_to_openapi(spec: &Value, types: &Value, base: &FieldPath, errors: &mut Vec<FieldError>) -> Value {
+/// The definition of each named type, with the path where it is written.
+pub type NamedTypes<'a> = BTreeMap<&'a str, (&'a Value, FieldPath)>;
+
+/// Returns the types in the map `types`, which is written at `path`.
+pub fn named_types<'a>(types: &'a Value, path: &FieldPath) -> NamedTypes<'a> {
+    types.entries().iter().map(|(name, written)| (name.as_str(), (written, path.key(name)))).collect()
+}
+
+/// The notation that a schema is written in.
+#[derive(Clone, Copy)]
+pub enum Notation<'a> {
+    Kro,
+    /// An Expander also has the types of Kubernetes and of CRDs, and the markers `deprecated` and `message`.
+    Extended(CrdSchemas<'a>),
+}
+
+/// Returns the OpenAPI schema of `spec`, which is written under the path `base` and may use the named `types`.
+pub fn simple_to_openapi(
+    spec: &Value,
+    types: &NamedTypes<'_>,
+    notation: Notation<'_>,
+    base: &FieldPath,
+    errors: &mut Vec<FieldError>,
+) -> Value {
     let mut translator = Translator {
         types,
+        notation,
         types_path: base.key("types"),
         type_stack: Vec::new(),
         field_count: 0,
@@ -27,7 +52,7 @@ pub fn simple_to_openapi(spec: &Value, types: &Value, base: &FieldPath, errors: 
         reported: HashSet::new(),
     };
     // Every named type is translated once here, so that a type that nothing uses is checked too.
-    for (name, _) in types.entries() {
+    for name in types.keys() {
         translator.named_type(name, &base.key("types"), 0);
     }
     let spec_path = base.key("spec");
@@ -41,7 +66,8 @@ pub fn simple_to_openapi(spec: &Value, types: &Value, base: &FieldPath, errors: 
 }
 
 struct Translator<'a> {
-    types: &'a Value,
+    types: &'a NamedTypes<'a>,
+    notation: Notation<'a>,
     types_path: FieldPath,
     /// The named types that are being translated, outermost first.
     type_stack: Vec<String>,
@@ -119,12 +145,12 @@ impl Translator<'_> {
     fn type_with_markers(&mut self, text: &str, path: &FieldPath, level: usize) -> Field {
         let Some((type_text, markers)) = text.split_once('|') else { return self.plain_type(text, path, level, 0) };
         let mut field = self.plain_type(type_text, path, level, 0);
-        if field.schema.get("type").is_none() {
+        if field.schema.entries().is_empty() {
             // The type has an error, so its markers cannot be judged.
             return field;
         }
         let mut marker_errors = Vec::new();
-        match apply_markers(markers, field.schema.make_map()) {
+        match apply_markers(markers, self.notation, field.schema.make_map()) {
             Ok(is_required) => {
                 field.is_required |= is_required;
                 // Compiling finds bad patterns, rules and defaults while we still know which field has them.
@@ -166,7 +192,10 @@ impl Translator<'_> {
     }
 
     fn named_type(&mut self, name: &str, used_at: &FieldPath, level: usize) -> Field {
-        let Some(definition) = self.types.get(name) else {
+        let Some((definition, path)) = self.types.get(name) else {
+            if kubernetes::is_borrowed(name) {
+                return self.borrowed_type(name, used_at);
+            }
             let error = FieldError::new(used_at.clone(), format!("unknown type `{name}`"));
             return self.report(error.maybe_hint(self.unknown_type_hint(name)));
         };
@@ -176,9 +205,23 @@ impl Translator<'_> {
             return self.report(FieldError::new(used_at.clone(), message));
         }
         self.type_stack.push(name.to_owned());
-        let field = self.field(definition, &self.types_path.key(name), level + 1);
+        let field = self.field(definition, path, level + 1);
         self.type_stack.pop();
         field
+    }
+
+    fn borrowed_type(&mut self, name: &str, used_at: &FieldPath) -> Field {
+        let Notation::Extended(crd_schemas) = self.notation else {
+            let error = FieldError::new(used_at.clone(), format!("unknown type `{name}`"));
+            return self.report(error.hint("kro has no such type, but an `Expander` has"));
+        };
+        match kubernetes::schema_of(name, crd_schemas) {
+            Ok(schema) => {
+                self.field_count += kubernetes::count_fields(&schema);
+                Field::optional(schema)
+            }
+            Err(error) => self.report(FieldError { field: used_at.clone(), ..error }),
+        }
     }
 
     fn unknown_type_hint(&self, name: &str) -> Option<String> {
@@ -188,9 +231,12 @@ impl Translator<'_> {
             "number" | "double" => "write `float`",
             "array" | "list" => "write \"[]T\", as in \"[]string\"",
             _ if name.contains('=') => "put `|` between the type and its markers",
+            "Quantity" => "write `quantity`",
+            "IntOrString" | "intOrString" => "write `int-or-string`",
+            _ if crate::k8s::builtin::type_names().any(|known| known == name) => "put `k8s.` in front of it",
             _ => {
-                let named_types = self.types.entries().iter().map(|(name, _)| name.as_str());
-                return did_you_mean(name, BUILT_IN_TYPES.into_iter().chain(named_types));
+                let known = BUILT_IN_TYPES.into_iter().chain(kubernetes::SCALAR_TYPES);
+                return did_you_mean(name, known.chain(self.types.keys().copied()));
             }
         };
         Some(hint.to_owned())

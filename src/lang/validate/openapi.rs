@@ -7,7 +7,7 @@ use super::rules::compile_rules;
 use super::validate;
 use crate::data::value::{FieldPath, Str, Value};
 use crate::diagnostic::{FieldError, did_you_mean};
-use crate::lang::schema::{Bound, Kind, ListType, Schema, apply_defaults, compile_pattern};
+use crate::lang::schema::{Bound, DEPRECATED, Kind, ListType, Schema, apply_defaults, compile_pattern};
 
 const KEYWORDS: &str = "type format nullable default enum properties required additionalProperties items minimum \
     maximum exclusiveMinimum exclusiveMaximum multipleOf minLength maxLength minItems maxItems minProperties \
@@ -82,6 +82,10 @@ impl<'a> KeywordReader<'a> {
                 schema.properties.push((name.clone(), Arc::new(property)));
             }
         }
+        schema.deprecated = self.read(DEPRECATED, "the advice for users", Value::as_str).map(Str::from);
+        let properties = schema.properties.iter().map(|(_, property)| property);
+        schema.has_deprecated = schema.deprecated.is_some()
+            || properties.chain(&schema.items).chain(&schema.additional).any(|inner| inner.has_deprecated);
         if self.flag("x-kubernetes-embedded-resource") {
             add_object_fields(&mut schema);
             schema.required.extend(["apiVersion".into(), "kind".into()]);

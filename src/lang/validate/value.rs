@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use crate::data::value::{FieldPath, Map, Step, Value};
 use crate::diagnostic::{Code, FieldError, did_you_mean, suggest};
+use crate::k8s::QUANTITY_PATTERN;
 use crate::lang::schema::{Kind, ListType, Schema, format_accepts};
 
 /// A message quotes at most this many bytes of a value.
@@ -130,7 +131,12 @@ impl Validator {
         if let Some((pattern, regex)) = &schema.pattern
             && !regex.is_match(text)
         {
-            self.report(format!("must match the pattern {pattern}, but is {}", abbreviate(&text.into())));
+            let requirement = if pattern == QUANTITY_PATTERN {
+                "be a quantity such as 500m or 2Gi".to_owned()
+            } else {
+                format!("match the pattern {pattern}")
+            };
+            self.report(format!("must {requirement}, but is {}", abbreviate(&text.into())));
         }
         if !schema.format.is_empty() && !format_accepts(&schema.format, text) {
             self.blocking_errors += 1;
@@ -280,6 +286,7 @@ fn wrong_type(kind: Kind, value: &Value) -> FieldError {
         (Kind::String, Value::Int(_) | Value::Float(_)) => {
             error.hint("put it in quotes: unquoted, YAML reads it as a number, so 1.10 becomes 1.1")
         }
+        (Kind::IntOrString, Value::Float(_)) => error.hint("put it in quotes"),
         (_, Value::String(text)) if text.contains("${") => {
             error.hint("give the variable under `substitute` in the ExpandConfig")
         }

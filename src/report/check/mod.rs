@@ -1,6 +1,5 @@
 //! Validates the output of a render against the schemas that a cluster would apply.
 
-mod builtin;
 mod flux;
 mod object;
 mod served;
@@ -12,6 +11,7 @@ use crate::diagnostic::{Checked, Diagnostic, Diagnostics, Errors, FieldError};
 use crate::expand::Ledger;
 use crate::host::flux::sops;
 use crate::host::render::{Project, Traced, traced_objects};
+use crate::k8s::builtin;
 use crate::lang::schema::Schema;
 use crate::lang::validate::for_resource;
 

@@ -1,10 +1,9 @@
 //! Finds a kind or version that no cluster serves, among those for which we have no schema.
 
-use super::builtin;
 use crate::data::value::FieldPath;
 use crate::diagnostic::{FieldError, did_you_mean};
 use crate::host::render::Project;
-use crate::k8s::{Object, builtin_scope, group_of};
+use crate::k8s::{Object, builtin, builtin_scope, group_of};
 
 /// Returns `None` if the kind may be served, which is the answer for any group that we do not know.
 pub fn check(project: &Project, api_version: &str, kind: &str) -> Option<FieldError> {

@@ -15,6 +15,7 @@ use crate::diagnostic::{Checked, Diagnostics, Errors};
 use crate::expand::definition::{Catalog, Definition};
 use crate::k8s::Scope;
 use crate::k8s::annotations::without_host_annotations;
+use crate::lang::schema::DEPRECATED;
 
 /// Returns one CRD for each kind. `definitions` must be in order of group and kind.
 ///
@@ -23,7 +24,7 @@ pub fn crds(definitions: &[&Definition], catalogs: &[&Catalog]) -> Result<Checke
     let mut crds = Vec::new();
     let mut diagnostics = Diagnostics::default();
     for versions in definitions.chunk_by(|a, b| a.group() == b.group() && a.kind() == b.kind()) {
-        let crd = given_crd(versions[0], catalogs).unwrap_or_else(|| generated_crd(versions));
+        let crd = given_crd(versions[0], catalogs).unwrap_or_else(|| generated_crd(versions, &mut diagnostics));
         versions::check(&crd, versions, &mut diagnostics);
         crds.push(crd);
     }
@@ -40,10 +41,14 @@ fn given_crd(definition: &Definition, catalogs: &[&Catalog]) -> Option<Value> {
     Some(without_host_annotations(&crd.value))
 }
 
-fn generated_crd(versions: &[&Definition]) -> Value {
+fn generated_crd(versions: &[&Definition], diagnostics: &mut Diagnostics) -> Value {
     let mut versions = versions.to_vec();
-    versions.sort_by_key(|definition| Reverse(Version::parse(&definition.spec.schema.api_version).priority()));
+    versions.sort_by_key(|definition| {
+        let schema = &definition.spec.schema;
+        (schema.deprecated.is_some(), Reverse(Version::parse(&schema.api_version).priority()))
+    });
     let stored = versions[0];
+    versions.retain(|definition| !versions::is_left_out(definition, stored, diagnostics));
     let schema = &stored.spec.schema;
     let unless_empty = |names: &[String]| if names.is_empty() { None } else { Some(names.to_vec()) };
     let mut crd = literal!(CustomResourceDefinition {
@@ -78,15 +83,24 @@ fn generated_crd(versions: &[&Definition]) -> Value {
 fn version(definition: &Definition, is_stored: bool) -> Value {
     let schema = &definition.spec.schema;
     let status = Some(CustomResourceSubresourceStatus(serde_json::json!({})));
+    // The API server takes one line of at most 256 bytes.
+    let warning = schema.deprecated.as_ref().map(|advice| {
+        let advice: Vec<&str> = advice.split_whitespace().collect();
+        let text = format!("{} {} is deprecated: {}", definition.api_version, definition.kind(), advice.join(" "));
+        text[..text.floor_char_boundary(256)].to_owned()
+    });
     let mut version = literal!(CustomResourceDefinitionVersion {
         name: schema.api_version.clone(),
         served: true,
         storage: is_stored,
+        deprecated: warning.as_ref().map(|_| true),
+        deprecation_warning: warning,
         subresources: Some(CustomResourceSubresources { status, scale: None }),
         ..CustomResourceDefinitionVersion::default()
     });
 
     let mut openapi = definition.openapi.clone();
+    describe_deprecations(&mut openapi);
     // The status takes whatever the definition and the hook write.
     let status = openapi.map_at(&["properties", "status"]);
     status.insert("type", "object");
@@ -96,4 +110,24 @@ fn version(definition: &Definition, is_stored: bool) -> Value {
         version.make_map().insert("additionalPrinterColumns", schema.additional_printer_columns.clone());
     }
     version
+}
+
+/// A CRD has no keyword for a deprecated field, so by convention the description says it.
+fn describe_deprecations(schema: &mut Value) {
+    let Some(keywords) = schema.as_map_mut() else { return };
+    if let Some(advice) = keywords.remove(DEPRECATED) {
+        let description = keywords.slot("description");
+        *description = format!("Deprecated: {}\n\n{}", advice.text(), description.text()).trim_end().into();
+    }
+    for (keyword, value) in keywords.entries_mut() {
+        match keyword.as_str() {
+            "properties" => {
+                for (_, field) in value.make_map().entries_mut() {
+                    describe_deprecations(field);
+                }
+            }
+            "items" | "additionalProperties" => describe_deprecations(value),
+            _ => {}
+        }
+    }
 }

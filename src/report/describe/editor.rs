@@ -1,8 +1,9 @@
 //! JSON Schemas for yaml-language-server.
 
 use crate::api::kinds;
-use crate::data::value::{Value, literal};
+use crate::data::value::{Map, Value, literal};
 use crate::expand::definition::Definition;
+use crate::lang::schema::DEPRECATED;
 
 const DIALECT: &str = "http://json-schema.org/draft-07/schema#";
 const ALWAYS_REQUIRED: [&str; 3] = ["apiVersion", "kind", "metadata"];
@@ -26,7 +27,16 @@ pub fn editor_schema(definition: &Definition) -> Value {
             "status": {},
         },
     }));
+    if let Some(advice) = &definition.spec.schema.deprecated {
+        mark_deprecated(schema.map_at(&["properties", "apiVersion"]), advice);
+    }
     schema
+}
+
+/// The first keyword is JSON Schema's, and the second is the one that editors show.
+fn mark_deprecated(schema: &mut Map, advice: &str) {
+    schema.insert("deprecated", true);
+    schema.insert("deprecationMessage", advice);
 }
 
 /// Returns one schema for a whole repository. It checks the defined kinds and ours, and accepts all others.
@@ -71,6 +81,9 @@ fn to_json_schema(openapi: &Value) -> Value {
         }
     }
 
+    if let Some(advice) = openapi[DEPRECATED].as_str() {
+        mark_deprecated(map, advice);
+    }
     let is_set = |flag: &str| openapi[flag] == Value::Bool(true);
     let accepts_unknown_fields = openapi.get("additionalProperties").is_some()
         || is_set("x-kubernetes-preserve-unknown-fields")

@@ -4,7 +4,8 @@ use crate::api::definition::{Mode, Update};
 use crate::data::value::{Map, Value, literal};
 use crate::data::yaml;
 use crate::expand::definition::Definition;
-use crate::k8s::Scope;
+use crate::k8s::{QUANTITY_PATTERN, Scope};
+use crate::lang::schema::DEPRECATED;
 
 /// The keywords that the column "Rules" shows.
 const RULE_KEYWORDS: [&str; 9] =
@@ -16,6 +17,9 @@ pub fn page(definition: &Definition) -> String {
 
 fn introduction(definition: &Definition) -> String {
     let mut text = format!("# {}\n\n", definition.kind());
+    if let Some(advice) = &definition.spec.schema.deprecated {
+        text += &format!("**Deprecated:** {}\n\n", advice.trim());
+    }
     if let Some(description) = definition.openapi["description"].as_str() {
         text += &format!("{}\n\n", description.trim());
     }
@@ -68,6 +72,10 @@ fn is_required(schema: &Value, name: &str) -> bool {
 }
 
 fn add_rows_below(path: &str, schema: &Value, table: &mut String) {
+    // Kubernetes documents its own types, some of which have hundreds of fields.
+    if kubernetes_type(schema).is_some() {
+        return;
+    }
     for (name, field) in schema["properties"].entries() {
         let path = format!("{path}.{name}");
         *table += &row(&path, field, is_required(schema, name));
@@ -91,7 +99,10 @@ fn row(path: &str, field: &Value, is_required: bool) -> String {
     } else {
         String::new()
     };
-    let description = field["description"].text().trim().to_owned();
+    let mut description = field["description"].text().trim().to_owned();
+    if let Some(advice) = field[DEPRECATED].as_str() {
+        description = format!("**Deprecated:** {advice}. {description}").trim_end().replacen(".. ", ". ", 1);
+    }
     let cells = [format!("`{path}`"), type_name(field), default, rules(field).join(", "), description];
     format!("| {} |\n", cells.map(|cell| cell.replace('|', "\\|").replace('\n', " ")).join(" | "))
 }
@@ -100,6 +111,7 @@ fn rules(field: &Value) -> Vec<String> {
     let mut rules = Vec::new();
     for keyword in RULE_KEYWORDS {
         match field.get(keyword) {
+            Some(Value::String(pattern)) if pattern == QUANTITY_PATTERN => {}
             Some(Value::String(text)) => rules.push(format!("{keyword} `{text}`")),
             Some(other) => rules.push(format!("{keyword} `{other}`")),
             None => {}
@@ -114,10 +126,18 @@ fn rules(field: &Value) -> Vec<String> {
     rules
 }
 
+fn kubernetes_type(schema: &Value) -> Option<&str> {
+    schema["title"].as_str().filter(|title| title.starts_with("k8s."))
+}
+
 fn type_name(schema: &Value) -> String {
+    if let Some(name) = kubernetes_type(schema) {
+        return format!("`{name}`");
+    }
     match (schema["type"].text(), schema.get("additionalProperties")) {
         ("array", _) => format!("list of {}", type_name(&schema["items"])),
         ("object", Some(values)) => format!("map of {}", type_name(values)),
+        ("", _) if schema["pattern"].text() == QUANTITY_PATTERN => "quantity".into(),
         ("", _) if schema.get("x-kubernetes-int-or-string").is_some() => "integer or string".into(),
         ("", _) => "any".into(),
         (name, _) => name.into(),
@@ -132,6 +152,7 @@ fn example(schema: &Value) -> Value {
     match schema["type"].text() {
         "string" => "...".into(),
         "integer" | "number" => Value::Int(1),
+        "" if schema.get("x-kubernetes-int-or-string").is_some() => Value::Int(1),
         "boolean" => true.into(),
         "array" => vec![example(&schema["items"])].into(),
         _ => {

@@ -1,10 +1,12 @@
 //! All that the hook needs to serve some kinds, as one YAML stream that refers to no other file.
 
-use anyhow::Result;
+use std::collections::HashSet;
+
+use anyhow::{Result, ensure};
 
 use super::NAME;
-use crate::api::config;
 use crate::api::definition::{Dialect, KindRef};
+use crate::api::{config, library};
 use crate::data::value::{Value, literal};
 use crate::data::yaml;
 use crate::expand::definition::Definition;
@@ -13,7 +15,7 @@ use crate::k8s::annotations::without_host_annotations;
 use crate::k8s::{API_VERSION, group_of};
 use crate::report::modules::modules;
 
-/// Returns the definitions with those nested in them, their modules, the CRDs that they use and the config.
+/// Returns the definitions with those nested in them, their libraries and modules, the CRDs that they use and the config.
 /// `omitted_settings` are keys of the config to leave out.
 pub fn bundle(project: &Project, served: &[&Definition], omitted_settings: &[&str]) -> Result<String> {
     let mut needed: Vec<&Definition> = Vec::new();
@@ -31,11 +33,23 @@ pub fn bundle(project: &Project, served: &[&Definition], omitted_settings: &[&st
             (API_VERSION, crate::expand::definition::KIND)
         };
         documents.push(document(api_version, kind, &definition.plural, definition.draft.spec()));
-        for crd in crds_used_by(definition, project) {
-            if !documents.contains(&crd) {
-                documents.push(crd);
+        let mut parts = crds_used_by(definition, &needed, project);
+        for library in &definition.imports.0 {
+            parts.push(document(API_VERSION, library::KIND, &library.spec.name, &library.object.value["spec"]));
+        }
+        for part in parts {
+            if !documents.contains(&part) {
+                documents.push(part);
             }
         }
+    }
+    let mut library_names = HashSet::new();
+    for library in documents.iter().filter(|document| document["kind"].text() == library::KIND) {
+        let name = library["spec"]["name"].text();
+        ensure!(
+            library_names.insert(name),
+            "two different libraries are called `{name}`; the hook needs both, so rename one"
+        );
     }
     if let Some(modules) = modules(NAME, &needed)? {
         documents.push(modules);
@@ -55,17 +69,21 @@ fn document(api_version: &str, kind: &str, name: &str, spec: &Value) -> Value {
     literal!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, "spec": spec})
 }
 
-fn crds_used_by(definition: &Definition, project: &Project) -> Vec<Value> {
+fn crds_used_by(definition: &Definition, all: &[&Definition], project: &Project) -> Vec<Value> {
     let mut kinds = definition.child_kinds();
     kinds.extend(definition.read_kinds());
+    kinds.extend_from_slice(&definition.borrowed_kinds);
     kinds.push(KindRef { api_version: definition.api_version.clone(), kind: definition.kind().into() });
     let mut crds = Vec::new();
     for kind in kinds {
         let group = group_of(&kind.api_version);
         let Some(crd) = project.catalogs().find_map(|catalog| catalog.crds.get(group, &kind.kind)) else { continue };
         let mut crd = without_host_annotations(&crd.value);
-        // Of other kinds' CRDs, only the scope and the plural matter here.
-        if kind.kind != definition.kind() {
+        // Of a CRD that gives no definition a schema or a type, only the scope and the plural matter here.
+        let gives_schema = |user: &&Definition| {
+            user.kind() == kind.kind || user.borrowed_kinds.iter().any(|borrowed| borrowed.kind == kind.kind)
+        };
+        if !all.iter().any(gives_schema) {
             crd.map_at(&["spec"]).remove("versions");
         }
         crds.push(crd);

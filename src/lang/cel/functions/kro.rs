@@ -109,7 +109,7 @@ fn marshal<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
 }
 
 /// Charges for every part of a value. Parts may be shared, so a value can be far larger than what building it cost.
-fn charge_recursively(value: &Value, budget: &Budget) -> Result<()> {
+pub(super) fn charge_recursively(value: &Value, budget: &Budget) -> Result<()> {
     budget.charge(1)?;
     budget.charge_text(value.text().len())?;
     for item in value.items() {

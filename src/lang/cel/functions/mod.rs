@@ -4,6 +4,7 @@
 //! a function means adding a row. A call is resolved to its row when the expression is compiled.
 
 mod api_server;
+mod expander;
 mod invocation;
 mod kro;
 mod lists;
@@ -21,7 +22,7 @@ use self::invocation::Invocation;
 use self::overload::Overload;
 use super::budget::TEXT_BYTES_PER_UNIT;
 use super::macros::MACRO_NAMES;
-use super::{Budget, Error, FunctionSet, Result, Val};
+use super::{Budget, Environment, Error, FunctionSet, Result, Val};
 use crate::diagnostic::did_you_mean;
 
 type Library = &'static [Function];
@@ -29,7 +30,8 @@ type Library = &'static [Function];
 /// Every function set has these libraries.
 const COMMON_LIBRARIES: &[Library] =
     &[standard::FUNCTIONS, strings::FUNCTIONS, lists::FUNCTIONS, versions::FUNCTIONS, network::FUNCTIONS];
-const EXTRA_LIBRARIES: &[Library] = &[kro::FUNCTIONS, kro::OMIT, kro::RUNTIME, api_server::FUNCTIONS];
+const EXTRA_LIBRARIES: &[Library] =
+    &[kro::FUNCTIONS, kro::OMIT, kro::RUNTIME, api_server::FUNCTIONS, expander::FUNCTIONS];
 
 /// These libraries of cel-go have no function in our tables. Knowing their names makes for a clearer error.
 const OTHER_PREFIXES: [&str; 3] = ["cel", "math", "regex"];
@@ -58,14 +60,15 @@ const fn stock_function(name: &'static str, overloads: &'static [Overload]) -> F
     Function { name, overloads, implementation: None, is_lazy: false, takes_pattern: false }
 }
 
-fn functions_of(function_set: FunctionSet) -> impl Iterator<Item = &'static Function> {
-    let extra_libraries: &[Library] = match function_set {
+fn functions_of(environment: &Environment) -> impl Iterator<Item = &'static Function> {
+    let extensions = if environment.has_extensions { expander::FUNCTIONS } else { &[] };
+    let extra_libraries: &[Library] = match environment.function_set {
         FunctionSet::ApiServer => &[api_server::FUNCTIONS],
         FunctionSet::Kro => &[kro::FUNCTIONS],
         FunctionSet::Template => &[kro::FUNCTIONS, kro::OMIT],
         FunctionSet::Conditions => &[kro::FUNCTIONS, kro::RUNTIME],
     };
-    COMMON_LIBRARIES.iter().chain(extra_libraries).copied().flatten()
+    COMMON_LIBRARIES.iter().chain(extra_libraries).copied().flatten().chain(extensions)
 }
 
 fn all_functions() -> impl Iterator<Item = &'static Function> {
@@ -83,12 +86,12 @@ pub fn is_library(prefix: &str) -> bool {
     OTHER_PREFIXES.contains(&prefix) || all_functions().any(has_prefix)
 }
 
-pub fn find(name: &str, function_set: FunctionSet) -> Result<&'static Function> {
-    functions_of(function_set).find(|function| function.name == name).ok_or_else(|| unavailable(name, function_set))
+pub fn find(name: &str, environment: &Environment) -> Result<&'static Function> {
+    functions_of(environment).find(|function| function.name == name).ok_or_else(|| unavailable(name, environment))
 }
 
 /// Explains why the function set has no function of that name.
-fn unavailable(name: &str, function_set: FunctionSet) -> Error {
+fn unavailable(name: &str, environment: &Environment) -> Error {
     let is_in = |library: Library| library.iter().any(|function| function.name == name);
     if is_in(kro::OMIT) {
         let hint = "it removes an optional field or list item of a template";
@@ -97,11 +100,15 @@ fn unavailable(name: &str, function_set: FunctionSet) -> Error {
     if is_in(kro::RUNTIME) {
         return Error::new("`runtime` can be used only in `status.conditions`");
     }
+    if is_in(expander::FUNCTIONS) || name == "included" {
+        let hint = "only the expressions of an `Expander` have it, and not those of kro or of a validation rule";
+        return Error::new(format!("unknown function `{name}`")).with_hint(hint.to_owned());
+    }
     // A call with the right number of arguments would have been lowered as a macro.
     if MACRO_NAMES.split_whitespace().any(|macro_name| macro_name == name) {
         return Error::new(format!("`{name}` is called with the wrong number of arguments"));
     }
-    let known_names = functions_of(function_set).map(|function| function.name).chain(MACRO_NAMES.split_whitespace());
+    let known_names = functions_of(environment).map(|function| function.name).chain(MACRO_NAMES.split_whitespace());
     Error::new(format!("unknown function `{name}`")).with_hint(did_you_mean(name, known_names))
 }
 

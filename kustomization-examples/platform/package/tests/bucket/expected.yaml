@@ -29,6 +29,8 @@ kind: ConfigMap
 metadata:
   name: images-bucket
   namespace: shop
+  labels:
+    app.kubernetes.io/name: images
   annotations:
     krm-expand.dev/parent: Bucket.platform.example.com/images
 data:

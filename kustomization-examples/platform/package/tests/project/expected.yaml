@@ -94,6 +94,8 @@ kind: ConfigMap
 metadata:
   name: logs-bucket
   namespace: shop
+  labels:
+    app.kubernetes.io/name: logs
   annotations:
     krm-expand.dev/parent: Project.platform.example.com/shop
 data:

@@ -13,14 +13,32 @@ pub fn openapi(api_version: &str, kind: &str) -> Option<Value> {
     row(&format!("{api_version} {kind}"))
 }
 
+/// Returns the schema of a type such as `core.v1.Toleration`.
+pub fn openapi_of_type(name: &str) -> Option<Value> {
+    if name.contains(' ') { None } else { row(name) }
+}
+
+pub fn type_names() -> impl Iterator<Item = &'static str> {
+    ROWS.keys().copied().filter(|name| !name.contains(' '))
+}
+
+/// Returns the row of a type as it is stored, in which another type appears as `{"ref": NAME}`.
+pub fn unresolved_type(name: &str) -> Option<Value> {
+    serde_json::from_str(ROWS.get(name)?).ok()
+}
+
 /// Returns each built-in `apiVersion` and kind.
 pub fn kinds() -> impl Iterator<Item = (&'static str, &'static str)> {
     ROWS.keys().filter_map(|name| name.split_once(' '))
 }
 
+/// Each type in the result has its name as its `title`.
 fn row(name: &str) -> Option<Value> {
-    let mut schema = serde_json::from_str(ROWS.get(name)?).ok()?;
+    let mut schema = unresolved_type(name)?;
     resolve_references(&mut schema);
+    if !name.contains(' ') {
+        schema.make_map().insert("title", name);
+    }
     Some(schema)
 }
 
