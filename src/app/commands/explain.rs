@@ -20,6 +20,7 @@ use crate::report::explain::Explanation;
 #[command(override_usage = "krm-expand explain [OPTIONS] <PATH> <KIND/NAME> [FIELD]\n       \
                             krm-expand explain [OPTIONS] --cluster <DIR> <KIND/NAME> [FIELD]")]
 #[command(after_help = "Example:\n  krm-expand explain overlays/prod Deployment/shop spec.replicas")]
+#[allow(rustdoc::broken_intra_doc_links, reason = "the comments are help texts, and their brackets are no links")]
 pub struct Args {
     /// PATH is a file, directory or kustomization, or - for stdin. KIND/NAME may be KIND/NAMESPACE/NAME. FIELD is
     /// such as spec.ports[0].port or metadata.labels["example.com/team"]
