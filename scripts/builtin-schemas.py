@@ -8,10 +8,32 @@ from typing import Any
 Schema = dict[str, Any]
 
 KEPT_KEYWORDS = ("type", "required", "x-kubernetes-list-map-keys")
+# A built-in kind gives two of these formats another meaning than a custom resource does.
+FORMATS = {"int32": "strict-int32", "byte": "byte-or-empty", "date-time": "date-time"}
 # Recursive, or of any shape.
 FREE_FORM = ("JSONSchemaProps", "JSON", "RawExtension", "FieldsV1")
-# Listed as required, though the API server fills them in.
-DEFAULTED = {"rbac.v1.RoleRef": "apiGroup", "scheduling.v1.PriorityClass": "value"}
+# Listed as required, though the API server fills them in or takes their zero value.
+NOT_REQUIRED = {
+    "apiextensions.v1.CustomResourceDefinitionVersion": ["served", "storage"],
+    "apps.v1.ControllerRevision": ["revision"],
+    "batch.v1.PodFailurePolicy": ["rules"],
+    "batch.v1.PodFailurePolicyOnPodConditionsPattern": ["status"],
+    "core.v1.Event": ["involvedObject"],
+    "core.v1.HTTPHeader": ["value"],
+    "core.v1.ISCSIPersistentVolumeSource": ["lun"],
+    "core.v1.ISCSIVolumeSource": ["lun"],
+    "core.v1.LimitRangeSpec": ["limits"],
+    "core.v1.PreferredSchedulingTerm": ["preference"],
+    "core.v1.SleepAction": ["seconds"],
+    "core.v1.Sysctl": ["value"],
+    "discovery.v1.EndpointSlice": ["endpoints"],
+    "rbac.v1.RoleRef": ["apiGroup"],
+    "scheduling.v1.PriorityClass": ["value"],
+    "storage.v1.CSIDriver": ["spec"],
+    "storage.v1.CSINode": ["spec"],
+    "storage.v1.CSINodeSpec": ["drivers"],
+    "storage.v1.TokenRequest": ["audience"],
+}
 
 
 def fetch(path: str) -> Schema:
@@ -23,7 +45,7 @@ def short(name: str) -> str:
 
 
 def compact(schema: Schema) -> Schema:
-    """Keep only what validating and merging need."""
+    """Keep only what validating, merging and defaulting need."""
     reference = schema.get("allOf", [schema])[0].get("$ref")
     if reference:
         name = reference.rsplit(".", 1)[1]
@@ -35,10 +57,8 @@ def compact(schema: Schema) -> Schema:
         }
         return special.get(name, {"ref": short(reference)})
     kept: Schema = {key: schema[key] for key in KEPT_KEYWORDS if key in schema}
-    if schema.get("format") in ("int32", "date-time"):
-        kept["format"] = schema["format"]
-    if schema.get("format") == "byte":
-        kept["format"] = "byte-or-empty"
+    if schema.get("format") in FORMATS:
+        kept["format"] = FORMATS[schema["format"]]
     # A default of "" or 0 only says that Go has no pointer there.
     if schema.get("default"):
         kept["default"] = schema["default"]
@@ -51,6 +71,10 @@ def compact(schema: Schema) -> Schema:
     kept |= {key: compact(schema[key]) for key in ("items", "additionalProperties") if key in schema}
     if "properties" in schema:
         kept["properties"] = {name: compact(field) for name, field in sorted(schema["properties"].items())}
+        # A default of {} says that Go has a struct there and no pointer, so the field is never absent.
+        structs = [name for name, field in sorted(schema["properties"].items()) if field.get("default") == {}]
+        if structs:
+            kept["x-always-stored"] = structs
     return kept
 
 
@@ -61,8 +85,8 @@ def main() -> None:
         document = fetch(entry["serverRelativeURL"]) if path.startswith("api") else {}
         for name, schema in (document.get("components") or {}).get("schemas", {}).items():
             schemas[short(name)] = schema
-            if short(name) in DEFAULTED:
-                schema["required"].remove(DEFAULTED[short(name)])
+            for field in NOT_REQUIRED.get(short(name), []):
+                schema["required"].remove(field)
             kinds = schema.get("x-kubernetes-group-version-kind", [])
             if name.startswith("io.k8s.") and len(kinds) == 1 and not kinds[0]["kind"].endswith("List"):
                 api_version = "/".join(filter(None, [kinds[0]["group"], kinds[0]["version"]]))

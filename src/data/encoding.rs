@@ -18,3 +18,17 @@ pub fn sha256(data: impl AsRef<[u8]>) -> String {
 pub fn digest(data: impl AsRef<[u8]>) -> String {
     format!("sha256:{}", sha256(data))
 }
+
+/// Writes each control character as an escape such as `\n`, so that a user's text cannot start a line of its own or
+/// steer a terminal.
+pub fn on_one_line(text: &str) -> String {
+    let mut line = String::with_capacity(text.len());
+    for character in text.chars() {
+        if character.is_control() || matches!(character, '\u{2028}' | '\u{2029}') {
+            line.extend(character.escape_default());
+        } else {
+            line.push(character);
+        }
+    }
+    line
+}

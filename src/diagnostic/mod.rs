@@ -1,6 +1,8 @@
 //! Errors and warnings as data: what is wrong, where, and what to do.
 
 mod checked;
+mod conceal;
+mod machine;
 mod report;
 pub mod secrets;
 mod site;
@@ -40,6 +42,14 @@ pub enum Code {
     Other,
     /// The value is not among those that its schema's `enum` lists.
     NotInEnum,
+    /// A field that must be set is not.
+    Required,
+    /// A map has none of the fields of which it needs one.
+    Empty,
+    /// The schema has no such field.
+    UnknownField,
+    /// An integer is too large for the field of a built-in kind.
+    Overflow,
 }
 
 impl FieldError {
@@ -71,8 +81,9 @@ impl FieldError {
 
     /// Makes a diagnostic of the error, now that its object is known.
     pub fn in_object(self, object: &Object) -> Diagnostic {
-        let site = Site::Field { object: object.clone(), field: self.field.clone(), in_key: self.in_key };
-        Diagnostic::error(self.message).about(object).field(&self.field).at(site).maybe_hint(self.hint)
+        let FieldError { field, message, hint, in_key, .. } = self.without_secret_data_of(&object.value);
+        let site = Site::Field { object: object.clone(), field: field.clone(), in_key };
+        Diagnostic::error(message).about(object).field(&field).at(site).maybe_hint(hint)
     }
 }
 
@@ -91,6 +102,8 @@ pub struct Details {
     /// Other sites that bear on the message, each with a label that says how.
     pub related: Vec<(String, Site)>,
     pub hint: Option<String>,
+    /// The fields of the site's object that end up in a Secret. No excerpt shows them.
+    pub secret_fields: Vec<FieldPath>,
 }
 
 impl std::ops::Deref for Diagnostic {
@@ -117,6 +130,7 @@ impl Diagnostic {
             site: None,
             related: Vec::new(),
             hint: None,
+            secret_fields: Vec::new(),
         }))
     }
 
@@ -190,6 +204,10 @@ impl Diagnostics {
 
     pub fn iter(&self) -> std::slice::Iter<'_, Diagnostic> {
         self.0.iter()
+    }
+
+    pub fn iter_mut(&mut self) -> std::slice::IterMut<'_, Diagnostic> {
+        self.0.iter_mut()
     }
 
     pub fn is_empty(&self) -> bool {

@@ -58,8 +58,8 @@ impl Diagnostic {
 
     /// Returns the location of the site, unless it would only repeat the headline. It does so if it has no file and
     /// is in the object that the headline names.
-    fn primary_location(&self) -> Option<Location> {
-        let location = self.site.as_ref()?.locate();
+    pub(super) fn primary_location(&self) -> Option<Location> {
+        let location = self.site.as_ref()?.locate_hiding(&self.secret_fields);
         if location.file.is_none()
             && let Some((subject, _)) = &self.object
             && let Some((located, _)) = &location.address

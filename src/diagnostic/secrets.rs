@@ -6,9 +6,9 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 
 use crate::data::encoding::url_escape;
-use crate::data::value::Value;
+use crate::data::value::{FieldPath, Value};
+use crate::k8s::secret::{self, MASK};
 
-const MASK: &str = "(secret)";
 /// Shorter texts would match by chance.
 const MIN_LENGTH: usize = 4;
 /// Fields of requests and replies are taken to be secret if their names end in one of these.
@@ -64,6 +64,23 @@ impl Secrets {
             Value::String(text) if is_secret && text != "true" && text != "false" => self.add(text),
             Value::Int(number) if is_secret => self.add(&number.to_string()),
             _ => {}
+        }
+    }
+
+    /// Remembers the values at and under the `fields` of `object`.
+    pub fn add_at(&self, object: &Value, fields: &[FieldPath]) {
+        for (_, value) in secret::scalars_at(object, fields) {
+            self.add(&value.as_str().map_or_else(|| value.to_string(), str::to_owned));
+        }
+    }
+
+    /// Remembers the data of each Secret in `value`, and the literals of a kustomization's `secretGenerator`.
+    pub fn add_data_of(&self, value: &Value) {
+        self.add_at(value, &secret::data_fields(value));
+        for generator in value["secretGenerator"].items() {
+            for literal in generator["literals"].items() {
+                self.add(literal.text().split_once('=').map_or(literal.text(), |(_key, value)| value));
+            }
         }
     }
 

@@ -61,14 +61,17 @@ impl<'a> Lineage<'a> {
 impl Child<'_> {
     /// Turns a problem in this child into an error of the parent that the user wrote.
     pub fn blame(&self, problem: FieldError) -> Diagnostic {
+        let problem = problem.without_secret_data_of(&self.value);
         let root = self.lineage.root();
         let identity = Identity::of(&self.value);
         let subject = if problem.field.is_root() { String::new() } else { format!(" {}:", problem.field) };
-        Diagnostic::error(format!("child {identity}:{subject} {}", problem.message))
+        let mut diagnostic = Diagnostic::error(format!("child {identity}:{subject} {}", problem.message))
             .about(root)
             .at(Site::name_of(root))
             .also("made here", self.lineage.definition.site_of(self.source, &self.in_template(&problem.field)))
-            .maybe_hint(problem.hint)
+            .maybe_hint(problem.hint);
+        diagnostic.secret_fields = self.lineage.outermost().definition.secret_inputs().of_parent.clone();
+        diagnostic
     }
 
     /// Returns the id of the resource that made the child, unless a nested parent or Starlark made it.

@@ -157,6 +157,9 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
                 .push(error.also("in a variable, `readyWhen` or the status", definition.draft.site(&[])));
         }
 
+        for diagnostic in progress.diagnostics.iter_mut() {
+            definition.secret_inputs().conceal_in(diagnostic, &object.value, &self.values);
+        }
         progress.live.is_blocked = !progress.blocked.is_empty();
         let outcome = if progress.is_aborted || progress.diagnostics.has_errors() {
             ParentOutcome::Failed
@@ -214,7 +217,8 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
 
     /// Takes everything but the children from an engine's outcome, and applies `unknowns` to what is blocked.
     fn record_findings(&self, outcome: &mut Outcome, lineage: &Lineage<'a>, progress: &mut Progress<'a>) -> Descent {
-        for diagnostic in std::mem::take(&mut outcome.diagnostics) {
+        for mut diagnostic in std::mem::take(&mut outcome.diagnostics) {
+            lineage.definition.secret_inputs().conceal_in(&mut diagnostic, &lineage.parent.value, &self.values);
             progress.diagnostics.push(attribute(diagnostic, lineage));
         }
         let blocked: Vec<Diagnostic> = outcome.blocked.drain(..).map(|field| attribute(field, lineage)).collect();
@@ -300,7 +304,11 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
             progress.is_aborted = true;
         }
         if !problems.is_empty() {
-            progress.diagnostics.extend(problems.into_iter().map(|problem| child.blame(problem)));
+            for problem in problems {
+                let mut diagnostic = child.blame(problem);
+                definition.secret_inputs().conceal_in(&mut diagnostic, &child.value, &self.values);
+                progress.diagnostics.push(diagnostic);
+            }
             return Descent::Expanded;
         }
         let above = Some((child.source, child.lineage.clone()));

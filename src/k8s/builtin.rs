@@ -1,13 +1,24 @@
 //! The schemas of Kubernetes' own kinds, from a table that `scripts/builtin-schemas.py` generates.
 
 use std::collections::HashMap;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use crate::data::value::Value;
 
-/// Each row is a schema as JSON. Its key is `apiVersion Kind`, or the name of a type that other rows refer to.
-static ROWS: LazyLock<HashMap<&str, &str>> =
-    LazyLock::new(|| include_str!("builtin.tsv").lines().filter_map(|line| line.split_once('\t')).collect());
+/// The version of Kubernetes that the table is from.
+pub const VERSION: &str = "1.34";
+
+struct Row {
+    json: &'static str,
+    /// The schema with its references resolved, which is made when it is first needed.
+    resolved: OnceLock<Option<Value>>,
+}
+
+/// The key of a row is `apiVersion Kind`, or the name of a type that other rows refer to.
+static ROWS: LazyLock<HashMap<&str, Row>> = LazyLock::new(|| {
+    let lines = include_str!("builtin.tsv").lines().filter_map(|line| line.split_once('\t'));
+    lines.map(|(name, json)| (name, Row { json, resolved: OnceLock::new() })).collect()
+});
 
 pub fn openapi(api_version: &str, kind: &str) -> Option<Value> {
     row(&format!("{api_version} {kind}"))
@@ -24,7 +35,7 @@ pub fn type_names() -> impl Iterator<Item = &'static str> {
 
 /// Returns the row of a type as it is stored, in which another type appears as `{"ref": NAME}`.
 pub fn unresolved_type(name: &str) -> Option<Value> {
-    serde_json::from_str(ROWS.get(name)?).ok()
+    serde_json::from_str(ROWS.get(name)?.json).ok()
 }
 
 /// Returns each built-in `apiVersion` and kind.
@@ -34,12 +45,15 @@ pub fn kinds() -> impl Iterator<Item = (&'static str, &'static str)> {
 
 /// Each type in the result has its name as its `title`.
 fn row(name: &str) -> Option<Value> {
-    let mut schema = unresolved_type(name)?;
-    resolve_references(&mut schema);
-    if !name.contains(' ') {
-        schema.make_map().insert("title", name);
-    }
-    Some(schema)
+    let resolved = ROWS.get(name)?.resolved.get_or_init(|| {
+        let mut schema = unresolved_type(name)?;
+        resolve_references(&mut schema);
+        if !name.contains(' ') {
+            schema.make_map().insert("title", name);
+        }
+        Some(schema)
+    });
+    resolved.clone()
 }
 
 /// Replaces each `{"ref": NAME}` in the schema by the row of that name.

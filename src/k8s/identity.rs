@@ -3,6 +3,7 @@
 use std::fmt;
 use std::hash::BuildHasher;
 
+use crate::data::encoding::on_one_line;
 use crate::data::value::{Str, Value};
 
 /// The API version is no part of an identity. An identity prints as `Deployment team/web`.
@@ -67,10 +68,11 @@ impl Identity {
 
 impl fmt::Display for Identity {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (self.namespace.as_str(), self.name.as_str()) {
-            (_, "") => write!(out, "{}", self.kind),
-            ("", name) => write!(out, "{} {name}", self.kind),
-            (namespace, name) => write!(out, "{} {namespace}/{name}", self.kind),
-        }
+        let text = match (self.namespace.as_str(), self.name.as_str()) {
+            (_, "") => self.kind.to_string(),
+            ("", name) => format!("{} {name}", self.kind),
+            (namespace, name) => format!("{} {namespace}/{name}", self.kind),
+        };
+        out.write_str(&on_one_line(&text))
     }
 }

@@ -7,7 +7,9 @@ pub mod names;
 mod pod;
 mod quantity;
 mod scope;
+pub mod secret;
 mod selector;
+pub mod stored;
 mod strategic_merge;
 
 use std::ops::Range;

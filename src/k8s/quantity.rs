@@ -71,6 +71,41 @@ impl Quantity {
         }
     }
 
+    /// Returns `text` as the API server stores it. That keeps its kind of suffix, so `1.5Gi` becomes `1536Mi`.
+    pub fn respell(text: &str) -> Option<String> {
+        let quantity = Quantity::parse(text)?;
+        let suffix = text.trim_start_matches(|character: char| "+-.0123456789".contains(character));
+        if suffix.ends_with('i') && quantity.as_integer().is_some_and(|whole| whole.unsigned_abs() >= 1024) {
+            return Some(quantity.with_largest_unit(binary_units().into_iter().chain([("", NANOS_PER_UNIT)])));
+        }
+        let decimal = quantity.with_largest_unit(decimal_units());
+        if suffix.ends_with(|last: char| last.is_ascii_digit()) {
+            for (name, exponent) in DECIMAL_SUFFIXES {
+                if let Some(digits) = decimal.strip_suffix(name)
+                    && exponent != 0
+                {
+                    return Some(format!("{digits}e{exponent}"));
+                }
+            }
+        }
+        Some(decimal)
+    }
+
+    fn with_largest_unit(self, units: impl IntoIterator<Item = (&'static str, i128)>) -> String {
+        if self.nanos == 0 {
+            return "0".to_owned();
+        }
+        let mut best_suffix = "n";
+        let mut best_unit = 1;
+        for (suffix, unit) in units {
+            if unit > best_unit && self.nanos % unit == 0 {
+                best_suffix = suffix;
+                best_unit = unit;
+            }
+        }
+        format!("{}{best_suffix}", self.nanos / best_unit)
+    }
+
     /// Returns -1, 0 or 1.
     pub fn sign(self) -> i64 {
         self.nanos.signum() as i64
@@ -106,21 +141,17 @@ fn times_power_of_ten(number: i128, exponent: i32) -> Option<i128> {
 /// A quantity prints with the largest suffix that leaves a whole number.
 impl fmt::Display for Quantity {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.nanos == 0 {
-            return out.write_str("0");
-        }
-        let binary_units = BINARY_SUFFIXES.map(|(suffix, power)| (suffix, NANOS_PER_UNIT * 1024_i128.pow(power)));
-        let decimal_units = DECIMAL_SUFFIXES.map(|(suffix, exponent)| (suffix, 10_i128.pow((exponent + 9) as u32)));
-        let mut best_suffix = "n";
-        let mut best_unit = 1;
-        for (suffix, unit) in binary_units.into_iter().chain(decimal_units) {
-            if unit > best_unit && self.nanos % unit == 0 {
-                best_suffix = suffix;
-                best_unit = unit;
-            }
-        }
-        write!(out, "{}{best_suffix}", self.nanos / best_unit)
+        out.write_str(&self.with_largest_unit(binary_units().into_iter().chain(decimal_units())))
     }
+}
+
+/// Each suffix, with the number of billionths that it stands for.
+fn binary_units() -> [(&'static str, i128); 6] {
+    BINARY_SUFFIXES.map(|(suffix, power)| (suffix, NANOS_PER_UNIT * 1024_i128.pow(power)))
+}
+
+fn decimal_units() -> [(&'static str, i128); 10] {
+    DECIMAL_SUFFIXES.map(|(suffix, exponent)| (suffix, 10_i128.pow((exponent + 9) as u32)))
 }
 
 #[cfg(test)]
@@ -132,6 +163,14 @@ mod tests {
         let cases = [("1.5Gi", "1536Mi"), ("0.5", "500m"), ("1e3", "1k"), ("-2048Ki", "-2Mi"), ("0Gi", "0")];
         for (text, expected) in cases {
             assert_eq!(Quantity::parse(text).unwrap().to_string(), expected);
+        }
+    }
+
+    #[test]
+    fn the_stored_spelling_keeps_the_kind_of_suffix() {
+        let cases = [("1.5Gi", "1536Mi"), ("1024", "1024"), ("0.5Ki", "512"), ("2000m", "2"), ("10e2", "1e3")];
+        for (text, expected) in cases {
+            assert_eq!(Quantity::respell(text).unwrap(), expected);
         }
     }
 

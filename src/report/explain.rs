@@ -9,7 +9,7 @@ use crate::engine::{ChildOrigin, Skip};
 use crate::expand::definition::Engine;
 use crate::expand::{Child, Lineage};
 use crate::host::render::{Project, Traced};
-use crate::k8s::{Object, annotations};
+use crate::k8s::{Object, annotations, secret};
 
 const NOT_SET: &str = "(not set)";
 
@@ -17,6 +17,8 @@ const NOT_SET: &str = "(not set)";
 pub struct Explanation<'a> {
     project: &'a Project,
     text: String,
+    /// The field that is explained holds the data of a Secret, so nothing that it is made from is shown.
+    is_secret: bool,
 }
 
 impl<'a> Explanation<'a> {
@@ -24,7 +26,10 @@ impl<'a> Explanation<'a> {
     pub fn of(project: &'a Project, traced: &Traced<'_>, field: Option<&FieldPath>) -> String {
         let object = &traced.object;
         let field = field.map(|field| object.value.resolve_names(field));
-        let mut explanation = Explanation { project, text: String::new() };
+        let holds_secret =
+            |field: &FieldPath| secret::data_fields(&object.value).iter().any(|data| overlaps(data, field));
+        let is_secret = field.as_ref().is_some_and(holds_secret);
+        let mut explanation = Explanation { project, text: String::new(), is_secret };
         explanation.add_line(0, &object.identity().to_string());
         match &traced.child {
             None => {
@@ -43,7 +48,7 @@ impl<'a> Explanation<'a> {
 
     /// Lists the resources that were skipped for a parent.
     pub fn of_skipped(project: &'a Project, parent: &Object, skipped: &[Arc<Skip>]) -> String {
-        let mut explanation = Explanation { project, text: String::new() };
+        let mut explanation = Explanation { project, text: String::new(), is_secret: false };
         explanation.add_line(0, &parent.identity().to_string());
         for skip in skipped {
             let location = explanation.locate(skip.site.clone());
@@ -93,9 +98,14 @@ impl<'a> Explanation<'a> {
     fn add_output_field(&mut self, object: &Object, child: &Child<'_>, field: &FieldPath) {
         let in_output = object.value.at(field);
         let from_definition = child.value.at(field);
-        self.add_line(0, &format!("{field} = {}", show(in_output, object)));
+        let shown = |value: Option<&Value>| match value.map(|value| secret::shown(&object.value, field, value)) {
+            Some(Value::String(text)) if text == secret::MASK => secret::MASK.to_owned(),
+            Some(value) => value.to_string(),
+            None => NOT_SET.to_owned(),
+        };
+        self.add_line(0, &format!("{field} = {}", shown(in_output)));
         if from_definition != in_output {
-            self.add_line(1, &format!("changed by kustomize; the definition gave {}", show(from_definition, object)));
+            self.add_line(1, &format!("changed by kustomize; the definition gave {}", shown(from_definition)));
         }
         let is_added_by_kustomize = from_definition.is_none() && in_output.is_some();
         if !is_added_by_kustomize {
@@ -170,7 +180,8 @@ impl<'a> Explanation<'a> {
         } else {
             format!(", from the parent at {}", self.locate(Site::field(parent, field.clone())))
         };
-        self.add_line(depth, &format!("schema.{field} = {}{provenance}", show(value, parent)));
+        let shown = self.show_input(value, field, &lineage.definition.secret_inputs().of_parent);
+        self.add_line(depth, &format!("schema.{field} = {shown}{provenance}"));
 
         // A nested parent is itself a child, so its field can be followed further.
         if is_given && let Some((origin, above)) = &lineage.above {
@@ -191,15 +202,22 @@ impl<'a> Explanation<'a> {
             }
             _ => "from --set or a ConfigMap".to_owned(),
         };
-        self.add_line(depth, &format!("values.{field} = {value}, a value {provenance}"));
+        let shown = self.show_input(Some(value), field, &lineage.definition.secret_inputs().of_values);
+        self.add_line(depth, &format!("values.{field} = {shown}, a value {provenance}"));
+    }
+
+    /// Returns the value of an input as it may be shown.
+    fn show_input(&self, value: Option<&Value>, field: &FieldPath, secret_fields: &[FieldPath]) -> String {
+        let is_secret = self.is_secret || secret_fields.iter().any(|secret_field| overlaps(secret_field, field));
+        match value {
+            None => NOT_SET.to_owned(),
+            Some(_) if is_secret => secret::MASK.to_owned(),
+            Some(value) => value.to_string(),
+        }
     }
 }
 
-/// Returns a field of `owner` as it may be shown.
-fn show(value: Option<&Value>, owner: &Object) -> String {
-    match value {
-        None => NOT_SET.to_owned(),
-        Some(_) if owner.is("", "Secret") => "(secret)".to_owned(),
-        Some(value) => value.to_string(),
-    }
+/// Whether one field is the other, or contains it.
+fn overlaps(first: &FieldPath, second: &FieldPath) -> bool {
+    first.below(second).is_some() || second.below(first).is_some()
 }

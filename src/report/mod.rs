@@ -6,4 +6,5 @@ pub mod describe;
 pub mod diff;
 pub mod explain;
 pub mod install;
+mod markdown;
 pub mod modules;

@@ -4,6 +4,7 @@ crate::support::transcript::transcripts! {
     "tests/cases":
     action,
     check,
+    check_server_rules,
     checks_and_skips,
     child_checks,
     cluster,
@@ -11,6 +12,7 @@ crate::support::transcript::transcripts! {
     definition_mistakes,
     describe,
     diff,
+    diff_as_stored,
     explain,
     files_as_hosts_read_them,
     flux,
@@ -33,6 +35,7 @@ crate::support::transcript::transcripts! {
     parent_validation,
     publish_git,
     publish_guards,
+    secrets_stay_hidden,
     starlark,
     steering_annotations,
     template_features,

@@ -18,6 +18,7 @@ mod live;
 mod manual;
 mod metacontroller;
 mod platform;
+mod predictions;
 mod properties;
 mod render;
 mod reports;

@@ -10,5 +10,6 @@ crate::support::transcript::transcripts! {
     kpt_subpackages,
     kustomize_accounting,
     kustomize_configs,
+    overlays,
     stale_namespace,
 }

@@ -1,12 +1,16 @@
 //! `check`.
 
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::cluster::PathsOrCluster;
+use super::cluster::{self, PathsOrCluster};
 use super::output::{self, Reporter};
-use crate::diagnostic::counted;
+use crate::data::value::literal;
+use crate::diagnostic::{Checked, Diagnostics, Errors, counted};
+use crate::host::render::Project;
+use crate::report::check::{self, Summary};
 
 /// Validates definitions, parents and children, offline
 #[derive(clap::Args)]
@@ -15,42 +19,109 @@ use crate::diagnostic::counted;
 )]
 pub struct Args {
     /// Print each parent with its defaults filled in
-    #[arg(long)]
+    #[arg(long, conflicts_with = "format")]
     defaults: bool,
     /// Also warn of text that Flux's postBuild would change or refuse
     #[arg(long)]
     flux: bool,
     #[command(flatten)]
+    skipped: SkippedKinds,
+    /// Text goes to stderr; JSON and annotations for GitHub Actions go to stdout
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    format: Format,
+    #[command(flatten)]
     input: PathsOrCluster,
 }
 
+#[derive(clap::Args)]
+pub struct SkippedKinds {
+    /// A kind that is not checked, such as one from a newer Kubernetes
+    #[arg(long, value_name = "KIND[.GROUP]", value_delimiter = ',')]
+    pub skip_kind: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Github,
+}
+
 pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
-    let mut project = if args.input.flux.cluster.is_some() {
-        let cluster = args.input.flux.hydrate(&args.input.input.options, None, reporter)?;
-        reporter.accept(cluster.unhydrated_parents().into_result(()))?;
-        cluster.into_project()
-    } else {
-        args.input.load(reporter)?
+    let mut diagnostics = Diagnostics::default();
+    let result = check_input(&args, reporter, &mut diagnostics);
+    let checked = match result {
+        Ok(checked) => Some(checked),
+        Err(error) => {
+            diagnostics.append(super::diagnostics_of(error));
+            None
+        }
     };
-    project.allows_clashes_between_units = true;
-    let summary = reporter.accept(crate::report::check::check(&project, args.flux))?;
+    match args.format {
+        Format::Text => output::report(&diagnostics),
+        Format::Json => {
+            let report = literal!({"valid": checked.is_some(), "diagnostics": diagnostics.json()});
+            output::print([output::pretty(&report)])?;
+        }
+        Format::Github => output::print([diagnostics.github_annotations(path_in_workspace)])?,
+    }
+    let Some((project, summary)) = checked else { return Ok(ExitCode::FAILURE) };
     reporter.show_ledgers(&summary.ledgers);
     if args.defaults {
         output::print([crate::data::yaml::to_stream(project.defaulted_parents().into_iter())])?;
     }
-    output::print_to_stderr(format!(
+    output::print_to_stderr(describe(&project, summary));
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Adds the warnings of each step that succeeds to `warnings`.
+fn check_input(args: &Args, reporter: Reporter, warnings: &mut Diagnostics) -> Result<(Project, Summary)> {
+    let PathsOrCluster { input, flux } = &args.input;
+    let project = if flux.cluster.is_some() {
+        let cluster = keep_warnings(flux.try_to_hydrate(&input.options, None)?.result, reporter, warnings)?;
+        cluster::tell_what_is_left_alone(&cluster, reporter);
+        keep_warnings(cluster.unhydrated_parents().into_result(()), reporter, warnings)?;
+        cluster.into_project()
+    } else {
+        input.load()?
+    };
+    let options = check::Options { for_flux: args.flux, skipped_kinds: args.skipped.skip_kind.clone() };
+    let summary = keep_warnings(check::check(&project, &options), reporter, warnings)?;
+    Ok((project, summary))
+}
+
+fn keep_warnings<T>(result: Result<Checked<T>, Errors>, reporter: Reporter, warnings: &mut Diagnostics) -> Result<T> {
+    let checked = reporter.judge(result)?;
+    warnings.append(checked.warnings);
+    Ok(checked.value)
+}
+
+fn describe(project: &Project, summary: Summary) -> String {
+    let mut text = format!(
         "{} and {} are valid\n",
         counted(project.definitions().len(), "definition", "definitions"),
         counted(summary.objects, "object", "objects")
-    ));
+    );
+    if summary.skipped > 0 {
+        text += &format!("skipped by kind: {}\n", counted(summary.skipped, "object", "objects"));
+    }
     if !summary.unchecked.is_empty() {
-        output::print_to_stderr(format!(
-            "not checked, for want of a CRD: {}\n",
-            Vec::from_iter(summary.unchecked).join(", ")
-        ));
+        text += &format!("not checked, for want of a CRD: {}\n", Vec::from_iter(summary.unchecked).join(", "));
     }
     if !summary.variables.is_empty() {
-        output::print_to_stderr(format!("postBuild reads: {}\n", Vec::from_iter(summary.variables).join(", ")));
+        text += &format!("postBuild reads: {}\n", Vec::from_iter(summary.variables).join(", "));
     }
-    Ok(ExitCode::SUCCESS)
+    text
+}
+
+/// A workflow's step may run in a subfolder, but an annotation's path starts at the top of the checkout.
+fn path_in_workspace(file: &str) -> String {
+    if let Some(workspace) = std::env::var_os("GITHUB_WORKSPACE")
+        && let Ok(workspace) = Path::new(&workspace).canonicalize()
+        && let Ok(real_path) = Path::new(file).canonicalize()
+        && let Ok(inner) = real_path.strip_prefix(workspace)
+    {
+        return inner.display().to_string();
+    }
+    file.to_owned()
 }

@@ -62,15 +62,19 @@ impl ClusterArgs {
     /// Hydrates in memory, and tells what it has left alone.
     pub fn hydrate(&self, options: &Options, output: Option<&Path>, reporter: Reporter) -> Result<Cluster> {
         let cluster = reporter.accept(self.try_to_hydrate(options, output)?.result)?;
-        reporter.show_ledgers(&cluster.ledgers);
-        if cluster.session().config_object.is_none() {
-            let folder = cluster.repository.name_of(&cluster.folder);
-            output::print_to_stderr(format!("{folder} has no ExpandConfig, so no kind is expanded for the cluster\n"));
-        }
-        for kustomization in &cluster.not_followed {
-            output::print_to_stderr(format!("not followed: {kustomization}, which reads {}\n", kustomization.source()));
-        }
+        tell_what_is_left_alone(&cluster, reporter);
         Ok(cluster)
+    }
+}
+
+pub fn tell_what_is_left_alone(cluster: &Cluster, reporter: Reporter) {
+    reporter.show_ledgers(&cluster.ledgers);
+    if cluster.session().config_object.is_none() {
+        let folder = cluster.repository.name_of(&cluster.folder);
+        output::print_to_stderr(format!("{folder} has no ExpandConfig, so no kind is expanded for the cluster\n"));
+    }
+    for kustomization in &cluster.not_followed {
+        output::print_to_stderr(format!("not followed: {kustomization}, which reads {}\n", kustomization.source()));
     }
 }
 

@@ -1,5 +1,6 @@
 //! `diff`.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -12,10 +13,11 @@ use super::{input, output};
 use crate::app::io::files::Purpose;
 use crate::app::io::git::Snapshot;
 use crate::app::project::machine;
-use crate::data::value::FieldPath;
+use crate::data::value::{FieldPath, Value};
 use crate::diagnostic::{Checked, Diagnostic, Errors};
+use crate::expand::Output;
 use crate::host::render::to_values;
-use crate::report::diff::{Changed, Comparison, remove_fields};
+use crate::report::diff::{Changed, Comparison, Overlay, remove_fields};
 
 /// Told apart from 1, which is an error.
 const DIFFERENCES_FOUND: u8 = 3;
@@ -73,40 +75,60 @@ fn usage_error(message: &str) -> ! {
 }
 
 fn compare_paths(args: &Args, reporter: Reporter) -> Result<Comparison> {
-    // The snapshot's files must stay until the old side has been read.
-    let snapshot;
-    let (mut old_paths, mut new_paths) = (Vec::new(), Vec::new());
-    let (old_name, old_options) = match (&args.base, &args.paths[..]) {
-        (Some(revision), paths) => {
-            snapshot = Snapshot::take(&paths[0], revision)?;
-            // A path that exists on only one side gives no objects on the other.
-            for path in paths {
-                let earlier = snapshot.locate(path)?;
-                if path.exists() || !earlier.exists() {
-                    new_paths.push(path.clone());
-                }
-                if earlier.exists() {
-                    old_paths.push(earlier);
-                }
-            }
-            (revision.clone(), as_they_were(&args.options, &snapshot)?)
-        }
-        (None, [old, new]) => {
-            old_paths.push(old.clone());
-            new_paths.push(new.clone());
-            (old.display().to_string(), args.options.clone())
-        }
-        _ => usage_error("give two paths, OLD and NEW, or use --base"),
-    };
+    if let Some(revision) = &args.base {
+        return compare_with_revision(args, revision, reporter);
+    }
+    let [old_path, new_path] = &args.paths[..] else { usage_error("give two paths, OLD and NEW, or use --base") };
+    let project = args.options.load(std::slice::from_ref(new_path), Purpose::Objects)?;
+    let new = reporter.accept_output(project.render_values())?;
+    let old_project = args.options.load(std::slice::from_ref(old_path), Purpose::Objects)?;
+    let old = accept_old(old_project.render_values(), &old_path.display().to_string())?;
+    Ok(Comparison::of_objects(&objects_of(old, args), &objects_of(new, args), &|object| project.openapi_of(object)))
+}
 
+fn compare_with_revision(args: &Args, revision: &str, reporter: Reporter) -> Result<Comparison> {
+    let snapshot = Snapshot::take(&args.paths[0], revision)?;
+    // A path that exists on only one side gives no objects on the other.
+    let (mut old_paths, mut new_paths) = (Vec::new(), Vec::new());
+    for path in &args.paths {
+        let earlier = snapshot.locate(path)?;
+        if path.exists() || !earlier.exists() {
+            new_paths.push(path.clone());
+        }
+        if earlier.exists() {
+            old_paths.push(earlier);
+        }
+    }
     let project = args.options.load(&new_paths, Purpose::Objects)?;
-    let mut new = to_values(reporter.accept_output(project.render_values())?);
-    let old_project = old_options.load(&old_paths, Purpose::Objects)?;
-    let mut old = to_values(accept_old(old_project.render_values(), &old_name)?);
-    for object in old.iter_mut().chain(&mut new) {
+    let old_project = as_they_were(&args.options, &snapshot)?.load(&old_paths, Purpose::Objects)?;
+    let schemas = |object: &Value| project.openapi_of(object);
+    if project.others.len() < 2 && old_project.others.len() < 2 {
+        let new = objects_of(reporter.accept_output(project.render_values())?, args);
+        let old = objects_of(accept_old(old_project.render_values(), revision)?, args);
+        return Ok(Comparison::of_objects(&old, &new, &schemas));
+    }
+
+    // Each path that is built apart has a diff of its own, and the plain paths have one together.
+    let title_of =
+        |path: Option<&PathBuf>| path.map_or("the plain paths".to_owned(), |path| path.display().to_string());
+    let mut overlays: BTreeMap<String, Overlay> = BTreeMap::new();
+    for (unit, output) in project.units().zip(reporter.accept(project.render_values_by_unit())?) {
+        reporter.show_ledgers(output.ledgers());
+        overlays.entry(title_of(unit.path.as_ref())).or_default().new = objects_of(output, args);
+    }
+    for (unit, output) in old_project.units().zip(accept_old(old_project.render_values_by_unit(), revision)?) {
+        let is_its_path = |path: &&PathBuf| unit.path.is_some() && snapshot.locate(path).ok() == unit.path;
+        overlays.entry(title_of(args.paths.iter().find(is_its_path))).or_default().old = objects_of(output, args);
+    }
+    Ok(Comparison::of_overlays(overlays, &schemas))
+}
+
+fn objects_of(output: Output<'_, Vec<Value>>, args: &Args) -> Vec<Value> {
+    let mut objects = to_values(output);
+    for object in &mut objects {
         remove_fields(object, &args.ignore);
     }
-    Ok(Comparison::of_objects(&old, &new, &|object| project.openapi_of(object)))
+    objects
 }
 
 fn compare_clusters(args: &Args, reporter: Reporter) -> Result<Comparison> {

@@ -12,7 +12,7 @@ use super::output::Reporter;
 use super::{input, output};
 use crate::data::value::FieldPath;
 use crate::diagnostic::{Diagnostic, Diagnostics, suggest};
-use crate::host::render::{Traced, traced_objects};
+use crate::host::render::{Origins, Traced};
 use crate::report::explain::Explanation;
 
 /// Tells which parent, definition line and inputs made an object or a field
@@ -74,7 +74,7 @@ pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
         input.load()?
     };
     let output = reporter.accept_output(project.run(|children| children).finish())?;
-    let traced = traced_objects(&project, output.pieces());
+    let traced = Origins::of(project.units().flat_map(|unit| &unit.calls)).trace(output.pieces());
     let is_named = |identity: crate::k8s::Identity| {
         identity.kind.eq_ignore_ascii_case(kind)
             && identity.name == name

@@ -39,9 +39,14 @@ pub struct Reporter {
 }
 
 impl Reporter {
+    /// Under `--strict`, a result with warnings becomes an error.
+    pub fn judge<T>(self, result: Result<Checked<T>, Errors>) -> Result<Checked<T>, Errors> {
+        if self.strict { result?.deny_warnings() } else { result }
+    }
+
     /// Shows the warnings and returns the value, or fails.
     pub fn accept<T>(self, result: Result<Checked<T>, Errors>) -> Result<T> {
-        let checked = if self.strict { result?.deny_warnings()? } else { result? };
+        let checked = self.judge(result)?;
         report(&checked.warnings);
         Ok(checked.value)
     }

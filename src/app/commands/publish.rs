@@ -5,11 +5,14 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
+use super::check::SkippedKinds;
 use super::cluster::PathsOrCluster;
 use super::output::{self, Reporter};
 use crate::app::io::registry::Address;
 use crate::app::publish::{self, Content, Permissions, Provenance, Published, Release};
+use crate::diagnostic::{Checked, Diagnostics};
 use crate::host::render::Tree;
+use crate::report::check;
 
 /// Renders, and hands the result to Flux
 #[derive(clap::Args)]
@@ -64,6 +67,11 @@ struct Common {
     /// Apply the guards and print the diff, but publish nothing
     #[arg(long)]
     dry_run: bool,
+    /// Refuse what `check` refuses
+    #[arg(long)]
+    check: bool,
+    #[command(flatten)]
+    skipped: SkippedKinds,
     /// The source repository to record [default: from git]
     #[arg(long, value_name = "URL")]
     source: Option<String>,
@@ -95,8 +103,15 @@ fn release(
     publish: impl FnOnce(&Release<'_>) -> Result<Published>,
 ) -> Result<ExitCode> {
     let PathsOrCluster { input, flux } = &common.input;
+    let check_options = check::Options { for_flux: false, skipped_kinds: common.skipped.skip_kind.clone() };
     let (content, mut provenance) = if flux.cluster.is_some() {
         let cluster = flux.hydrate(&input.options, None, reporter)?;
+        if common.check {
+            reporter.accept(cluster.unhydrated_parents().into_result(()))?;
+            // A project uses up its cluster, so the check has a hydration of its own.
+            let project = flux.try_to_hydrate(&input.options, None)?.result?.value.into_project();
+            reporter.accept(check::check(&project, &check_options))?;
+        }
         let provenance = Provenance::of(&cluster.packages, flux.root());
         let (content, left_out) = Content::hydrated(cluster)?;
         if !left_out.is_empty() {
@@ -108,7 +123,13 @@ fn release(
         (content, provenance)
     } else {
         let project = input.load()?;
-        let tree = Tree::of(reporter.accept_output(project.render_files())?);
+        let mut rendered = project.render_files();
+        if common.check {
+            reporter.accept(check::check(&project, &check_options))?;
+            // The check has shown the render's warnings.
+            rendered = rendered.map(|checked| Checked { warnings: Diagnostics::default(), ..checked });
+        }
+        let tree = Tree::of(reporter.accept_output(rendered)?);
         let provenance = Provenance::of(&project.packages, &input.paths[0]);
         (Content::Rendered { project: Box::new(project), tree }, provenance)
     };

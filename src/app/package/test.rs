@@ -17,7 +17,7 @@ use crate::data::yaml::to_stream;
 use crate::diagnostic::{Checked, Diagnostics, Errors, Severity};
 use crate::expand::{Settings, is_support};
 use crate::host::render::to_values;
-use crate::k8s::{Identity, Object};
+use crate::k8s::{Identity, Object, secret};
 
 #[derive(Clone, Copy, Default)]
 pub struct TestOptions {
@@ -189,19 +189,31 @@ fn check_output(file: &Path, output: &[Value], options: TestOptions) -> Result<V
 
 /// Returns a diff for each object that differs, or an empty text if none does.
 fn unified_diff(expected: &[Value], actual: &[Value]) -> String {
-    let text_of = |objects: &[Value], identity: &Identity| {
-        to_stream(objects.iter().filter(|object| Identity::of(object) == *identity).map(Value::sorted))
+    let with_identity = |objects: &[Value], identity: &Identity| -> Vec<Value> {
+        objects.iter().filter(|object| Identity::of(object) == *identity).map(Value::sorted).collect()
     };
     let identities: BTreeSet<Identity> = expected.iter().chain(actual).map(Identity::of).collect();
     let mut report = String::new();
     for identity in &identities {
-        let old = text_of(expected, identity);
-        let new = text_of(actual, identity);
+        let (old, new) = (with_identity(expected, identity), with_identity(actual, identity));
+        let reference = old.first().cloned().unwrap_or_default();
+        let [old, new] = [old, new].map(|objects| to_stream(objects.iter().map(|object| masked(object, &reference))));
         let diff = similar::TextDiff::from_lines(&old, &new);
         report +=
             &diff.unified_diff().header(&format!("expected {identity}"), &format!("actual {identity}")).to_string();
     }
     report
+}
+
+/// Masks the data of Secrets, in a way that still shows where it differs from `expected`.
+fn masked(object: &Value, expected: &Value) -> Value {
+    let mut masked = object.clone();
+    for (path, value) in secret::scalars_at(object, &secret::data_fields(object)) {
+        if let Some(slot) = masked.at_mut(&path) {
+            *slot = if expected.at(&path) == Some(value) { secret::MASK } else { "(another secret)" }.into();
+        }
+    }
+    masked
 }
 
 fn record(file: &Path, actual: &str) -> Result<Verdict> {

@@ -71,6 +71,7 @@ pub fn load(folder: &Path, built: anyhow::Result<Built>, settings: &Settings) ->
     unit.inputs.extend(scan.folders);
     unit.support_folders.extend(unit::support_folders(scan.sources.iter()));
     unit.sources = SourceIndex::of(scan.sources);
+    scan.renames.add_to(&mut unit.sources);
     diagnostics.relocate(|object| unit.sources.source_of(object));
 
     let mut inputs = Inputs::new(title, HostPolicy::Built, objects.into_iter().map(without_handled_mark).collect());

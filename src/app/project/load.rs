@@ -18,7 +18,8 @@ struct SortedPaths {
     plain: Vec<PathBuf>,
     /// Each folder with its Kptfile.
     packages: Vec<(PathBuf, Object)>,
-    kustomizations: Vec<PathBuf>,
+    /// Each folder with the path that named it, which may be its kustomization file.
+    kustomizations: Vec<(PathBuf, PathBuf)>,
 }
 
 /// Makes a project of objects that have been read already.
@@ -47,13 +48,13 @@ pub fn load(paths: &[PathBuf], purpose: Purpose, settings: &Settings, options: &
 
 fn load_others(project: &mut Project, paths: &SortedPaths, settings: &Settings, options: &kustomize::Options) {
     for (folder, kptfile) in &paths.packages {
-        project.others.push(kpt_package::load(folder, kptfile, settings));
+        project.others.push(Unit { path: Some(folder.clone()), ..kpt_package::load(folder, kptfile, settings) });
     }
     // kustomize takes quadratic time, so each path gets a build of its own.
     let builds =
-        progress::map("kustomize", &paths.kustomizations, |folder| kustomize::build(folder, settings, options));
-    for (folder, built) in paths.kustomizations.iter().zip(builds) {
-        project.others.push(kustomization::load(folder, built, settings));
+        progress::map("kustomize", &paths.kustomizations, |(folder, _)| kustomize::build(folder, settings, options));
+    for ((folder, path), built) in paths.kustomizations.iter().zip(builds) {
+        project.others.push(Unit { path: Some(path.clone()), ..kustomization::load(folder, built, settings) });
     }
     report_parents_defined_elsewhere(project);
 }
@@ -140,7 +141,7 @@ fn sort_paths(paths: &[PathBuf], purpose: Purpose, diagnostics: &mut Diagnostics
             _ => path,
         };
         if kustomize::is_buildable(folder) && !path.ends_with(files::KPTFILE) {
-            sorted.kustomizations.push(folder.to_owned());
+            sorted.kustomizations.push((folder.to_owned(), path.clone()));
         } else if purpose == Purpose::Objects
             && path.is_dir()
             && let Some(kptfile) = kpt_package::kptfile_with_pipeline(path, diagnostics)

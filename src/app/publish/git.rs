@@ -139,17 +139,15 @@ fn changes<'a>(prefix: &str, owned: &Entries, entries: &'a Entries) -> Vec<Chang
 }
 
 fn message(release: &Release<'_>, comparison: &Comparison, prefix: &str) -> String {
-    let text = comparison.text(false);
-    let mut lines: Vec<&str> = text.lines().collect();
-    let summary = lines.pop().unwrap_or_default().trim_end_matches('.');
+    let mut lines = comparison.lines_for_commit();
     if lines.len() > MAX_MESSAGE_LINES {
-        lines.splice(MAX_MESSAGE_LINES.., ["…"]);
+        lines.splice(MAX_MESSAGE_LINES.., ["…".to_owned()]);
     }
     let action = match &release.content {
         Content::Rendered { .. } => format!("Render {}", prefix.trim_end_matches('/')),
         Content::Hydrated { cluster, .. } => format!("Hydrate {}", cluster.folder),
     };
-    let mut message = format!("{}: {summary}\n", action.trim_end());
+    let mut message = format!("{}: {}\n", action.trim_end(), comparison.summary().trim_end_matches('.'));
     for paragraph in [lines.join("\n"), release.provenance.trailers()] {
         if !paragraph.is_empty() {
             message += &format!("\n{}\n", paragraph.trim_end());

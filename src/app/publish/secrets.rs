@@ -6,13 +6,11 @@ use base64::engine::general_purpose::STANDARD;
 use crate::data::value::{FieldPath, Value};
 use crate::data::yaml;
 use crate::host::flux::sops;
-
-/// The fields of a Secret that hold none of its data. Any other may, even if it is misspelt.
-const PUBLIC_FIELDS: [&str; 6] = ["apiVersion", "kind", "metadata", "type", "immutable", "sops"];
+use crate::k8s::secret::{PUBLIC_FIELDS, is_secret};
 
 /// Returns the first field of a Secret that holds plain text.
 pub fn plain_text_field(object: &Value) -> Option<FieldPath> {
-    if object["kind"].text() != "Secret" || object["apiVersion"].text() != "v1" {
+    if !is_secret(object) {
         return None;
     }
     let mut object = object.clone();

@@ -131,6 +131,18 @@ impl Value {
         Some(value)
     }
 
+    pub fn at_mut(&mut self, path: &FieldPath) -> Option<&mut Value> {
+        let mut value = self;
+        for step in path.steps() {
+            value = match (step, value) {
+                (Step::Key(key), Value::Map(map)) => map.get_mut(key)?,
+                (Step::Index(index), Value::List(items)) => Arc::make_mut(items).get_mut(*index)?,
+                _ => return None,
+            };
+        }
+        Some(value)
+    }
+
     /// Returns `path` with list items addressed by index where it addresses them by their `name`. For example,
     /// `containers.app.image` may become `containers[0].image`.
     pub fn resolve_names(&self, path: &FieldPath) -> FieldPath {

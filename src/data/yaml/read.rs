@@ -255,7 +255,8 @@ impl<'a, P: Parser> Reader<'a, P> {
     fn resolve_alias(&mut self, alias: &NodeStart, depth: usize) -> Result<Value, SyntaxError> {
         let name = alias.anchor.as_deref().unwrap_or_default();
         let Some(anchor) = self.anchors.get(name) else {
-            let message = format!("the alias `*{name}` has no complete anchor before it in this document");
+            // The name is not quoted, since it may be a password that starts with `*`.
+            let message = "this alias has no complete anchor before it in its document";
             return Err(SyntaxError::new(alias.offset, message).hint("if the `*` is text, put the value in quotes"));
         };
         check_depth(depth + anchor.height, alias.offset)?;

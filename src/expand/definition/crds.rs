@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::data::value::{FieldPath, Value};
 use crate::k8s::{Object, Scope, names};
+use crate::lang::validate::schema_path;
 
 /// The CRDs are grouped by the kind that they define.
 #[derive(Debug, Default)]
@@ -35,7 +36,7 @@ impl Crds {
     pub fn schema(&self, group: &str, version: &str, kind: &str) -> Option<(&Object, &Value, FieldPath)> {
         let crd = self.get(group, kind)?;
         let index = crd.value["spec"]["versions"].items().iter().position(|entry| entry["name"].text() == version)?;
-        let path = FieldPath::of(&["spec", "versions"]).index(index).key("schema").key("openAPIV3Schema");
+        let path = schema_path(index);
         Some((crd, crd.value.at(&path)?, path))
     }
 }

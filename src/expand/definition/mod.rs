@@ -8,6 +8,7 @@ mod compile;
 mod crds;
 mod hooks;
 mod libraries;
+mod secret_inputs;
 #[cfg(test)]
 mod tests;
 
@@ -36,6 +37,7 @@ pub struct Definition {
     pub engine: Engine,
     pub action_modules: action_modules::ActionModules,
     summary: OnceLock<closure::Summary>,
+    secret_inputs: OnceLock<secret_inputs::SecretInputs>,
 }
 
 impl Deref for Definition {
@@ -59,7 +61,7 @@ pub enum Engine {
 
 impl Definition {
     fn new(declared: Declared, engine: Engine, action_modules: action_modules::ActionModules) -> Definition {
-        Definition { declared, engine, action_modules, summary: OnceLock::new() }
+        Definition { declared, engine, action_modules, summary: OnceLock::new(), secret_inputs: OnceLock::new() }
     }
 
     /// Returns the kinds that the definition may make, in order.

@@ -13,7 +13,7 @@ use std::sync::Arc;
 pub use call::prepare;
 pub use host::detect as detect_host;
 pub use resource_list::ResourceList;
-pub use source_files::SourceIndex;
+pub use source_files::{Rename, SourceIndex};
 
 use crate::data::yaml::{self, Layout, SourceText};
 use crate::diagnostic::{Checked, Diagnostic, Diagnostics, Errors};

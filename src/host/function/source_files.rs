@@ -9,21 +9,48 @@ use crate::expand::{Files, file_of};
 use crate::k8s::{Object, annotations};
 use crate::lang::manifest;
 
-/// Objects as they stand in their files, by kind and name. It serves messages only, and decides nothing.
+/// Objects as they stand in their files. It serves messages only, and decides nothing.
 #[derive(Default)]
-pub struct SourceIndex(HashMap<(String, String), Vec<Object>>);
+pub struct SourceIndex {
+    /// The key is the kind and the name that are written.
+    written: HashMap<(String, String), Vec<Object>>,
+    /// The key is the kind, and a namespace and a name that kustomize gives the object.
+    renamed: HashMap<[String; 3], Vec<Object>>,
+}
+
+/// What kustomize does to an object's identity. An empty part changes nothing.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Rename {
+    pub namespace: String,
+    pub prefix: String,
+    pub suffix: String,
+}
 
 impl SourceIndex {
     pub fn of(objects: impl IntoIterator<Item = Object>) -> SourceIndex {
         let mut index = SourceIndex::default();
         for object in objects {
-            index.0.entry((object.kind().to_owned(), object.name().to_owned())).or_default().push(object);
+            index.written.entry((object.kind().to_owned(), object.name().to_owned())).or_default().push(object);
         }
         index
     }
 
-    pub fn into_objects(self) -> impl Iterator<Item = Object> {
-        self.0.into_values().flatten()
+    pub fn add_rename(&mut self, object: &Object, rename: &Rename) {
+        let namespace = if rename.namespace.is_empty() { object.namespace() } else { &rename.namespace };
+        let name = format!("{}{}{}", rename.prefix, object.name(), rename.suffix);
+        let sources = self.renamed.entry([object.kind().to_owned(), namespace.to_owned(), name]).or_default();
+        if !sources.iter().any(|source| source.file() == object.file()) {
+            sources.push(object.clone());
+        }
+    }
+
+    pub fn append(&mut self, other: SourceIndex) {
+        for (key, objects) in other.written {
+            self.written.entry(key).or_default().extend(objects);
+        }
+        for (key, objects) in other.renamed {
+            self.renamed.entry(key).or_default().extend(objects);
+        }
     }
 
     /// Returns what `object` was before a host renamed it or gave it a namespace, if only one source fits.
@@ -31,15 +58,24 @@ impl SourceIndex {
         if object.file().is_some() {
             return None;
         }
+        let key = [object.kind(), object.namespace(), object.name()].map(str::to_owned);
+        if let Some([only]) = self.renamed.get(&key).map(Vec::as_slice) {
+            return Some(only.clone());
+        }
+
         let first_of = |key| object.annotation(key).and_then(|list| list.split(',').next());
         let name = first_of(annotations::PREVIOUS_NAMES).unwrap_or(object.name());
         let namespace = match first_of(annotations::PREVIOUS_NAMESPACES).unwrap_or(object.namespace()) {
             "" => "default",
             namespace => namespace,
         };
-        let mut candidates: Vec<&Object> = self.0.get(&(object.kind().to_owned(), name.to_owned()))?.iter().collect();
+        let namesakes = self.written.get(&(object.kind().to_owned(), name.to_owned()))?;
+        let mut candidates: Vec<&Object> = namesakes.iter().collect();
         if candidates.len() > 1 {
             candidates.retain(|candidate| candidate.identity().key()[0] == namespace);
+        }
+        if candidates.len() > 1 {
+            candidates.retain(|candidate| candidate.value["spec"] == object.value["spec"]);
         }
         match candidates[..] {
             [only] => Some(only.clone()),

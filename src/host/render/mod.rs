@@ -9,5 +9,5 @@ pub mod unit;
 pub use layout::{Rendered, unreadable_by_flux};
 pub use project::{Project, openapi_of};
 pub use shapes::{Tree, to_stream, to_stream_with_titles, to_values};
-pub use trace::{Traced, traced_objects};
+pub use trace::{Origins, Traced};
 pub use unit::Unit;

@@ -17,21 +17,13 @@ pub struct Project {
     pub others: Vec<Unit>,
     /// The name, version and digest of each vendored package among the inputs.
     pub packages: Vec<String>,
-    /// Whether two units may give the same object, as two overlays do that are only being checked.
-    pub allows_clashes_between_units: bool,
     /// Whether the units are the Kustomizations of a cluster, which Flux will build again from their files.
     pub is_flux_cluster: bool,
 }
 
 impl Project {
     pub fn of(plain: Unit) -> Project {
-        Project {
-            plain,
-            others: Vec::new(),
-            packages: Vec::new(),
-            allows_clashes_between_units: false,
-            is_flux_cluster: false,
-        }
+        Project { plain, others: Vec::new(), packages: Vec::new(), is_flux_cluster: false }
     }
 
     pub fn units(&self) -> impl Iterator<Item = &Unit> {
@@ -49,7 +41,8 @@ impl Project {
 
     /// Expands every unit. `convert` gets the children of each parent.
     pub fn run<'a, T: Send>(&'a self, convert: impl Fn(Vec<Child<'a>>) -> T + Sync) -> Attempt<'a, T> {
-        if self.others.is_empty() || self.allows_clashes_between_units {
+        // Two Kustomizations may apply one object, which has been warned of.
+        if self.others.is_empty() || self.is_flux_cluster {
             return Attempt::join(self.units().map(|unit| unit.run(&convert)));
         }
         let with_identities = |children: Vec<Child<'a>>| {

@@ -2,8 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::Project;
-use crate::expand::{Child, Piece};
+use crate::expand::{Child, Piece, Session};
 use crate::k8s::{Identity, Object, annotations};
 
 /// An object of the output, and the child that it was, if a definition made it.
@@ -12,44 +11,39 @@ pub struct Traced<'a> {
     pub child: Option<Child<'a>>,
 }
 
-pub fn traced_objects<'a>(project: &'a Project, pieces: &[Piece<'a, Vec<Child<'a>>>]) -> Vec<Traced<'a>> {
-    let mut made_in_kustomize = Vec::new();
-    for call in project.units().flat_map(|unit| &unit.calls) {
-        for piece in call.run(|_, children| children).pieces() {
-            if let Piece::Children { children, .. } = piece {
-                made_in_kustomize.extend_from_slice(children);
-            }
-        }
-    }
-    let index = Index::of(made_in_kustomize.into_iter());
+/// The children that calls to the function made, by their parent annotation and kind, which kustomize leaves alone.
+pub struct Origins<'a>(HashMap<(String, String), Vec<Child<'a>>>);
 
-    let mut traced = Vec::new();
-    for piece in pieces {
-        match piece {
-            Piece::Object { object, .. } => {
-                traced.push(Traced { object: (*object).clone(), child: index.origin_of(object) })
-            }
-            Piece::Children { children, .. } => {
+impl<'a> Origins<'a> {
+    pub fn of(calls: impl IntoIterator<Item = &'a Session>) -> Origins<'a> {
+        let mut index: HashMap<_, Vec<_>> = HashMap::new();
+        for call in calls {
+            for piece in call.run(|_, children| children).pieces() {
+                let Piece::Children { children, .. } = piece else { continue };
                 for child in children {
-                    traced.push(Traced { object: Object::made(child.value.clone()), child: Some(child.clone()) });
+                    let parent = child.value["metadata"]["annotations"][annotations::PARENT].text().to_owned();
+                    index.entry((parent, child.value["kind"].text().to_owned())).or_default().push(child.clone());
                 }
             }
         }
+        Origins(index)
     }
-    traced
-}
 
-/// Children by their parent annotation and kind, which kustomize leaves alone.
-struct Index<'a>(HashMap<(String, String), Vec<Child<'a>>>);
-
-impl<'a> Index<'a> {
-    fn of(children: impl Iterator<Item = Child<'a>>) -> Index<'a> {
-        let mut index: HashMap<_, Vec<_>> = HashMap::new();
-        for child in children {
-            let parent = child.value["metadata"]["annotations"][annotations::PARENT].text().to_owned();
-            index.entry((parent, child.value["kind"].text().to_owned())).or_default().push(child);
+    pub fn trace(&self, pieces: &[Piece<'a, Vec<Child<'a>>>]) -> Vec<Traced<'a>> {
+        let mut traced = Vec::new();
+        for piece in pieces {
+            match piece {
+                Piece::Object { object, .. } => {
+                    traced.push(Traced { object: (*object).clone(), child: self.origin_of(object) })
+                }
+                Piece::Children { children, .. } => {
+                    for child in children {
+                        traced.push(Traced { object: Object::made(child.value.clone()), child: Some(child.clone()) });
+                    }
+                }
+            }
         }
-        Index(index)
+        traced
     }
 
     /// Prefixes, suffixes and hashes only add to a name. The nearest in name and content wins.

@@ -10,6 +10,8 @@ use crate::host::function::SourceIndex;
 use crate::k8s::Object;
 
 pub struct Unit {
+    /// The path on the command line that the unit stands for, if it is built apart.
+    pub path: Option<PathBuf>,
     /// For a kustomization this holds what kustomize printed, and expands nothing.
     pub session: Session,
     /// The calls that kustomize made to the function, and their ledgers.
@@ -29,6 +31,7 @@ impl Unit {
     pub fn of(session: Session, mut inputs: Vec<PathBuf>) -> Unit {
         inputs.extend_from_slice(&session.library_paths);
         let mut unit = Unit {
+            path: None,
             session,
             calls: Vec::new(),
             call_ledgers: Vec::new(),

@@ -29,10 +29,17 @@ pub fn compile(source: &str, environment: &Environment) -> Result<Expression> {
         let reason = failure.errors.first().map_or("syntax error", |error| &error.msg);
         Error::new(format!("`{source}` is not valid CEL: {reason}"))
     })?;
-    let mut lowering =
-        Lowering { environment, locals: Vec::new(), inputs: Vec::new(), asks_about: Vec::new(), depth: 0 };
+    let mut lowering = Lowering {
+        environment,
+        locals: Vec::new(),
+        inputs: Vec::new(),
+        asks_about: Vec::new(),
+        mixed_types: None,
+        depth: 0,
+    };
     let (root, result) = lowering.lower(&tree)?;
-    Ok(Expression { source: source.to_owned(), root, result, inputs: lowering.inputs, asks_about: lowering.asks_about })
+    let Lowering { inputs, asks_about, mixed_types, .. } = lowering;
+    Ok(Expression { source: source.to_owned(), root, result, inputs, asks_about, mixed_types })
 }
 
 pub struct Lowering<'a> {
@@ -42,6 +49,7 @@ pub struct Lowering<'a> {
     /// This becomes [`Expression::inputs`].
     inputs: Vec<(usize, FieldPath)>,
     asks_about: Vec<usize>,
+    mixed_types: Option<(Type, Type)>,
     depth: usize,
 }
 
@@ -186,6 +194,7 @@ impl Lowering<'_> {
             elements.push(element);
             element_types.push(element_type);
         }
+        self.note_mixed_types(&element_types);
         Ok((Expr::List(elements), Type::list(Type::join_all(element_types))))
     }
 
@@ -199,7 +208,16 @@ impl Lowering<'_> {
             entries.push((key, value));
             value_types.push(value_type);
         }
+        self.note_mixed_types(&value_types);
         Ok((Expr::Map(entries), Type::map(Type::join_all(value_types))))
+    }
+
+    fn note_mixed_types(&mut self, types: &[Type]) {
+        if let Some(first) = types.first()
+            && let Some(other) = types.iter().find(|other| !first.admits(other))
+        {
+            self.mixed_types = Some((first.clone(), other.clone()));
+        }
     }
 
     /// The parser writes operators, macros and function calls all as calls.
@@ -264,6 +282,15 @@ impl Lowering<'_> {
         let (left, left_type) = self.lower(left)?;
         let (right, right_type) = self.lower(right)?;
         let result = check::binary(operator, &left_type, &right_type)?;
+        match operator {
+            Operator::Equal | Operator::NotEqual if left_type.is_number() && right_type.is_number() => {
+                self.note_mixed_types(&[left_type, right_type]);
+            }
+            Operator::In if matches!(right_type, Type::List(_)) => {
+                self.note_mixed_types(&[left_type, right_type.inner()])
+            }
+            _ => {}
+        }
         Ok((Expr::Binary(operator, Box::new(Operands { left, right })), result))
     }
 
@@ -275,10 +302,15 @@ impl Lowering<'_> {
         let function = functions::find(&name, self.environment)?;
         let mut arguments = Vec::new();
         let mut argument_types = Vec::new();
+        let mixed_types_before = self.mixed_types.clone();
         for node in receiver.into_iter().chain(&call.args) {
             let (argument, argument_type) = self.lower(node)?;
             arguments.push(argument);
             argument_types.push(argument_type);
+        }
+        // The list that `format` takes may mix types everywhere.
+        if name == "format" {
+            self.mixed_types = mixed_types_before;
         }
         let is_method = receiver.is_some();
         let result = check::call(function, is_method, &argument_types)?;

@@ -12,6 +12,7 @@
 
 mod budget;
 mod check;
+mod cost;
 mod environment;
 mod error;
 mod eval;
@@ -30,6 +31,7 @@ mod types;
 mod val;
 
 pub use budget::Budget;
+pub use cost::{estimate_cost, most_values};
 pub use environment::{Environment, FunctionSet};
 pub use error::{Error, ErrorKind, Result};
 pub use lower::compile;
@@ -51,6 +53,8 @@ pub struct Expression {
     pub inputs: Vec<(usize, FieldPath)>,
     /// The slots of the resources that it passes to `included()`.
     pub asks_about: Vec<usize>,
+    /// Two types that it mixes in a literal or a test for equality. We evaluate that, but the API server refuses it.
+    pub mixed_types: Option<(Type, Type)>,
 }
 
 /// The value of a variable. A variable that could not be computed fails only the expressions that read it.

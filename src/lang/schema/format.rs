@@ -1,8 +1,10 @@
 //! The string formats that the API server checks in custom resources.
 
 use std::net::IpAddr;
+use std::sync::LazyLock;
 
 use chrono::TimeDelta;
+use regex::Regex;
 
 use super::Url;
 use crate::k8s::Quantity;
@@ -13,7 +15,7 @@ const NANOS_PER_SECOND: i64 = 1_000_000_000;
 /// Each unit of a duration: its abbreviations, the start of its full name, and its length in nanoseconds.
 const DURATION_UNITS: [(&[&str], &str, i64); 8] = [
     (&["ns"], "nano", 1),
-    (&["us", "µs"], "micro", 1000),
+    (&["us", "µs", "μs"], "micro", 1000),
     (&["ms"], "milli", 1_000_000),
     (&["s"], "sec", NANOS_PER_SECOND),
     (&["m"], "min", 60 * NANOS_PER_SECOND),
@@ -31,13 +33,13 @@ pub fn format_accepts(format: &str, text: &str) -> bool {
         "quantity" => Quantity::parse(text.trim()).is_some(),
         "date" => text.len() == 10 && text.parse::<chrono::NaiveDate>().is_ok(),
         "date-time" | "datetime" => is_date_time(text),
-        "duration" => text == "0" || parse_loose_duration(text).is_some(),
+        "duration" => matches!(text, "0" | "+0" | "-0") || parse_loose_duration(text).is_some(),
         "ipv4" => text.contains('.') && without_leading_zeroes(text).parse::<IpAddr>().is_ok(),
         "ipv6" => text.contains(':') && text.parse::<IpAddr>().is_ok(),
         "cidr" => without_leading_zeroes(text).parse::<ipnet::IpNet>().is_ok(),
         "mac" => is_mac_address(text),
-        "hostname" => text.len() <= 255 && text.split('.').all(is_host_label) && has_host_ending(text),
-        "uri" => Url::parse(text).is_some(),
+        "hostname" => is_hostname(text),
+        "uri" => text == "*" || Url::parse(text).is_some(),
         "email" => is_email(text),
         "uuid" => is_uuid(text, None),
         "uuid3" => is_uuid(text, Some('3')),
@@ -86,10 +88,13 @@ fn is_base64(text: &str) -> bool {
         && unpadded.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/'))
 }
 
-/// The API server refuses two things that `chrono` accepts: a space in place of the `T`, and a leap second.
+/// This is looser than RFC 3339: any character may start the fraction, and the offset has no upper limit.
 fn is_date_time(text: &str) -> bool {
-    let is_leap_second = text.get(17..19) == Some("60");
-    !text.contains(' ') && !is_leap_second && chrono::DateTime::parse_from_rfc3339(text).is_ok()
+    static TIME: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](.[0-9]+)?([zZ]|[+-][0-9]{2}:[0-9]{2})$")
+            .expect("the pattern is valid")
+    });
+    text.split_once(['T', 't']).is_some_and(|(date, time)| format_accepts("date", date) && TIME.is_match(time))
 }
 
 /// The API server still takes `010.0.0.1` for `10.0.0.1`.
@@ -104,20 +109,23 @@ fn without_leading_zeroes(address: &str) -> String {
     trimmed
 }
 
+/// The API server wants letters after the last dot. In a name without dots, it allows a dash only as the second
+/// character.
+fn is_hostname(text: &str) -> bool {
+    let Some((domains, last)) = text.rsplit_once('.') else {
+        return is_host_label(&text.replacen('-', "a", 1))
+            && !text.starts_with('-')
+            && !text.chars().skip(2).any(|character| character == '-');
+    };
+    let has_valid_ending = (2..=63).contains(&last.chars().count()) && last.chars().all(char::is_alphabetic);
+    text.len() <= 255 && domains.split('.').all(is_host_label) && has_valid_ending
+}
+
 fn is_host_label(label: &str) -> bool {
     (1..=63).contains(&label.len())
         && !label.starts_with('-')
         && !label.ends_with('-')
         && label.chars().all(|character| character.is_alphanumeric() || character == '-')
-}
-
-/// The API server's pattern wants letters after the last dot. In a name without dots, it allows a dash only as the
-/// second character.
-fn has_host_ending(text: &str) -> bool {
-    match text.rsplit_once('.') {
-        Some((_, last)) => last.chars().count() > 1 && last.chars().all(char::is_alphabetic),
-        None => !text.chars().skip(2).any(|character| character == '-'),
-    }
 }
 
 fn is_hex(text: &str) -> bool {
@@ -142,16 +150,20 @@ fn is_mac_address(text: &str) -> bool {
     false
 }
 
-/// Accepts `user@domain`, alone or as in `Name <user@domain>`.
+/// Accepts `user@domain`, alone, with a comment after it, or as in `Name <user@domain>`.
 fn is_email(text: &str) -> bool {
-    let mut address = text;
-    if let Some(unclosed) = text.strip_suffix('>')
-        && let Some((_name, bracketed)) = unclosed.rsplit_once('<')
-    {
+    let mut address = text.trim_matches([' ', '\t']);
+    if let Some((before_comment, _)) = address.strip_suffix(')').and_then(|rest| rest.split_once('(')) {
+        address = before_comment.trim_end();
+    }
+    if let Some((_name, bracketed)) = address.strip_suffix('>').and_then(|rest| rest.rsplit_once('<')) {
         address = bracketed;
     }
-    let Some((user, domain)) = address.split_once('@') else { return false };
-    user.split('.').all(is_email_atom) && domain.split('.').all(is_email_atom)
+    let Some((user, domain)) = address.rsplit_once('@') else { return false };
+    let is_quoted = user.len() > 2 && user.starts_with('"') && user.ends_with('"');
+    let in_brackets = domain.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
+    let is_ip_address = in_brackets.is_some_and(|address| address.parse::<IpAddr>().is_ok());
+    (is_quoted || user.split('.').all(is_email_atom)) && (is_ip_address || domain.split('.').all(is_email_atom))
 }
 
 fn is_email_atom(atom: &str) -> bool {
@@ -159,7 +171,14 @@ fn is_email_atom(atom: &str) -> bool {
 }
 
 fn is_uuid(text: &str, version: Option<char>) -> bool {
-    let digits = text.replace('-', "");
+    // A dash is optional, but may stand only between two groups.
+    let mut digits = String::new();
+    for part in text.split('-') {
+        digits += part;
+        if part.is_empty() || ![8, 12, 16, 20, 32].contains(&digits.len()) {
+            return false;
+        }
+    }
     if digits.len() != 32 || !is_hex(&digits) {
         return false;
     }

@@ -88,6 +88,8 @@ pub struct Schema {
     pub additional: Option<Arc<Schema>>,
     /// This is `x-kubernetes-preserve-unknown-fields`.
     pub keeps_unknown: bool,
+    /// Whether the value is a whole object inside another. The outermost object's metadata is checked apart.
+    pub is_embedded_resource: bool,
     pub items: Option<Arc<Schema>>,
     pub list_type: ListType,
 

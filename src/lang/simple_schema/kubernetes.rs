@@ -60,11 +60,14 @@ fn for_crd(builtin: &Value) -> Value {
     }
     let mut schema = builtin.as_map().cloned().unwrap_or_default();
     schema.remove("x-kubernetes-patch-merge-key");
+    schema.remove("x-always-stored");
     if let Some(title) = builtin["title"].as_str() {
         schema.insert("title", format!("{BUILTIN_PREFIX}{title}"));
     }
-    if builtin["format"].text() == "byte-or-empty" {
-        schema.insert("format", "byte");
+    match builtin["format"].text() {
+        "byte-or-empty" => schema.insert("format", "byte"),
+        "strict-int32" => schema.insert("format", "int32"),
+        _ => {}
     }
     for keyword in ["items", "additionalProperties"] {
         if let Some(inner) = builtin.get(keyword) {

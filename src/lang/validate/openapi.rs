@@ -87,6 +87,7 @@ impl<'a> KeywordReader<'a> {
         schema.has_deprecated = schema.deprecated.is_some()
             || properties.chain(&schema.items).chain(&schema.additional).any(|inner| inner.has_deprecated);
         if self.flag("x-kubernetes-embedded-resource") {
+            schema.is_embedded_resource = true;
             add_object_fields(&mut schema);
             schema.required.extend(["apiVersion".into(), "kind".into()]);
         }

@@ -60,7 +60,7 @@ pub fn for_resource(openapi: &Value, path: &FieldPath, errors: &mut Vec<FieldErr
     if let Some(root) = openapi.as_map_mut() {
         root.insert("x-kubernetes-embedded-resource", true);
     }
-    compile_schema(&openapi, path, errors)
+    Schema { is_embedded_resource: false, ..compile_schema(&openapi, path, errors) }
 }
 
 /// Fills in the defaults of `object` and returns its errors, except those in its name. The status is dropped, as it
@@ -91,4 +91,39 @@ pub fn admit(schema: &Schema, parent: &mut Value) -> Vec<FieldError> {
         _ => {}
     }
     errors
+}
+
+/// Returns an error for each null in a custom resource that a server-side apply refuses. Other ways to create an
+/// object drop such a null.
+pub fn refused_nulls(schema: &Schema, object: &Value) -> Vec<FieldError> {
+    let mut errors = Vec::new();
+    for (key, value) in object.entries() {
+        if !matches!(key.as_str(), "metadata" | "status")
+            && let Some(field_schema) = schema.child(key)
+        {
+            find_nulls(field_schema, value, FieldPath::of(&[key]), &mut errors);
+        }
+    }
+    errors
+}
+
+fn find_nulls(schema: &Schema, value: &Value, path: FieldPath, errors: &mut Vec<FieldError>) {
+    if value.is_null() && !schema.nullable && schema.default.is_none() && schema.kind != Kind::Any {
+        let error = FieldError::new(path, "is null, which a server-side apply refuses");
+        errors.push(error.at_key().hint("give it a value, or leave the field out"));
+        return;
+    }
+    for (key, field) in value.entries() {
+        if let Some(field_schema) = schema.child(key)
+            && !(schema.is_embedded_resource && key == "metadata")
+        {
+            find_nulls(field_schema, field, path.key(key), errors);
+        }
+    }
+    if let Some(item_schema) = &schema.items {
+        // A null item is an error however the object is created, and has been reported.
+        for (index, item) in value.items().iter().enumerate().filter(|(_, item)| !item.is_null()) {
+            find_nulls(item_schema, item, path.index(index), errors);
+        }
+    }
 }

@@ -12,9 +12,9 @@ pub const KRO_RULE_MESSAGE: &str = "validation failed";
 
 /// All the rules of one object may cost this much together. The figure is the API server's.
 const COST_LIMIT: u64 = 10_000_000;
-const KEYWORD: &str = "x-kubernetes-validations";
+pub(super) const KEYWORD: &str = "x-kubernetes-validations";
 /// `self` is declared first, and `oldSelf` second.
-const OLD_SELF_SLOT: usize = 1;
+pub(super) const OLD_SELF_SLOT: usize = 1;
 
 #[derive(Debug)]
 struct CelRules(Vec<CelRule>);
@@ -49,6 +49,19 @@ pub fn compile_rules(
     if rules.is_empty() { None } else { Some(Arc::new(CelRules(rules))) }
 }
 
+/// Returns the variables and functions of one rule.
+pub(super) fn environment_of(rule: &Value, self_type: &Type) -> Environment {
+    let old_self_type = if has_optional_old_self(rule) { Type::optional(self_type.clone()) } else { self_type.clone() };
+    let mut environment = Environment::new(FunctionSet::ApiServer);
+    environment.declare("self", self_type.clone());
+    environment.declare("oldSelf", old_self_type);
+    environment
+}
+
+pub(super) fn has_optional_old_self(rule: &Value) -> bool {
+    rule["optionalOldSelf"] == Value::Bool(true)
+}
+
 impl ValidationRules for CelRules {
     fn check(&self, schema: &Schema, value: &Value, cost_so_far: &mut u64) -> Vec<FieldError> {
         let budget = Budget::partly_spent(COST_LIMIT, *cost_so_far);
@@ -71,12 +84,7 @@ impl CelRule {
     /// Returns `None` for a rule that has an error or that needs `oldSelf`. We check objects as the API server does
     /// on creation, when there is no old object.
     fn compile(written: &Value, self_type: &Type, path: &FieldPath, errors: &mut Vec<FieldError>) -> Option<CelRule> {
-        let is_old_self_optional = written["optionalOldSelf"] == Value::Bool(true);
-        let old_self_type = if is_old_self_optional { Type::optional(self_type.clone()) } else { self_type.clone() };
-        let mut environment = Environment::new(FunctionSet::ApiServer);
-        environment.declare("self", self_type.clone());
-        environment.declare("oldSelf", old_self_type);
-
+        let environment = environment_of(written, self_type);
         let mut compile_field = |key: &str, expected: Type| match cel::compile(written[key].text(), &environment)
             .and_then(|compiled| compiled.expect(&expected))
         {
@@ -91,7 +99,7 @@ impl CelRule {
         if written.get("messageExpression").is_some() {
             message_expression = compile_field("messageExpression", Type::String);
         }
-        if condition.reads(OLD_SELF_SLOT) && !is_old_self_optional {
+        if condition.reads(OLD_SELF_SLOT) && !has_optional_old_self(written) {
             return None;
         }
 

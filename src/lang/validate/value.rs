@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use crate::data::value::{FieldPath, Map, Step, Value};
 use crate::diagnostic::{Code, FieldError, did_you_mean, suggest};
 use crate::k8s::QUANTITY_PATTERN;
+use crate::lang::metadata::embedded_resource_errors;
 use crate::lang::schema::{Kind, ListType, Schema, format_accepts};
 
 /// A message quotes at most this many bytes of a value.
@@ -47,6 +48,9 @@ impl Validator {
 
         let blocking_errors_before = self.blocking_errors;
         match value {
+            Value::Map(_) | Value::List(_) | Value::Bool(_) if schema.format == "quantity" => {
+                self.report(format!("must be a quantity such as 500m or 2Gi, but is {}", value.type_name()));
+            }
             Value::Map(map) => self.check_map(schema, map),
             Value::List(items) => self.check_list(schema, items),
             Value::String(text) => self.check_string(schema, text),
@@ -77,12 +81,16 @@ impl Validator {
 
     fn check_map(&mut self, schema: &Schema, map: &Map) {
         self.check_size(schema, map.len(), "entries");
+        if schema.is_embedded_resource {
+            self.errors.extend(embedded_resource_errors(&map.clone().into()));
+        }
         let mut unknown_keys = Vec::new();
         for (key, value) in map.entries() {
             if let Some(child) = schema.child_at(key) {
                 self.check_member(|| Step::Key(key.clone()), child, value);
             } else if schema.is_struct() {
                 let error = FieldError::new(FieldPath::root().key(key), "unknown field").at_key();
+                let error = error.with_code(Code::UnknownField);
                 self.errors.push(error.maybe_hint(suggest(key, "fields here", schema.property_names())));
                 unknown_keys.push(key);
             }
@@ -155,8 +163,11 @@ impl Validator {
             let relation = if minimum.exclusive { "above" } else { "at least" };
             self.report(format!("must be {relation} {}, but is {value}", minimum.limit));
         }
+        // A large integer may be above the limit and yet round to it.
+        let is_above =
+            |limit: f64| number > limit || value.as_int().is_some_and(|exact| i128::from(exact) > limit.ceil() as i128);
         if let Some(maximum) = schema.maximum
-            && (number > maximum.limit || (maximum.exclusive && number == maximum.limit))
+            && (is_above(maximum.limit) || (maximum.exclusive && number == maximum.limit))
         {
             let relation = if maximum.exclusive { "below" } else { "at most" };
             self.report(format!("must be {relation} {}, but is {value}", maximum.limit));
@@ -166,8 +177,10 @@ impl Validator {
         {
             self.report(format!("must be a multiple of {divisor}, but is {value}"));
         }
-        if schema.format == "int32" && !(f64::from(i32::MIN)..=f64::from(i32::MAX)).contains(&number) {
-            self.report(format!("must fit in 32 bits, but is {value}"));
+        // The API server ignores `int32` in a CRD. This format comes from our table of built-in kinds.
+        if schema.format == "strict-int32" && !(f64::from(i32::MIN)..=f64::from(i32::MAX)).contains(&number) {
+            let error = FieldError::new(FieldPath::root(), format!("must fit in 32 bits, but is {value}"));
+            self.errors.push(error.with_code(Code::Overflow));
         }
     }
 

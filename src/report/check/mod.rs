@@ -1,72 +1,139 @@
-//! Validates the output of a render against the schemas that a cluster would apply.
+//! Predicts whether a cluster would accept the output of a render in a server-side apply.
 
 mod flux;
 mod object;
+mod rules;
 mod served;
 
 use std::collections::{BTreeSet, HashMap};
 
+use super::describe;
+use crate::api::definition::Mode;
 use crate::data::value::FieldPath;
 use crate::diagnostic::{Checked, Diagnostic, Diagnostics, Errors, FieldError};
-use crate::expand::Ledger;
+use crate::expand::{Attempt, Ledger};
 use crate::host::flux::sops;
-use crate::host::render::{Project, Traced, traced_objects};
-use crate::k8s::builtin;
+use crate::host::render::{Origins, Project, Traced};
+use crate::k8s::{Object, builtin};
 use crate::lang::schema::Schema;
-use crate::lang::validate::for_resource;
+use crate::lang::validate::{Findings, for_resource, refused_nulls};
+
+#[derive(Default)]
+pub struct Options {
+    /// Whether to warn of what Flux's decryption and postBuild would do.
+    pub for_flux: bool,
+    /// Each is `KIND` or `KIND.GROUP`.
+    pub skipped_kinds: Vec<String>,
+}
 
 #[derive(Default)]
 pub struct Summary {
     pub ledgers: Vec<Ledger>,
+    /// The number of objects, apart from those of skipped kinds.
     pub objects: usize,
+    pub skipped: usize,
     /// The kinds for which no schema is known.
     pub unchecked: BTreeSet<String>,
     /// The variables that Flux's postBuild would read.
     pub variables: BTreeSet<String>,
 }
 
-/// Renders, and validates as much as could be rendered, so that all errors come in one run.
-pub fn check(project: &Project, for_flux: bool) -> Result<Checked<Summary>, Errors> {
-    let mut attempt = project.run(|children| children);
-    let mut diagnostics = Diagnostics::default();
-    let summary = validate(project, &traced_objects(project, attempt.pieces()), for_flux, &mut diagnostics);
-    attempt.report(diagnostics);
-    Ok(attempt.finish()?.map(|output| Summary { ledgers: output.ledgers().to_vec(), ..summary }))
+/// Renders, and validates as much as could be rendered, so that all errors come in one run. Two units may give the
+/// same object, as two overlays do.
+pub fn check(project: &Project, options: &Options) -> Result<Checked<Summary>, Errors> {
+    let mut checker =
+        Checker { project, options, summary: Summary::default(), schemas: HashMap::new(), passed_on: BTreeSet::new() };
+    // The children of a Flux cluster are made in one call for all its Kustomizations.
+    let shared_origins = Origins::of(&project.plain.calls);
+    let mut attempts = Vec::new();
+    for unit in project.units() {
+        let mut attempt = unit.run(|children| children);
+        let own_origins = Origins::of(if std::ptr::eq(unit, &project.plain) { &[][..] } else { &unit.calls });
+        let origins = if unit.calls.is_empty() { &shared_origins } else { &own_origins };
+        let mut diagnostics = Diagnostics::default();
+        for traced in origins.trace(attempt.pieces()) {
+            checker.check_object(&traced, &mut diagnostics);
+        }
+        diagnostics.relocate(|object| unit.sources.source_of(object).or_else(|| project.source_of(object)));
+        attempt.report(diagnostics);
+        attempts.push(attempt);
+    }
+    let mut attempt = Attempt::join(attempts);
+    attempt.report(checker.check_crds_of_definitions());
+    Ok(attempt.finish()?.map(|output| Summary { ledgers: output.ledgers().to_vec(), ..checker.summary }))
 }
 
-fn validate(project: &Project, objects: &[Traced<'_>], for_flux: bool, diagnostics: &mut Diagnostics) -> Summary {
-    let mut summary = Summary { objects: objects.len(), ..Summary::default() };
-    let mut schemas: HashMap<(&str, &str), Option<Schema>> = HashMap::new();
-    for traced in objects {
-        let api_version = traced.object.api_version();
-        let kind = traced.object.kind();
-        // In a cluster's own build, Flux decrypts the file before the generator reads it.
-        if for_flux && !project.is_flux_cluster && sops::is_generated_from_encrypted_env(&traced.object.value) {
-            diagnostics.push(flux::undecryptable(&traced.object));
+struct Checker<'a> {
+    project: &'a Project,
+    options: &'a Options,
+    summary: Summary,
+    /// The key is an `apiVersion` and a kind.
+    schemas: HashMap<(String, String), Option<Schema>>,
+    /// The group and kind of each parent that is passed on to the cluster.
+    passed_on: BTreeSet<(String, String)>,
+}
+
+impl Checker<'_> {
+    fn check_object(&mut self, traced: &Traced<'_>, diagnostics: &mut Diagnostics) {
+        let object = &traced.object;
+        if self.is_skipped(object) {
+            self.summary.skipped += 1;
+            return;
         }
-        if for_flux {
-            for hazard in flux::hazards(&traced.object.value, &mut summary.variables) {
+        self.summary.objects += 1;
+        if self.options.for_flux {
+            // In a cluster's own build, Flux decrypts the file before the generator reads it.
+            if !self.project.is_flux_cluster && sops::is_generated_from_encrypted_env(&object.value) {
+                diagnostics.push(flux::undecryptable(object));
+            }
+            for hazard in flux::hazards(&object.value, &mut self.summary.variables) {
                 diagnostics.push(blame(traced, hazard).into_warning());
             }
         }
-        // A parent that passes through has been validated already.
-        if project.catalogs().any(|catalog| catalog.get(api_version, kind).is_some()) {
-            continue;
-        }
-        let schema =
-            schemas.entry((api_version, kind)).or_insert_with(|| schema_of(project, api_version, kind, diagnostics));
-        if let Some(schema) = schema {
-            for error in object::validate(schema, &traced.object.value) {
-                diagnostics.push(blame(traced, error));
-            }
-        } else if let Some(error) = served::check(project, api_version, kind) {
-            diagnostics.push(blame(traced, error));
-        } else {
-            summary.unchecked.insert(format!("{kind} ({api_version})"));
-        }
+        let findings = self.validate(object, diagnostics);
+        diagnostics.extend(findings.errors.into_iter().map(|error| blame(traced, error)));
+        diagnostics.extend(findings.warnings.into_iter().map(|warning| blame(traced, warning).into_warning()));
     }
-    diagnostics.relocate(|object| project.source_of(object));
-    summary
+
+    fn is_skipped(&self, object: &Object) -> bool {
+        self.options.skipped_kinds.iter().any(|skipped| match skipped.split_once('.') {
+            Some((kind, group)) => object.kind().eq_ignore_ascii_case(kind) && object.group() == group,
+            None => object.kind().eq_ignore_ascii_case(skipped),
+        })
+    }
+
+    fn validate(&mut self, object: &Object, diagnostics: &mut Diagnostics) -> Findings {
+        let (api_version, kind) = (object.api_version(), object.kind());
+        // The expansion has validated a parent already, though not as a server-side apply does.
+        if let Some(definition) = self.project.catalogs().find_map(|catalog| catalog.get(api_version, kind)) {
+            self.passed_on.insert((object.group().to_owned(), kind.to_owned()));
+            return Findings { errors: refused_nulls(&definition.schema, &object.value), warnings: Vec::new() };
+        }
+        let entry = self.schemas.entry((api_version.to_owned(), kind.to_owned()));
+        if let Some(schema) = entry.or_insert_with(|| schema_of(self.project, api_version, kind, diagnostics)) {
+            return object::validate(schema, &object.value);
+        }
+        let error = served::check(self.project, api_version, kind);
+        if error.is_none() {
+            self.summary.unchecked.insert(format!("{kind} ({api_version})"));
+        }
+        Findings { errors: Vec::from_iter(error), warnings: Vec::new() }
+    }
+
+    /// Checks the CRD of each kind that reaches a cluster.
+    fn check_crds_of_definitions(&self) -> Diagnostics {
+        let mut definitions = self.project.definitions();
+        definitions.retain(|definition| {
+            let kind = (definition.group().to_owned(), definition.kind().to_owned());
+            definition.spec.mode == Mode::Live || self.passed_on.contains(&kind)
+        });
+        let mut diagnostics = match describe::crds(&definitions, &self.project.catalogs().collect::<Vec<_>>()) {
+            Ok(checked) => checked.warnings,
+            Err(errors) => errors.into_diagnostics(),
+        };
+        diagnostics.relocate(|object| self.project.source_of(object));
+        diagnostics
+    }
 }
 
 /// Returns the schema of a built-in kind, or of a kind whose CRD is in the project. A flaw in a CRD is a warning.

@@ -23,13 +23,16 @@ pub fn check(project: &Project, api_version: &str, kind: &str) -> Option<FieldEr
         }
     }
 
+    let if_newer = format!("if your cluster is newer than {}, pass `--skip-kind {kind}`", builtin::VERSION);
     // The group of a CRD always has a dot.
     let is_builtin_group = !group.contains('.') || builtin_scope(group, "").is_some();
     if is_builtin_group && let Some(served) = versions_of_kind.iter().max() {
-        let message = format!("Kubernetes does not serve {kind} at {api_version}");
-        return Some(FieldError::new(FieldPath::of(&["apiVersion"]), message).hint(format!("use {served}")));
+        let message = format!("Kubernetes {} does not serve {kind} at {api_version}", builtin::VERSION);
+        return Some(
+            FieldError::new(FieldPath::of(&["apiVersion"]), message).hint(format!("use {served}, or {if_newer}")),
+        );
     }
-    let hint = did_you_mean(kind, kinds_in_version)?;
+    let hint = format!("{} Or {if_newer}", did_you_mean(kind, kinds_in_version)?);
     Some(FieldError::new(FieldPath::of(&["kind"]), format!("{api_version} has no such kind")).hint(hint))
 }
 

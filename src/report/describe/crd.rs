@@ -9,22 +9,34 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube_core::Version;
 
-use super::versions;
+use super::{blame, versions};
 use crate::data::value::{Value, literal};
-use crate::diagnostic::{Checked, Diagnostics, Errors};
+use crate::diagnostic::{Checked, Diagnostics, Errors, FieldError};
 use crate::expand::definition::{Catalog, Definition};
-use crate::k8s::Scope;
 use crate::k8s::annotations::without_host_annotations;
+use crate::k8s::{Object, Scope};
 use crate::lang::schema::DEPRECATED;
+use crate::lang::validate::{Findings, check_crd};
 
 /// Returns one CRD for each kind. `definitions` must be in order of group and kind.
 ///
-/// It fails if the versions of a kind differ so that the API server would erase fields.
+/// It fails if the API server would refuse one, or if the versions of a kind differ so that it would erase fields.
 pub fn crds(definitions: &[&Definition], catalogs: &[&Catalog]) -> Result<Checked<Vec<Value>>, Errors> {
     let mut crds = Vec::new();
     let mut diagnostics = Diagnostics::default();
     for versions in definitions.chunk_by(|a, b| a.group() == b.group() && a.kind() == b.kind()) {
-        let crd = given_crd(versions[0], catalogs).unwrap_or_else(|| generated_crd(versions, &mut diagnostics));
+        let given = given_crd(versions[0], catalogs);
+        let crd = match given {
+            Some(given) => without_host_annotations(&given.value),
+            None => generated_crd(versions, &mut diagnostics),
+        };
+        let blame = |error: FieldError| match given {
+            Some(given) => error.in_object(given),
+            None => blame::in_definition(error, &crd, versions),
+        };
+        let Findings { errors, warnings } = check_crd(&crd);
+        diagnostics.extend(errors.into_iter().map(blame));
+        diagnostics.extend(warnings.into_iter().map(|warning| blame(warning).into_warning()));
         versions::check(&crd, versions, &mut diagnostics);
         crds.push(crd);
     }
@@ -32,13 +44,12 @@ pub fn crds(definitions: &[&Definition], catalogs: &[&Catalog]) -> Result<Checke
 }
 
 /// Returns the CRD of the input that has supplied the kind's schema.
-fn given_crd(definition: &Definition, catalogs: &[&Catalog]) -> Option<Value> {
+fn given_crd<'a>(definition: &Definition, catalogs: &[&'a Catalog]) -> Option<&'a Object> {
     let schema = &definition.spec.schema;
     if schema.spec.is_some() || schema.open_api_v3_schema.is_some() {
         return None;
     }
-    let crd = catalogs.iter().find_map(|catalog| catalog.crds.get(definition.group(), definition.kind()))?;
-    Some(without_host_annotations(&crd.value))
+    catalogs.iter().find_map(|catalog| catalog.crds.get(definition.group(), definition.kind()))
 }
 
 fn generated_crd(versions: &[&Definition], diagnostics: &mut Diagnostics) -> Value {

@@ -1,5 +1,6 @@
 //! What is generated from definitions: CRDs, editor schemas and reference pages.
 
+mod blame;
 mod crd;
 mod editor;
 mod page;

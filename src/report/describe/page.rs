@@ -6,6 +6,7 @@ use crate::data::yaml;
 use crate::expand::definition::Definition;
 use crate::k8s::{QUANTITY_PATTERN, Scope};
 use crate::lang::schema::DEPRECATED;
+use crate::report::markdown::{code, escape, prose};
 
 /// The keywords that the column "Rules" shows.
 const RULE_KEYWORDS: [&str; 9] =
@@ -18,10 +19,12 @@ pub fn page(definition: &Definition) -> String {
 fn introduction(definition: &Definition) -> String {
     let mut text = format!("# {}\n\n", definition.kind());
     if let Some(advice) = &definition.spec.schema.deprecated {
-        text += &format!("**Deprecated:** {}\n\n", advice.trim());
+        text += &format!("**Deprecated:** {}\n\n", prose(advice));
     }
     if let Some(description) = definition.openapi["description"].as_str() {
-        text += &format!("{}\n\n", description.trim());
+        for paragraph in description.trim().split("\n\n") {
+            text += &format!("{}\n\n", prose(paragraph));
+        }
     }
     let scope = if definition.scope == Scope::Cluster { "cluster-scoped" } else { "namespaced" };
     let mode = if definition.spec.mode == Mode::Live { "in the cluster" } else { "at build time" };
@@ -40,7 +43,12 @@ fn sample(definition: &Definition) -> String {
         "metadata": {"name": "example"},
         "spec": example(&definition.openapi["properties"]["spec"]),
     });
-    format!("```yaml\n{}```\n\n", yaml::to_string(&parent))
+    let text = yaml::to_string(&parent);
+    let mut fence = "```".to_owned();
+    while text.contains(&fence) {
+        fence.push('`');
+    }
+    format!("{fence}yaml\n{text}{fence}\n\n")
 }
 
 fn field_table(definition: &Definition) -> String {
@@ -61,7 +69,7 @@ fn field_table(definition: &Definition) -> String {
 fn child_list(definition: &Definition) -> String {
     let mut items = String::new();
     for child in definition.child_kinds() {
-        items += &format!("- {} (`{}`)\n", child.kind, child.api_version);
+        items += &format!("- {} ({})\n", escape(&child.kind), code(&child.api_version));
     }
     if items.is_empty() { items } else { format!("\n## Children\n\n{items}") }
 }
@@ -95,16 +103,16 @@ fn row(path: &str, field: &Value, is_required: bool) -> String {
     } else if let Some(default) = field.get("default")
         && field.get("properties").is_none()
     {
-        format!("`{default}`")
+        code(&default.to_string())
     } else {
         String::new()
     };
-    let mut description = field["description"].text().trim().to_owned();
+    let mut description = prose(field["description"].text());
     if let Some(advice) = field[DEPRECATED].as_str() {
-        description = format!("**Deprecated:** {advice}. {description}").trim_end().replacen(".. ", ". ", 1);
+        let advice = prose(advice);
+        description = format!("**Deprecated:** {}. {description}", advice.trim_end_matches('.')).trim_end().to_owned();
     }
-    let cells = [format!("`{path}`"), type_name(field), default, rules(field).join(", "), description];
-    format!("| {} |\n", cells.map(|cell| cell.replace('|', "\\|").replace('\n', " ")).join(" | "))
+    format!("| {} |\n", [code(path), type_name(field), default, rules(field).join(", "), description].join(" | "))
 }
 
 fn rules(field: &Value) -> Vec<String> {
@@ -112,15 +120,15 @@ fn rules(field: &Value) -> Vec<String> {
     for keyword in RULE_KEYWORDS {
         match field.get(keyword) {
             Some(Value::String(pattern)) if pattern == QUANTITY_PATTERN => {}
-            Some(Value::String(text)) => rules.push(format!("{keyword} `{text}`")),
-            Some(other) => rules.push(format!("{keyword} `{other}`")),
+            Some(Value::String(text)) => rules.push(format!("{keyword} {}", code(text))),
+            Some(other) => rules.push(format!("{keyword} {}", code(&other.to_string()))),
             None => {}
         }
     }
     for validation in field["x-kubernetes-validations"].items() {
         match validation["rule"].text() {
             "self == oldSelf" => rules.push("immutable".to_owned()),
-            rule => rules.push(format!("`{rule}`")),
+            rule => rules.push(code(&rule.trim().replace('\n', " "))),
         }
     }
     rules
@@ -132,7 +140,7 @@ fn kubernetes_type(schema: &Value) -> Option<&str> {
 
 fn type_name(schema: &Value) -> String {
     if let Some(name) = kubernetes_type(schema) {
-        return format!("`{name}`");
+        return code(name);
     }
     match (schema["type"].text(), schema.get("additionalProperties")) {
         ("array", _) => format!("list of {}", type_name(&schema["items"])),

@@ -1,4 +1,4 @@
-//! A whole comparison: one diff, or for a cluster, a diff for each Flux Kustomization.
+//! A whole comparison: one diff, or a diff for each overlay or each Flux Kustomization.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
@@ -47,10 +47,34 @@ pub struct Move {
     pub may_be_pruned: bool,
 }
 
+/// The objects of one overlay, before and after a change.
+#[derive(Default)]
+pub struct Overlay {
+    pub old: Vec<Value>,
+    pub new: Vec<Value>,
+}
+
+/// What a part of a comparison is about.
+pub enum SectionName {
+    Kustomization(KustomizationName),
+    /// An overlay or a package, or all the plain paths together.
+    Path(String),
+}
+
+impl SectionName {
+    pub fn title(&self) -> &str {
+        match self {
+            SectionName::Kustomization(name) => &name.title,
+            SectionName::Path(path) => path,
+        }
+    }
+}
+
 pub struct Comparison {
     pub total: Diff,
-    /// The Kustomizations that change. It is `None` if no clusters are compared.
-    pub sections: Option<Vec<(KustomizationName, Diff)>>,
+    /// The parts that change. It is `None` if the comparison has no parts.
+    pub sections: Option<Vec<(SectionName, Diff)>>,
+    pub is_of_clusters: bool,
     pub moves: Vec<Move>,
 }
 
@@ -58,7 +82,24 @@ type ByKustomization<'a> = BTreeMap<&'a KustomizationName, BTreeMap<Identity, &'
 
 impl Comparison {
     pub fn of_objects(old: &[Value], new: &[Value], schemas: Schemas<'_>) -> Comparison {
-        Comparison { total: Diff::between(old, new, schemas), sections: None, moves: Vec::new() }
+        Comparison { total: Diff::between(old, new, schemas), sections: None, is_of_clusters: false, moves: Vec::new() }
+    }
+
+    /// Compares each overlay with its earlier self. They may go to different clusters, so no object moves.
+    pub fn of_overlays(overlays: BTreeMap<String, Overlay>, schemas: Schemas<'_>) -> Comparison {
+        let mut sections = Vec::new();
+        for (path, Overlay { old, new }) in overlays {
+            sections.push((SectionName::Path(path), Diff::between(&old, &new, schemas)));
+        }
+        Comparison::of_sections(sections)
+    }
+
+    fn of_sections(mut sections: Vec<(SectionName, Diff)>) -> Comparison {
+        let total = Diff::total_of(sections.iter().map(|(_, diff)| diff));
+        sections.retain(|(_, diff)| !diff.is_empty());
+        // A long report may be cut short, so the parts that delete come first.
+        sections.sort_by_key(|(_, diff)| diff.deleted.is_empty());
+        Comparison { total, sections: Some(sections), is_of_clusters: false, moves: Vec::new() }
     }
 
     pub fn of_clusters(old: &Changed, new: &Changed, schemas: Schemas<'_>) -> Comparison {
@@ -72,26 +113,17 @@ impl Comparison {
             }
         }
 
-        let all = |side: &Changed| side.objects().cloned().collect::<Vec<Value>>();
-        let changes = Diff::between(&all(old), &all(new), schemas).changes;
-        let mut total = Diff { changes, unchanged: new.objects_elsewhere, ..Diff::default() };
         let mut sections = Vec::new();
         for name in before.keys().chain(after.keys()).copied().collect::<BTreeSet<_>>() {
             let objects = |side: &ByKustomization<'_>| -> Vec<Value> {
                 side.get(name).into_iter().flat_map(BTreeMap::values).map(|object| (*object).clone()).collect()
             };
             let diff = Diff::between(&objects(&before), &objects(&after), schemas);
-            total.added.extend_from_slice(&diff.added);
-            total.deleted.extend_from_slice(&diff.deleted);
-            total.changed += diff.changed;
-            total.unchanged += diff.unchanged;
-            if !diff.is_empty() {
-                sections.push((name.clone(), diff));
-            }
+            sections.push((SectionName::Kustomization(name.clone()), diff));
         }
-        // A long report may be cut short, so the Kustomizations that delete come first.
-        sections.sort_by_key(|(_, diff)| diff.deleted.is_empty());
-        Comparison { total, sections: Some(sections), moves }
+        let mut comparison = Comparison { is_of_clusters: true, moves, ..Comparison::of_sections(sections) };
+        comparison.total.unchanged += new.objects_elsewhere;
+        comparison
     }
 
     pub fn is_empty(&self) -> bool {

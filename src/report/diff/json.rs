@@ -1,20 +1,27 @@
 //! A diff as JSON, for other programs. Nothing in it is cut short.
 
-use super::{Comparison, Diff, Group, KustomizationName};
+use super::{Comparison, Diff, Group, KustomizationName, SectionName};
 use crate::data::value::{Value, literal};
 use crate::k8s::Identity;
 
 impl Comparison {
-    /// A comparison of clusters has the same fields as any other, and two more.
+    /// A comparison in parts has the same fields as any other, and a list of its parts.
     pub fn json(&self) -> Value {
         let mut json = self.total.json();
         let Some(sections) = &self.sections else { return json };
         let name_json = |name: &KustomizationName| literal!({"namespace": name.namespace, "name": name.name});
-        let mut kustomizations = Vec::new();
+        let mut parts = Vec::new();
         for (name, diff) in sections {
-            let mut section = name_json(name);
-            section.deep_merge(&diff.json());
-            kustomizations.push(section);
+            let mut part = match name {
+                SectionName::Kustomization(name) => name_json(name),
+                SectionName::Path(path) => literal!({"path": path}),
+            };
+            part.deep_merge(&diff.json());
+            parts.push(part);
+        }
+        if !self.is_of_clusters {
+            json.make_map().insert("overlays", parts);
+            return json;
         }
         let mut moves = Vec::new();
         for moved in &self.moves {
@@ -23,7 +30,7 @@ impl Comparison {
             entry.deep_merge(&literal!({"from": from, "to": to, "mayBePruned": moved.may_be_pruned}));
             moves.push(entry);
         }
-        json.make_map().insert("kustomizations", kustomizations);
+        json.make_map().insert("kustomizations", parts);
         json.make_map().insert("moved", moves);
         json
     }
@@ -34,9 +41,16 @@ impl Diff {
         let added: Value = self.added.iter().map(identity_json).collect();
         let deleted: Value = self.deleted.iter().map(identity_json).collect();
         let changes: Value = self.changes.iter().map(group_json).collect();
+        let mut replaced = Vec::new();
+        for (former, current) in &self.replaced {
+            let mut entry = identity_json(current);
+            entry.make_map().insert("formerName", former.name.clone());
+            replaced.push(entry);
+        }
         literal!({
             "added": added,
             "deleted": deleted,
+            "replaced": replaced,
             "changes": changes,
             "changed": self.changed,
             "unchanged": self.unchanged,

@@ -3,6 +3,7 @@
 use super::wording::{by_kind, name_list, subject};
 use super::{Comparison, Diff, Group};
 use crate::k8s::Identity;
+use crate::report::markdown::escape;
 
 /// Code hosts limit the size of a comment, so the table ends before it grows past this.
 const MAX_TABLE_BYTES: usize = 30_000;
@@ -39,7 +40,7 @@ impl Comparison {
             ));
         }
         for (name, diff) in sections {
-            rows.push(format!("| *In {}:* | | | | |\n", escape(&name.title)));
+            rows.push(format!("| *In {}:* | | | | |\n", escape(name.title())));
             rows.extend(diff.table_rows());
         }
         rows
@@ -81,17 +82,4 @@ fn cell_of_names(objects: &[&Identity]) -> String {
 
 fn code(text: &str) -> String {
     format!("<code>{}</code>", escape(text))
-}
-
-/// Names and values come from parents, so they must not be able to format the page.
-fn escape(text: &str) -> String {
-    let mut escaped = String::new();
-    for character in text.chars() {
-        if "<>&|`*_[]\\@~$!#".contains(character) {
-            escaped += &format!("&#{};", u32::from(character));
-        } else {
-            escaped.push(character);
-        }
-    }
-    escaped
 }

@@ -3,32 +3,38 @@
 mod comparison;
 mod effects;
 mod fields;
+mod generated;
 mod ignore;
+mod immutable;
 mod json;
 mod lines;
 mod markdown;
+mod stored;
 mod text;
 mod wording;
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-pub use comparison::{Applied, Changed, Comparison, KustomizationName};
+pub use comparison::{Applied, Changed, Comparison, KustomizationName, Overlay, SectionName};
 pub use ignore::remove_fields;
 
+use self::stored::Storage;
 use crate::data::encoding::sha256;
 use crate::data::value::{FieldPath, Value};
 use crate::k8s::{Identity, annotations};
 
-/// Finds the `openAPIV3Schema` of an object's kind, which tells which of its fields are immutable.
+/// Finds the `openAPIV3Schema` of a custom kind, which tells its defaults and its immutable fields.
 pub type Schemas<'a> = &'a dyn Fn(&Value) -> Option<Value>;
 
 #[derive(Debug, Default)]
 pub struct Diff {
     pub added: Vec<Identity>,
     pub deleted: Vec<Identity>,
+    /// The old and the new identity of each generated object that has a new hash in its name. It counts as changed.
+    pub replaced: Vec<(Identity, Identity)>,
     /// Changes to immutable fields come first, then those that restart pods, then the rest. Within each of these,
     /// a change that reaches more objects comes earlier.
     pub changes: Vec<Group>,
@@ -39,7 +45,7 @@ pub struct Diff {
 }
 
 /// One change to one field, and all the objects that get it.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Group {
     pub change: Change,
     /// Each object comes with the full path that the field has in it.
@@ -61,6 +67,9 @@ pub struct Change {
     pub restarts: bool,
     /// The API server refuses the change, so the object must be deleted and created again.
     pub immutable: bool,
+    /// The object is generated, and gives way to one with another hash in its name.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub replaces: bool,
 }
 
 /// One field that differs between two versions of an object.
@@ -72,41 +81,59 @@ struct Difference {
     new: Option<Value>,
 }
 
+/// Returns true if `label` names `field` or something inside it.
+fn is_under(label: &str, field: &str) -> bool {
+    label.strip_prefix(field).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[', ' ']))
+}
+
 impl Diff {
     pub fn between(old: &[Value], new: &[Value], schemas: Schemas<'_>) -> Diff {
         let old = by_identity(old);
         let new = by_identity(new);
-        let mut diff = Diff::default();
+        let mut diff = Diff { replaced: generated::pairs(&old, &new), ..Diff::default() };
+        let former_names: BTreeMap<Identity, Identity> =
+            diff.replaced.iter().map(|(former, current)| (current.clone(), former.clone())).collect();
+        let gone_by_replacement: BTreeSet<&Identity> = former_names.values().collect();
         for identity in old.keys() {
-            if !new.contains_key(identity) {
+            if !new.contains_key(identity) && !gone_by_replacement.contains(identity) {
                 diff.deleted.push(identity.clone());
             }
         }
 
-        let mut groups: BTreeMap<String, Group> = BTreeMap::new();
+        let mut storage = Storage::new(schemas);
+        let mut groups = Vec::new();
         for (identity, after) in &new {
-            let Some(before) = old.get(identity) else {
+            let Some(before) = old.get(former_names.get(identity).unwrap_or(identity)) else {
                 diff.added.push(identity.clone());
                 continue;
             };
-            let differences = fields::compare(before, &without_new_parent_annotation(before, after));
-            if differences.is_empty() {
+            let changes = if before == after { Vec::new() } else { changes_in(before, after, &mut storage) };
+            if changes.is_empty() {
                 diff.unchanged += 1;
-                continue;
+            } else {
+                diff.changed += 1;
             }
-            diff.changed += 1;
-            let schema = schemas(after);
-            for difference in differences {
-                let change = effects::describe(&difference, before, after, schema.as_ref());
-                let group = groups.entry(change.group_key()).or_insert(Group { change, objects: Vec::new() });
-                group.objects.push((identity.clone(), difference.label));
+            for (change, label) in changes {
+                groups.push(Group { change, objects: vec![(identity.clone(), label)] });
             }
         }
-
-        diff.changes = groups.into_values().collect();
-        diff.changes
-            .sort_by_key(|Group { change, objects }| Reverse((change.immutable, change.restarts, objects.len())));
+        diff.changes = merge(groups);
         diff
+    }
+
+    /// Returns one diff that holds all of `parts`.
+    fn total_of<'a>(parts: impl Iterator<Item = &'a Diff>) -> Diff {
+        let mut total = Diff::default();
+        for part in parts {
+            total.added.extend_from_slice(&part.added);
+            total.deleted.extend_from_slice(&part.deleted);
+            total.replaced.extend_from_slice(&part.replaced);
+            total.changes.extend_from_slice(&part.changes);
+            total.changed += part.changed;
+            total.unchanged += part.unchanged;
+        }
+        total.changes = merge(total.changes);
+        total
     }
 
     pub fn is_empty(&self) -> bool {
@@ -114,12 +141,35 @@ impl Diff {
     }
 }
 
+/// Returns the changes between two versions of an object, each with the full label of its field.
+fn changes_in(before: &Value, after: &Value, storage: &mut Storage<'_>) -> Vec<(Change, String)> {
+    let after = without_new_parent_annotation(before, after);
+    let versions = storage.versions(before, &after);
+    let mut differences = versions.differences();
+    // A new hash follows from the other changes, and would keep equal ones from being grouped.
+    if differences.len() > 1 {
+        differences.retain(|difference| difference.label != "metadata.name");
+    }
+    differences.into_iter().map(|difference| (effects::describe(&difference, &versions), difference.label)).collect()
+}
+
+/// Joins the groups that have the same change, and puts them in order.
+fn merge(groups: Vec<Group>) -> Vec<Group> {
+    let mut by_key: BTreeMap<String, Group> = BTreeMap::new();
+    for Group { change, objects } in groups {
+        by_key.entry(change.group_key()).or_insert(Group { change, objects: Vec::new() }).objects.extend(objects);
+    }
+    let mut merged: Vec<Group> = by_key.into_values().collect();
+    merged.sort_by_key(|Group { change, objects }| Reverse((change.immutable, change.restarts, objects.len())));
+    merged
+}
+
 impl Change {
     /// Returns a text that only identical changes share. It also orders the groups that rank the same.
     fn group_key(&self) -> String {
         // JSON writes an absent field as it writes null, so the last two parts tell them apart.
-        let Change { kind, field, old, new, restarts, immutable } = self;
-        let parts = (kind, field, old, new, restarts, immutable, old.is_some(), new.is_some());
+        let Change { kind, field, old, new, restarts, immutable, replaces } = self;
+        let parts = (kind, field, old, new, restarts, immutable, replaces, old.is_some(), new.is_some());
         serde_json::to_string(&parts).unwrap_or_default()
     }
 }

@@ -1,60 +1,85 @@
-//! A diff as text for a terminal.
+//! A diff as text, for a terminal or a commit message.
 
 use super::wording::{by_kind, name_list, subject};
 use super::{Comparison, Diff};
+use crate::data::encoding::on_one_line;
 use crate::k8s::Identity;
 
 const MAX_NAMES: usize = 20;
 
+#[derive(Clone, Copy, PartialEq)]
+enum Detail {
+    Usual,
+    AllNames,
+    /// A value is shown only if it is one plain word.
+    PlainValues,
+}
+
 impl Comparison {
     /// The last line is the summary.
     pub fn text(&self, name_all: bool) -> String {
-        let mut text = String::new();
+        let lines = self.lines(if name_all { Detail::AllNames } else { Detail::Usual });
+        lines.iter().chain([&self.summary()]).map(|line| on_one_line(line) + "\n").collect()
+    }
+
+    /// Code hosts act on text such as `[skip ci]`, `fixes #12` and `@team` in a commit message. In these lines, no
+    /// name or value can spell such a thing.
+    pub fn lines_for_commit(&self) -> Vec<String> {
+        let harmless =
+            |line: &String| on_one_line(line).replace('[', "(").replace(']', ")").replace(['#', '@', '*'], "_");
+        self.lines(Detail::PlainValues).iter().map(harmless).collect()
+    }
+
+    fn lines(&self, detail: Detail) -> Vec<String> {
+        let Some(sections) = &self.sections else { return self.total.lines(detail) };
+        let mut lines = Vec::new();
         for moved in &self.moves {
-            text += &format!("{} MOVES {}\n", moved.object, moved.route());
+            lines.push(format!("{} MOVES {}", moved.object, moved.route()));
         }
-        match &self.sections {
-            None => text += &self.total.lines(name_all),
-            Some(sections) => {
-                for (name, diff) in sections {
-                    text += &format!("{}:\n", name.title);
-                    for line in diff.lines(name_all).lines() {
-                        text += &format!("  {line}\n");
-                    }
-                }
-            }
+        for (name, diff) in sections {
+            lines.push(format!("{}:", name.title()));
+            lines.extend(diff.lines(detail).iter().map(|line| format!("  {line}")));
         }
-        format!("{text}{}\n", self.summary())
+        lines
     }
 }
 
 impl Diff {
-    /// Writes a line for each group. Deleted objects are always named, and with `name_all` the others are too.
-    fn lines(&self, name_all: bool) -> String {
+    /// Writes a line for each group. Deleted objects are always named.
+    fn lines(&self, detail: Detail) -> Vec<String> {
+        let name_all = detail == Detail::AllNames;
         let name_limit = if name_all { usize::MAX } else { MAX_NAMES };
-        let mut text = String::new();
+        let mut lines = Vec::new();
         for (kind, objects) in by_kind(&self.deleted) {
-            text += &format!("{} DELETED\n", subject(kind, &objects));
-            text += &line_of_names(&objects, name_limit);
+            lines.push(format!("{} DELETED", subject(kind, &objects)));
+            lines.extend(line_of_names(&objects, name_limit));
         }
         for group in &self.changes {
             let [old, new] = group.change.shown_values();
-            text += &format!("{}: {} {old} -> {new}\n", group.headline(), group.change.field);
+            let mut line = format!("{}: {}", group.headline(), group.change.field);
+            if detail != Detail::PlainValues || (is_plain_word(&old) && is_plain_word(&new)) {
+                line += &format!(" {old} -> {new}");
+            }
+            lines.push(line);
             if name_all {
-                text += &line_of_names(&group.identities(), name_limit);
+                lines.extend(line_of_names(&group.identities(), name_limit));
             }
         }
         for (kind, objects) in by_kind(&self.added) {
-            text += &format!("{} added\n", subject(kind, &objects));
+            lines.push(format!("{} added", subject(kind, &objects)));
             if name_all {
-                text += &line_of_names(&objects, name_limit);
+                lines.extend(line_of_names(&objects, name_limit));
             }
         }
-        text
+        lines
     }
 }
 
 /// Returns nothing for a single object, which the line before has named already.
-fn line_of_names(objects: &[&Identity], limit: usize) -> String {
-    if objects.len() > 1 { format!("    {}\n", name_list(objects, limit)) } else { String::new() }
+fn line_of_names(objects: &[&Identity], limit: usize) -> Option<String> {
+    if objects.len() > 1 { Some(format!("    {}", name_list(objects, limit))) } else { None }
+}
+
+fn is_plain_word(text: &str) -> bool {
+    text.chars().all(|character| character.is_ascii_alphanumeric() || "\"()+-./:".contains(character))
 }

@@ -12,7 +12,7 @@ use crate::k8s::{Identity, names};
 const MAX_VALUE_BYTES: usize = 1000;
 
 impl Comparison {
-    pub(super) fn summary(&self) -> String {
+    pub fn summary(&self) -> String {
         let Diff { added, deleted, changed, unchanged, .. } = &self.total;
         if self.is_empty() {
             return format!("No changes in {unchanged} objects.");
@@ -38,6 +38,8 @@ impl Group {
             "must be recreated (immutable field)"
         } else if self.change.restarts {
             if is_single { "restarts" } else { "restart" }
+        } else if self.change.replaces {
+            if is_single { "is replaced" } else { "are replaced" }
         } else if is_single {
             "changes"
         } else {

@@ -34,7 +34,7 @@ jobs:
           gh release download v0.1.0 --repo "$RELEASES" --pattern krm-expand-linux-amd64 --output "$RUNNER_TEMP/krm-expand"
           sudo install "$RUNNER_TEMP/krm-expand" /usr/local/bin/
       - run: krm-expand test package
-      - run: krm-expand check --strict --cluster "clusters/$ENVIRONMENT"
+      - run: krm-expand check --strict --format github --cluster "clusters/$ENVIRONMENT"
       - name: Comment the diff
         if: github.event_name == 'pull_request'
         env:
@@ -45,4 +45,4 @@ jobs:
           gh pr comment "$NUMBER" --body-file "$RUNNER_TEMP/diff.md"
       - name: Publish
         if: github.event_name == 'push'
-        run: krm-expand publish git --repo origin --branch "$ENVIRONMENT" --cluster "clusters/$ENVIRONMENT"
+        run: krm-expand publish git --check --repo origin --branch "$ENVIRONMENT" --cluster "clusters/$ENVIRONMENT"

@@ -12,7 +12,7 @@ use crate::data::value::{Value, literal};
 use crate::diagnostic::{Checked, Diagnostic, Diagnostics, Errors, Site};
 use crate::expand::{Attempt, HostPolicy, Inputs, Item, Origin, Session};
 use crate::host::flux::post_build;
-use crate::host::function::SourceIndex;
+use crate::host::function::{Rename, SourceIndex};
 use crate::host::render::{Project, Unit, to_values};
 use crate::k8s::{Identity, Object};
 use crate::report::diff::{Applied, Changed, KustomizationName};
@@ -26,13 +26,11 @@ impl Cluster {
             Unit::of(Session::without_definitions(Inputs::new("", HostPolicy::Built, Vec::new())), Vec::new());
         plain.session.report(applied_twice(&builds, &others));
         plain.calls.push(self.expansion.session);
-        let mut sources = Vec::new();
         for unit in self.function_units {
             plain.calls.extend(unit.calls);
-            sources.extend(unit.sources.into_objects());
+            plain.sources.append(unit.sources);
         }
-        plain.sources = SourceIndex::of(sources);
-        Project { plain, others, packages: self.packages, allows_clashes_between_units: true, is_flux_cluster: true }
+        Project { plain, others, packages: self.packages, is_flux_cluster: true }
     }
 
     fn unit_of(&self, build: &Build) -> Unit {
@@ -48,7 +46,12 @@ impl Cluster {
                 }
             }
         }
-        let sources = SourceIndex::of(build.resources.iter().map(|resource| resource.object().clone()));
+        let mut sources = SourceIndex::of(build.resources.iter().map(|resource| resource.object().clone()));
+        for resource in &build.resources {
+            let (prefix, suffix) = resource.affixes.last().cloned().unwrap_or_default();
+            let namespace = resource.namespace().unwrap_or_default().to_owned();
+            sources.add_rename(resource.object(), &Rename { namespace, prefix, suffix });
+        }
         inputs.diagnostics.relocate(|object| sources.source_of(object).or_else(|| parent_of(object, &sources)));
         Unit { sources, ..Unit::of(Session::without_definitions(inputs), Vec::new()) }
     }

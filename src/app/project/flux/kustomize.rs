@@ -15,6 +15,7 @@ use crate::app::project::kustomize::{self, Options};
 use crate::data::value::{Value, literal};
 use crate::data::yaml::{self, SourceText};
 use crate::diagnostic::Diagnostics;
+use crate::diagnostic::secrets::Secrets;
 use crate::k8s::Object;
 use crate::lang::manifest;
 
@@ -81,12 +82,24 @@ fn run(build: &Build, expansion: &Expansion, repository: &Repository, options: &
     let run =
         command.output().with_context(|| format!("it needs kustomize, but `{}` cannot be run", program.display()))?;
     if !run.status.success() {
-        let stderr = String::from_utf8_lossy(&run.stderr);
+        let stderr = secrets_of(build, expansion).hide(&String::from_utf8_lossy(&run.stderr));
         let lines: Vec<&str> = stderr.lines().filter(|line| !line.starts_with("# Warning:")).collect();
         let cause = lines.join("\n").replace(&root.display().to_string(), &repository.name_of(""));
         bail!("kustomize cannot build {}: {}", repository.name_of(&build.folder), cause.trim_start_matches("Error: "));
     }
     Ok(run.stdout)
+}
+
+/// Collects the data of the build's Secrets, since a message from kustomize may quote a whole object.
+fn secrets_of(build: &Build, expansion: &Expansion) -> Secrets {
+    let secrets = Secrets::default();
+    for file in build.inputs.values() {
+        let content = expansion.entry_of(file).load().unwrap_or_default();
+        for document in yaml::read(&String::from_utf8_lossy(&content)).unwrap_or_default() {
+            secrets.add_data_of(&document.root.value);
+        }
+    }
+    secrets
 }
 
 fn write(file: &Path, content: &[u8]) -> Result<()> {

@@ -9,6 +9,7 @@ mod called;
 mod functions;
 mod load_restrictor;
 mod order;
+mod renames;
 mod scan;
 mod shortcut;
 mod stand_in;
@@ -121,7 +122,7 @@ fn run(directory: &Path, scan: &Scan, steps: Steps, settings: &Settings, options
         format!("{} is a kustomization, but `{}` cannot be run", directory.display(), program.display())
     })?;
 
-    let stderr = String::from_utf8_lossy(&finished.stderr).into_owned();
+    let stderr = scan.conceal(&String::from_utf8_lossy(&finished.stderr));
     let traces = stand_in.traces()?;
     if !finished.status.success() {
         let cause = wrapper.shorten_error(stderr.trim().trim_start_matches("Error: "));

@@ -6,10 +6,12 @@ use std::path::{Path, PathBuf};
 
 use super::functions::Functions;
 use super::load_restrictor::{self, OutsideFile};
+use super::renames::Renames;
 use crate::app::io::files;
 use crate::data::value::Value;
 use crate::data::yaml::{self, SourceText};
 use crate::diagnostic::Diagnostics;
+use crate::diagnostic::secrets::Secrets;
 use crate::k8s::Object;
 use crate::lang::manifest;
 
@@ -42,6 +44,10 @@ pub struct Scan {
     pub top: Value,
     /// The objects of its resource and function files, before any patch.
     pub sources: Vec<Object>,
+    /// The namespaces and names that those objects get.
+    pub renames: Renames,
+    /// The content of every kustomization file.
+    kustomizations: Vec<Value>,
     /// The real path of the folder of each kustomization.
     pub folders: BTreeSet<PathBuf>,
     pub functions: Functions,
@@ -58,6 +64,17 @@ impl Scan {
         let mut scanner = Scanner { scan, seen: BTreeSet::new() };
         scanner.read_folder(directory, Content::Objects);
         scanner.scan
+    }
+
+    /// Masks the data of the build's Secrets in a message from kustomize, which may quote a whole object.
+    pub fn conceal(&self, message: &str) -> String {
+        let secrets = Secrets::default();
+        if !message.is_empty() {
+            for value in self.sources.iter().map(|source| &source.value).chain(&self.kustomizations) {
+                secrets.add_data_of(value);
+            }
+        }
+        secrets.hide(message)
     }
 
     pub fn adds_build_metadata(&self) -> bool {
@@ -121,6 +138,8 @@ impl Scanner {
         if !self.seen.insert((real_path.clone(), content)) {
             return;
         }
+        self.scan.renames.add_folder(&real_path, &kustomization);
+        self.scan.kustomizations.push(kustomization.clone());
         self.scan.folders.insert(real_path);
         if !has_only(&kustomization, &EDITING_FIELDS) {
             self.scan.has_late_steps = true;
@@ -152,6 +171,7 @@ impl Scanner {
         }
         let path = directory.join(entry);
         if path.is_dir() {
+            self.scan.renames.add_inclusion(directory, &path);
             self.read_folder(&shortest_form(path), content);
         } else if path.is_file() {
             self.read_file(directory, &path, content);
@@ -165,6 +185,7 @@ impl Scanner {
         let mut diagnostics = Diagnostics::default();
         let objects = files::load(file, &mut diagnostics);
         if content == Content::Objects {
+            self.scan.renames.add_objects(directory, &objects);
             self.scan.sources.extend(objects);
             return;
         }

@@ -1,0 +1,88 @@
+//! Shows diagnostics to other programs: as JSON, and as annotations for GitHub Actions.
+
+use super::{Diagnostic, Diagnostics, Location};
+use crate::data::value::{Map, Value, literal};
+
+impl Diagnostics {
+    /// Returns a list with one entry for each diagnostic. A field that is not known is left out.
+    pub fn json(&self) -> Value {
+        self.iter().map(Diagnostic::json).collect()
+    }
+
+    /// Returns one workflow command for each diagnostic. `in_repository` turns a file's name into its path from the
+    /// top of the repository, which GitHub needs to find the line.
+    pub fn github_annotations(&self, in_repository: impl Fn(&str) -> String) -> String {
+        let mut commands = String::new();
+        for diagnostic in self.shown() {
+            let mut properties = Vec::new();
+            let mut text = diagnostic.headline();
+            if let Some(Location { file: Some(file), position, .. }) = diagnostic.primary_location() {
+                properties.push(format!("file={}", escape_property(&in_repository(&file))));
+                if let Some((line, column)) = position {
+                    properties.push(format!("line={line},col={column}"));
+                }
+            }
+            properties.push("title=krm-expand".to_owned());
+            for (label, site) in &diagnostic.related {
+                text += &format!("\n{label}: {}", site.locate());
+            }
+            if let Some(hint) = &diagnostic.0.hint {
+                text += &format!("\nhint: {hint}");
+            }
+            commands += &format!("::{} {}::{}\n", diagnostic.severity.name(), properties.join(","), escape_data(&text));
+        }
+        commands
+    }
+}
+
+impl Diagnostic {
+    fn json(&self) -> Value {
+        let mut entry = Map::new();
+        entry.insert("severity", self.severity.name());
+        entry.insert("message", self.message.as_str());
+        if let Some((identity, api_version)) = &self.object {
+            let (kind, namespace, name) = (&*identity.kind, &*identity.namespace, &*identity.name);
+            entry.insert(
+                "object",
+                literal!({"apiVersion": api_version, "kind": kind, "namespace": namespace, "name": name}),
+            );
+        }
+        if let Some(field) = &self.0.field {
+            entry.insert("field", field.as_str());
+        }
+        if let Some(location) = self.primary_location() {
+            add_location(&mut entry, location);
+        }
+        if let Some(hint) = &self.0.hint {
+            entry.insert("hint", hint.as_str());
+        }
+        let mut related = Vec::new();
+        for (label, site) in &self.related {
+            let mut place = Map::new();
+            place.insert("label", label.as_str());
+            add_location(&mut place, site.locate());
+            related.push(Value::from(place));
+        }
+        entry.insert("related", related);
+        entry.into()
+    }
+}
+
+fn add_location(entry: &mut Map, location: Location) {
+    if let Some(file) = location.file {
+        entry.insert("file", file);
+    }
+    if let Some((line, column)) = location.position {
+        entry.insert("line", line as i64);
+        entry.insert("column", column as i64);
+    }
+}
+
+/// A line break would end the command, and let the rest of a user's text be read as another.
+fn escape_data(text: &str) -> String {
+    text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")
+}
+
+fn escape_property(text: &str) -> String {
+    escape_data(text).replace(':', "%3A").replace(',', "%2C")
+}
