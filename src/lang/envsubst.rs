@@ -86,6 +86,16 @@ pub fn is_disabled(object: &Value) -> bool {
     metadata["labels"][OPT_OUT].text() == "disabled" || metadata["annotations"][OPT_OUT].text() == "disabled"
 }
 
+/// Returns the names of the variables that `text` reads, up to its first mistake.
+pub fn variables_in(text: &str) -> Vec<String> {
+    let names = std::cell::RefCell::new(Vec::new());
+    _ = expand(text, &|name| {
+        names.borrow_mut().push(name.to_owned());
+        Some(String::new())
+    });
+    names.into_inner()
+}
+
 /// Replaces every substitution in `text`. As in Flux's strict mode, a variable with no value and no default is an error.
 pub fn expand(text: &str, variables: Variables<'_>) -> Result<String> {
     let mut parser = Parser { rest: text, variables, depth: 0 };

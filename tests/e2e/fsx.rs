@@ -144,3 +144,26 @@ fn a_run_killed_after_any_call_and_repeated_leaves_one_file_system() {
         }
     }
 }
+
+#[test]
+fn a_final_backup_is_taken_only_where_aws_allows_one() {
+    let link = json!([{"AssociationId": "dra-0123456789abcdef0"}]);
+    for (deployment_type, associations, has_import_path, backups) in [
+        ("PERSISTENT_2", json!([]), false, 1),
+        ("PERSISTENT_2", link, false, 0),
+        ("PERSISTENT_2", json!([]), true, 0),
+        ("SCRATCH_2", json!([]), false, 0),
+    ] {
+        let fsx = Fsx::fake();
+        fsx.run("data", json!({"deploymentType": deployment_type}));
+        assert_eq!(fsx.systems()[0]["FileSystemTypeVersion"], "2.15");
+        fsx.state(json!({"associations": associations}));
+        if has_import_path {
+            fsx.edit_by_hand(|system| {
+                system["LustreConfiguration"]["DataRepositoryConfiguration"] = json!({"ImportPath": "s3://data"});
+            });
+        }
+        fsx.run("data", json!({"deploymentType": deployment_type, "state": "Absent"}));
+        assert_eq!((fsx.systems().len(), fsx.state(json!({}))["backups"].take()), (0, json!(backups)));
+    }
+}

@@ -22,6 +22,7 @@ from botocore.validate import ParamValidator
 MODEL = botocore.session.get_session().get_service_model("fsx")
 SIGNER = SigV4Auth(Credentials("test-key", "aws-s3cr3t"), "fsx", "eu-west-1")
 state = {"systems": {}, "tokens": {}, "due": [], "unseen": {}, "calls": 0, "writes": [], "killAt": None}
+state |= {"associations": [], "backups": 0}
 
 
 class Refusal(Exception):
@@ -66,7 +67,7 @@ def describe(request):
 
 def create(request):
     identifier = f"fs-{len(state['tokens']):017x}"
-    system = {key: value for key, value in request.items() if key != "ClientRequestToken"} | {
+    system = {key: value for key, value in request.items() if key not in ("ClientRequestToken", "SecurityGroupIds")} | {
         "FileSystemId": identifier,
         "ResourceARN": f"arn:aws:fsx:eu-west-1:123456789012:file-system/{identifier}",
         "DNSName": f"{identifier}.fsx.example.com",
@@ -97,6 +98,11 @@ def update(request):
 def delete(request):
     system = find(request["FileSystemId"])
     require(system["Lifecycle"] != "DELETING", "BadRequest")
+    lustre = system["LustreConfiguration"]
+    if not request.get("LustreConfiguration", {}).get("SkipFinalBackup", True):
+        is_linked = "DataRepositoryConfiguration" in lustre or state["associations"]
+        require(lustre["DeploymentType"].startswith("PERSISTENT") and not is_linked, "BadRequest", "no backup is possible")
+        state["backups"] += 1
     system["Lifecycle"] = "DELETING"
     later(system["FileSystemId"], None)
     return {"FileSystemId": system["FileSystemId"], "Lifecycle": "DELETING"}
@@ -147,7 +153,10 @@ class Handler(BaseHTTPRequestHandler):
         request, shapes = json.loads(body), MODEL.operation_model(operation)
         report = ParamValidator().validate(request, shapes.input_shape)
         require(not report.has_errors(), "BadRequest", report.generate_report())
-        reply = describe(request) if operation == "DescribeFileSystems" else write(operation, request)
+        if operation == "DescribeDataRepositoryAssociations":
+            reply = {"Associations": state["associations"]}
+        else:
+            reply = describe(request) if operation == "DescribeFileSystems" else write(operation, request)
         report = ParamValidator().validate(reply, shapes.output_shape)
         require(not report.has_errors(), "FaultOfTheFake", report.generate_report())
         return reply

@@ -10,6 +10,8 @@ spec:
     description: An Amazon FSx for Lustre file system.
     spec:
       subnetId: string | required=true immutable=true pattern="^subnet-[0-9a-f]{8,}$"
+      securityGroupIds: '[]string | immutable=true maxItems=50 description="They must allow TCP 988 and 1018-1023. Without any, the default group of the VPC is used."'
+      lustreVersion: string | default="2.15" immutable=true enum="2.12,2.15" description="For a new file system. Current clients cannot mount 2.10."
       deploymentType: string | default=PERSISTENT_2 immutable=true enum="PERSISTENT_2,SCRATCH_2"
       storageGiB: integer | default=1200 minimum=1200 validation="self == 1200 || self % 2400 == 0" description="It can only grow."
       compressed: boolean | default=false
@@ -33,6 +35,8 @@ spec:
             owner: ${values.environment}/${schema.metadata.namespace}/${schema.metadata.name}
             adopt: ${schema.spec.?adopt.orValue(omit())}
             subnetId: ${schema.spec.subnetId}
+            securityGroupIds: ${schema.spec.?securityGroupIds.orValue(omit())}
+            lustreVersion: ${schema.spec.lustreVersion}
             deploymentType: ${schema.spec.deploymentType}
             storageGiB: ${schema.spec.storageGiB}
             compression: "${schema.spec.compressed ? 'LZ4' : 'NONE'}"

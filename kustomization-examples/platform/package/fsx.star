@@ -29,14 +29,28 @@ def delete(input, ctx):
         return
     id = system["FileSystemId"]
     if system.get("Lifecycle") != "DELETING":
-        # Lustre takes no final backup unless it is asked to, and scratch file systems can have none.
-        is_saved = system["LustreConfiguration"]["DeploymentType"].startswith("PERSISTENT") and system.get("Lifecycle") != "FAILED"
-        _call(ctx, "DeleteFileSystem", {
-            "FileSystemId": id,
-            "ClientRequestToken": _token("delete", id),
-            "LustreConfiguration": {"SkipFinalBackup": not is_saved},
-        })
+        _start_deletion(ctx, system)
     _poll(ctx, id, lambda now: now == None)
+
+def _start_deletion(ctx, system):
+    """Takes a final backup where AWS allows one: of a persistent file system that is not linked to a data repository."""
+    id, lustre = system["FileSystemId"], system["LustreConfiguration"]
+
+    def request(is_saved):
+        token = _token("delete", id, is_saved)
+        return {"FileSystemId": id, "ClientRequestToken": token, "LustreConfiguration": {"SkipFinalBackup": not is_saved}}
+
+    is_persistent = lustre["DeploymentType"].startswith("PERSISTENT")
+    if is_persistent and "DataRepositoryConfiguration" not in lustre and system.get("Lifecycle") != "FAILED":
+        answer = _call(ctx, "DeleteFileSystem", request(True), tolerated = ("FileSystemNotFound", "BadRequest"))
+        if not answer.get("__type", "").endswith("BadRequest"):
+            return
+
+        # An association is a link too, though the file system does not list it.
+        filters = [{"Name": "file-system-id", "Values": [id]}]
+        if not _call(ctx, "DescribeDataRepositoryAssociations", {"Filters": filters}).get("Associations"):
+            fail("DeleteFileSystem: %s" % json.encode(answer))
+    _call(ctx, "DeleteFileSystem", request(False))
 
 def _call(ctx, operation, body, tolerated = "FileSystemNotFound"):
     headers = {"Content-Type": "application/x-amz-json-1.1", "X-Amz-Target": "AWSSimbaAPIService_v20180301." + operation}
@@ -87,12 +101,16 @@ def _create(input, ctx):
     if input["deploymentType"] == "PERSISTENT_2":
         lustre["PerUnitStorageThroughput"] = 125
 
+    # FSx never reports a file system's security groups, so they count only here.
+    groups = {"SecurityGroupIds": input["securityGroupIds"]} if input.get("securityGroupIds") else {}
+
     # A run that died before the tag could be seen sends the same token again, and gets the same file system.
     token = _token(input["owner"], input["subnetId"], input["deploymentType"])
     for _ in range(POLLS):
-        system = _call(ctx, "CreateFileSystem", {
+        system = _call(ctx, "CreateFileSystem", groups | {
             "ClientRequestToken": token,
             "FileSystemType": "LUSTRE",
+            "FileSystemTypeVersion": input["lustreVersion"],
             "SubnetIds": [input["subnetId"]],
             "StorageCapacity": input["storageGiB"],
             "LustreConfiguration": lustre,

@@ -1,10 +1,14 @@
 //! What every command that uses the network starts with.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
 use reqwest::{Certificate, Client, redirect};
 use rustls::crypto::CryptoProvider;
+
+pub const USER_AGENT: &str = concat!("krm-expand/", env!("CARGO_PKG_VERSION"));
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 /// Returns the `ring` provider. Of the two that rustls offers, it is the one that builds with a C compiler alone.
 #[allow(deprecated, reason = "it lacks only post-quantum key exchange")]
@@ -33,5 +37,39 @@ pub fn client(ca: Option<&str>, timeout: Duration) -> Result<Client> {
             webpki_root_certs::TLS_SERVER_ROOT_CERTS.iter().flat_map(|der| Certificate::from_der(der)),
         ),
     };
-    builder.user_agent(concat!("krm-expand/", env!("CARGO_PKG_VERSION"))).build().context("cannot set up TLS")
+    builder.user_agent(USER_AGENT).build().context("cannot set up TLS")
+}
+
+/// Returns the pause before a retry. It doubles each time, and has a random part, so that clients that failed together
+/// do not come back together.
+pub fn backoff(retries: u32) -> Duration {
+    LONGEST_PAUSE.min(FIRST_PAUSE.saturating_mul(1 << retries.min(20))).mul_f64(0.5 + fastrand::f64() / 2.0)
+}
+
+/// Reads a `Retry-After` header, which holds a number of seconds or a date.
+pub fn retry_after(header: &str, now: SystemTime) -> Option<Duration> {
+    if let Ok(seconds) = header.trim().parse() {
+        return Some(Duration::from_secs(seconds));
+    }
+    let date = chrono::DateTime::parse_from_rfc2822(header).ok()?;
+    SystemTime::from(date).duration_since(now).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pauses_grow_to_a_limit_and_differ() {
+        for (retries, longest) in [(0, 250), (2, 1000), (20, 30_000)] {
+            let pauses: std::collections::BTreeSet<u128> = (0..100).map(|_| backoff(retries).as_millis()).collect();
+            assert!(pauses.len() > 10 && pauses.iter().all(|pause| (longest / 2..=longest).contains(pause)));
+        }
+    }
+
+    #[test]
+    fn retry_after_is_seconds_or_a_date() {
+        let seconds = |header| retry_after(header, SystemTime::UNIX_EPOCH).map(|time| time.as_secs());
+        assert_eq!(["7", "Thu, 01 Jan 1970 00:01:00 GMT", "soon"].map(seconds), [Some(7), Some(60), None]);
+    }
 }

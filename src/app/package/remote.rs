@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use super::bundle::LAYER_TYPE;
 use super::{Bundle, versions, write_with_folders};
 use crate::app::io::files;
-use crate::app::io::registry::{Address, Registry};
+use crate::app::io::registry::{Access, Address, Registry};
 use crate::app::project::Lock;
 use crate::app::project::lock::{LOCK, Origin};
 use crate::diagnostic::{Diagnostic, Diagnostics};
@@ -21,7 +21,7 @@ pub fn push(bundle: &Bundle, address: &Address, plain_http: bool) -> Result<bool
     if let Some(given) = &address.suffix {
         ensure!(*given == tag, "the tag is the package's version, {tag}; leave it out");
     }
-    let registry = Registry::open(address, plain_http)?;
+    let registry = Registry::open(address, Access::Push, plain_http)?;
     match registry.find(&tag)? {
         None => {
             registry.push(&artifact, &tag)?;
@@ -38,8 +38,12 @@ pub fn push(bundle: &Bundle, address: &Address, plain_http: bool) -> Result<bool
 
 /// Warns of what a package breaks since the last release in the registry, unless its version admits to that.
 pub fn check_compatibility(bundle: &Bundle, address: &Address, plain_http: bool) -> Result<Diagnostics> {
-    let registry = Registry::open(address, plain_http)?;
-    let Some(earlier) = versions::last_compatible(&registry.tags()?, &bundle.version) else {
+    let registry = Registry::open(address, Access::Push, plain_http)?;
+    let tags = match registry.tags() {
+        Ok(tags) => tags,
+        Err(error) => return Ok(Diagnostic::warning(format!("cannot compare with earlier versions: {error:#}")).into()),
+    };
+    let Some(earlier) = versions::last_compatible(&tags, &bundle.version) else {
         return Ok(Diagnostics::default());
     };
     let tag = versions::to_tag(&earlier);
@@ -80,7 +84,7 @@ pub fn fetch(source: &str, range: &str, locked_digest: Option<&str>, plain_http:
 /// Returns the package and its digest.
 fn fetch_from_registry(source: &str, range_or_digest: &str, plain_http: bool) -> Result<(Bundle, String)> {
     let address = Address::parse(source).map_err(|reason| anyhow!(reason))?;
-    let registry = Registry::open(&address, plain_http)?;
+    let registry = Registry::open(&address, Access::Pull, plain_http)?;
     let download = |reference: &str| -> Result<(Bundle, String)> {
         let found = registry.find(reference)?.with_context(|| format!("{address} has no {reference}"))?;
         Ok((Bundle::open(registry.layer(&found, LAYER_TYPE)?)?, found.digest))
@@ -88,7 +92,10 @@ fn fetch_from_registry(source: &str, range_or_digest: &str, plain_http: bool) ->
     if range_or_digest.starts_with("sha256:") {
         return download(range_or_digest);
     }
-    let version = versions::choose(&registry.tags()?, range_or_digest).with_context(|| address.to_string())?;
+    let version = match versions::exact(range_or_digest) {
+        Some(version) => version,
+        None => versions::choose(&registry.tags()?, range_or_digest).with_context(|| address.to_string())?,
+    };
     let tag = versions::to_tag(&version);
     let (bundle, digest) = download(&tag)?;
     ensure!(bundle.version == version, "{address}:{tag} holds version {}", bundle.version);

@@ -15,19 +15,19 @@ fn from_tag(tag: &str) -> Option<Version> {
     Version::parse(&tag.replace('_', "+")).ok()
 }
 
-/// Returns the highest version among `tags` that matches `range`, which may also be one exact version.
+/// Returns the version if `range` is just one.
+pub fn exact(range: &str) -> Option<Version> {
+    from_tag(range.strip_prefix('v').unwrap_or(range))
+}
+
+/// Returns the highest version among `tags` that matches `range`.
 pub fn choose(tags: &[String], range: &str) -> Result<Version> {
     let mut versions: Vec<Version> = tags.iter().filter_map(|tag| from_tag(tag)).collect();
     versions.sort();
     versions.reverse();
 
-    let found = if let Some(exact) = from_tag(range.strip_prefix('v').unwrap_or(range)) {
-        versions.iter().find(|version| **version == exact)
-    } else {
-        let requirement = parse_range(range)?;
-        versions.iter().find(|version| satisfies(version, &requirement))
-    };
-    if let Some(version) = found {
+    let requirement = parse_range(range)?;
+    if let Some(version) = versions.iter().find(|version| satisfies(version, &requirement)) {
         return Ok(version.clone());
     }
     if versions.is_empty() {
@@ -96,7 +96,7 @@ mod tests {
         let tags = ["1.0.0", "1.2.0", "1.10.0", "1.11.0-rc.1", "2.0.0_build", "latest"].map(String::from);
         let cases = [
             ("*", "2.0.0+build"),
-            ("1.2.0", "1.2.0"),
+            ("=1.2.0", "1.2.0"),
             ("^1", "1.10.0"),
             ("1.2.x", "1.2.0"),
             (">= 1.0 <1.10", "1.2.0"),
@@ -105,7 +105,7 @@ mod tests {
         for (range, expected) in cases {
             assert_eq!(choose(&tags, range).unwrap().to_string(), expected, "{range}");
         }
-        for range in ["1.1.0", ">=1.11.0-rc.2, <2", "newest"] {
+        for range in ["=1.1.0", ">=1.11.0-rc.2, <2", "newest"] {
             assert!(choose(&tags, range).is_err(), "{range}");
         }
     }

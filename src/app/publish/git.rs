@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 
 use super::{Content, Destination, Published, Release};
-use crate::app::io::git::{Change, Remote, Tree};
+use crate::app::io::git::{Change, PushFailure, Remote, Tree};
 use crate::app::io::tree::{Entries, Format, INDEX, Index};
 use crate::report::diff::Comparison;
 
@@ -29,7 +29,7 @@ pub fn publish(release: &Release<'_>, target: &Target<'_>) -> Result<Published> 
     let prefix = prefix(target.folder)?;
     let remote = Remote::open(target.repository)?;
     let pushed_branch = target.side_branch.unwrap_or(target.branch);
-    let mut refusals = 0;
+    let mut failures = 0;
     for attempt in 1..=ATTEMPTS {
         let main = remote.fetch(target.branch)?;
         ensure!(
@@ -55,16 +55,24 @@ pub fn publish(release: &Release<'_>, target: &Target<'_>) -> Result<Published> 
             return Ok(Published { comparison, id: None, moved: false });
         }
         if changes.is_empty() {
+            if let Some(tip) = &tip {
+                remote.push_to_further_urls(tip, pushed_branch)?;
+            }
             return Ok(Published { comparison, id: parent, moved: false });
         }
         let commit = remote.commit(parent.as_deref(), &changes, &message(release, &comparison, &prefix))?;
-        let Err(error) = remote.push(&commit, pushed_branch) else {
-            return Ok(Published { comparison, id: Some(commit), moved: true });
+        let error = match remote.push(&commit, pushed_branch) {
+            Ok(()) => {
+                remote.push_to_further_urls(&commit, pushed_branch)?;
+                return Ok(Published { comparison, id: Some(commit), moved: true });
+            }
+            Err(PushFailure::Refused(error)) => return Err(error),
+            Err(PushFailure::MayPass(error)) => error,
         };
         std::thread::sleep(Duration::from_millis(u64::from(attempt * (50 + std::process::id() % 50))));
         if remote.fetch(pushed_branch)? == tip {
-            refusals += 1;
-            if refusals == ATTEMPTS_WITHOUT_MOVEMENT {
+            failures += 1;
+            if failures == ATTEMPTS_WITHOUT_MOVEMENT {
                 return Err(error);
             }
         }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::{Destination, Provenance, Published, Release};
 use crate::app::io::archive;
-use crate::app::io::registry::{Address, Artifact, Registry};
+use crate::app::io::registry::{Access, Address, Artifact, Registry};
 use crate::app::io::tree::{Entries, Entry, INDEX, Index};
 use crate::data::value::literal;
 
@@ -23,7 +23,7 @@ pub fn publish(
 ) -> Result<Published> {
     let tag = address.suffix.as_deref().unwrap_or("latest");
     ensure!(!tag.starts_with("sha256:"), "publish to a tag, not to a digest");
-    let registry = Registry::open(address, plain_http)?;
+    let registry = Registry::open(address, if release.dry_run { Access::Pull } else { Access::Push }, plain_http)?;
     let current = registry.find(tag)?;
     let named = match previous {
         Some(previous) => Some(registry.find(previous)?.with_context(|| format!("{address} has no {previous}"))?),

@@ -1,6 +1,6 @@
 //! Puts credentials on a request.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 use anyhow::{Result, bail, ensure};
 use reqwest::header::{AUTHORIZATION, HeaderValue};
@@ -9,6 +9,7 @@ use reqwest::{Client, Request, Url};
 use super::aws::Signer;
 use super::http::exchange;
 use crate::api::action::{Auth, variables};
+use crate::data::encoding::url_escape;
 use crate::diagnostic::secrets::Secrets;
 use crate::engine::starlark::Reply;
 
@@ -27,7 +28,11 @@ enum Method {
 /// OAuth 2.0's client credentials grant.
 struct ClientCredentials {
     token_url: Url,
-    form: Vec<(&'static str, String)>,
+    client_id: String,
+    client_secret: String,
+    scope: Option<String>,
+    /// The token endpoint has refused the credentials in the form, so they go in a header.
+    uses_basic: Cell<bool>,
     /// The access token is fetched for the first request, and kept for the later ones.
     token: RefCell<Option<String>>,
 }
@@ -52,17 +57,12 @@ impl<'a> Credentials<'a> {
         let method = if auth.bearer.is_some() {
             Method::Bearer(variable(variables::TOKEN)?)
         } else if let Some(oauth2) = &auth.oauth2 {
-            let mut form = vec![
-                ("grant_type", "client_credentials".into()),
-                ("client_id", variable(variables::CLIENT_ID)?),
-                ("client_secret", variable(variables::CLIENT_SECRET)?),
-            ];
-            if let Some(scope) = &oauth2.scope {
-                form.push(("scope", scope.clone()));
-            }
             Method::OAuth2(ClientCredentials {
                 token_url: url_of(&oauth2.token_path)?,
-                form,
+                client_id: variable(variables::CLIENT_ID)?,
+                client_secret: variable(variables::CLIENT_SECRET)?,
+                scope: oauth2.scope.clone(),
+                uses_basic: Cell::new(false),
                 token: RefCell::default(),
             })
         } else if let Some(aws) = &auth.aws {
@@ -99,7 +99,11 @@ impl ClientCredentials {
             add_bearer_token(request, &token)?;
             return Ok(Authorization::Ready);
         }
-        let reply = exchange(client, client.post(self.token_url.clone()).form(&self.form).build()?).await?;
+        let mut reply = self.ask_for_token(client, secrets).await?;
+        // OAuth 2.0 has two ways to send the credentials, and a server need not tell which one it takes.
+        if matches!(reply.status, 400 | 401 | 403) && !self.uses_basic.replace(true) {
+            reply = self.ask_for_token(client, secrets).await?;
+        }
         if reply.status == 429 || reply.status >= 500 {
             return Ok(Authorization::TokenUnavailable(reply));
         }
@@ -110,6 +114,23 @@ impl ClientCredentials {
         self.token.replace(Some(token.to_owned()));
         add_bearer_token(request, token)?;
         Ok(Authorization::Ready)
+    }
+
+    async fn ask_for_token(&self, client: &Client, secrets: &Secrets) -> Result<Reply> {
+        let mut form = vec![("grant_type", "client_credentials")];
+        if let Some(scope) = &self.scope {
+            form.push(("scope", scope));
+        }
+        let mut request = client.post(self.token_url.clone());
+        if self.uses_basic.get() {
+            // RFC 6749 has both parts escaped before they are joined.
+            let (user, password) = (url_escape(&self.client_id), url_escape(&self.client_secret));
+            secrets.add(&format!("{user}:{password}"));
+            request = request.basic_auth(user, Some(password));
+        } else {
+            form.extend([("client_id", self.client_id.as_str()), ("client_secret", &self.client_secret)]);
+        }
+        exchange(client, request.form(&form).build()?).await
     }
 }
 

@@ -2,9 +2,12 @@
 
 use std::time::Duration;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Result, bail, ensure};
 use bytes::Bytes;
-use reqsign_aws_v4::{Credential, DefaultCredentialProvider, RequestSigner};
+use reqsign_aws_v4::{
+    AssumeRoleWithWebIdentityCredentialProvider, Credential, DefaultCredentialProvider, ECSCredentialProvider,
+    PercentEncodingMode, RequestSigner,
+};
 use reqsign_core::{Context, Error, FileRead, HttpSend, OsEnv};
 use reqwest::{Client, Request};
 
@@ -14,7 +17,11 @@ use crate::diagnostic::secrets::Secrets;
 
 const CREDENTIAL_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub struct Signer(reqsign_core::Signer<Credential>);
+pub struct Signer {
+    signer: reqsign_core::Signer<Credential>,
+    /// What an error calls the source of the credentials.
+    source: &'static str,
+}
 
 /// Gives `reqsign` the access to files and HTTP that it needs to find credentials.
 #[derive(Clone, Debug)]
@@ -47,8 +54,29 @@ impl Signer {
     pub fn new(aws: &Aws) -> Result<Signer> {
         let io = CredentialIo(crate::app::io::net::client(None, CREDENTIAL_TIMEOUT)?);
         let context = Context::new().with_env(OsEnv).with_file_read(io.clone()).with_http_send(io);
-        let signer = RequestSigner::new(&aws.service, &aws.region);
-        Ok(Signer(reqsign_core::Signer::new(context, DefaultCredentialProvider::new(), signer)))
+        // Every service but S3 escapes the path once more before it checks the signature.
+        let is_s3 = matches!(aws.service.as_str(), "s3" | "s3express" | "s3-outposts" | "s3-object-lambda");
+        let mode = if is_s3 { PercentEncodingMode::Single } else { PercentEncodingMode::Double };
+        let signer = RequestSigner::new(&aws.service, &aws.region).with_percent_encoding_mode(mode);
+
+        // The default chain skips a source that fails, and would end at the node's role. So an identity that is set
+        // up is the only one tried.
+        let is_set = |name: &str| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+        let has_keys = is_set("AWS_ACCESS_KEY_ID") && is_set("AWS_SECRET_ACCESS_KEY");
+        if !has_keys && is_set("AWS_WEB_IDENTITY_TOKEN_FILE") {
+            let provider = AssumeRoleWithWebIdentityCredentialProvider::new();
+            return Ok(Signer { signer: reqsign_core::Signer::new(context, provider, signer), source: "IRSA" });
+        }
+        if !has_keys && (is_set("AWS_CONTAINER_CREDENTIALS_FULL_URI") || is_set("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI")) {
+            let signer = reqsign_core::Signer::new(context, ECSCredentialProvider::new(), signer);
+            return Ok(Signer { signer, source: "Pod Identity" });
+        }
+        ensure!(
+            has_keys || !(is_set("AWS_ACCESS_KEY_ID") || is_set("AWS_SECRET_ACCESS_KEY")),
+            "only one of $AWS_ACCESS_KEY_ID and $AWS_SECRET_ACCESS_KEY is set"
+        );
+        let signer = reqsign_core::Signer::new(context, DefaultCredentialProvider::new(), signer);
+        Ok(Signer { signer, source: "AWS's credential chain" })
     }
 
     /// Adds the signature to the request, and to `secrets`.
@@ -59,7 +87,10 @@ impl Signer {
         // Without this header the body is left unsigned, which only S3 accepts.
         let body = request.body().and_then(|body| body.as_bytes()).unwrap_or_default();
         parts.headers.insert("x-amz-content-sha256", sha256(body).try_into()?);
-        self.0.sign(&mut parts, None).await.context("cannot sign the request with AWS's credential chain")?;
+        if let Err(error) = self.signer.sign(&mut parts, None).await {
+            let details: String = error.context().iter().map(|detail| format!("; {detail}")).collect();
+            bail!("cannot log in with {}: {:#}{details}", self.source, anyhow::Error::from(error));
+        }
         for name in ["authorization", "x-amz-security-token"] {
             if let Some(value) = parts.headers.get(name) {
                 secrets.add(value.to_str().unwrap_or_default());

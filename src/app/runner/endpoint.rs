@@ -4,21 +4,37 @@ use std::cell::RefCell;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result, bail, ensure};
-use reqwest::header::{CONTENT_TYPE, HeaderName, HeaderValue};
+use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderName, HeaderValue};
 use reqwest::{Client, Request, Url};
 use tokio::runtime::Runtime;
 
 use super::auth::{Authorization, Credentials};
 use super::http::exchange;
 use crate::api::action::Spec;
-use crate::app::io::net::client;
+use crate::app::io::net::{backoff, client, retry_after};
 use crate::diagnostic::secrets::Secrets;
 use crate::engine::starlark::{Call, Outside, Reply};
 
 const DEFAULT_TIMEOUT_SECONDS: u64 = 30;
 const DEFAULT_RETRIES: u32 = 5;
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+
+/// The error codes with which AWS says that it is too busy, as its own SDKs list them.
+const AWS_THROTTLING_CODES: [&str; 14] = [
+    "BandwidthLimitExceeded",
+    "EC2ThrottledException",
+    "LimitExceededException",
+    "PriorRequestNotComplete",
+    "ProvisionedThroughputExceededException",
+    "RequestLimitExceeded",
+    "RequestThrottled",
+    "RequestThrottledException",
+    "SlowDown",
+    "ThrottledException",
+    "Throttling",
+    "ThrottlingException",
+    "TooManyRequestsException",
+    "TransactionInProgressException",
+];
 
 pub struct Endpoint<'a> {
     spec: &'a Spec,
@@ -94,6 +110,9 @@ impl<'a> Endpoint<'a> {
         if let Some(json) = &call.json {
             request.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
             *request.body_mut() = Some(json.to_string().into());
+        } else if matches!(call.method.as_str(), "POST" | "PUT" | "PATCH") {
+            // Some servers answer 411 to such a request if it has no length.
+            request.headers_mut().insert(CONTENT_LENGTH, HeaderValue::from(0));
         }
         for (name, value) in &call.headers {
             let (Ok(name), Ok(value)) = (HeaderName::try_from(name), HeaderValue::try_from(value)) else {
@@ -154,9 +173,9 @@ impl Attempt {
         }
     }
 
-    /// The pause doubles with each retry, and is at least as long as the server asks.
+    /// The pause is at least as long as the server asks.
     fn pause(&self, retries: u32) -> Duration {
-        let backoff = LONGEST_PAUSE.min(FIRST_PAUSE * (1 << retries));
+        let backoff = backoff(retries);
         let Ok(reply) = &self.outcome else { return backoff };
         let asked = retry_after(reply.headers["retry-after"].text(), SystemTime::now());
         backoff.max(asked.unwrap_or_default())
@@ -217,25 +236,19 @@ impl Outside for Endpoint<'_> {
     }
 }
 
-/// Returns true if the server says that it is too busy and did nothing. AWS says so with a 400 and an error type.
+/// Returns true if the server says that it is too busy and did nothing.
 fn is_throttled(reply: &Reply) -> bool {
-    match reply.status {
-        429 | 503 => true,
-        400 => {
-            let error_types = [reply.json["__type"].text(), reply.headers["x-amzn-errortype"].text()];
-            error_types.iter().any(|name| name.contains("Throttl") || name.contains("RequestLimitExceeded"))
-        }
-        _ => false,
-    }
-}
-
-/// Reads a `Retry-After` header, which holds a number of seconds or a date.
-fn retry_after(header: &str, now: SystemTime) -> Option<Duration> {
-    if let Ok(seconds) = header.trim().parse() {
-        return Some(Duration::from_secs(seconds));
-    }
-    let date = chrono::DateTime::parse_from_rfc2822(header).ok()?;
-    SystemTime::from(date).duration_since(now).ok()
+    let Reply { status, json, headers } = reply;
+    // Each of AWS's protocols has its own place for the code, which may have other text around it.
+    let places = [
+        &headers["x-amzn-errortype"],
+        &headers["x-amzn-query-error"],
+        &json["__type"],
+        &json["code"],
+        &json["Error"]["Code"],
+    ];
+    let mut words = places.iter().flat_map(|place| place.text().split(['#', ':', ';']));
+    matches!(status, 429 | 503) || (*status >= 400 && words.any(|word| AWS_THROTTLING_CODES.contains(&word)))
 }
 
 #[cfg(test)]
@@ -260,11 +273,5 @@ mod tests {
         ] {
             assert!(url_under(base, path).is_err(), "{path}");
         }
-    }
-
-    #[test]
-    fn retry_after_is_seconds_or_a_date() {
-        let seconds = |header| retry_after(header, SystemTime::UNIX_EPOCH).map(|time| time.as_secs());
-        assert_eq!(["7", "Thu, 01 Jan 1970 00:01:00 GMT", "soon"].map(seconds), [Some(7), Some(60), None]);
     }
 }

@@ -13,9 +13,13 @@ use crate::engine::starlark::{Modules, Program};
 use crate::engine::{ChildOrigin, Outcome, Request};
 use crate::expand::definition::{Catalog, action_modules};
 use crate::k8s::{API_VERSION, Identity, Object, annotations};
+use crate::lang::envsubst;
 
 /// The number of hex digits of the hash that names a run.
 const HASH_LENGTH: usize = 10;
+/// A Job's image cannot change, so its hash covers the stock image. A pinned image is in the Job's file already, and
+/// then this text takes the place of the stock one. It must never change, or every such Action would run again.
+const SALT_WITH_PINNED_IMAGE: &str = "localhost/krm-expand:0.1.0";
 
 pub fn expand(catalog: &Catalog, lineage: &Lineage<'_>, request: &Request<'_>) -> Outcome {
     let action = request.parent;
@@ -59,9 +63,16 @@ fn add_children(
     check_functions(action, &spec, program)?;
 
     let file = job_file(action, &spec, program)?;
-    let hash = encoding::sha256(format!("{file}{STOCK_IMAGE}"));
+    if !request.phase.is_in_cluster() && !keeps_variables(lineage) {
+        refuse_variables(action, &action.value["spec"], FieldPath::of(&["spec"]))?;
+    }
+    let image_salt = if spec.job.image.is_some() { SALT_WITH_PINNED_IMAGE } else { STOCK_IMAGE };
+    let hash = encoding::sha256(format!("{file}{image_salt}"));
     for mut child in manifests::objects(action.name(), &spec, file, &hash[..HASH_LENGTH]) {
         request.set_namespace(&mut child).map_err(|problem| problem.in_object(action))?;
+        if keeps_variables(lineage) {
+            child.map_at(&["metadata", "annotations"]).insert("kustomize.toolkit.fluxcd.io/substitute", "disabled");
+        }
         // The Job is asked, because the mark on the results may be that of an earlier delete with the same content.
         if is_finalizing && child["kind"].text() == "Job" {
             let observed = request.cluster.observed(&Identity::of(&child)).unwrap_or_default();
@@ -70,6 +81,31 @@ fn add_children(
         outcome.children.push((child, ChildOrigin::Script));
     }
     Ok(())
+}
+
+/// Whether the Action or a parent above it opts out of Flux's substitution.
+fn keeps_variables(lineage: &Lineage<'_>) -> bool {
+    lineage.chain().any(|above| envsubst::is_disabled(&above.parent.value))
+}
+
+/// Flux would fill in a `${VAR}` only after the Job has got its name. A new value could then neither start a run nor be
+/// applied, since the Job's ConfigMap is immutable.
+fn refuse_variables(action: &Object, value: &Value, path: FieldPath) -> Result<(), Diagnostic> {
+    for (index, item) in value.items().iter().enumerate() {
+        refuse_variables(action, item, path.index(index))?;
+    }
+    for (key, field) in value.entries() {
+        if path.key(key) != FieldPath::of(&["spec", "starlark"]) {
+            refuse_variables(action, field, path.key(key))?;
+        }
+    }
+    let Some(name) = envsubst::variables_in(value.text()).into_iter().next() else { return Ok(()) };
+    let message = format!("holds `${{{name}}}`, and the Action could not run again when Flux gives that a new value");
+    let hint = format!(
+        "give `{name}` under `substitute` in the ExpandConfig; or if the text is meant as it stands, annotate the \
+         parent `kustomize.toolkit.fluxcd.io/substitute: disabled`"
+    );
+    Err(FieldError::new(path, message).hint(hint).in_object(action))
 }
 
 fn error_in_spec(action: &Object, field: &str, message: impl Into<String>) -> Diagnostic {

@@ -1,6 +1,5 @@
 //! Finds what Flux would refuse or change by accident, when it decrypts and substitutes.
 
-use std::cell::RefCell;
 use std::collections::BTreeSet;
 
 use crate::data::value::{FieldPath, Step, Value};
@@ -46,17 +45,11 @@ fn hazard_in(text: &str, path: &FieldPath, variables: &mut BTreeSet<String>) -> 
     if !text.contains('$') {
         return None;
     }
-    // A trial substitution tells which variables the text reads, and whether Flux could parse it.
-    let names = RefCell::new(Vec::new());
-    let trial = envsubst::expand(text, &|name| {
-        names.borrow_mut().push(name.to_owned());
-        Some(String::new())
-    });
-    let names = names.into_inner();
+    let names = envsubst::variables_in(text);
     variables.extend(names.iter().cloned());
 
     let hazard = |message: String, hint: String| Some(FieldError::new(path.clone(), message).hint(hint));
-    if let Err(error) = trial {
+    if let Err(error) = envsubst::expand(text, &|_| Some(String::new())) {
         return hazard(format!("postBuild would fail: {error}"), format!("write `$${{` for `${{`, {OPT_OUT}"));
     }
     if text.replace("$${", "").contains("$$") {

@@ -1,6 +1,7 @@
 //! Runs the user's own `git`, so that its credentials and settings apply.
 
 mod remote;
+mod settings;
 mod snapshot;
 
 use std::ffi::OsStr;
@@ -9,7 +10,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail};
 
-pub use remote::{Change, Remote, Tree};
+pub use remote::{Change, PushFailure, Remote, Tree};
 pub use snapshot::Snapshot;
 
 pub fn command(directory: &Path) -> Command {

@@ -8,11 +8,12 @@ use std::process::Command;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use super::{command, output, run, without_credentials};
+use super::{command, output, run, settings, without_credentials};
 use crate::app::io::tree::{Entries, Entry, Mode};
 
-/// What a CI checkout or a user may have set for the current repository alone.
-const INHERITED: &str = r"^(http\.|credential\.|url\.|user\.|gpg\.|core\.sshcommand|commit\.gpgsign)";
+/// The reasons that servers give for a push that met another one.
+const RACE_REASONS: [&str; 5] =
+    ["cannot lock ref", "failed to lock", "failed to update ref", "incorrect old value", "reference already exists"];
 
 /// Every path in a commit that is no folder, with its mode and the id of its blob. A submodule has no blob.
 pub type Tree = BTreeMap<String, Option<(Mode, String)>>;
@@ -31,8 +32,17 @@ fn git_mode(mode: Mode) -> &'static str {
     }
 }
 
+pub enum PushFailure {
+    /// The server has said no, and would say so again.
+    Refused(anyhow::Error),
+    /// Someone else was pushing, or the connection broke.
+    MayPass(anyhow::Error),
+}
+
 pub struct Remote {
+    /// The first URL that a push goes to. It is read too, since a URL for fetching may be a mirror that lags.
     url: String,
+    further_urls: Vec<String>,
     scratch: tempfile::TempDir,
     settings: Vec<(String, String)>,
 }
@@ -41,19 +51,25 @@ impl Remote {
     /// `repository` is a URL, a path, or a remote of the current repository.
     pub fn open(repository: &str) -> Result<Remote> {
         ensure!(!repository.starts_with('-'), "`{repository}` is not a repository");
-        let here = Path::new(".");
-        let url = run(here, &["remote", "get-url", repository]).unwrap_or_else(|_| repository.to_owned());
-        let url = Path::new(&url).canonicalize().map_or(url, |path| path.to_string_lossy().into_owned());
-        let listed =
-            run(here, &["config", "--local", "--includes", "--null", "--get-regexp", INHERITED]).unwrap_or_default();
-        let settings = listed
-            .split('\0')
-            .filter_map(|entry| entry.split_once('\n'))
-            .map(|(key, value)| (key.to_owned(), value.to_owned()))
-            .collect();
-        let remote = Remote { url, scratch: tempfile::Builder::new().prefix("krm-expand").tempdir()?, settings };
-        remote.run(&["init", "--quiet", "--bare", "--template="])?;
+        let mut further_urls = settings::push_urls(repository);
+        ensure!(!further_urls.is_empty(), "the remote {repository} has no URL");
+        let scratch = tempfile::Builder::new().prefix("krm-expand").tempdir()?;
+        let mut remote = Remote { url: further_urls.remove(0), further_urls, scratch, settings: Vec::new() };
+        remote.settings = settings::missing_in(remote.command(&[]));
+        let format = format!("--object-format={}", remote.object_format()?);
+        remote.run(&["init", "--quiet", "--bare", "--template=", &format])?;
         Ok(remote)
+    }
+
+    /// Returns the hash algorithm of the remote repository. An empty one on a server does not show it, and is taken to
+    /// have that of the current repository.
+    fn object_format(&self) -> Result<String> {
+        if let Some((id, _)) = self.run(&["ls-remote", "--heads", &self.url])?.split_once('\t') {
+            return Ok(if id.len() == 64 { "sha256" } else { "sha1" }.to_owned());
+        }
+        let on_disk = Path::new(self.url.strip_prefix("file://").unwrap_or(&self.url));
+        let repository = if on_disk.is_dir() { on_disk } else { Path::new(".") };
+        Ok(run(repository, &["rev-parse", "--show-object-format"]).unwrap_or_else(|_| "sha1".to_owned()))
     }
 
     fn command(&self, arguments: &[&str]) -> Command {
@@ -71,8 +87,15 @@ impl Remote {
     }
 
     fn run(&self, arguments: &[&str]) -> Result<String> {
-        output(&mut self.command(arguments))
-            .map_err(|error| anyhow!(error.to_string().replace(&self.url, &without_credentials(&self.url))))
+        output(&mut self.command(arguments)).map_err(|error| self.error(error.to_string()))
+    }
+
+    /// Makes an error of git's words, without the credentials that a URL may hold.
+    fn error(&self, mut message: String) -> anyhow::Error {
+        for url in self.further_urls.iter().chain([&self.url]) {
+            message = message.replace(url, &without_credentials(url));
+        }
+        anyhow!(message)
     }
 
     fn fed(&self, arguments: &[&str], input: &[u8]) -> Result<Command> {
@@ -92,7 +115,9 @@ impl Remote {
         if !self.run(&["ls-remote", &self.url, &name])?.lines().any(|line| line.split('\t').nth(1) == Some(&name)) {
             return Ok(None);
         }
-        self.run(&["fetch", "--quiet", "--depth=1", "--no-tags", &self.url, &name])?;
+        // A further repository may lack the branch's history.
+        let depth: &[&str] = if self.further_urls.is_empty() { &["--depth=1"] } else { &[] };
+        self.run(&[&["fetch", "--quiet", "--no-tags"], depth, &[&self.url, &name]].concat())?;
         self.run(&["rev-parse", "FETCH_HEAD"]).map(Some)
     }
 
@@ -194,9 +219,34 @@ impl Remote {
         Ok(paths.into_iter().zip(ids.lines().map(str::to_owned)).collect())
     }
 
-    /// Never forced: it fails if the branch has moved.
-    pub fn push(&self, commit: &str, branch: &str) -> Result<()> {
-        self.run(&["push", "--quiet", &self.url, &format!("{commit}:refs/heads/{branch}")]).map(drop)
+    /// The push is never forced, so it fails if the branch has moved.
+    pub fn push(&self, commit: &str, branch: &str) -> Result<(), PushFailure> {
+        self.push_to(&self.url, commit, branch)
+    }
+
+    /// Pushes to the remote's other URLs, as git does for a remote that has several.
+    pub fn push_to_further_urls(&self, commit: &str, branch: &str) -> Result<()> {
+        for url in &self.further_urls {
+            if let Err(PushFailure::Refused(error) | PushFailure::MayPass(error)) = self.push_to(url, commit, branch) {
+                let [first, further] = [&self.url, url].map(|url| without_credentials(url));
+                return Err(error.context(format!("{first} has the commit, but {further} does not")));
+            }
+        }
+        Ok(())
+    }
+
+    fn push_to(&self, url: &str, commit: &str, branch: &str) -> Result<(), PushFailure> {
+        let mut git = self.command(&["push", "--porcelain", url, &format!("{commit}:refs/heads/{branch}")]);
+        let pushed = git.output().context("cannot run git").map_err(PushFailure::Refused)?;
+        if pushed.status.success() {
+            return Ok(());
+        }
+        // The porcelain has a line `!<tab>REFS<tab>SUMMARY (REASON)` for a branch that was not updated.
+        let (stdout, stderr) = (String::from_utf8_lossy(&pushed.stdout), String::from_utf8_lossy(&pushed.stderr));
+        let summary = stdout.lines().find_map(|line| line.strip_prefix("!\t")?.split('\t').nth(1)).unwrap_or_default();
+        let error = self.error(format!("git push failed: {}", format!("{summary}\n{stderr}").trim()));
+        let is_refused = summary.starts_with("[remote rejected]") && !RACE_REASONS.iter().any(|reason| summary.contains(reason));
+        Err(if is_refused { PushFailure::Refused(error) } else { PushFailure::MayPass(error) })
     }
 }
 

@@ -5,4 +5,5 @@ metadata:
   namespace: search
 spec:
   subnetId: subnet-0a1b2c3d
+  securityGroupIds: [sg-0a1b2c3d]
   storageGiB: 2400

@@ -4,7 +4,7 @@ calls:
   - {request: POST /, status: 400, json: {__type: IncompatibleParameterError}}
   - {request: POST /, status: 200, json: {FileSystems: []}}
   - request: POST /
-    sends: {StorageCapacity: 2400, SubnetIds: [subnet-0a1b2c3d]}
+    sends: {StorageCapacity: 2400, SubnetIds: [subnet-0a1b2c3d], SecurityGroupIds: [sg-0a1b2c3d], FileSystemTypeVersion: "2.15"}
     status: 200
     json:
       FileSystem: &made
