@@ -21,6 +21,9 @@ use crate::lang::cel::Budget;
 pub trait Cluster: Sync {
     fn scope(&self, group: &str, kind: &str) -> Option<Scope>;
 
+    /// Fills in the defaults of a custom kind, if its schema is known.
+    fn apply_custom_defaults(&self, _object: &mut Value) {}
+
     /// Returns the objects that match, in order of namespace and name, or `None` if they are not known.
     fn find(&self, query: &Query<'_>) -> Option<Vec<Value>>;
 

@@ -162,6 +162,10 @@ impl Cluster for Input<'_, '_> {
         self.catalog.scope(group, kind)
     }
 
+    fn apply_custom_defaults(&self, object: &mut Value) {
+        self.catalog.apply_defaults(object);
+    }
+
     fn find(&self, query: &Query<'_>) -> Option<Vec<Value>> {
         Some(self.matching(query).into_iter().map(|object| self.as_stored(object)).collect())
     }

@@ -61,6 +61,10 @@ impl Cluster for Watched<'_, '_, '_> {
         self.input.scope(group, kind)
     }
 
+    fn apply_custom_defaults(&self, object: &mut Value) {
+        self.input.apply_custom_defaults(object);
+    }
+
     fn find(&self, query: &Query<'_>) -> Option<Vec<Value>> {
         Some(self.input.matching(query).into_iter().filter_map(|object| self.hand_out(object)).collect())
     }

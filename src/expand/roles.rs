@@ -6,6 +6,7 @@ use super::{HostPolicy, Item, Origin, Session, has_settings};
 use crate::api::definition::Mode;
 use crate::api::kinds;
 use crate::data::value::{FieldPath, Value};
+use crate::data::yaml::Oddity;
 use crate::diagnostic::{Diagnostic, Diagnostics, FieldError, Site, suggest};
 use crate::expand::definition::{Catalog, Definition, Match, is_definition};
 use crate::k8s::{API_VERSION, GROUP, Object, annotations};
@@ -52,9 +53,7 @@ pub fn assign_roles<'a>(session: &'a Session, diagnostics: &mut Diagnostics) -> 
             check_object(object, &session.catalog, diagnostics);
             role_of(object, &session.catalog, &mut doubted_kinds, diagnostics)
         };
-        if matches!(role, Role::Support | Role::Parent(_)) {
-            warn_of_old_booleans(object, diagnostics);
-        }
+        warn_of_oddities(object, matches!(role, Role::Support | Role::Parent(_)), diagnostics);
         entries.push(Entry { object, origin: *origin, role });
     }
     entries
@@ -150,18 +149,25 @@ fn check_own_kind(object: &Object) -> Option<FieldError> {
     None
 }
 
-/// A word such as `on` would give different children on different hosts.
-fn warn_of_old_booleans(object: &Object, diagnostics: &mut Diagnostics) {
+/// A word such as `on` matters only in an object of ours, where it would give different children on different hosts.
+fn warn_of_oddities(object: &Object, is_ours: bool, diagnostics: &mut Diagnostics) {
     let Some(written) = &object.written else { return };
-    for &offset in &written.old_booleans {
+    for &(oddity, offset) in &written.oddities {
         let word: String = written.source.text[offset..].chars().take_while(char::is_ascii_alphabetic).collect();
+        let warning = match oddity {
+            Oddity::OldBoolean if !is_ours => continue,
+            Oddity::OldBoolean => Diagnostic::warning(format!(
+                "unquoted `{word}` is a boolean here and to kubectl, but a string to kustomize"
+            ))
+            .hint(format!("write true or false, or \"{word}\" in quotes")),
+            Oddity::RepeatedKey => Diagnostic::warning("a key appears twice in one map, with the same value")
+                .hint("remove one, since kustomize and Flux refuse such a file"),
+        };
         let site = if written.on_wire {
             Site::field(object, FieldPath::root())
         } else {
             Site::Text { source: written.source.clone(), span: offset..offset + word.len() }
         };
-        let message = format!("unquoted `{word}` is a boolean here and to kubectl, but a string to kustomize");
-        let hint = format!("write true or false, or \"{word}\" in quotes");
-        diagnostics.push(Diagnostic::warning(message).about(object).at(site).hint(hint));
+        diagnostics.push(warning.about(object).at(site));
     }
 }

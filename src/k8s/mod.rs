@@ -24,7 +24,7 @@ pub use selector::Selector;
 pub use strategic_merge::strategic_merge;
 
 use crate::data::value::{FieldPath, Value};
-use crate::data::yaml::{self, Layout, Node, Outline, Region, SourceText};
+use crate::data::yaml::{self, Layout, Node, Oddity, Outline, Region, SourceText};
 
 /// The API group and version of our own kinds.
 pub const GROUP: &str = "krm-expand.dev";
@@ -42,8 +42,8 @@ pub struct Object {
 pub struct Written {
     pub source: Arc<SourceText>,
     pub region: Region,
-    /// The offsets of unquoted values such as `yes` and `NO`, on which the Go tools disagree.
-    pub old_booleans: Vec<usize>,
+    /// What we can read, but the Go tools read in different ways, each with its offset.
+    pub oddities: Vec<(Oddity, usize)>,
     /// This is true if a host sent the object, so that its line numbers are not those of any of the user's files.
     pub on_wire: bool,
     /// The positions of the fields are worked out when they are first needed.
@@ -64,8 +64,8 @@ impl Object {
 
     /// Wraps a node that was read from `source`.
     pub fn read(node: Node, source: &Arc<SourceText>, on_wire: bool) -> Object {
-        let Node { value, region, old_booleans } = node;
-        let written = Written { source: source.clone(), region, old_booleans, on_wire, outline: OnceLock::new() };
+        let Node { value, region, oddities } = node;
+        let written = Written { source: source.clone(), region, oddities, on_wire, outline: OnceLock::new() };
         Object { value, written: Some(Arc::new(written)) }
     }
 
@@ -120,14 +120,21 @@ impl Object {
     /// Appends the object, verbatim if it was read from text.
     pub fn write(&self, layout: Layout, out: &mut String) {
         match &self.written {
-            Some(written) => written.region.copy(&written.source.text, &self.value, layout, out),
-            None => yaml::emit(&self.value, layout, out),
+            Some(written) if !written.has_repeated_key() => {
+                written.region.copy(&written.source.text, &self.value, layout, out)
+            }
+            _ => yaml::emit(&self.value, layout, out),
         }
     }
 
     /// Appends the object, marked so that no tool applies it to a cluster.
     pub fn write_as_local_config(&self, layout: Layout, out: &mut String) {
         match &self.written {
+            Some(written) if !self.is_local_config() && written.has_repeated_key() => {
+                let mut marked = self.value.clone();
+                marked.map_at(&["metadata", "annotations"]).insert(annotations::LOCAL_CONFIG, "true");
+                yaml::emit(&marked, layout, out);
+            }
             Some(written) if !self.is_local_config() => {
                 let mark = (annotations::LOCAL_CONFIG, "true");
                 written.region.copy_annotated(&written.source.text, &self.value, mark, layout, out);
@@ -138,6 +145,11 @@ impl Object {
 }
 
 impl Written {
+    /// kustomize and Flux refuse such text, so it is never copied to the output.
+    pub fn has_repeated_key(&self) -> bool {
+        self.oddities.iter().any(|(oddity, _)| *oddity == Oddity::RepeatedKey)
+    }
+
     /// Returns the positions of the object's fields, and how far they are from those in the source.
     fn outline(&self) -> Option<&(Arc<Outline>, usize)> {
         let outline = self.outline.get_or_init(|| {

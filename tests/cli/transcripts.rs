@@ -3,6 +3,7 @@
 crate::support::transcript::transcripts! {
     "tests/cases":
     action,
+    as_in_kro,
     check,
     check_server_rules,
     checks_and_skips,
@@ -17,6 +18,7 @@ crate::support::transcript::transcripts! {
     files_as_hosts_read_them,
     flux,
     function_protocol,
+    git_settings,
     help,
     hydrate,
     hydrate_mistakes,

@@ -8,11 +8,11 @@ use crate::metacontroller::Driver;
 use crate::servers::{Server, free_port, make_certificates};
 use crate::support::Sandbox;
 
-const SCRIPTED: &str = "exec python3 $REPO/tests/fakes/scripted.py $PORT";
+pub const SCRIPTED: &str = "exec python3 $REPO/tests/fakes/scripted.py $PORT";
 const RUN: &str = "KRM_EXPAND_TOKEN=t0ken-s3cr3t KRM_EXPAND_CLIENT_ID=a KRM_EXPAND_CLIENT_SECRET=client-s3cr3t krm-expand action run action.json";
 
 /// Writes an Action whose `apply` returns `expression` as a result, and the server's replies.
-fn prepare<'a>(sandbox: &'a Sandbox, endpoint: &Value, expression: &str, replies: Value) -> &'a Sandbox {
+pub fn prepare<'a>(sandbox: &'a Sandbox, endpoint: &Value, expression: &str, replies: Value) -> &'a Sandbox {
     let source = format!("def apply(input, ctx):\n    return {{'results': {{'got': str({expression})}}}}\n");
     let spec = json!({"starlark": {"source": source}, "endpoint": endpoint, "job": {"deadlineSeconds": 60}});
     let action =
@@ -23,7 +23,7 @@ fn prepare<'a>(sandbox: &'a Sandbox, endpoint: &Value, expression: &str, replies
         .write("requests.jsonl", "")
 }
 
-fn requests(sandbox: &Sandbox, field: &str) -> Vec<Value> {
+pub fn requests(sandbox: &Sandbox, field: &str) -> Vec<Value> {
     sandbox
         .read("requests.jsonl")
         .lines()
@@ -112,6 +112,23 @@ fn no_credential_is_shown_even_if_the_server_echoes_it() {
     shown += &prepare(&sandbox, &bearer, "ctx.http('PUT', '/', {'secret': 'sent-s3cr3t'})", json!([]))
         .ok(&format!("{RUN} --plan"));
     assert!(!shown.contains("s3cr3t"), "{shown}");
+}
+
+#[test]
+fn an_empty_write_has_a_length_and_a_token_endpoint_may_want_basic_authentication() {
+    let sandbox = Sandbox::new();
+    let server = Server::start(&sandbox, SCRIPTED);
+    let auth = json!({"oauth2": {"secret": "a", "tokenPath": "/token"}});
+    let endpoint = json!({"url": format!("http://{}", server.host()), "auth": auth});
+    let (token, done) = (json!({"status": 200, "json": {"access_token": "t0ken"}}), json!({"status": 200}));
+    let replies = json!([{"status": 401, "json": {"error": "invalid_client"}}, token, done, token, done]);
+    let calls = "[ctx.http('POST', '/a').status, ctx.renew_token(), ctx.http('PUT', '/a').status]";
+    prepare(&sandbox, &endpoint, calls, replies).ok(RUN);
+    let basic = "Basic YTpjbGllbnQtczNjcjN0";
+    assert_eq!(json!(requests(&sandbox, "auth")), json!([null, basic, "Bearer t0ken", basic, "Bearer t0ken"]));
+    assert_eq!(requests(&sandbox, "body")[1], "grant_type=client_credentials");
+    let headers = requests(&sandbox, "headers");
+    assert_eq!([&headers[2]["content-length"], &headers[4]["content-length"]], ["0", "0"]);
 }
 
 const TICKET: &str = r#"

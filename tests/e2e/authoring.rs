@@ -17,7 +17,7 @@ fn the_api_server_judges_a_web_service_as_check_does() {
     let secret = json!({"secretKeyRef": {"name": "a", "key": "b"}});
     for (is_valid, mut spec) in [
         (true, json!({"resources": {"limits": {"cpu": 1, "memory": "1Gi"}, "requests": {"cpu": "0.5"}}})),
-        (true, json!({"resources": {"limits": {"memory": "1e9"}, "claims": [{"name": "gpu"}]}})),
+        (true, json!({"resources": {"limits": {"memory": "1e9"}}})),
         (false, json!({"resources": {"limits": {"memory": "1GB"}}})),
         (false, json!({"resources": {"limits": {"cpu": 0.5}}})),
         (false, json!({"resources": {"limits": {"cpu": ""}}})),

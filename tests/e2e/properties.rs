@@ -66,7 +66,7 @@ fn a_second_render_under_kpt_changes_nothing() {
 fn the_order_of_input_does_not_change_the_children() {
     let (sandbox, mut random) = (Sandbox::from("kustomization-examples/platform"), Random(3));
     sandbox.ok("cp -r package/*.star package/lib .");
-    let definitions = sandbox.ok("grep -l 'kind: Expander' package/*.yaml").replace('\n', " ");
+    let definitions = sandbox.ok("grep -l -e 'kind: Expander' -e 'kind: Library' package/*.yaml").replace('\n', " ");
     let parents = "$REPO/kustomization-examples/platform-overlays/projects/*/project-resources/[!k]*.yaml \
                    package/tests/{keycloak-client,fsx-file-system}/input.yaml";
     let texts = sandbox.ok(&format!("sed -s '1i ---' {definitions} package/tests/values.yaml {parents}"));

@@ -101,7 +101,9 @@ def delete(request):
     lustre = system["LustreConfiguration"]
     if not request.get("LustreConfiguration", {}).get("SkipFinalBackup", True):
         is_linked = "DataRepositoryConfiguration" in lustre or state["associations"]
-        require(lustre["DeploymentType"].startswith("PERSISTENT") and not is_linked, "BadRequest", "no backup is possible")
+        require(
+            lustre["DeploymentType"].startswith("PERSISTENT") and not is_linked, "BadRequest", "no backup is possible"
+        )
         state["backups"] += 1
     system["Lifecycle"] = "DELETING"
     later(system["FileSystemId"], None)

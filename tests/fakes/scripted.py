@@ -12,6 +12,7 @@ class Handler(BaseHTTPRequestHandler):
     def answer(self):
         body = self.rfile.read(int(self.headers["Content-Length"] or 0)).decode()
         request = {"line": f"{self.command} {self.path}", "auth": self.headers["Authorization"], "body": body}
+        request["headers"] = {name.lower(): value for name, value in self.headers.items()}
         with open("requests.jsonl", "a") as log:
             print(json.dumps(request), file=log)
         replies = json.loads(Path("replies.json").read_text())

@@ -67,7 +67,9 @@ impl Signer {
             let provider = AssumeRoleWithWebIdentityCredentialProvider::new();
             return Ok(Signer { signer: reqsign_core::Signer::new(context, provider, signer), source: "IRSA" });
         }
-        if !has_keys && (is_set("AWS_CONTAINER_CREDENTIALS_FULL_URI") || is_set("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI")) {
+        if !has_keys
+            && (is_set("AWS_CONTAINER_CREDENTIALS_FULL_URI") || is_set("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI"))
+        {
             let signer = reqsign_core::Signer::new(context, ECSCredentialProvider::new(), signer);
             return Ok(Signer { signer, source: "Pod Identity" });
         }

@@ -21,7 +21,7 @@ pub use emit::{Layout, SEPARATOR, emit, emit_all, to_stream, to_string};
 pub use error::SyntaxError;
 pub use locate::Outline;
 pub use portable::make_portable;
-pub use read::{Document, Node, read, read_value};
+pub use read::{Document, Node, Oddity, read, read_value};
 #[cfg(test)]
 pub use read::{read_with_libyaml, read_with_quick_parser};
 pub use source::{MAX_INPUT_BYTES, SourceText};

@@ -19,14 +19,24 @@ const NODE_SIZE: usize = 32;
 const MAX_EVENTS: usize = 10_000_000;
 /// A map with fewer entries is scanned for a repeated key. A larger one gets a hash set.
 const MAX_SCANNED_KEYS: usize = 24;
+/// Each repeated key costs a scan of its map, so past this many oddities in a document one is an error.
+const MAX_ODDITIES: usize = 1000;
 
 /// A value together with the text that it came from.
 #[derive(Clone, Debug)]
 pub struct Node {
     pub value: Value,
     pub region: Region,
-    /// The offsets of unquoted values such as `yes` and `NO`, on which the Go tools disagree.
-    pub old_booleans: Vec<usize>,
+    /// What we can read, but the Go tools read in different ways, each with its offset.
+    pub oddities: Vec<(Oddity, usize)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Oddity {
+    /// An unquoted value such as `yes` or `NO`.
+    OldBoolean,
+    /// A key that its map has already, with the same value.
+    RepeatedKey,
 }
 
 /// One document. The parts of a `List` or `ResourceList` are objects in their own right, so each has its own node.
@@ -117,7 +127,7 @@ struct Reader<'a, P> {
     event_start: usize,
 
     // These three belong to the current document.
-    old_booleans: Vec<usize>,
+    oddities: Vec<(Oddity, usize)>,
     items: Vec<Node>,
     function_config: Option<Node>,
 }
@@ -137,7 +147,7 @@ impl<'a, P: Parser> Reader<'a, P> {
             earliest_anchor_used: usize::MAX,
             content_end: 0,
             event_start: 0,
-            old_booleans: Vec::new(),
+            oddities: Vec::new(),
             items: Vec::new(),
             function_config: None,
         }
@@ -148,7 +158,7 @@ impl<'a, P: Parser> Reader<'a, P> {
         let mut document_start = 0;
         while self.parser.next_event()?.kind == EventKind::DocumentStart {
             self.anchors.clear();
-            self.old_booleans.clear();
+            self.oddities.clear();
             let start = self.read_start(NodeRole::Value)?;
             let mut root = self.read_node(start, 0)?;
             let end_marker = self.parser.next_event()?.span;
@@ -188,7 +198,7 @@ impl<'a, P: Parser> Reader<'a, P> {
                 } else if is_plain {
                     start.scalar = resolve(event.text).unwrap_or_else(|| event.text.into());
                     if matches!(start.scalar, Value::Bool(_)) && old_boolean(event.text).is_some() {
-                        self.old_booleans.push(offset);
+                        self.oddities.push((Oddity::OldBoolean, offset));
                     }
                 } else if event.tag.is_empty() {
                     start.scalar = event.text.into();
@@ -211,13 +221,13 @@ impl<'a, P: Parser> Reader<'a, P> {
     /// Reads a value, and records where its text is.
     fn read_node(&mut self, start: NodeStart, depth: usize) -> Result<Node, SyntaxError> {
         let offset = start.offset;
-        let old_booleans_before = self.old_booleans.len();
+        let oddities_before = self.oddities.len();
         let earliest_anchor_outside = mem::replace(&mut self.earliest_anchor_used, usize::MAX);
         let value = self.read_value(start, depth)?;
         let is_self_contained = self.earliest_anchor_used >= offset;
         self.earliest_anchor_used = self.earliest_anchor_used.min(earliest_anchor_outside);
         let region = Region::inline(offset..self.content_end.max(offset), is_self_contained);
-        Ok(Node { value, region, old_booleans: self.old_booleans[old_booleans_before..].to_vec() })
+        Ok(Node { value, region, oddities: self.oddities[oddities_before..].to_vec() })
     }
 
     /// Reads the value that `start` begins. Most are scalars with no anchor, which are handled here without a call.
@@ -303,6 +313,10 @@ impl<'a, P: Parser> Reader<'a, P> {
                 merged_maps.extend(maps_to_merge(&value, key_offset)?);
             } else if keys.insert(&self.open_entries[first_entry..], &key) {
                 self.open_entries.push((key, value));
+            } else if self.oddities.len() < MAX_ODDITIES
+                && self.open_entries[first_entry..].contains(&(key.clone(), value))
+            {
+                self.oddities.push((Oddity::RepeatedKey, key_offset));
             } else {
                 let error = SyntaxError::new(key_offset, format!("the key `{key}` appears twice in one map"));
                 return Err(error.hint("remove one, or put `---` between two objects"));

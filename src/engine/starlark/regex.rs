@@ -8,10 +8,10 @@ use starlark::values::list::AllocList;
 use starlark::values::tuple::AllocTuple;
 use starlark::values::{Heap, Value as Star};
 
-use crate::lang::schema::compile_pattern;
+use crate::lang::schema::compile_computed_pattern;
 
 fn compile(pattern: &str) -> Result<Regex> {
-    compile_pattern(pattern).map_err(|reason| anyhow!(reason))
+    compile_computed_pattern(pattern).map_err(|reason| anyhow!(reason))
 }
 
 /// Returns a list of the whole match and then each group, or `None`. A group that took no part is `None` too.

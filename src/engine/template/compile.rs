@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::names::check_name;
 use super::node::{Compiler, Node};
 use super::order::order;
-use super::{FIRST_VARIABLE, Graph, Leaf, Resource, Role, Skips, Variable};
+use super::{FIRST_VARIABLE, Graph, Leaf, Resource, Role, Skips, Variable, views};
 use crate::api::declared::Declared;
 use crate::api::definition::{self as api, Dialect, KindRef};
 use crate::data::value::{FieldPath, Value};
@@ -57,7 +57,8 @@ impl Graph {
         if !builder.problems.is_empty() {
             return Err(builder.problems);
         }
-        Ok(Graph { variables, checks, resources, order, status, conditions })
+        let parent_schema = views::with_plain_lists(&definition.schema);
+        Ok(Graph { parent_schema, variables, checks, resources, order, status, conditions })
     }
 }
 
@@ -87,10 +88,14 @@ fn mark_readers(resources: &mut [Resource], in_status: &[&Leaf], first_resource:
     let name = FieldPath::of(&["metadata", "name"]);
     let mut read = HashSet::new();
     let mut read_beyond_name = HashSet::new();
+    let mut read_as_stored = HashSet::new();
     for (slot, field) in resources.iter().flat_map(Resource::inputs) {
         read.insert(*slot);
         if *field != name {
             read_beyond_name.insert(*slot);
+        }
+        if !is_stored_as_written(field) {
+            read_as_stored.insert(*slot);
         }
     }
     let read_by_status: HashSet<usize> =
@@ -100,7 +105,22 @@ fn mark_readers(resources: &mut [Resource], in_status: &[&Leaf], first_resource:
         resource.has_dependants = read.contains(&slot);
         resource.counts_for_status = !resource.ready_when.is_empty() || read_by_status.contains(&slot);
         resource.needs_observed = resource.counts_for_status || read_beyond_name.contains(&slot);
+        resource.needs_prediction = resource.counts_for_status || read_as_stored.contains(&slot);
+        if resource.needs_prediction {
+            resource.schema = views::schema_of_kind(&resource.kind);
+        }
     }
+}
+
+/// These are the fields that are read most, and predicting an object for them would only take time.
+fn is_stored_as_written(field: &FieldPath) -> bool {
+    const FIELDS: [&[&str]; 4] = [
+        &["metadata", "name"],
+        &["metadata", "namespace"],
+        &["metadata", "labels"],
+        &["spec", "selector", "matchLabels"],
+    ];
+    FIELDS.iter().any(|keys| field.below(&FieldPath::of(keys)).is_some())
 }
 
 /// Returns the type of `schema`. Only status conditions see the parent's status, and a cluster-scoped parent has no
@@ -228,6 +248,8 @@ impl Builder<'_> {
             has_dependants: false,
             counts_for_status: false,
             needs_observed: false,
+            needs_prediction: false,
+            schema: None,
         };
         resource.dependencies = resource.inputs().filter_map(|(slot, _)| self.resource_in(*slot)).collect();
         resource.dependencies.sort_unstable();

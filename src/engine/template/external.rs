@@ -1,11 +1,10 @@
 //! Finds the objects that an `externalRef` refers to.
 
-use super::Resource;
 use super::run::{ResourceState, Run};
 use crate::data::value::Value;
 use crate::engine::Query;
 use crate::k8s::{Identity, Selector};
-use crate::lang::cel::{Error, ErrorKind, Knowledge, Val};
+use crate::lang::cel::{Error, ErrorKind, Val};
 
 impl<'g> Run<'g, '_> {
     /// Finds one object by its name, by default in the parent's namespace.
@@ -52,7 +51,7 @@ impl<'g> Run<'g, '_> {
             name: None,
             selector: Some(&selector),
         };
-        let Some(found) = self.request.cluster.find(&query) else {
+        let Some(mut found) = self.request.cluster.find(&query) else {
             let message = self.request.phase.describe_unknown(&format!("`{}`", resource.id));
             self.fail(index, &path, &Error::of(ErrorKind::Unknown, message));
             return None;
@@ -64,6 +63,10 @@ impl<'g> Run<'g, '_> {
             ));
             self.outcome.diagnostics.push(self.diagnostic_at(resource, &path, &error).into_warning());
         }
+        // kro gets the objects in the order of the API server's keys, in which `a-b/x` comes before `a/x`.
+        found.sort_by_cached_key(|object| {
+            format!("{}/{}", object["metadata"]["namespace"].text(), object["metadata"]["name"].text())
+        });
         Some(Val::list(found.iter().map(|object| self.read_external(resource, object))))
     }
 
@@ -71,11 +74,6 @@ impl<'g> Run<'g, '_> {
     fn fill_reference(&mut self, index: usize) -> Option<Value> {
         let reference = self.fill_body(index, None);
         if self.states[index] == ResourceState::Done { reference } else { None }
-    }
-
-    fn read_external(&self, resource: &Resource, object: &Value) -> Val<'g> {
-        let knowledge = if self.request.phase.sees_real_objects() { Knowledge::Stored } else { Knowledge::Written };
-        resource.read(object, knowledge)
     }
 }
 

@@ -15,10 +15,12 @@ mod scan;
 mod skips;
 mod status;
 mod user_checks;
+mod views;
 
 use crate::api::definition::KindRef;
 use crate::data::value::{FieldPath, Str};
 use crate::lang::cel::Expression;
+use crate::lang::schema::Schema;
 pub use explain::{Input, Reading};
 use node::Node;
 use skips::Skips;
@@ -33,6 +35,8 @@ const FIRST_VARIABLE: usize = 2;
 /// A definition's compiled templates.
 #[derive(Debug)]
 pub struct Graph {
+    /// The parent's schema, as expressions see it.
+    parent_schema: Schema,
     /// The variables of the libraries come first, and then the definition's own.
     variables: Vec<Variable>,
     checks: Vec<UserCheck>,
@@ -73,6 +77,10 @@ struct Resource {
     counts_for_status: bool,
     /// Whether something reads more of it than its name, which the template itself gives.
     needs_observed: bool,
+    /// Whether something reads a part of it that a cluster may store otherwise than it is written.
+    needs_prediction: bool,
+    /// What CEL must know of its kind.
+    schema: Option<Schema>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,25 +1,16 @@
 //! Expands one parent through a compiled graph.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use super::fill::{Failures, Filler};
 use super::node::Node;
-use super::status::overlay;
 use super::{Graph, Leaf, Resource, Role};
 use crate::api::declared::Declared;
-use crate::data::value::{FieldPath, Str, Value, literal};
+use crate::data::value::{Str, Value};
 use crate::engine::{ChildOrigin, Outcome, Phase, Request};
 use crate::k8s::Identity;
 use crate::lang::cel::{Error, ErrorKind, Knowledge, Slot, Val};
-use crate::lang::schema::Schema;
-use crate::lang::validate;
-
-/// As in kro, the `data` of a Secret reads as bytes.
-static SECRET: LazyLock<Schema> = LazyLock::new(|| {
-    let openapi = literal!({"properties": {"data": {"additionalProperties": {"format": "byte"}}}});
-    validate::compile_schema(&openapi, &FieldPath::root(), &mut Vec::new())
-});
 
 /// How a resource ended. It takes on the state of a resource that it reads, if that comes later in this list.
 /// `skips` tells when that holds for `Skipped`.
@@ -54,7 +45,7 @@ impl Graph {
     pub fn run(&self, definition: &Declared, request: &Request<'_>) -> Outcome {
         let slot_count = self.first_resource() + self.resources.len();
         let mut slots = Vec::with_capacity(slot_count);
-        slots.push(Ok(Val::read(&request.parent.value, Some(&definition.schema), Knowledge::Written)));
+        slots.push(Ok(Val::read(&request.parent.value, Some(&self.parent_schema), Knowledge::Written)));
         slots.push(Ok(Val::read(request.values, None, Knowledge::Whole)));
         let mut run = Run {
             graph: self,
@@ -304,29 +295,6 @@ impl<'g> Run<'g, '_> {
         let seen = if is_read { self.read_child(resource, &child) } else { Val::Null };
         self.outcome.children.push((child, ChildOrigin::Resource { index, member }));
         Some(seen)
-    }
-
-    /// Returns a child with the fields that the cluster has added, if it has been observed.
-    fn read_child(&self, resource: &Resource, child: &Value) -> Val<'g> {
-        let cluster = self.request.cluster;
-        if resource.needs_observed
-            && cluster.may_have_children()
-            && let Some(mut observed) = cluster.observed(&Identity::of(child))
-        {
-            overlay(&mut observed, child);
-            let knowledge = if self.request.phase.sees_real_objects() { Knowledge::Whole } else { Knowledge::Written };
-            return resource.read(&observed, knowledge);
-        }
-        resource.read(child, Knowledge::Rendered)
-    }
-}
-
-impl Resource {
-    /// Returns an object of this resource's kind as CEL sees it.
-    pub(super) fn read<'a>(&self, object: &Value, knowledge: Knowledge) -> Val<'a> {
-        let is_secret = self.kind.kind == "Secret" && self.kind.api_version == "v1";
-        let schema = if is_secret { Some(&*SECRET) } else { None };
-        Val::read(object, schema, knowledge)
     }
 }
 

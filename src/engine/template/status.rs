@@ -28,7 +28,7 @@ impl Resource {
     }
 
     /// Returns the observed children that this resource once made, for a parent that keeps its expansion.
-    pub(super) fn read_kept<'a>(&self, members: &[&Identity], request: &Request<'_>) -> Option<Val<'a>> {
+    pub(super) fn read_kept(&self, members: &[&Identity], request: &Request<'_>) -> Option<Val<'_>> {
         let read = |identity: &Identity| Some(self.read(&request.cluster.observed(identity)?, Knowledge::Whole));
         if self.for_each.is_empty() {
             return read(members.first()?);

@@ -9,10 +9,11 @@ use crate::api::action;
 use crate::api::config::Config;
 use crate::api::declared::Declared;
 use crate::api::library::is_library;
-use crate::data::value::FieldPath;
+use crate::data::value::{FieldPath, Value};
 use crate::diagnostic::{Diagnostic, Diagnostics, FieldError, suggest};
 use crate::engine::starlark::{Modules, gather};
 use crate::k8s::{API_VERSION, GROUP, Object, Scope, builtin_scope, group_of};
+use crate::lang::schema::apply_defaults;
 
 #[derive(Debug, Default)]
 pub struct Catalog {
@@ -177,6 +178,15 @@ impl Catalog {
         match self.definitions.iter().find(|defined| defined.kind() == kind && defined.group() == group) {
             Some(defined) => defined.plural.clone(),
             None => self.crds.plural(group, kind),
+        }
+    }
+
+    /// Fills in the defaults that a definition or a CRD gives to an object of its kind.
+    pub fn apply_defaults(&self, object: &mut Value) {
+        let (api_version, kind) = (object["apiVersion"].text(), object["kind"].text());
+        let of_definition = self.get(api_version, kind).map(|definition| definition.schema.clone());
+        if let Some(schema) = of_definition.or_else(|| self.crds.compiled_schema(api_version, kind)) {
+            apply_defaults(&schema, object);
         }
     }
 

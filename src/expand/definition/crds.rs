@@ -1,24 +1,32 @@
 //! The CustomResourceDefinitions that came with the input.
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::data::value::{FieldPath, Value};
 use crate::k8s::{Object, Scope, names};
-use crate::lang::validate::schema_path;
+use crate::lang::schema::Schema;
+use crate::lang::validate::{for_resource, schema_path};
 
-/// The CRDs are grouped by the kind that they define.
 #[derive(Debug, Default)]
-pub struct Crds(BTreeMap<String, Vec<Object>>);
+pub struct Crds {
+    by_kind: BTreeMap<String, Vec<Object>>,
+    /// The schemas that have been needed so far, by `apiVersion` and kind.
+    compiled: Mutex<BTreeMap<(String, String), Arc<Schema>>>,
+}
 
 impl Crds {
     pub fn add(&mut self, object: &Object) {
         if object.is("apiextensions.k8s.io", "CustomResourceDefinition") {
-            self.0.entry(object.value["spec"]["names"]["kind"].text().to_owned()).or_default().push(object.clone());
+            self.by_kind
+                .entry(object.value["spec"]["names"]["kind"].text().to_owned())
+                .or_default()
+                .push(object.clone());
         }
     }
 
     pub fn get(&self, group: &str, kind: &str) -> Option<&Object> {
-        self.0.get(kind)?.iter().find(|crd| crd.value["spec"]["group"].text() == group)
+        self.by_kind.get(kind)?.iter().find(|crd| crd.value["spec"]["group"].text() == group)
     }
 
     pub fn scope(&self, group: &str, kind: &str) -> Option<Scope> {
@@ -30,6 +38,15 @@ impl Crds {
     pub fn plural(&self, group: &str, kind: &str) -> String {
         let declared = self.get(group, kind).and_then(|crd| crd.value["spec"]["names"]["plural"].as_str());
         declared.map_or_else(|| names::plural(kind).to_lowercase(), str::to_owned)
+    }
+
+    /// Returns the compiled schema of a kind. Its mistakes are for `check` to report.
+    pub fn compiled_schema(&self, api_version: &str, kind: &str) -> Option<Arc<Schema>> {
+        let (group, version) = api_version.split_once('/')?;
+        let (_, openapi, path) = self.schema(group, version, kind)?;
+        let mut compiled = self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
+        let entry = compiled.entry((api_version.to_owned(), kind.to_owned()));
+        Some(entry.or_insert_with(|| Arc::new(for_resource(openapi, &path, &mut Vec::new()))).clone())
     }
 
     /// Returns the CRD, its schema for one version, and the path of that schema in the CRD.

@@ -136,6 +136,10 @@ impl Cluster for Observed<'_> {
         self.hook.catalog.scope(group, kind)
     }
 
+    fn apply_custom_defaults(&self, object: &mut Value) {
+        self.hook.catalog.apply_defaults(object);
+    }
+
     fn find(&self, query: &Query<'_>) -> Option<Vec<Value>> {
         self.reads.lock().unwrap_or_else(PoisonError::into_inner).push(Rule::of(query));
         if query.name.is_none() && !self.has_all_of(query) {
@@ -161,6 +165,10 @@ pub struct Childless<'a>(pub &'a Observed<'a>);
 impl Cluster for Childless<'_> {
     fn scope(&self, group: &str, kind: &str) -> Option<Scope> {
         self.0.scope(group, kind)
+    }
+
+    fn apply_custom_defaults(&self, object: &mut Value) {
+        self.0.apply_custom_defaults(object);
     }
 
     fn find(&self, query: &Query<'_>) -> Option<Vec<Value>> {

@@ -3,12 +3,15 @@
 //! The server reads a built-in kind into Go structs. That drops nulls and most empty values, respells quantities, and
 //! fills in defaults. What depends on the cluster, such as a Service's address, is not predicted.
 
+mod assigned;
 mod defaults;
 
 use std::sync::Arc;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
+
+pub use assigned::assigned_fields;
 
 use super::{Quantity, builtin, secret};
 use crate::data::value::{Map, Value};
@@ -59,6 +62,33 @@ enum Quantities {
 /// Returns the object as it would be stored, without a status.
 pub fn as_stored(object: &Value) -> Value {
     with_merged_string_data(convert_object(object, Quantities::AsStored))
+}
+
+/// Returns just the fields that are written, each with the spelling that the server would give its value.
+pub fn respelt(object: &Value) -> Value {
+    let mut respelt = object.clone();
+    take_spellings(&mut respelt, &for_validation(object));
+    respelt
+}
+
+fn take_spellings(written: &mut Value, stored: &Value) {
+    match written {
+        Value::Map(map) => {
+            for (key, field) in map.entries_mut() {
+                take_spellings(field, &stored[key.as_str()]);
+            }
+        }
+        Value::List(items) => {
+            for (item, stored_item) in Arc::make_mut(items).iter_mut().zip(stored.items()) {
+                take_spellings(item, stored_item);
+            }
+        }
+        Value::Null => {}
+        scalar if stored.as_str().is_some_and(|text| !text.is_empty()) && scalar.as_str() != Some("") => {
+            *scalar = stored.clone();
+        }
+        _ => {}
+    }
 }
 
 /// Returns a form that is equal for two objects if the API server sees no change between them.
@@ -175,7 +205,9 @@ fn with_merged_string_data(mut object: Value) -> Value {
     {
         for (key, value) in string_data.entries() {
             let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-            object.map_at(&["data"]).insert(key, STANDARD.encode(text));
+            // Flux decrypts such a value before the server sees it.
+            let encoded = if text.starts_with("ENC[") { text } else { STANDARD.encode(text) };
+            object.map_at(&["data"]).insert(key, encoded);
         }
     }
     object

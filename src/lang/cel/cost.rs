@@ -3,6 +3,7 @@
 //! Where the server's model has more detail than this one, this one gives the lower figure.
 
 use super::expr::{Access, BindingKind, Expr, FunctionCall, Loop, LoopKind, Operands, Operator, Select, SelectKey};
+use super::val::Opaque;
 use super::{Expression, Val};
 use crate::lang::schema::{Kind, Schema};
 
@@ -87,6 +88,9 @@ impl<'a> Estimator<'a> {
     fn estimate(&mut self, expr: &Expr) -> Estimate<'a> {
         match expr {
             Expr::Constant(Val::String(text)) => Estimate { cost: 0.0, size: text.len() as f64, schema: None },
+            Expr::Constant(Val::Opaque(opaque)) if let Opaque::Pattern(pattern) = &**opaque => {
+                Estimate { cost: 0.0, size: pattern.0.as_str().len() as f64, schema: None }
+            }
             Expr::Constant(_) | Expr::Included(_) => Estimate::scalar(0.0),
             Expr::Slot(_) => Estimate::of_schema(1.0, Some(self.root)),
             Expr::Local(index) => Estimate { cost: 1.0, ..self.locals[*index] },

@@ -12,7 +12,7 @@ use crate::diagnostic::{MAX_CANDIDATES, did_you_mean};
 pub struct Evaluator<'s, 'a> {
     pub slots: &'s [Slot<'a>],
     /// The variables of the enclosing loops and bindings, outermost first.
-    pub locals: Vec<Val<'a>>,
+    pub locals: Vec<Slot<'a>>,
     pub budget: &'s Budget,
 }
 
@@ -27,7 +27,7 @@ impl<'a> Evaluator<'_, 'a> {
                 Err(error) if error.kind == ErrorKind::Skipped => Ok(Val::Bool(false)),
                 Err(error) => Err(error.clone()),
             },
-            Expr::Local(index) => Ok(self.locals[*index].clone()),
+            Expr::Local(index) => self.locals[*index].clone(),
             Expr::Select(select) => self.eval_select(select),
             Expr::List(elements) => self.eval_list(elements),
             Expr::Map(entries) => self.eval_map(entries),
@@ -126,9 +126,10 @@ impl<'a> Evaluator<'_, 'a> {
 
     fn eval_binding(&mut self, binding: &Binding) -> Result<Val<'a>> {
         let value = match binding.kind {
-            BindingKind::Plain => self.eval(&binding.value)?,
+            // An error in the value counts only if the body reads it.
+            BindingKind::Plain => self.eval(&binding.value),
             BindingKind::OptMap | BindingKind::OptFlatMap => match self.eval_optional(&binding.value)? {
-                Some(content) => content,
+                Some(content) => Ok(content),
                 None => return Ok(Val::Optional(None)),
             },
         };

@@ -52,9 +52,9 @@ impl<'a> Evaluator<'_, 'a> {
     ) -> T {
         let outer_count = self.locals.len();
         if comprehension.has_two_variables {
-            self.locals.push(iteration.index_or_key.clone());
+            self.locals.push(Ok(iteration.index_or_key.clone()));
         }
-        self.locals.push(iteration.value.clone());
+        self.locals.push(Ok(iteration.value.clone()));
         let result = action(self);
         self.locals.truncate(outer_count);
         result

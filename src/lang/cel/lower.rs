@@ -5,6 +5,7 @@ use cel::parser::PrattParser;
 
 use super::expr::{Access, Conditional, Element, Expr, FunctionCall, Operands, Operator, Select, SelectKey};
 use super::size::{self, MAX_DEPTH, MAX_NODES};
+use super::val::{Opaque, Pattern};
 use super::{Environment, Error, Expression, Result, Type, Val, check, functions};
 use crate::data::value::{FieldPath, Str};
 use crate::diagnostic::suggest;
@@ -13,6 +14,14 @@ use crate::lang::schema::compile_pattern;
 /// An expression may use these types as values, as in `type(x) == int`.
 const TYPE_NAMES: [&str; 11] =
     ["bool", "int", "uint", "double", "string", "bytes", "list", "map", "null_type", "type", "optional_type"];
+
+/// The types whose names have dots, each with the name that a value of it has here.
+const QUALIFIED_TYPE_NAMES: [(&str, &str); 4] = [
+    ("google.protobuf.Duration", "duration"),
+    ("google.protobuf.Timestamp", "timestamp"),
+    ("net.CIDR", "cidr"),
+    ("net.IP", "ip"),
+];
 
 /// A lowered expression, with the type of its result.
 pub type Typed = (Expr, Type);
@@ -132,7 +141,10 @@ impl Lowering<'_> {
             let variable = format!("vars.{name}");
             return self.lower_variable(&variable).ok_or_else(|| self.unknown_name(&variable));
         }
-        let (operand_expr, operand_type) = self.lower(operand)?;
+        let (operand_expr, operand_type) = match self.lower(operand) {
+            Ok(typed) => typed,
+            Err(error) => return qualified_type(operand, name).ok_or(error),
+        };
         let text = format!("{}.{name}", describe_path(operand));
         let unescaped = check::unescape(name);
         let field_type = check::field(&operand_type, name, unescaped.as_deref(), &text)?;
@@ -317,7 +329,11 @@ impl Lowering<'_> {
         if function.takes_pattern
             && let Some(Expr::Constant(Val::String(pattern))) = arguments.get(1)
         {
-            compile_pattern(pattern).map_err(Error::new)?;
+            let regex = compile_pattern(pattern).map_err(Error::new)?;
+            arguments[1] = Expr::Constant(Val::opaque(Opaque::Pattern(Pattern(regex))));
+        }
+        if name == "sum" {
+            arguments = arguments.into_iter().map(|list| starting_at_zero(list, &result)).collect();
         }
         Ok((Expr::Call(FunctionCall { function, is_method, arguments }), result))
     }
@@ -337,6 +353,27 @@ pub fn as_identifier(node: &IdedExpr) -> Option<&str> {
         Ast::Ident(name) => Some(name),
         _ => None,
     }
+}
+
+/// Reads `operand.name` as the name of a type, such as `net.IP`.
+fn qualified_type(operand: &IdedExpr, name: &str) -> Option<Typed> {
+    let prefix = match &operand.expr {
+        Ast::Select(select) => format!("{}.{}", as_identifier(&select.operand)?, select.field),
+        _ => as_identifier(operand)?.to_owned(),
+    };
+    let (_, type_name) = QUALIFIED_TYPE_NAMES.iter().find(|(written, _)| *written == format!("{prefix}.{name}"))?;
+    Some((Expr::Constant(Val::Type(type_name)), Type::Opaque("type")))
+}
+
+/// Puts a zero of the items' type in front of a list, so that the sum has that type even if the list is empty.
+fn starting_at_zero(list: Expr, item_type: &Type) -> Expr {
+    let zero = match item_type {
+        Type::UInt => Val::UInt(0),
+        Type::Double => Val::Double(0.0),
+        Type::Duration => Val::Duration(chrono::TimeDelta::zero()),
+        _ => return list,
+    };
+    Expr::Binary(Operator::Add, Box::new(Operands { left: Expr::Constant(Val::list([zero])), right: list }))
 }
 
 fn lower_literal(literal: &LiteralValue) -> Typed {

@@ -22,6 +22,7 @@ mod loops;
 mod lower;
 mod macros;
 mod operators;
+mod prediction;
 mod read;
 mod size;
 mod stock;
@@ -35,6 +36,7 @@ pub use cost::{estimate_cost, most_values};
 pub use environment::{Environment, FunctionSet};
 pub use error::{Error, ErrorKind, Result};
 pub use lower::compile;
+pub use prediction::predict;
 pub use read::Knowledge;
 pub use types::Type;
 pub use val::Val;
@@ -96,8 +98,7 @@ impl Expression {
         {
             return Some(text.clone().into());
         }
-        let (value, _schema) = read::follow_path(&self.root, slots)?;
-        Some(value.clone())
+        read::peek(&self.root, slots)
     }
 
     /// `slots` holds the value of each variable, in the order in which the [`Environment`] declared them.

@@ -268,7 +268,7 @@ fn maps_equal<'a>(left: &Entries<'a>, right: &Entries<'a>, budget: &Budget) -> R
         return Ok(false);
     }
     for (key, left_value) in left {
-        let Some(right_value) = right.get(key) else { return Ok(false) };
+        let Some(right_value) = value_at(right, &key.into()) else { return Ok(false) };
         if !equal(left_value, right_value, budget)? {
             return Ok(false);
         }

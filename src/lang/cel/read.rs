@@ -7,9 +7,9 @@ use base64::engine::general_purpose::STANDARD;
 
 use super::expr::{Access, Expr, SelectKey};
 use super::val::MapKey;
-use super::{Budget, Result, Slot, Val, stock};
+use super::{Budget, Error, Result, Slot, Val, prediction};
 use crate::data::value::{Map, Str, Value};
-use crate::lang::schema::{Kind, Schema, parse_loose_duration};
+use crate::lang::schema::{Kind, Schema, parse_go_duration, parse_loose_duration};
 
 /// An object in a cluster may have these fields in its metadata even though its author did not write them.
 const SERVER_METADATA: &[&str] =
@@ -29,7 +29,10 @@ pub enum Knowledge {
     /// The map is the metadata of such an object.
     StoredMetadata,
     /// The map is a child that no cluster has seen yet, or a part of one. A server may add a default for any field.
+    /// It may be a [prediction](super::predict).
     Rendered,
+    /// The map is a [prediction](super::predict) or a part of one. A missing key is absent, unless a note says otherwise.
+    Predicted,
 }
 
 /// A list or a map of the input, which has not been converted to CEL values.
@@ -74,21 +77,27 @@ impl<'a> Val<'a> {
             budget.charge(items.len())?;
             return Ok(Val::list(items.iter().map(|item| data.read_item(item))));
         }
-        let entries = data.value.entries();
-        budget.charge(2 * entries.len())?;
-        let converted = entries.iter().map(|(key, value)| (MapKey::String(key.clone()), data.read_entry(key, value)));
+        budget.charge(2 * data.value.entries().len())?;
+        let converted =
+            data.known_entries()?.map(|(key, value)| (MapKey::String(key.clone()), data.read_entry(key, value)));
         Ok(Val::Map(Arc::new(converted.collect())))
     }
 }
 
-/// Returns the value and the schema that a path of plain fields leads to. Returns `None` if the expression is no such
+/// Returns the value that a path of plain fields leads to. Returns `None` if the expression is no such
 /// path, or if evaluating it might give anything other than that very value.
-pub(super) fn follow_path<'s>(expr: &Expr, slots: &'s [Slot<'_>]) -> Option<(&'s Value, Option<&'s Schema>)> {
+pub(super) fn peek(expr: &Expr, slots: &[Slot<'_>]) -> Option<Value> {
+    let (value, _schema, data) = follow_path(expr, slots)?;
+    if data.may_have_notes() && matches!(value, Value::Map(_) | Value::List(_)) { None } else { Some(value.clone()) }
+}
+
+/// Returns the value and the schema at the end of the path, and the variable at its start.
+fn follow_path<'s>(expr: &Expr, slots: &'s [Slot<'_>]) -> Option<(&'s Value, Option<&'s Schema>, &'s InputData<'s>)> {
     match expr {
-        Expr::Slot(slot) if let Ok(Val::Data(data)) = &slots[*slot] => Some((&data.value, data.schema)),
+        Expr::Slot(slot) if let Ok(Val::Data(data)) = &slots[*slot] => Some((&data.value, data.schema, data)),
         Expr::Select(select) if select.access == Access::Required => {
             let SelectKey::Field { name, .. } = &select.key else { return None };
-            let (operand, operand_schema) = follow_path(&select.operand, slots)?;
+            let (operand, operand_schema, data) = follow_path(&select.operand, slots)?;
             let value = operand.get(name)?;
             let schema = child_schema(operand_schema, name);
             let is_converted = schema.is_some_and(|schema| !schema.format.is_empty() || schema.kind == Kind::Number);
@@ -96,7 +105,7 @@ pub(super) fn follow_path<'s>(expr: &Expr, slots: &'s [Slot<'_>]) -> Option<(&'s
             if is_converted || matches!(value, Value::Null | Value::Float(_)) {
                 return None;
             }
-            Some((value, schema))
+            Some((value, schema, data))
         }
         _ => None,
     }
@@ -113,15 +122,39 @@ fn read_formatted<'a>(format: &str, text: &str) -> Option<Val<'a>> {
         "date-time" => chrono::DateTime::parse_from_rfc3339(text).ok().map(Val::Timestamp),
         "date" => read_formatted("date-time", &format!("{text}T00:00:00Z")),
         // Like the API server, we try Go's syntax first and then the looser one.
-        "duration" => match stock::call("duration", false, &[Val::string(text)], &Budget::new(u64::MAX)) {
-            Ok(duration) => Some(duration),
-            Err(_) => parse_loose_duration(text).map(Val::Duration),
-        },
+        "duration" => parse_go_duration(text).or_else(|| parse_loose_duration(text)).map(Val::Duration),
         _ => None,
     }
 }
 
 impl<'a> InputData<'a> {
+    fn may_have_notes(&self) -> bool {
+        matches!(self.knowledge, Knowledge::Rendered | Knowledge::Predicted)
+    }
+
+    /// Returns the data itself. That fails if a cluster would assign one of its fields.
+    pub(super) fn into_whole(self) -> Result<Value> {
+        if self.may_have_notes() { prediction::whole(&self.value).map_err(assigned_by_cluster) } else { Ok(self.value) }
+    }
+
+    /// Returns the entries of this map. That fails if a cluster would assign another.
+    fn known_entries(&self) -> Result<impl Iterator<Item = &(Str, Value)>> {
+        let has_notes = self.may_have_notes();
+        if has_notes && let Some(name) = prediction::first_assigned(&self.value) {
+            return Err(assigned_by_cluster(name));
+        }
+        Ok(self.value.entries().iter().filter(move |(key, _)| !(has_notes && prediction::is_note(key))))
+    }
+
+    /// Returns the number of items or entries.
+    pub(super) fn size(&self) -> Result<usize> {
+        match &self.value {
+            Value::Map(_) if self.may_have_notes() => Ok(self.known_entries()?.count()),
+            Value::Map(map) => Ok(map.len()),
+            list => Ok(list.items().len()),
+        }
+    }
+
     /// Reads an item of this list.
     pub fn read_item(&self, item: &Value) -> Val<'a> {
         Val::read(item, self.schema.and_then(|schema| schema.items.as_deref()), self.knowledge)
@@ -133,9 +166,9 @@ impl<'a> InputData<'a> {
             (Knowledge::Written, "metadata") => Knowledge::WrittenMetadata,
             (Knowledge::Stored, "metadata") => Knowledge::StoredMetadata,
             // The API server adds no defaults to labels or to the data of a ConfigMap.
-            (Knowledge::Rendered, "labels" | "matchLabels") => Knowledge::Whole,
-            (Knowledge::Rendered, "data") if self.value["kind"].text() == "ConfigMap" => Knowledge::Whole,
-            (Knowledge::Rendered, _) => Knowledge::Rendered,
+            (Knowledge::Rendered, "labels" | "matchLabels") => Knowledge::Predicted,
+            (Knowledge::Rendered, "data") if self.value["kind"].text() == "ConfigMap" => Knowledge::Predicted,
+            (Knowledge::Rendered | Knowledge::Predicted, _) => self.knowledge,
             _ => Knowledge::Whole,
         };
         Val::read(value, child_schema(self.schema, key), knowledge)
@@ -161,16 +194,27 @@ impl<'a> InputData<'a> {
             Knowledge::Whole | Knowledge::Stored | Knowledge::StoredMetadata => false,
             Knowledge::Written => key == "status",
             Knowledge::WrittenMetadata => SERVER_METADATA.contains(&key),
-            Knowledge::Rendered => true,
+            Knowledge::Rendered => {
+                matches!(key, "labels" | "annotations") || prediction::dropped(&self.value, key).is_none()
+            }
+            Knowledge::Predicted => prediction::is_assigned(&self.value, key),
         }
     }
 
-    /// Returns an empty map for the labels or annotations of an object that has none, so that copying them always works.
+    /// Returns what a plain read of an absent field gives. That is what was written in a field that the server drops,
+    /// or an empty map for labels or annotations, so that copying them always works.
     pub fn implied_field(&self, key: &str) -> Option<Val<'a>> {
+        if self.may_have_notes() {
+            return prediction::dropped(&self.value, key).map(|written| Val::read(written, None, Knowledge::Whole));
+        }
         let is_metadata = matches!(self.knowledge, Knowledge::WrittenMetadata | Knowledge::StoredMetadata);
         if is_metadata && matches!(key, "labels" | "annotations") {
             return Some(Val::read(&Map::new().into(), None, Knowledge::Whole));
         }
         None
     }
+}
+
+fn assigned_by_cluster(field: &str) -> Error {
+    Error::unknown(format!("`{field}`, a part of the value that is read whole,"))
 }

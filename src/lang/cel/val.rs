@@ -58,6 +58,17 @@ pub enum Opaque {
     Cidr(ipnet::IpNet),
     Semver(semver::Version),
     Format(NamedFormat),
+    /// A regular expression that was written as a constant, and so has been compiled beforehand.
+    Pattern(Pattern),
+}
+
+#[derive(Debug)]
+pub struct Pattern(pub regex::Regex);
+
+impl PartialEq for Pattern {
+    fn eq(&self, other: &Pattern) -> bool {
+        self.0.as_str() == other.0.as_str()
+    }
 }
 
 /// A function that decides what becomes of bytes, which plain data has no type for.
@@ -116,6 +127,7 @@ impl<'a> Val<'a> {
                 Opaque::Cidr(_) => "cidr",
                 Opaque::Semver(_) => "semver",
                 Opaque::Format(_) => "format",
+                Opaque::Pattern(_) => "string",
             },
         }
     }
@@ -134,7 +146,7 @@ impl<'a> Val<'a> {
     pub fn into_value(self, budget: &Budget) -> Result<Option<Value>> {
         match self {
             Val::String(text) => Ok(Some(Value::String(text))),
-            Val::Data(data) => Ok(Some(data.value)),
+            Val::Data(data) => data.into_whole().map(Some),
             other => other.to_value(budget, refuse_bytes),
         }
     }
@@ -158,7 +170,7 @@ impl<'a> Val<'a> {
             Val::Bytes(bytes) => encode_bytes(bytes)?,
             Val::Duration(duration) => format_go_duration(*duration).into(),
             Val::Timestamp(time) => time.to_utc().to_rfc3339_opts(SecondsFormat::Secs, true).into(),
-            Val::Data(data) => data.value.clone(),
+            Val::Data(data) => data.clone().into_whole()?,
             Val::List(items) => list_to_value(items, budget, encode_bytes)?,
             Val::Map(entries) => map_to_value(entries, budget, encode_bytes)?,
             Val::Type(_) | Val::Opaque(_) => {

@@ -33,7 +33,7 @@ pub fn format_accepts(format: &str, text: &str) -> bool {
         "quantity" => Quantity::parse(text.trim()).is_some(),
         "date" => text.len() == 10 && text.parse::<chrono::NaiveDate>().is_ok(),
         "date-time" | "datetime" => is_date_time(text),
-        "duration" => matches!(text, "0" | "+0" | "-0") || parse_loose_duration(text).is_some(),
+        "duration" => parse_go_duration(text).is_some() || parse_loose_duration(text).is_some(),
         "ipv4" => text.contains('.') && without_leading_zeroes(text).parse::<IpAddr>().is_ok(),
         "ipv6" => text.contains(':') && text.parse::<IpAddr>().is_ok(),
         "cidr" => without_leading_zeroes(text).parse::<ipnet::IpNet>().is_ok(),
@@ -50,6 +50,32 @@ pub fn format_accepts(format: &str, text: &str) -> bool {
         "k8s-short-name" => is_dns_label(text),
         "k8s-long-name" => is_dns_subdomain(text),
         _ => true,
+    }
+}
+
+/// Reads a duration as Go does, such as `1h30m`, `-1.5s` or `500µs`.
+pub fn parse_go_duration(text: &str) -> Option<TimeDelta> {
+    let mut rest = text.strip_prefix(['+', '-']).unwrap_or(text);
+    if rest == "0" {
+        return Some(TimeDelta::zero());
+    }
+    let is_in_number = |character: char| character.is_ascii_digit() || character == '.';
+    let mut total: i128 = 0;
+    loop {
+        let (number, after_number) = rest.split_at(rest.find(|character| !is_in_number(character))?);
+        let (unit, after_unit) = after_number.split_at(after_number.find(is_in_number).unwrap_or(after_number.len()));
+        let go_units = &DURATION_UNITS[..6];
+        let (_, _, nanos) =
+            go_units.iter().find(|(abbreviations, ..)| unit != "hr" && abbreviations.contains(&unit))?;
+        // Digits beyond these are less than a nanosecond.
+        let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+        let fraction = &fraction[..fraction.len().min(15)];
+        let scaled = format!("{whole}{fraction}").parse::<i128>().ok()?.checked_mul(i128::from(*nanos))?;
+        total = total.checked_add(scaled / 10_i128.pow(fraction.len() as u32))?;
+        rest = after_unit;
+        if rest.is_empty() {
+            return i64::try_from(if text.starts_with('-') { -total } else { total }).ok().map(TimeDelta::nanoseconds);
+        }
     }
 }
 

@@ -13,8 +13,8 @@ use std::sync::Arc;
 
 pub use default::apply_defaults;
 pub use deprecated::deprecated_fields;
-pub use format::{format_accepts, parse_loose_duration};
-pub use pattern::compile_pattern;
+pub use format::{format_accepts, parse_go_duration, parse_loose_duration};
+pub use pattern::{compile_computed_pattern, compile_pattern};
 pub use url::Url;
 
 use crate::data::value::{Str, Value};

@@ -2,11 +2,22 @@
 
 use regex::{Regex, RegexBuilder};
 
-const MAX_COMPILED_BYTES: usize = 4 << 20;
+/// A repeated Unicode class is large here, though not in Go. This admits one with Go's highest count, 1,000.
+const MAX_WRITTEN_BYTES: usize = 256 << 20;
+const MAX_COMPUTED_BYTES: usize = 4 << 20;
 
-/// Compiles a pattern in Go's RE2 syntax. The error is a message for the user.
+/// Compiles a pattern of a definition, in Go's RE2 syntax. The error is a message for the user.
 pub fn compile_pattern(pattern: &str) -> Result<Regex, String> {
-    RegexBuilder::new(&translate_re2(pattern)).size_limit(MAX_COMPILED_BYTES).build().map_err(|error| {
+    compile(pattern, MAX_WRITTEN_BYTES)
+}
+
+/// Compiles a pattern that is known only while a parent expands. It may come from the parent, so its limit is lower.
+pub fn compile_computed_pattern(pattern: &str) -> Result<Regex, String> {
+    compile(pattern, MAX_COMPUTED_BYTES)
+}
+
+fn compile(pattern: &str, max_bytes: usize) -> Result<Regex, String> {
+    RegexBuilder::new(&translate_re2(pattern)).size_limit(max_bytes).build().map_err(|error| {
         // The full error quotes the translated pattern, which the user did not write. Its last line gives the reason.
         let description = error.to_string();
         let reason = description.lines().last().unwrap_or_default().trim_start_matches("error: ");

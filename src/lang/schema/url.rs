@@ -73,7 +73,8 @@ impl Url {
     pub fn query(&self) -> BTreeMap<String, Vec<String>> {
         let decode = |text: &str| percent_decode_str(&text.replace('+', " ")).decode_utf8_lossy().into_owned();
         let mut parameters = BTreeMap::<String, Vec<String>>::new();
-        for pair in self.query.split('&').filter(|pair| !pair.is_empty()) {
+        // Go leaves out a pair that has a semicolon.
+        for pair in self.query.split('&').filter(|pair| !pair.is_empty() && !pair.contains(';')) {
             let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
             parameters.entry(decode(key)).or_default().push(decode(value));
         }

@@ -7,6 +7,7 @@ use super::lines::changed_lines;
 use super::{Change, Comparison, Diff, Group};
 use crate::data::value::Value;
 use crate::data::yaml;
+use crate::diagnostic::counted;
 use crate::k8s::{Identity, names};
 
 const MAX_VALUE_BYTES: usize = 1000;
@@ -15,7 +16,7 @@ impl Comparison {
     pub fn summary(&self) -> String {
         let Diff { added, deleted, changed, unchanged, .. } = &self.total;
         if self.is_empty() {
-            return format!("No changes in {unchanged} objects.");
+            return format!("No changes in {}.", counted(*unchanged, "object", "objects"));
         }
         let moved = if self.moves.is_empty() { String::new() } else { format!("; {} moved", self.moves.len()) };
         format!("{} added, {changed} changed, {} deleted, {unchanged} unchanged{moved}.", added.len(), deleted.len())

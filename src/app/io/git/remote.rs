@@ -245,7 +245,8 @@ impl Remote {
         let (stdout, stderr) = (String::from_utf8_lossy(&pushed.stdout), String::from_utf8_lossy(&pushed.stderr));
         let summary = stdout.lines().find_map(|line| line.strip_prefix("!\t")?.split('\t').nth(1)).unwrap_or_default();
         let error = self.error(format!("git push failed: {}", format!("{summary}\n{stderr}").trim()));
-        let is_refused = summary.starts_with("[remote rejected]") && !RACE_REASONS.iter().any(|reason| summary.contains(reason));
+        let is_refused =
+            summary.starts_with("[remote rejected]") && !RACE_REASONS.iter().any(|reason| summary.contains(reason));
         Err(if is_refused { PushFailure::Refused(error) } else { PushFailure::MayPass(error) })
     }
 }

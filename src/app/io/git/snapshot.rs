@@ -39,7 +39,8 @@ impl Snapshot {
             output(command(repository).env("GIT_INDEX_FILE", self.folder.path().join("index")).args(arguments))?;
         }
         for entry in run(repository, &["ls-tree", "-r", "-d", "-z", revision])?.split_terminator('\0') {
-            let Some((commit, path)) = entry.strip_prefix("160000 commit ").and_then(|rest| rest.split_once('\t')) else {
+            let Some((commit, path)) = entry.strip_prefix("160000 commit ").and_then(|rest| rest.split_once('\t'))
+            else {
                 continue;
             };
             let submodule = repository.join(path);

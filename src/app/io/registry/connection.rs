@@ -134,7 +134,11 @@ impl Connection {
             return Ok(());
         };
         let parameter = |wanted: &str| {
-            bearer.params.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted)).map(|(_, value)| value.to_unescaped())
+            bearer
+                .params
+                .iter()
+                .find(|(name, _)| name.eq_ignore_ascii_case(wanted))
+                .map(|(_, value)| value.to_unescaped())
         };
         let mut url = self.url(&parameter("realm").context("the registry names no token service")?)?;
         ensure!(url.scheme() == "https" || self.base.scheme() == "http", "the registry's token service has no TLS");

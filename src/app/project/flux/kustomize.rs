@@ -53,12 +53,12 @@ fn gather(build: &Build, expansion: &Expansion) -> Option<Vec<Object>> {
         objects.extend(expansion.objects_of(&resource.file));
     }
     for object in &objects {
-        let has_old_booleans = object.written.as_ref().is_some_and(|written| !written.old_booleans.is_empty());
+        let has_oddities = object.written.as_ref().is_some_and(|written| !written.oddities.is_empty());
         // kustomize removes an empty map of annotations, and turns their values into strings.
         let has_odd_annotations = object.value["metadata"].get("annotations").is_some_and(|annotations| {
             annotations.entries().is_empty() || annotations.entries().iter().any(|(_, value)| value.as_str().is_none())
         });
-        if has_old_booleans || has_odd_annotations || object.name().is_empty() {
+        if has_oddities || has_odd_annotations || object.name().is_empty() {
             return None;
         }
     }

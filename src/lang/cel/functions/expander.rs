@@ -1,6 +1,6 @@
 //! The functions that an Expander has and kro does not.
 
-use super::kro::charge_recursively;
+use super::json::charge_recursively;
 use super::overload::*;
 use super::{Function, Invocation, function};
 use crate::data::value::Value;

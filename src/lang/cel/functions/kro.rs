@@ -8,7 +8,7 @@ use md5::Md5;
 use sha2::{Digest, Sha256};
 
 use super::overload::*;
-use super::{Function, Invocation, function};
+use super::{Function, Invocation, function, json};
 use crate::data::value::{Map, Value};
 use crate::lang::cel::budget::NEW_MAP_COST;
 use crate::lang::cel::val::{Entries, MapKey};
@@ -26,8 +26,9 @@ pub const FUNCTIONS: &[Function] = &[
     function("hash.fnv64a", TEXT_TO_BYTES, fnv64a),
     function("hash.sha256", TEXT_TO_BYTES, |call| Ok(Val::Bytes(Sha256::digest(call.text(0)?)[..].into()))),
     function("hash.md5", TEXT_TO_BYTES, |call| Ok(Val::Bytes(Md5::digest(call.text(0)?)[..].into()))),
-    function("json.marshal", &[global(&[DYN], STRING)], marshal).lazy(),
-    function("json.unmarshal", &[global(&[STRING], DYN)], unmarshal),
+    function("json.marshal", &[global(&[DYN], STRING)], json::marshal).lazy(),
+    function("json.encode", &[global(&[DYN], STRING)], json::encode).lazy(),
+    function("json.unmarshal", &[global(&[STRING], DYN)], json::unmarshal),
     function("merge", MERGE, merge),
     function("deepMerge", MERGE, |call| deep_merge(call.map(0)?, call.map(1)?, call.budget)),
     function("lists.setAtIndex", &[global(&[LIST, INT, DYN], LIST)], |call| splice(call, 1, Some(call.value(2)?))),
@@ -45,8 +46,6 @@ pub const RUNTIME: &[Function] = &[
 ];
 
 const CONDITION_FIELDS: [&str; 4] = ["type", "status", "reason", "message"];
-/// Go's JSON encoder escapes these characters, so that its output is safe inside HTML.
-const ESCAPED_BY_GO: [char; 5] = ['<', '>', '&', '\u{2028}', '\u{2029}'];
 
 /// Padding is optional, and line breaks are ignored.
 fn base64_decode<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
@@ -94,54 +93,6 @@ fn fnv64a<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
         hash = (hash ^ u64::from(byte)).wrapping_mul(PRIME);
     }
     Ok(Val::Bytes(hash.to_be_bytes().into()))
-}
-
-/// Writes JSON as Go does, with sorted keys and with bytes as base64.
-fn marshal<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
-    let value = call.value(0)?.to_value(call.budget, |bytes| Ok(STANDARD.encode(bytes).into()))?.unwrap_or_default();
-    charge_recursively(&value, call.budget)?;
-    let mut json = value.sorted().to_string();
-    for character in ESCAPED_BY_GO {
-        json = json.replace(character, &format!("\\u{:04x}", u32::from(character)));
-    }
-    call.budget.charge_text(json.len())?;
-    Ok(Val::string(json))
-}
-
-/// Charges for every part of a value. Parts may be shared, so a value can be far larger than what building it cost.
-pub(super) fn charge_recursively(value: &Value, budget: &Budget) -> Result<()> {
-    budget.charge(1)?;
-    budget.charge_text(value.text().len())?;
-    for item in value.items() {
-        charge_recursively(item, budget)?;
-    }
-    for (key, entry) in value.entries() {
-        budget.charge_text(key.len())?;
-        charge_recursively(entry, budget)?;
-    }
-    Ok(())
-}
-
-fn unmarshal<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
-    let text = call.text(0)?;
-    call.budget.charge(text.len())?;
-    match serde_json::from_str(text) {
-        Ok(value) => Ok(from_json(&value)),
-        Err(error) => Err(Error::new(format!("json.unmarshal() got text that is not JSON: {error}"))),
-    }
-}
-
-/// As in Go, every JSON number becomes a double.
-fn from_json<'a>(value: &Value) -> Val<'a> {
-    match value {
-        Value::Int(number) => Val::Double(*number as f64),
-        Value::List(items) => Val::list(items.iter().map(from_json)),
-        Value::Map(map) => {
-            let entries = map.entries().iter().map(|(key, value)| (MapKey::String(key.clone()), from_json(value)));
-            Val::Map(Arc::new(entries.collect()))
-        }
-        scalar => Val::read(scalar, None, Knowledge::Whole),
-    }
 }
 
 fn merge<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {

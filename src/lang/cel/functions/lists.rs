@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 use std::collections::HashSet;
 
 use super::overload::*;
+use super::strings::search_text;
 use super::{Function, Invocation, function};
 use crate::lang::cel::expr::Operator;
 use crate::lang::cel::{Budget, Error, Result, Val, operators};
@@ -102,7 +103,7 @@ fn reverse<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
 }
 
 fn index_of<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
-    let [Val::List(items), wanted] = call.arguments else { return call.run_in_stock_library() };
+    let [Val::List(items), wanted] = call.arguments else { return search_text(call, false) };
     match operators::position(items.iter().cloned(), wanted, call.budget)? {
         Some(index) => Ok(Val::from_usize(index)),
         None => Ok(Val::Int(-1)),
@@ -110,7 +111,7 @@ fn index_of<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
 }
 
 fn last_index_of<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
-    let [Val::List(items), wanted] = call.arguments else { return call.run_in_stock_library() };
+    let [Val::List(items), wanted] = call.arguments else { return search_text(call, true) };
     match operators::position(items.iter().rev().cloned(), wanted, call.budget)? {
         Some(index_from_end) => Ok(Val::from_usize(items.len() - 1 - index_from_end)),
         None => Ok(Val::Int(-1)),

@@ -6,6 +6,7 @@
 mod api_server;
 mod expander;
 mod invocation;
+mod json;
 mod kro;
 mod lists;
 mod network;

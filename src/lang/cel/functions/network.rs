@@ -72,6 +72,7 @@ fn parse_ip(text: &str) -> Result<IpAddr> {
 fn parse_cidr(text: &str) -> Result<IpNet> {
     if let Some((address, prefix_length)) = text.split_once('/')
         && let Ok(address) = parse_ip(address)
+        && (prefix_length == "0" || !prefix_length.starts_with(['0', '+']))
         && let Ok(prefix_length) = prefix_length.parse()
         && let Ok(range) = IpNet::new(address, prefix_length)
     {

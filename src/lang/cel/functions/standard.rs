@@ -3,9 +3,10 @@
 use chrono::{DateTime, FixedOffset, SecondsFormat};
 
 use super::overload::*;
-use super::{Function, Invocation, function, stock_function};
+use super::{Function, Invocation, function};
 use crate::lang::cel::val::Opaque;
-use crate::lang::cel::{Error, Result, Val};
+use crate::lang::cel::{Error, Result, Val, stock};
+use crate::lang::schema::parse_go_duration;
 
 /// Counting characters is cheaper than building text, so this many bytes cost one unit.
 const COUNTED_BYTES_PER_UNIT: usize = 64;
@@ -38,6 +39,7 @@ const TO_INT: &[Overload] = &[
     global(&[DOUBLE], INT),
     global(&[STRING], INT),
     global(&[TIMESTAMP], INT),
+    global(&[DURATION], INT),
 ];
 const TO_UINT: &[Overload] =
     &[global(&[UINT], UINT), global(&[INT], UINT), global(&[DOUBLE], UINT), global(&[STRING], UINT)];
@@ -57,23 +59,23 @@ pub const FUNCTIONS: &[Function] = &[
     function("int", TO_INT, to_int),
     function("uint", TO_UINT, convert),
     function("double", TO_DOUBLE, to_double),
-    function("bool", &[global(&[BOOL], BOOL), global(&[STRING], BOOL)], convert),
+    function("bool", &[global(&[BOOL], BOOL), global(&[STRING], BOOL)], to_bool),
     function("bytes", &[global(&[BYTES], BYTES), global(&[STRING], BYTES)], to_bytes),
-    function("duration", &[global(&[DURATION], DURATION), global(&[STRING], DURATION)], convert),
+    function("duration", &[global(&[DURATION], DURATION), global(&[STRING], DURATION)], to_duration),
     function("timestamp", TO_TIMESTAMP, convert),
     function("dyn", &[global(&[DYN], DYN)], |call| call.value(0).cloned()).lazy(),
     function("type", &[global(&[DYN], DeclaredType::Opaque("type"))], type_of).lazy(),
     // Times
-    stock_function("getFullYear", DATE_PART),
-    stock_function("getMonth", DATE_PART),
-    stock_function("getDayOfYear", DATE_PART),
-    stock_function("getDayOfMonth", DATE_PART),
-    stock_function("getDate", DATE_PART),
-    stock_function("getDayOfWeek", DATE_PART),
-    stock_function("getHours", TIME_PART),
-    stock_function("getMinutes", TIME_PART),
-    stock_function("getSeconds", TIME_PART),
-    stock_function("getMilliseconds", TIME_PART),
+    function("getFullYear", DATE_PART, time_part),
+    function("getMonth", DATE_PART, time_part),
+    function("getDayOfYear", DATE_PART, time_part),
+    function("getDayOfMonth", DATE_PART, time_part),
+    function("getDate", DATE_PART, time_part),
+    function("getDayOfWeek", DATE_PART, time_part),
+    function("getHours", TIME_PART, time_part),
+    function("getMinutes", TIME_PART, time_part),
+    function("getSeconds", TIME_PART, time_part),
+    function("getMilliseconds", TIME_PART, time_part),
     // Optionals
     function("optional.of", &[global(&[DYN], OPTIONAL)], optional_of).lazy(),
     function("optional.ofNonZeroValue", &[global(&[DYN], OPTIONAL)], optional_of_non_zero),
@@ -93,10 +95,7 @@ fn size<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
         Val::Bytes(bytes) => bytes.len(),
         Val::List(items) => items.len(),
         Val::Map(entries) => entries.len(),
-        Val::Data(data) => match data.value.as_map() {
-            Some(map) => map.len(),
-            None => data.value.items().len(),
-        },
+        Val::Data(data) => data.size()?,
         _ => return Err(call.no_overload()),
     };
     Ok(Val::from_usize(size))
@@ -113,18 +112,53 @@ fn convert<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
 }
 
 fn to_int<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
-    let Val::String(text) = call.value(0)? else { return convert(call) };
-    match text.parse() {
-        Ok(number) => Ok(Val::Int(number)),
-        Err(_) => Err(Error::new(format!("int() cannot read {:?}", text.as_str()))),
+    match call.value(0)? {
+        Val::String(text) => text.parse().map(Val::Int).map_err(|_| unreadable(call, text)),
+        Val::Duration(duration) => {
+            duration.num_nanoseconds().map(Val::Int).ok_or_else(|| Error::new("integer overflow"))
+        }
+        _ => convert(call),
     }
+}
+
+fn unreadable(call: &Invocation<'_, '_>, text: &str) -> Error {
+    Error::new(format!("{}() cannot read {text:?}", call.function.name))
 }
 
 fn to_double<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
     match call.value(0)? {
         Val::Int(number) => Ok(Val::Double(*number as f64)),
+        // Go allows an underscore between two digits.
+        Val::String(text) if text.contains('_') => {
+            let is_between_digits = |(at, _): (usize, &str)| {
+                text[..at].ends_with(|before: char| before.is_ascii_digit())
+                    && text[at + 1..].starts_with(|after: char| after.is_ascii_digit())
+            };
+            let number = text.replace('_', "").parse().ok().filter(|_| text.match_indices('_').all(is_between_digits));
+            number.map(Val::Double).ok_or_else(|| unreadable(call, text))
+        }
         _ => convert(call),
     }
+}
+
+fn to_bool<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
+    let Val::String(text) = call.value(0)? else { return convert(call) };
+    match text.as_str() {
+        "1" | "t" | "T" | "true" | "True" | "TRUE" => Ok(Val::Bool(true)),
+        "0" | "f" | "F" | "false" | "False" | "FALSE" => Ok(Val::Bool(false)),
+        _ => Err(unreadable(call, text)),
+    }
+}
+
+fn to_duration<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
+    let Val::String(text) = call.value(0)? else { return convert(call) };
+    parse_go_duration(text).map(Val::Duration).ok_or_else(|| unreadable(call, text))
+}
+
+/// Without a time zone as its argument, a part of a time is taken in UTC, whatever offset the time was written with.
+fn time_part<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
+    let [Val::Timestamp(time)] = call.arguments else { return call.run_in_stock_library() };
+    stock::call(call.function.name, true, &[Val::Timestamp(time.to_utc().into())], call.budget)
 }
 
 fn to_bytes<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
@@ -173,7 +207,7 @@ fn format_go_float(number: f64) -> String {
 }
 
 /// Formats a time with Go's `RFC3339Nano`, which drops the trailing zeroes of the fraction.
-fn format_go_timestamp(time: &DateTime<FixedOffset>) -> String {
+pub(super) fn format_go_timestamp(time: &DateTime<FixedOffset>) -> String {
     let text = time.to_rfc3339_opts(SecondsFormat::Nanos, true);
     let (clock_time, zone) = text.split_at(text.rfind(['Z', '+', '-']).unwrap_or(text.len()));
     format!("{}{zone}", clock_time.trim_end_matches('0').trim_end_matches('.'))

@@ -9,8 +9,9 @@ use regex::Regex;
 use super::overload::*;
 use super::{Function, Invocation, function, stock_function};
 use crate::data::value::Str;
+use crate::lang::cel::val::{Opaque, Pattern};
 use crate::lang::cel::{Error, Result, Val};
-use crate::lang::schema::compile_pattern;
+use crate::lang::schema::compile_computed_pattern;
 
 const MAX_CACHED_PATTERNS: usize = 32;
 /// Every use of a pattern costs this much, so that the outcome does not depend on what a thread has cached.
@@ -90,28 +91,66 @@ fn join<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
 
 fn matches<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
     let text = call.text(0)?;
-    Ok(Val::Bool(pattern_argument(call)?.is_match(text)))
+    with_pattern(call, |regex| Ok(Val::Bool(regex.is_match(text))))
 }
 
 fn find<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
     let text = call.text(0)?;
-    let first_match = pattern_argument(call)?.find(text);
-    Ok(Val::string(first_match.map_or("", |found| found.as_str())))
+    with_pattern(call, |regex| Ok(Val::string(regex.find(text).map_or("", |found| found.as_str()))))
 }
 
 fn find_all<'a>(call: &Invocation<'_, 'a>) -> Result<Val<'a>> {
     let text = call.text(0)?;
     let limit = limit_argument(call, 2)?;
-    let mut results = Vec::new();
-    for found in pattern_argument(call)?.find_iter(text).take(limit) {
-        call.budget.charge(COST_PER_MATCH)?;
-        results.push(Val::string(found.as_str()));
+    with_pattern(call, |regex| {
+        let mut results = Vec::new();
+        for found in regex.find_iter(text).take(limit) {
+            call.budget.charge(COST_PER_MATCH)?;
+            results.push(Val::string(found.as_str()));
+        }
+        Ok(Val::list(results))
+    })
+}
+
+/// Searches with the regular expression in the second argument.
+fn with_pattern<'a>(call: &Invocation<'_, 'a>, search: impl FnOnce(&Regex) -> Result<Val<'a>>) -> Result<Val<'a>> {
+    if let Val::Opaque(opaque) = call.value(1)?
+        && let Opaque::Pattern(Pattern(regex)) = &**opaque
+    {
+        call.budget.charge(PATTERN_COST)?;
+        return search(regex);
     }
-    Ok(Val::list(results))
+    search(&*computed_pattern(call)?)
+}
+
+/// Finds a text in another, counting in characters. An offset past the end finds nothing, as in cel-go.
+pub(super) fn search_text<'a>(call: &Invocation<'_, 'a>, is_backwards: bool) -> Result<Val<'a>> {
+    let (text, wanted) = (call.text(0)?, call.text(1)?);
+    let length = text.chars().count();
+    let mut offset = None;
+    if call.has_argument(2) {
+        let given = call.int(2)?;
+        offset = Some(usize::try_from(given).map_err(|_| Error::new(format!("the offset {given} is negative")))?);
+    }
+    if wanted.is_empty() {
+        return Ok(Val::from_usize(offset.unwrap_or(if is_backwards { length } else { 0 }).min(length)));
+    }
+    let start = match offset.map(|offset| text.char_indices().nth(offset)) {
+        Some(Some((start, _))) => start,
+        Some(None) => return Ok(Val::Int(-1)),
+        None if is_backwards => text.len(),
+        None => 0,
+    };
+    let found = if is_backwards {
+        text[..text.floor_char_boundary(start + wanted.len())].rfind(wanted)
+    } else {
+        text[start..].find(wanted).map(|distance| start + distance)
+    };
+    Ok(found.map_or(Val::Int(-1), |position| Val::from_usize(text[..position].chars().count())))
 }
 
 /// Compiles the second argument as a regular expression, or takes it from this thread's cache.
-fn pattern_argument(call: &Invocation<'_, '_>) -> Result<Rc<Regex>> {
+fn computed_pattern(call: &Invocation<'_, '_>) -> Result<Rc<Regex>> {
     thread_local!(static CACHE: RefCell<HashMap<Str, Rc<Regex>>> = RefCell::default());
     let pattern = call.string(1)?;
     call.budget.charge(PATTERN_COST + pattern.len())?;
@@ -122,7 +161,7 @@ fn pattern_argument(call: &Invocation<'_, '_>) -> Result<Rc<Regex>> {
         if cache.len() >= MAX_CACHED_PATTERNS {
             cache.clear();
         }
-        let regex = Rc::new(compile_pattern(pattern).map_err(Error::new)?);
+        let regex = Rc::new(compile_computed_pattern(pattern).map_err(Error::new)?);
         cache.insert(pattern.clone(), regex.clone());
         Ok(regex)
     })
