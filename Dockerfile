@@ -1,6 +1,6 @@
-# docker build -t localhost/krm-expand:0.1.0 .                                      compiles from source
-# docker build -t localhost/krm-expand:0.1.0 --build-arg BINARY=dist/krm-expand .   uses a static binary
-# docker build -t localhost/krm-expand-flux:0.1.0 --target flux .                   adds kustomize, for the sidecar
+# docker build -t localhost/krm-expand:0.2.0 .                                      compiles from source
+# docker build -t localhost/krm-expand:0.2.0 --build-arg BINARY=dist/krm-expand .   uses a static binary
+# docker build -t localhost/krm-expand-flux:0.2.0 --target flux .                   adds kustomize, for the sidecar
 ARG BINARY
 ARG BUILDER=rust:1.95-bookworm
 # This is any image that has a static kustomize at /app/kustomize.

@@ -79,8 +79,12 @@ def first_syncs(binary: str, definitions: list[str], parents: list[Object]) -> l
     """For parents of one kind, with the controller that `install` prints for it."""
 
     def objects(*arguments: str, stdin: str = "") -> list[Object]:
-        output = subprocess.check_output([binary, *arguments, *definitions], input=stdin, text=True)
-        return list(yaml.load_all(output, yaml.CSafeLoader))
+        # The example platform warns of each parent with a deprecated version, so stderr is shown only on failure.
+        command = [binary, *arguments, *definitions]
+        done = subprocess.run(command, input=stdin, text=True, capture_output=True, check=False)
+        if done.returncode != 0:
+            sys.exit(done.stderr)
+        return list(yaml.load_all(done.stdout, yaml.CSafeLoader))
 
     name = f"{parents[0]['kind'].lower()}s.{parents[0]['apiVersion'].partition('/')[0]}"
     installed = objects("install", "--as-live", "*")

@@ -19,7 +19,7 @@ fi
 step cargo fmt --check
 step cargo deny --locked check bans licenses sources
 step cargo clippy --locked --all-targets --test e2e -- -D warnings
-# Without the `cli` feature only the core is compiled, with its tests.
-step cargo clippy --locked --all-targets --no-default-features -- -D warnings
+# Without the `cli` feature only the core is compiled, with its tests and the playground's exports.
+step cargo clippy --locked --all-targets --no-default-features --features playground -- -D warnings
 step cargo test --locked -- "$@"
 RUSTDOCFLAGS="-D warnings" step cargo doc --locked --no-deps --lib --document-private-items

@@ -63,6 +63,8 @@ mod expand;
 mod host;
 mod k8s;
 mod lang;
+#[cfg(feature = "playground")]
+mod playground;
 mod public_api;
 mod public_result;
 mod report;

@@ -1,2 +1,2 @@
-FROM localhost/krm-expand:0.1.0
+FROM localhost/krm-expand:0.2.0
 COPY definitions /definitions

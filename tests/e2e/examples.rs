@@ -35,6 +35,12 @@ fn the_quick_start_is_the_same_on_every_host() {
 }
 
 #[test]
+fn the_kro_example_builds_as_it_stands() {
+    let built = build_both_ways("kro", ".");
+    assert_eq!(labels(&built), ["ConfigMap/billing", "Deployment/billing-invoices", "Deployment/billing-refunds"]);
+}
+
+#[test]
 fn overlays_patch_parents_before_and_children_after() {
     let (nonprod, prod) = (build_both_ways("overlays", "nonprod"), build_both_ways("overlays", "prod"));
     assert_eq!(find(&nonprod, "Ingress/shop")["spec"]["rules"][0]["host"], "shop.nonprod.example.com");

@@ -15,7 +15,7 @@ use crate::report::install::{Installation, install};
 /// Prints the CRDs, CompositeControllers and Deployment that serve the live kinds
 #[derive(clap::Args)]
 #[command(
-    after_help = "Example:\n  krm-expand install platform/ --config values.yaml --image registry.example.com/krm-expand:0.1.0 | kubectl apply --server-side -f -"
+    after_help = "Example:\n  krm-expand install platform/ --config values.yaml --image registry.example.com/krm-expand:0.2.0 | kubectl apply --server-side -f -"
 )]
 pub struct Args {
     /// The image of the hook

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::source::{ItemPath, SourceFile};
 
 /// Each of these may import only from those before it.
-const LAYERS: &[&str] = &["data", "k8s", "diagnostic", "lang", "api", "engine", "expand", "host", "report", "app"];
+const LAYERS: &[&str] =
+    &["data", "k8s", "diagnostic", "lang", "api", "engine", "expand", "host", "report", "playground", "app"];
 const LAYERS_OF_LANG: &[&str] = &["lang/schema", "lang/cel", "lang/validate"];
 
 /// The unit tests of every layer may use this module.

@@ -20,7 +20,7 @@ fn the_component_applies_to_what_flux_installs() {
     let deployment = find(&built, "Deployment/kustomize-controller");
     let containers = &deployment["spec"]["template"]["spec"]["containers"];
     assert_eq!(containers[0]["args"].as_sequence().unwrap().last().unwrap(), "--feature-gates=ExternalArtifact=true");
-    assert_eq!(containers[1]["image"], "registry.example.com/krm-expand-flux:0.1.0");
+    assert_eq!(containers[1]["image"], concat!("registry.example.com/krm-expand-flux:", env!("CARGO_PKG_VERSION")));
     assert_eq!(built.matches("image: registry.example.com").count(), 1);
 
     // Flux's namespace warns of a pod that breaks the restricted Pod Security Standard.

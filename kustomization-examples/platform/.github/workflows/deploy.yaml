@@ -31,7 +31,7 @@ jobs:
         env:
           RELEASES: ${{ vars.KRM_EXPAND_REPOSITORY }}
         run: |
-          gh release download v0.1.0 --repo "$RELEASES" --pattern krm-expand-linux-amd64 --output "$RUNNER_TEMP/krm-expand"
+          gh release download v0.2.0 --repo "$RELEASES" --pattern krm-expand-linux-amd64 --output "$RUNNER_TEMP/krm-expand"
           sudo install "$RUNNER_TEMP/krm-expand" /usr/local/bin/
       - run: krm-expand test package
       - run: krm-expand check --strict --format github --cluster "clusters/$ENVIRONMENT"

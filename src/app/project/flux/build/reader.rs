@@ -141,7 +141,16 @@ impl Reader<'_> {
         let name = self.repository.name_of(path);
         match self.repository.why_unseen(path) {
             Some(reason) => self.error(place, format!("Flux will not find {name}"), Some(reason)),
-            None => self.error(place, format!("{name} does not exist, or holds no file"), None),
+            None => {
+                let is_flux_path =
+                    matches!(place.document, Document::FluxSpec(_)) && place.field == FieldPath::of(&["path"]);
+                let hint = "a path starts at the top of the repository; run commands there, or name it with `--root`";
+                self.error(
+                    place,
+                    format!("{name} does not exist, or holds no file"),
+                    is_flux_path.then(|| hint.into()),
+                );
+            }
         }
     }
 

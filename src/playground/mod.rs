@@ -1,0 +1,104 @@
+//! The functions that the browser playground calls. Each takes text and returns text.
+//!
+//! Only `run_function` is meant for other programs. The others serve our own page, and may change with it.
+
+mod workspace;
+
+use wasm_bindgen::prelude::wasm_bindgen;
+
+use self::workspace::Workspace;
+use crate::data::value::{FieldPath, Value, literal};
+use crate::data::yaml::{self, SourceText};
+use crate::diagnostic::{Checked, Diagnostic, Diagnostics, Errors};
+use crate::expand::{NoFiles, Settings};
+use crate::host::function;
+use crate::host::render::{Origins, Project, to_stream};
+use crate::k8s::{Object, Written};
+use crate::lang::manifest;
+use crate::report::diff::Comparison;
+use crate::report::explain::Explanation;
+use crate::report::{check, describe};
+
+/// Runs the KRM function, and returns the ResourceList that the command would print. After an error, that has
+/// `results` and no `items`.
+#[wasm_bindgen]
+pub fn run_function(resource_list: &str) -> String {
+    let source = SourceText::decode("<stdin>", None, resource_list.into())
+        .map_err(|reason| Diagnostic::error(format!("cannot read <stdin>: {reason}")));
+    function::run(source, Settings::default(), &NoFiles, function::Options::default()).output.concat()
+}
+
+/// Does what `render` and `check` do. The JSON has the `output`, which is null after an error, and the `diagnostics`.
+#[wasm_bindgen]
+pub fn render(files: &str) -> String {
+    let project = Workspace::read(files).into_project();
+    let (output, mut diagnostics) =
+        split(project.render_text().map(|checked| checked.map(|output| to_stream(output).concat())));
+    if output.is_some() {
+        // The check repeats the warnings of the render.
+        (_, diagnostics) = split(check::check(&project, &check::Options::default()));
+    }
+    literal!({"output": output, "diagnostics": diagnostics.json()}).to_string()
+}
+
+/// Does what `crd` does, and returns the YAML or the errors.
+#[wasm_bindgen]
+pub fn crd(files: &str) -> String {
+    let project = Workspace::read(files).into_project();
+    let catalogs: Vec<_> = project.catalogs().collect();
+    match project.check_definitions().and_then(|_| describe::crds(&project.definitions(), &catalogs)) {
+        Ok(crds) => yaml::to_stream(crds.value.into_iter()),
+        Err(errors) => errors.diagnostics().in_lines().lines().map(|line| format!("# {line}\n")).collect(),
+    }
+}
+
+/// Does what `diff` does with two outputs.
+#[wasm_bindgen]
+pub fn diff(old_output: &str, new_output: &str) -> String {
+    let [old, new] = [old_output, new_output]
+        .map(|text| read_output(text).into_iter().map(|object| object.value).collect::<Vec<Value>>());
+    Comparison::of_objects(&old, &new, &|_| None).text(true)
+}
+
+/// Does what `explain` does for the field on a line of the output. Returns nothing if the line has no object.
+#[wasm_bindgen]
+pub fn explain(files: &str, line: usize) -> Option<String> {
+    let project = Workspace::read(files).into_project();
+    let (position, field) = field_on_line(&project, line)?;
+    let output = project.run(|children| children).finish().ok()?.value;
+    let traced = Origins::of([]).trace(output.pieces());
+    Some(Explanation::of(&project, traced.get(position)?, Some(&field).filter(|field| !field.is_root())))
+}
+
+fn split<T>(result: Result<Checked<T>, Errors>) -> (Option<T>, Diagnostics) {
+    match result {
+        Ok(Checked { value, warnings }) => (Some(value), warnings),
+        Err(errors) => (None, errors.into_diagnostics()),
+    }
+}
+
+fn read_output(text: &str) -> Vec<Object> {
+    manifest::load(&SourceText::new("output", text), &mut Diagnostics::default())
+}
+
+/// Returns the position of the object that the output has on a line, and the field there.
+fn field_on_line(project: &Project, line: usize) -> Option<(usize, FieldPath)> {
+    let text = to_stream(project.render_text().ok()?.value).concat();
+    let line_end: usize = text.split_inclusive('\n').take(line).map(str::len).sum();
+    let objects = read_output(&text);
+    let starts_in_time =
+        |object: &Object| object.written.as_ref().is_some_and(|written| written.region.content < line_end);
+    let position = objects.iter().rposition(starts_in_time)?;
+    let object = &objects[position];
+    Some((position, last_field_before(line_end, &object.value, FieldPath::root(), object.written.as_ref()?)))
+}
+
+/// Returns the innermost field at or under `path` that starts before `offset`.
+fn last_field_before(offset: usize, value: &Value, path: FieldPath, written: &Written) -> FieldPath {
+    let fields = value.entries().iter().map(|(key, field)| (path.key(key), field));
+    let items = value.items().iter().enumerate().map(|(index, item)| (path.index(index), item));
+    match fields.chain(items).rfind(|(inner, _)| written.span_of(inner, true).start < offset) {
+        Some((inner, member)) => last_field_before(offset, member, inner, written),
+        None => path,
+    }
+}
