@@ -1,4 +1,4 @@
-# The checks that need no root and no server. `.ci/run` runs the same scripts, and the end-to-end suite after them.
+# The checks that need no root and no server. `.ci/run` goes further: it runs the end-to-end suite and builds the playground.
 name: check
 on:
   pull_request:
