@@ -39,9 +39,14 @@ class Api:
 
     def watch(self, path: str, seconds: int) -> Iterator[Object]:
         """Yields an event for each object that is there, and then one for each change."""
-        with urllib.request.urlopen(f"{self.url}{path}?watch=1&timeoutSeconds={seconds}", timeout=seconds) as response:
+        # Without a resource version the server waits for its cache to catch up with etcd, which can time out.
+        url = f"{self.url}{path}?watch=1&resourceVersion=0&timeoutSeconds={seconds}"
+        with urllib.request.urlopen(url, timeout=seconds) as response:
             for line in response:
-                yield json.loads(line)
+                event = json.loads(line)
+                if event["type"] == "ERROR":
+                    raise RuntimeError(f"the watch on {path} has failed: {event['object']['message']}")
+                yield event
 
 
 @contextmanager
