@@ -42,6 +42,20 @@ impl Errors {
 }
 
 impl Diagnostics {
+    /// Adds the warnings or the errors of a result, and returns its value if it has one.
+    pub fn take_in<T>(&mut self, result: Result<Checked<T>, Errors>) -> Option<T> {
+        match result {
+            Ok(Checked { value, warnings }) => {
+                self.append(warnings);
+                Some(value)
+            }
+            Err(errors) => {
+                self.append(errors.into_diagnostics());
+                None
+            }
+        }
+    }
+
     /// Returns `value` if there is no error, and discards it if there is one.
     pub fn into_result<T>(self, value: T) -> Result<Checked<T>, Errors> {
         if self.has_errors() { Err(Errors(self)) } else { Ok(Checked { value, warnings: self }) }

@@ -122,6 +122,14 @@ fn excerpt_range(source: &SourceText, span: &Range<usize>) -> Range<usize> {
 
 fn in_object(object: &Object, field: &FieldPath, in_key: bool, secret_fields: &[FieldPath]) -> Location {
     let address = Some((object.identity(), field.clone()));
+    if let Some((patch, in_patch)) = object.patch_of(field) {
+        let mut location = Location { address, ..in_object(patch, &in_patch, in_key, &[]) };
+        // A patch has a shape of its own, so any of its lines may show a secret field.
+        if !secret_fields.is_empty() {
+            location.excerpt = None;
+        }
+        return location;
+    }
     let Some(written) = object.written.as_ref().filter(|written| !written.on_wire) else {
         return Location { file: file_named_by_host(object), position: None, address, excerpt: None };
     };

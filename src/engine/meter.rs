@@ -82,6 +82,18 @@ fn end() -> Option<RunningCall> {
     SLOT.with(|slot| lock(&slot.call).take())
 }
 
+/// Does work that a script has asked for, but that serves the whole run, so that it is not charged to the script.
+/// The work may run other scripts.
+pub fn unmetered<T>(work: impl FnOnce() -> T) -> T {
+    let (held, ceiling) = (HELD.get(), CEILING.get());
+    let call = end();
+    let result = work();
+    SLOT.with(|slot| *lock(&slot.call) = call);
+    HELD.set(held);
+    CEILING.set(ceiling);
+    result
+}
+
 pub fn is_running() -> bool {
     CEILING.get() != isize::MAX
 }

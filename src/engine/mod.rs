@@ -24,8 +24,8 @@ pub trait Cluster: Sync {
     /// Fills in the defaults of a custom kind, if its schema is known.
     fn apply_custom_defaults(&self, _object: &mut Value) {}
 
-    /// Returns the objects that match, in order of namespace and name, or `None` if they are not known.
-    fn find(&self, query: &Query<'_>) -> Option<Vec<Value>>;
+    /// Returns the objects that match, in order of namespace and name.
+    fn find(&self, query: &Query<'_>) -> Result<Vec<Value>, NoAnswer>;
 
     /// Returns all the objects that the customize hook asked for. A ported hook gets them in its request.
     fn related(&self) -> &[Value] {
@@ -40,6 +40,18 @@ pub trait Cluster: Sync {
     /// Returns a child as the cluster has it.
     fn observed(&self, child: &Identity) -> Option<Value>;
 }
+
+/// Why a look-up has no result, not even an empty one.
+#[derive(Debug)]
+pub enum NoAnswer {
+    /// The objects are not known yet.
+    Unknown,
+    /// Any result could be wrong, for this reason.
+    Refused(String),
+}
+
+pub const NAMESPACE_HINT: &str = "give the parent a namespace, or set `defaultNamespace` in the ExpandConfig; \
+                                  kustomize's `namespace` comes too late if the function is in a Component or a base";
 
 #[derive(Clone, Copy, Debug)]
 pub struct Query<'a> {

@@ -50,7 +50,8 @@ pub fn choose(items: &[Item], settings: &Settings, diagnostics: &mut Diagnostics
         let is_candidate = match item.origin {
             Origin::Listed => true,
             Origin::ConfigOfOtherStep => function_config.is_none(),
-            Origin::ListedFunctionConfig | Origin::FunctionConfig | Origin::Subpackage | Origin::LeftAlone => false,
+            Origin::ListedFunctionConfig | Origin::FunctionConfig | Origin::Subpackage => false,
+            Origin::LeftAlone | Origin::NeededByKustomize => false,
         };
         if is_candidate && has_settings(&item.object) && !handover::is_used(&item.object) {
             candidates.push(&item.object);

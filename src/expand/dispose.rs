@@ -17,6 +17,8 @@ pub enum Category {
     Expanded,
     /// The object is a parent that expands in a cluster, or the ResourceGraphDefinition that kro needs for that.
     LeftForCluster,
+    /// The object is a parent that a patch deletes.
+    DeletedByPatch,
     Definition,
     Library,
     Modules,
@@ -60,6 +62,7 @@ pub enum Form {
 /// Every reason for which an object may be missing from the output.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Reason {
+    DeletedByPatch,
     Definition,
     Library,
     Modules,
@@ -75,6 +78,7 @@ pub enum Reason {
 impl Reason {
     pub fn text(self) -> &'static str {
         match self {
+            Reason::DeletedByPatch => "a patch deletes it",
             Reason::Definition => "it is a definition",
             Reason::Library => "it is a library of types and variables",
             Reason::Modules => "it holds Starlark modules",
@@ -97,11 +101,12 @@ pub fn dispose(
     config: &Config,
 ) -> Disposition {
     let (is_item, is_function_config) = match origin {
-        Origin::Listed | Origin::ConfigOfOtherStep | Origin::Subpackage | Origin::LeftAlone => (true, false),
+        Origin::Listed | Origin::ConfigOfOtherStep | Origin::Subpackage => (true, false),
+        Origin::LeftAlone | Origin::NeededByKustomize => (true, false),
         Origin::ListedFunctionConfig => (true, true),
         Origin::FunctionConfig => (false, true),
     };
-    let keeps_source = is_item && policy.keeps_sources(config);
+    let keeps_source = is_item && policy.keeps_sources(config) || origin == Origin::NeededByKustomize;
     let keep_or_consume = |reason| {
         if keeps_source { Disposition::Emitted(Form::AsLocalConfig) } else { Disposition::Consumed(reason) }
     };
@@ -121,6 +126,7 @@ pub fn dispose(
             Disposition::Emitted(Form::WithoutHostAnnotations)
         }
         Category::LeftForCluster => pass_through,
+        Category::DeletedByPatch => keep_or_consume(Reason::DeletedByPatch),
         Category::Definition => keep_or_consume(Reason::Definition),
         Category::Library => keep_or_consume(Reason::Library),
         Category::Modules => keep_or_consume(Reason::Modules),

@@ -2,10 +2,11 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
 
-use super::input::{Input, may_be_observation};
+use super::lookup::{Input, may_be_observation};
 use super::roles::{Entry, Role};
-use super::{Category, Child, ParentExpander, Session, observations};
+use super::{Category, Child, HostPolicy, Session, observations};
 use crate::data::value::{FieldPath, Value};
 use crate::diagnostic::{Diagnostic, Diagnostics, Site};
 use crate::engine::ChildOrigin;
@@ -51,13 +52,12 @@ pub fn check<'a>(
         return Vec::new();
     }
 
-    let expander = ParentExpander::at_build_time(&session.catalog, &session.config, input);
     let mut children_by_parent: BTreeMap<usize, Vec<Child<'a>>> = BTreeMap::new();
     for (index, entry) in entries.iter().enumerate() {
         if let Role::Parent(definition) = entry.role
             && fingerprints[index].iter().any(|fingerprint| repeated.contains(fingerprint))
         {
-            let children = expander.expand(entry.object, definition).outcome.into_children();
+            let children = input.view_of(index).expand(entry.object, definition).outcome.into_children();
             children_by_parent.insert(index, children.unwrap_or_default());
         }
     }
@@ -115,6 +115,11 @@ fn in_final_namespace<'a>(session: &Session, entry: &Entry<'a>) -> Cow<'a, Value
     Cow::Owned(placed)
 }
 
+fn is_same_document(first: &Object, second: &Object) -> bool {
+    let (Some(first), Some(second)) = (&first.written, &second.written) else { return false };
+    Arc::ptr_eq(&first.source, &second.source) && first.region.content == second.region.content
+}
+
 /// Names the children that one resource of one parent made: the parent's index, the resource, and the kind.
 type ResourceKey = (usize, Option<usize>, String);
 
@@ -140,6 +145,11 @@ impl<'a, 'c> DuplicateCheck<'a, 'c, '_> {
     fn compare(&mut self, identity: &Identity, first: Claim<'c, 'a>, second: Claim<'c, 'a>) {
         let first_object = self.object(first);
         let second_object = self.object(second);
+        // Two Flux Kustomizations may build one parent. If both then apply one object, that draws a warning later.
+        let is_one_parent = first.index() != second.index() && is_same_document(first_object, second_object);
+        if is_one_parent && self.session.policy() == HostPolicy::Hydrate {
+            return;
+        }
         match (first, second) {
             (Claim::Child(parent, child), Claim::Input(index)) => {
                 let is_earlier_copy = self.session.policy().replaces_earlier_children()
@@ -183,7 +193,14 @@ impl<'a, 'c> DuplicateCheck<'a, 'c, '_> {
             let identities: HashSet<Identity> =
                 candidates.iter().map(|(index, _)| self.entries[*index].object.identity()).collect();
             let children = &children_by_parent[&parent];
-            let read = observations::that_are_read(self.session, input, object, definition, children, identities);
+            let read = observations::that_are_read(
+                self.session,
+                &input.view_of(parent),
+                object,
+                definition,
+                children,
+                identities,
+            );
             for (index, child) in candidates {
                 if read.contains(&self.entries[index].object.identity()) {
                     self.categories.push((index, Category::Observation));

@@ -30,6 +30,7 @@ pub enum SkipReason {
     AlreadyRead,
     IgnoredByGit,
     CiConfiguration,
+    Cache,
 }
 
 impl SkipReason {
@@ -46,6 +47,7 @@ impl SkipReason {
             SkipReason::AlreadyRead => "it was read already under another name",
             SkipReason::IgnoredByGit => "git ignores it",
             SkipReason::CiConfiguration => "it is CI configuration",
+            SkipReason::Cache => "it is a cache of kustomize's output",
         }
     }
 }
@@ -66,6 +68,8 @@ pub struct ChildAccount {
 
 #[derive(Clone, Debug)]
 pub(super) struct ObjectEntry {
+    /// The object's position among the items of the run.
+    pub position: usize,
     pub object: Object,
     pub disposition: Disposition,
     pub children: ChildAccount,

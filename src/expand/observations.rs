@@ -6,10 +6,9 @@
 use std::collections::HashSet;
 use std::sync::{Mutex, PoisonError};
 
-use super::input::Input;
 use super::{Child, ParentExpander, Session};
 use crate::data::value::Value;
-use crate::engine::{Cluster, Query};
+use crate::engine::{Cluster, NoAnswer, Query};
 use crate::expand::definition::Definition;
 use crate::k8s::{Identity, Object, Scope};
 
@@ -17,13 +16,13 @@ use crate::k8s::{Identity, Object, Scope};
 /// they should be the counterparts of one resource's children.
 pub fn that_are_read(
     session: &Session,
-    input: &Input<'_, '_>,
+    input: &dyn Cluster,
     parent: &Object,
     definition: &Definition,
     children: &[Child<'_>],
     candidates: HashSet<Identity>,
 ) -> HashSet<Identity> {
-    let expand_with = |cluster: &Watched<'_, '_, '_>| {
+    let expand_with = |cluster: &Watched<'_>| {
         let expander = ParentExpander::at_build_time(&session.catalog, &session.config, cluster);
         expander.expand(parent, definition).outcome.into_children()
     };
@@ -39,24 +38,24 @@ pub fn that_are_read(
 }
 
 /// The input, less some of its objects, with a record of those that it has handed out.
-struct Watched<'a, 'e, 'i> {
-    input: &'i Input<'a, 'e>,
+struct Watched<'i> {
+    input: &'i dyn Cluster,
     hidden: HashSet<Identity>,
     returned: Mutex<HashSet<Identity>>,
 }
 
-impl Watched<'_, '_, '_> {
-    fn hand_out(&self, object: &Object) -> Option<Value> {
-        let identity = object.identity();
+impl Watched<'_> {
+    fn hand_out(&self, object: Value) -> Option<Value> {
+        let identity = Identity::of(&object);
         if self.hidden.contains(&identity) {
             return None;
         }
         self.returned.lock().unwrap_or_else(PoisonError::into_inner).insert(identity);
-        Some(self.input.as_stored(object))
+        Some(object)
     }
 }
 
-impl Cluster for Watched<'_, '_, '_> {
+impl Cluster for Watched<'_> {
     fn scope(&self, group: &str, kind: &str) -> Option<Scope> {
         self.input.scope(group, kind)
     }
@@ -65,11 +64,11 @@ impl Cluster for Watched<'_, '_, '_> {
         self.input.apply_custom_defaults(object);
     }
 
-    fn find(&self, query: &Query<'_>) -> Option<Vec<Value>> {
-        Some(self.input.matching(query).into_iter().filter_map(|object| self.hand_out(object)).collect())
+    fn find(&self, query: &Query<'_>) -> Result<Vec<Value>, NoAnswer> {
+        Ok(self.input.find(query)?.into_iter().filter_map(|object| self.hand_out(object)).collect())
     }
 
     fn observed(&self, child: &Identity) -> Option<Value> {
-        self.hand_out(self.input.observation_of(child)?)
+        self.hand_out(self.input.observed(child)?)
     }
 }

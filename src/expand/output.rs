@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use super::{Category, Form, Ledger};
+use super::{Category, Disposition, Form, Ledger};
 use crate::diagnostic::{Checked, Diagnostic, Diagnostics, Errors, Site};
 use crate::k8s::{Identity, Object};
 
@@ -47,6 +47,11 @@ impl<'a, T> Attempt<'a, T> {
         &self.pieces
     }
 
+    /// Returns the fates of the items that have not failed, so that a caller can look for further objects and errors.
+    pub fn fates_so_far(&self) -> Vec<Fate<'_, T>> {
+        fates(&self.ledgers, &self.pieces)
+    }
+
     pub fn map_children<U>(self, change: impl Fn(T) -> U) -> Attempt<'a, U> {
         let change_piece = |piece| match piece {
             Piece::Object { object, category, form } => Piece::Object { object, category, form },
@@ -74,7 +79,35 @@ impl<'a, T> Attempt<'a, T> {
     }
 }
 
+/// What has become of one item of a run.
+pub struct Fate<'o, T> {
+    /// The item's position among those of the run.
+    pub position: usize,
+    pub disposition: Disposition,
+    pub children: Option<&'o T>,
+}
+
+/// Pairs the ledger's entries with the children. Both are in the order of the items.
+fn fates<'o, T>(ledgers: &[Ledger], pieces: &'o [Piece<'_, T>]) -> Vec<Fate<'o, T>> {
+    let mut all_children = pieces.iter().filter_map(|piece| match piece {
+        Piece::Children { children, .. } => Some(children),
+        Piece::Object { .. } => None,
+    });
+    let mut fates = Vec::new();
+    for entry in ledgers.iter().flat_map(|ledger| &ledger.objects) {
+        let children =
+            if matches!(entry.disposition, Disposition::Expanded { .. }) { all_children.next() } else { None };
+        fates.push(Fate { position: entry.position, disposition: entry.disposition, children });
+    }
+    fates
+}
+
 impl<'a, T> Output<'a, T> {
+    /// Returns the fate of every item, for the output of a single run.
+    pub fn fates(&self) -> Vec<Fate<'_, T>> {
+        fates(&self.ledgers, &self.pieces)
+    }
+
     pub fn take_ledgers(&mut self) -> Vec<Ledger> {
         std::mem::take(&mut self.ledgers)
     }

@@ -15,7 +15,7 @@ use crate::k8s::annotations::{self, without_host_annotations};
 use crate::k8s::{Identity, Object, Scope};
 use crate::lang::cel::Budget;
 use crate::lang::schema::deprecated_fields;
-use crate::lang::validate;
+use crate::lang::{envsubst, validate};
 
 pub struct ParentExpander<'a, 'c> {
     pub catalog: &'a Catalog,
@@ -179,24 +179,29 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
         definition.spec.mode == Mode::Live && (self.phase.is_in_cluster() || !self.config.expand_live)
     }
 
-    /// Runs the definition's engine on one parent, and adds the children to `progress`.
-    fn descend(&self, lineage: &Arc<Lineage<'a>>, progress: &mut Progress<'a>) -> Descent {
+    /// Returns `None` if the definition is broken.
+    pub(super) fn run_engine(&self, lineage: &Lineage<'a>, budget: &Budget) -> Option<Outcome> {
         let request = Request {
             parent: &lineage.parent,
             values: &self.values,
             cluster: self.cluster,
             phase: self.phase,
             limits: &self.config.limits,
-            budget: &progress.budget,
+            budget,
         };
-        let mut outcome = match &lineage.definition.engine {
-            Engine::Templates(graph) => graph.run(lineage.definition, &request),
-            Engine::Starlark(program) => program.run(lineage.definition, &request),
-            Engine::Action => super::action::expand(self.catalog, lineage, &request),
-            Engine::Broken => {
-                progress.is_aborted = true;
-                return Descent::Expanded;
-            }
+        match &lineage.definition.engine {
+            Engine::Templates(graph) => Some(graph.run(lineage.definition, &request)),
+            Engine::Starlark(program) => Some(program.run(lineage.definition, &request)),
+            Engine::Action => Some(super::action::expand(self.catalog, lineage, &request)),
+            Engine::Broken => None,
+        }
+    }
+
+    /// Runs the definition's engine on one parent, and adds the children to `progress`.
+    fn descend(&self, lineage: &Arc<Lineage<'a>>, progress: &mut Progress<'a>) -> Descent {
+        let Some(mut outcome) = self.run_engine(lineage, &progress.budget) else {
+            progress.is_aborted = true;
+            return Descent::Expanded;
         };
         if self.record_findings(&mut outcome, lineage, progress) == Descent::LeftForCluster {
             return Descent::LeftForCluster;
@@ -378,16 +383,23 @@ pub fn prepare(written: &Value, definition: &Definition, config: &Config) -> (Va
     if problems.is_empty() {
         problems = admit(&mut value, definition, config);
     }
+    for problem in &mut problems {
+        if problem.field.below(&FieldPath::of(&["metadata"])).is_some()
+            && let Some(name) = value.at(&problem.field).and_then(|text| envsubst::variables_in(text.text()).pop())
+        {
+            problem.hint = Some(format!("give `{name}` under `substitute` in the ExpandConfig"));
+        }
+    }
     (value, problems)
 }
 
 /// Sets the parent's namespace, and then defaults and validates it as an API server would.
-fn admit(parent: &mut Value, definition: &Definition, config: &Config) -> Vec<FieldError> {
+pub(super) fn admit(parent: &mut Value, definition: &Definition, config: &Config) -> Vec<FieldError> {
     parent.make_map().remove("sops");
     if definition.scope == Scope::Cluster {
         // kustomize puts a namespace on every kind that it does not know. The API server ignores it.
         parent.map_at(&["metadata"]).remove("namespace");
-    } else if parent["metadata"]["namespace"].text().is_empty() {
+    } else if parent["metadata"]["namespace"].is_null() || parent["metadata"]["namespace"].as_str() == Some("") {
         let metadata = parent.map_at(&["metadata"]);
         if config.default_namespace.is_empty() {
             metadata.remove("namespace");

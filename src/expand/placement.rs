@@ -1,4 +1,4 @@
-//! What kustomize will do to an object's namespace and name after the run.
+//! What kustomize and Flux will do to an object after the run.
 //!
 //! A parent is expanded in the namespace that it will end up in. Its children are then written with the namespace
 //! that it was written with, so that a patch finds them as it would find a hand-written object in its place.
@@ -7,13 +7,19 @@ use super::{Child, Item};
 use crate::data::value::Str;
 use crate::k8s::{Scope, builtin_scope};
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Placement {
     /// The namespace in the object's file, if kustomize will give it another. It is empty if the file has none.
     pub written_namespace: Option<Str>,
     /// Two objects clash only if they agree in this too. It differs where kustomize gives them different prefixes or
     /// suffixes, or Flux sends them to different clusters.
     pub name_scope: Str,
+    /// The cluster that Flux sends it to. It is empty for the cluster that Flux runs in, and on other hosts.
+    pub cluster: Str,
+    /// The number of the Flux Kustomization that builds it.
+    pub build: usize,
+    /// The object is a parent that a patch deletes, so it has no children.
+    pub is_deleted: bool,
 }
 
 impl Item {

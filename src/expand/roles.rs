@@ -2,12 +2,11 @@
 
 use std::collections::HashSet;
 
-use super::{HostPolicy, Item, Origin, Session, has_settings};
+use super::{HostPolicy, Item, Origin, Session, has_settings, oddities};
 use crate::api::definition::Mode;
 use crate::api::kinds;
 use crate::data::value::{FieldPath, Value};
-use crate::data::yaml::Oddity;
-use crate::diagnostic::{Diagnostic, Diagnostics, FieldError, Site, suggest};
+use crate::diagnostic::{Diagnostics, FieldError, suggest};
 use crate::expand::definition::{Catalog, Definition, Match, is_definition};
 use crate::k8s::{API_VERSION, GROUP, Object, annotations};
 
@@ -22,6 +21,7 @@ pub enum Role<'a> {
     EarlierChild,
     /// The object is a child from an earlier run, and its parent has been deleted.
     Orphan,
+    DeletedByPatch,
 }
 
 /// An input object with its role.
@@ -44,16 +44,18 @@ pub fn is_support(object: &Object) -> bool {
 pub fn assign_roles<'a>(session: &'a Session, diagnostics: &mut Diagnostics) -> Vec<Entry<'a>> {
     let mut doubted_kinds = HashSet::new();
     let mut entries = Vec::with_capacity(session.items().len());
-    for Item { object, origin, .. } in session.items() {
+    for Item { object, origin, placement } in session.items() {
         let role = if matches!(origin, Origin::Subpackage | Origin::LeftAlone) {
             Role::Other
+        } else if placement.is_deleted {
+            Role::DeletedByPatch
         } else if session.policy() == HostPolicy::Built {
             role_after_kustomize(object)
         } else {
             check_object(object, &session.catalog, diagnostics);
             role_of(object, &session.catalog, &mut doubted_kinds, diagnostics)
         };
-        warn_of_oddities(object, matches!(role, Role::Support | Role::Parent(_)), diagnostics);
+        diagnostics.extend(oddities::warnings(object, matches!(role, Role::Support | Role::Parent(_))));
         entries.push(Entry { object, origin: *origin, role });
     }
     entries
@@ -147,27 +149,4 @@ fn check_own_kind(object: &Object) -> Option<FieldError> {
         return Some(problem.hint(format!("use {API_VERSION}, or a newer krm-expand")));
     }
     None
-}
-
-/// A word such as `on` matters only in an object of ours, where it would give different children on different hosts.
-fn warn_of_oddities(object: &Object, is_ours: bool, diagnostics: &mut Diagnostics) {
-    let Some(written) = &object.written else { return };
-    for &(oddity, offset) in &written.oddities {
-        let word: String = written.source.text[offset..].chars().take_while(char::is_ascii_alphabetic).collect();
-        let warning = match oddity {
-            Oddity::OldBoolean if !is_ours => continue,
-            Oddity::OldBoolean => Diagnostic::warning(format!(
-                "unquoted `{word}` is a boolean here and to kubectl, but a string to kustomize"
-            ))
-            .hint(format!("write true or false, or \"{word}\" in quotes")),
-            Oddity::RepeatedKey => Diagnostic::warning("a key appears twice in one map, with the same value")
-                .hint("remove one, since kustomize and Flux refuse such a file"),
-        };
-        let site = if written.on_wire {
-            Site::field(object, FieldPath::root())
-        } else {
-            Site::Text { source: written.source.clone(), span: offset..offset + word.len() }
-        };
-        diagnostics.push(warning.about(object).at(site));
-    }
 }

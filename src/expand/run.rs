@@ -1,15 +1,15 @@
 //! Runs a session: expands its parents, finds each object's category, and records the result in a ledger.
 
-use std::collections::HashSet;
+use std::collections::BTreeMap;
 
 use super::config_choice::is_same_config;
 use super::dispose::{Disposition, dispose, reason_to_withhold_child};
-use super::input::Input;
 use super::ledger::{ChildAccount, ObjectEntry};
+use super::lookup::Input;
 use super::roles::{Entry, Role, assign_roles};
 use super::{
-    Attempt, Category, Child, HostPolicy, Item, Ledger, Origin, ParentExpander, ParentOutcome, ParentResult, Piece,
-    Session, earlier, handover, identities, is_config, map_in_parallel,
+    Attempt, Category, Child, HostPolicy, Item, Ledger, Origin, ParentOutcome, ParentResult, Piece, Session, earlier,
+    handover, identities, is_config, map_in_parallel,
 };
 use crate::api::definition::{Dialect, Mode};
 use crate::diagnostic::{Diagnostic, Diagnostics, Site};
@@ -55,20 +55,20 @@ impl Session {
         let mut entries = assign_roles(self, &mut diagnostics);
         earlier::mark_earlier_children(self, &mut entries, &mut diagnostics);
 
-        let input = Input::new(&entries, &self.catalog);
-        let expander = ParentExpander::at_build_time(&self.catalog, &self.config, &input);
+        let input = Input::new(self, &entries);
         let threads = if entries.len() < MIN_OBJECTS_FOR_THREADS { 1 } else { (self.threads)() };
         let mut results = map_in_parallel(entries.len(), OBJECTS_PER_BATCH, threads, |index| {
             let entry = &entries[index];
             match entry.role {
                 Role::Parent(definition) => {
-                    let result = expander.expand(entry.object, definition);
+                    let result = input.view_of(index).expand(entry.object, definition);
                     self.process_parent(&self.items()[index], entry, definition, result, &convert)
                 }
                 Role::Other => Processed::with_category(Some(Category::Unrelated)),
                 Role::Support => Processed::with_category(Some(self.category_of_support(entry))),
                 Role::EarlierChild => Processed::with_category(Some(Category::EarlierChild)),
                 Role::Orphan => Processed::with_category(Some(Category::Orphan)),
+                Role::DeletedByPatch => Processed::with_category(Some(Category::DeletedByPatch)),
             }
         });
         for result in &mut results {
@@ -179,21 +179,25 @@ impl Session {
         results: &mut [Processed<'_, T>],
         diagnostics: &mut Diagnostics,
     ) {
-        let mut needed = HashSet::new();
+        let mut needed = BTreeMap::new();
         for definition in results.iter().flat_map(|result| &result.passed_through) {
-            if needed.contains(&definition.draft.kind_and_version()) {
+            if needed.contains_key(&definition.draft.kind_and_version()) {
                 continue;
             }
             for member in self.catalog.closure_of(definition) {
-                needed.insert(member.draft.kind_and_version());
+                needed.insert(member.draft.kind_and_version(), member);
             }
         }
         for (entry, result) in entries.iter().zip(results) {
-            if result.category != Some(Category::Definition) {
+            if needed.is_empty() || !is_definition(entry.object) {
                 continue;
             }
             let draft = Draft::of(entry.object);
-            if draft.dialect != Dialect::Kro || !needed.remove(&draft.kind_and_version()) {
+            if draft.dialect != Dialect::Kro || needed.remove(&draft.kind_and_version()).is_none() {
+                continue;
+            }
+            // A definition that is no input to this run, such as one that Flux applies, goes to the cluster anyway.
+            if result.category != Some(Category::Definition) {
                 continue;
             }
             result.category = Some(Category::LeftForCluster);
@@ -205,6 +209,15 @@ impl Session {
                         .hint("remove its local-config annotation, unless the cluster gets it in another way");
                 diagnostics.push(warning);
             }
+        }
+        for definition in needed.into_values().filter(|definition| definition.draft.dialect == Dialect::Kro) {
+            let object = &definition.draft.object;
+            let warning =
+                Diagnostic::warning("is not in the output, but kro needs it for a parent that passes through")
+                    .about(object)
+                    .at(Site::name_of(object))
+                    .hint("list its file among the objects to apply, unless the cluster gets it in another way");
+            diagnostics.push(warning);
         }
     }
 
@@ -221,7 +234,7 @@ impl Session {
             files: self.inputs.files.clone(),
             objects: Vec::with_capacity(entries.len()),
         };
-        for (&Entry { object, origin, .. }, result) in entries.iter().zip(results) {
+        for (position, (&Entry { object, origin, .. }, result)) in entries.iter().zip(results).enumerate() {
             // A parent that failed gets no entry, so the ledger does not add up.
             let Some(category) = result.category else { continue };
             let disposition = dispose(object, origin, category, self.policy(), &self.config);
@@ -234,7 +247,12 @@ impl Session {
             if let Some(children) = result.children {
                 pieces.push(Piece::Children { parent: object, children });
             }
-            ledger.objects.push(ObjectEntry { object: object.clone(), disposition, children: result.account });
+            ledger.objects.push(ObjectEntry {
+                position,
+                object: object.clone(),
+                disposition,
+                children: result.account,
+            });
         }
         let is_complete = ledger.adds_up(self.items().len());
         Attempt { pieces, ledgers: vec![ledger], diagnostics, is_complete }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::library::{self, DefinitionSources};
-use super::{FileEntry, Files, HostPolicy, Placement, Settings, config_choice, handover};
+use super::{FileEntry, Files, HostPolicy, Lookups, Placement, Settings, config_choice, handover};
 use crate::api::config::Config;
 use crate::api::definition::Mode;
 use crate::diagnostic::{Checked, Diagnostics, Errors};
@@ -32,6 +32,8 @@ pub enum Origin {
     Subpackage,
     /// The object is in a Flux repository, and is neither a parent nor a definition there, whatever it looks like.
     LeftAlone,
+    /// The object is a parent in a Flux repository, and kustomize fails unless a patch or a replacement finds it.
+    NeededByKustomize,
 }
 
 impl Item {
@@ -58,6 +60,8 @@ pub struct Inputs {
     pub files: Vec<FileEntry>,
     /// What went wrong while reading. An error here keeps the run from having an output.
     pub diagnostics: Diagnostics,
+    /// What look-ups see, if that is not the items.
+    pub lookups: Option<Lookups>,
 }
 
 impl Inputs {
@@ -68,6 +72,7 @@ impl Inputs {
             items: objects.into_iter().map(Item::listed).collect(),
             files: Vec::new(),
             diagnostics: Diagnostics::default(),
+            lookups: None,
         }
     }
 }
@@ -162,6 +167,10 @@ impl Session {
         &self.inputs.items
     }
 
+    pub fn lookups(&self) -> Option<&Lookups> {
+        self.inputs.lookups.as_ref()
+    }
+
     pub fn objects(&self) -> impl Iterator<Item = &Object> {
         self.inputs.items.iter().map(|item| &item.object)
     }
@@ -173,6 +182,10 @@ impl Session {
     /// Whether this run expands the parents of a definition, rather than pass them on to a cluster.
     pub fn expands(&self, definition: &Definition) -> bool {
         definition.spec.mode == Mode::Build || self.config.expand_live
+    }
+
+    pub fn expands_kind_of(&self, object: &Object) -> bool {
+        self.definition_of(object).is_some_and(|definition| self.expands(definition))
     }
 
     /// Adds what a caller has found wrong with the input. An error keeps the run from having an output.

@@ -16,12 +16,21 @@ pub fn substitute(parent: &mut Value, schema: &Schema, variables: &Variables) ->
     if variables.is_empty() || envsubst::is_disabled(parent) {
         return Vec::new();
     }
-    let mut substitution = Substitution { variables, problems: Vec::new() };
+    let mut substitution = Substitution { variables, is_lenient: false, problems: Vec::new() };
     substitution.walk(parent, Some(schema), &FieldPath::root());
     substitution.problems
 }
 
+/// Applies the variables to an object that is looked up. A text that reads none of them, or one that is not set, is
+/// left for Flux.
+pub fn substitute_known(object: &mut Value, variables: &Variables) {
+    if !variables.is_empty() && !envsubst::is_disabled(object) {
+        Substitution { variables, is_lenient: true, problems: Vec::new() }.walk(object, None, &FieldPath::root());
+    }
+}
+
 struct Substitution<'a> {
+    is_lenient: bool,
     variables: &'a Variables,
     problems: Vec<FieldError>,
 }
@@ -33,7 +42,8 @@ impl Substitution<'_> {
                 if let Some(expanded) = self.expand(text, path)
                     && expanded != text.as_str()
                 {
-                    *value = retype(text, expanded, schema);
+                    // No schema tells which fields of a looked-up object may stop being strings.
+                    *value = if self.is_lenient { expanded.into() } else { retype(text, expanded, schema) };
                 }
             }
             Value::List(items) => {
@@ -56,8 +66,11 @@ impl Substitution<'_> {
         }
     }
 
-    /// Returns the text with its variables replaced, or `None` if it has recorded a problem.
+    /// Returns the text with its variables replaced, or `None` if it is to stay as it is.
     fn expand(&mut self, text: &str, path: &FieldPath) -> Option<String> {
+        if self.is_lenient && !envsubst::variables_in(text).iter().any(|name| self.variables.contains_key(name)) {
+            return None;
+        }
         match envsubst::expand(text, &|name| self.variables.get(name).map(|value| value.replace('\n', ""))) {
             Ok(expanded) => Some(expanded),
             Err(error) => {

@@ -5,7 +5,7 @@ use super::*;
 use crate::data::value::{Value, literal};
 use crate::data::yaml::SourceText;
 use crate::diagnostic::Diagnostics;
-use crate::engine::{Cluster, Live, Phase, Query};
+use crate::engine::{Cluster, Live, NoAnswer, Phase, Query};
 use crate::k8s::{Identity, Scope, annotations};
 use crate::lang::manifest;
 
@@ -188,8 +188,8 @@ impl Cluster for EmptyCluster {
         None
     }
 
-    fn find(&self, _: &Query<'_>) -> Option<Vec<Value>> {
-        Some(Vec::new())
+    fn find(&self, _: &Query<'_>) -> Result<Vec<Value>, NoAnswer> {
+        Ok(Vec::new())
     }
 
     fn observed(&self, _: &Identity) -> Option<Value> {

@@ -23,6 +23,20 @@ pub const SEQUENCE_INDENT: &str = "internal.config.kubernetes.io/seqindent";
 pub const PREVIOUS_NAMES: &str = "internal.config.kubernetes.io/previousNames";
 pub const PREVIOUS_NAMESPACES: &str = "internal.config.kubernetes.io/previousNamespaces";
 pub const KUSTOMIZE_ID: &str = "kustomize.config.k8s.io/id";
+const NEEDS_HASH: &str = "kustomize.config.k8s.io/needs-hash";
+pub const NEEDS_HASH_INTERNAL: &str = "internal.config.kubernetes.io/needsHashSuffix";
+
+/// Makes kustomize add a hash to the name of a child that asks for one. It heeds the public annotation only on the
+/// output of a generator.
+pub fn pass_on_needs_hash(child: &mut Value) {
+    if child["metadata"]["annotations"].get(NEEDS_HASH).is_none() {
+        return;
+    }
+    let annotations = child.map_at(&["metadata", "annotations"]);
+    if annotations.remove(NEEDS_HASH).is_some_and(|wanted| wanted.text().eq_ignore_ascii_case("true")) {
+        annotations.insert(NEEDS_HASH_INTERNAL, "enabled");
+    }
+}
 
 /// Returns true if a kpt step with `selectors` or `exclude` sent the object. kpt has had two names for that mark.
 pub fn is_selected_by_kpt(object: &Value) -> bool {

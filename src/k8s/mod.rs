@@ -38,7 +38,7 @@ pub struct Object {
 }
 
 /// Where and how an object is written in its source.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Written {
     pub source: Arc<SourceText>,
     pub region: Region,
@@ -46,8 +46,19 @@ pub struct Written {
     pub oddities: Vec<(Oddity, usize)>,
     /// This is true if a host sent the object, so that its line numbers are not those of any of the user's files.
     pub on_wire: bool,
+    /// The fields whose values come from patches, and not from this text.
+    pub patched_fields: Vec<PatchedField>,
     /// The positions of the fields are worked out when they are first needed.
     outline: OnceLock<Option<(Arc<Outline>, usize)>>,
+}
+
+/// A field that a patch has set or removed.
+#[derive(Clone, Debug)]
+pub struct PatchedField {
+    pub field: FieldPath,
+    /// The document that holds the patch, and the place in it.
+    pub patch: Object,
+    pub in_patch: FieldPath,
 }
 
 /// Returns true if the object is marked as local config. As in kustomize, any value but `false` counts.
@@ -65,8 +76,30 @@ impl Object {
     /// Wraps a node that was read from `source`.
     pub fn read(node: Node, source: &Arc<SourceText>, on_wire: bool) -> Object {
         let Node { value, region, oddities } = node;
-        let written = Written { source: source.clone(), region, oddities, on_wire, outline: OnceLock::new() };
+        let (patched_fields, outline) = Default::default();
+        let written = Written { source: source.clone(), region, oddities, on_wire, patched_fields, outline };
         Object { value, written: Some(Arc::new(written)) }
+    }
+
+    /// Returns this object with the value that patches have given it. An error in one of `patched_fields` then points
+    /// at the patch.
+    pub fn patched(&self, value: Value, patched_fields: Vec<PatchedField>) -> Object {
+        let written = self.written.as_deref().map(|written| Written { patched_fields, ..written.clone() });
+        Object { value, written: written.map(Arc::new) }
+    }
+
+    pub fn patched_fields(&self) -> &[PatchedField] {
+        self.written.as_ref().map_or(&[], |written| &written.patched_fields)
+    }
+
+    /// Returns the document and the place of the patch that set a field, if one did.
+    pub fn patch_of(&self, field: &FieldPath) -> Option<(&Object, FieldPath)> {
+        for patched in self.patched_fields() {
+            if let Some(rest) = field.below(&patched.field) {
+                return Some((&patched.patch, patched.in_patch.join(&rest)));
+            }
+        }
+        None
     }
 
     pub fn api_version(&self) -> &str {
@@ -129,17 +162,24 @@ impl Object {
 
     /// Appends the object, marked so that no tool applies it to a cluster.
     pub fn write_as_local_config(&self, layout: Layout, out: &mut String) {
+        if self.is_local_config() {
+            self.write(layout, out);
+        } else {
+            self.write_annotated((annotations::LOCAL_CONFIG, "true"), layout, out);
+        }
+    }
+
+    /// Appends the object with one more annotation, and otherwise verbatim if it was read from text.
+    pub fn write_annotated(&self, (key, text): (&str, &str), layout: Layout, out: &mut String) {
         match &self.written {
-            Some(written) if !self.is_local_config() && written.has_repeated_key() => {
+            Some(written) if !written.has_repeated_key() => {
+                written.region.copy_annotated(&written.source.text, &self.value, (key, text), layout, out);
+            }
+            _ => {
                 let mut marked = self.value.clone();
-                marked.map_at(&["metadata", "annotations"]).insert(annotations::LOCAL_CONFIG, "true");
+                marked.map_at(&["metadata", "annotations"]).insert(key, text);
                 yaml::emit(&marked, layout, out);
             }
-            Some(written) if !self.is_local_config() => {
-                let mark = (annotations::LOCAL_CONFIG, "true");
-                written.region.copy_annotated(&written.source.text, &self.value, mark, layout, out);
-            }
-            _ => self.write(layout, out),
         }
     }
 }

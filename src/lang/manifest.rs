@@ -25,7 +25,7 @@ fn load_all(source: &Arc<SourceText>, is_from_host: bool, diagnostics: &mut Diag
     objects
 }
 
-/// Returns the place of each document in `source`, with its objects. Only a `List` has other than one.
+/// Returns the place of each document in `source`, with its objects. Only a `List` has more than one.
 pub fn load_documents(source: &Arc<SourceText>, diagnostics: &mut Diagnostics) -> Vec<(Region, Vec<Object>)> {
     let mut documents = Vec::new();
     for document in read(source, diagnostics) {
@@ -50,6 +50,10 @@ fn load_document(
 ) -> Vec<Object> {
     let Document { root, items, .. } = document;
     let mut objects = Vec::new();
+    // kustomize passes over the document `{}`, as it does over an empty one.
+    if root.value.as_map().is_some_and(|map| map.is_empty()) {
+        return objects;
+    }
     // The items of a list keep their positions in the text if the reader recorded one for each.
     if is_list(&root.value) && items.len() == root.value["items"].items().len() {
         for item in items {

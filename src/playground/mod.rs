@@ -12,7 +12,7 @@ use crate::data::yaml::{self, SourceText};
 use crate::diagnostic::{Checked, Diagnostic, Diagnostics, Errors};
 use crate::expand::{NoFiles, Settings};
 use crate::host::function;
-use crate::host::render::{Origins, Project, to_stream};
+use crate::host::render::{Builds, Origins, Project, to_stream};
 use crate::k8s::{Object, Written};
 use crate::lang::manifest;
 use crate::report::diff::Comparison;
@@ -45,7 +45,7 @@ pub fn render(files: &str) -> String {
 #[wasm_bindgen]
 pub fn crd(files: &str) -> String {
     let project = Workspace::read(files).into_project();
-    let catalogs: Vec<_> = project.catalogs().collect();
+    let catalogs: Vec<_> = project.catalogs();
     match project.check_definitions().and_then(|_| describe::crds(&project.definitions(), &catalogs)) {
         Ok(crds) => yaml::to_stream(crds.value.into_iter()),
         Err(errors) => errors.diagnostics().in_lines().lines().map(|line| format!("# {line}\n")).collect(),

@@ -8,14 +8,14 @@ use crate::engine::template::{Input, Reading};
 use crate::engine::{ChildOrigin, Skip};
 use crate::expand::definition::Engine;
 use crate::expand::{Child, Lineage};
-use crate::host::render::{Project, Traced};
+use crate::host::render::{Builds, Traced};
 use crate::k8s::{Object, annotations, secret};
 
 const NOT_SET: &str = "(not set)";
 
 /// An indented text that is being written. Each level of indentation is one step back towards an input.
 pub struct Explanation<'a> {
-    project: &'a Project,
+    project: &'a dyn Builds,
     text: String,
     /// The field that is explained holds the data of a Secret, so nothing that it is made from is shown.
     is_secret: bool,
@@ -23,7 +23,7 @@ pub struct Explanation<'a> {
 
 impl<'a> Explanation<'a> {
     /// Explains an object of the output, and one of its fields if `field` is given.
-    pub fn of(project: &'a Project, traced: &Traced<'_>, field: Option<&FieldPath>) -> String {
+    pub fn of(project: &'a dyn Builds, traced: &Traced<'_>, field: Option<&FieldPath>) -> String {
         let object = &traced.object;
         let field = field.map(|field| object.value.resolve_names(field));
         let holds_secret =
@@ -47,7 +47,7 @@ impl<'a> Explanation<'a> {
     }
 
     /// Lists the resources that were skipped for a parent.
-    pub fn of_skipped(project: &'a Project, parent: &Object, skipped: &[Arc<Skip>]) -> String {
+    pub fn of_skipped(project: &'a dyn Builds, parent: &Object, skipped: &[Arc<Skip>]) -> String {
         let mut explanation = Explanation { project, text: String::new(), is_secret: false };
         explanation.add_line(0, &parent.identity().to_string());
         for skip in skipped {
@@ -91,6 +91,22 @@ impl<'a> Explanation<'a> {
                 None => parent += &format!(" at {}", self.locate(Site::name_of(&lineage.parent))),
             }
             self.add_line(1, &format!("child of {parent}, by {maker} at {maker_location}"));
+            // Starlark does not tell which fields it reads, so each that a patch has set is listed.
+            if matches!(lineage.definition.engine, Engine::Starlark(_)) {
+                self.add_patched_fields(&lineage.parent);
+            }
+        }
+    }
+
+    fn add_patched_fields(&mut self, parent: &Object) {
+        let mut previous: Option<&FieldPath> = None;
+        for patched in parent.patched_fields() {
+            // A field comes after those that it holds, which say more.
+            if previous.is_none_or(|previous| previous.below(&patched.field).is_none()) {
+                let location = self.locate(Site::field(parent, patched.field.clone()));
+                self.add_line(2, &format!("schema.{} is set by the patch at {location}", patched.field));
+            }
+            previous = Some(&patched.field);
         }
     }
 
@@ -175,6 +191,8 @@ impl<'a> Explanation<'a> {
             format!(", the default at {}", self.locate(lineage.definition.site_of_field(field)))
         } else if lineage.above.is_some() {
             format!(", from {}", parent.identity())
+        } else if let Some(patches) = self.patches_that_set(parent, field) {
+            format!(", set by the patch at {patches}")
         } else if is_patched {
             ", set by kustomize before the expansion".to_owned()
         } else {
@@ -187,6 +205,20 @@ impl<'a> Explanation<'a> {
         if is_given && let Some((origin, above)) = &lineage.above {
             self.add_child_field(above, *origin, field, depth + 1);
         }
+    }
+
+    /// Returns the places of the patches that set a field of a parent, or parts of it.
+    fn patches_that_set(&self, parent: &Object, field: &FieldPath) -> Option<String> {
+        let mut places = Vec::new();
+        if parent.patch_of(field).is_some() {
+            places.push(self.locate(Site::field(parent, field.clone())));
+        } else {
+            for part in parent.patched_fields().iter().filter(|patched| patched.field.below(field).is_some()) {
+                places.push(self.locate(Site::field(parent, part.field.clone())));
+            }
+        }
+        places.dedup();
+        if places.is_empty() { None } else { Some(places.join(" and ")) }
     }
 
     fn add_config_value(&mut self, lineage: &Lineage<'_>, field: &FieldPath, depth: usize) {

@@ -7,9 +7,9 @@ use anyhow::Result;
 
 use super::cluster::{self, PathsOrCluster};
 use super::output::{self, Reporter};
-use crate::data::value::literal;
+use crate::data::value::{Value, literal};
 use crate::diagnostic::{Checked, Diagnostics, Errors, counted};
-use crate::host::render::Project;
+use crate::host::render::Builds;
 use crate::report::check::{self, Summary};
 
 /// Validates definitions, parents and children, offline
@@ -65,29 +65,41 @@ pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
         }
         Format::Github => output::print([diagnostics.github_annotations(path_in_workspace)])?,
     }
-    let Some((project, summary)) = checked else { return Ok(ExitCode::FAILURE) };
+    let Some(Valid { summary, definitions, defaulted_parents }) = checked else { return Ok(ExitCode::FAILURE) };
     reporter.show_ledgers(&summary.ledgers);
     if args.defaults {
-        output::print([crate::data::yaml::to_stream(project.defaulted_parents().into_iter())])?;
+        output::print([crate::data::yaml::to_stream(defaulted_parents.into_iter())])?;
     }
-    output::print_to_stderr(describe(&project, summary));
+    output::print_to_stderr(describe(definitions, summary));
     Ok(ExitCode::SUCCESS)
 }
 
+/// What is told of input that has passed.
+struct Valid {
+    summary: Summary,
+    definitions: usize,
+    /// These are there only if they are asked for.
+    defaulted_parents: Vec<Value>,
+}
+
 /// Adds the warnings of each step that succeeds to `warnings`.
-fn check_input(args: &Args, reporter: Reporter, warnings: &mut Diagnostics) -> Result<(Project, Summary)> {
+fn check_input(args: &Args, reporter: Reporter, warnings: &mut Diagnostics) -> Result<Valid> {
     let PathsOrCluster { input, flux } = &args.input;
-    let project = if flux.cluster.is_some() {
-        let cluster = keep_warnings(flux.try_to_hydrate(&input.options, None)?.result, reporter, warnings)?;
-        cluster::tell_what_is_left_alone(&cluster, reporter);
-        keep_warnings(cluster.unhydrated_parents().into_result(()), reporter, warnings)?;
-        cluster.into_project()
-    } else {
-        input.load()?
-    };
+    if flux.cluster.is_none() {
+        return check_builds(&input.load()?, args, reporter, warnings);
+    }
+    let cluster = keep_warnings(flux.try_to_hydrate(&input.options, None)?.result, reporter, warnings)?;
+    cluster::tell_what_is_left_alone(&cluster, reporter);
+    keep_warnings(cluster.unhydrated_parents().into_result(()), reporter, warnings)?;
+    let applied = keep_warnings(cluster.applied(), reporter, warnings)?;
+    check_builds(&applied, args, reporter, warnings)
+}
+
+fn check_builds(builds: &dyn Builds, args: &Args, reporter: Reporter, warnings: &mut Diagnostics) -> Result<Valid> {
     let options = check::Options { for_flux: args.flux, skipped_kinds: args.skipped.skip_kind.clone() };
-    let summary = keep_warnings(check::check(&project, &options), reporter, warnings)?;
-    Ok((project, summary))
+    let summary = keep_warnings(check::check(builds, &options), reporter, warnings)?;
+    let defaulted_parents = if args.defaults { builds.defaulted_parents() } else { Vec::new() };
+    Ok(Valid { summary, definitions: builds.definitions().len(), defaulted_parents })
 }
 
 fn keep_warnings<T>(result: Result<Checked<T>, Errors>, reporter: Reporter, warnings: &mut Diagnostics) -> Result<T> {
@@ -96,10 +108,10 @@ fn keep_warnings<T>(result: Result<Checked<T>, Errors>, reporter: Reporter, warn
     Ok(checked.value)
 }
 
-fn describe(project: &Project, summary: Summary) -> String {
+fn describe(definitions: usize, summary: Summary) -> String {
     let mut text = format!(
         "{} and {} are valid\n",
-        counted(project.definitions().len(), "definition", "definitions"),
+        counted(definitions, "definition", "definitions"),
         counted(summary.objects, "object", "objects")
     );
     if summary.skipped > 0 {

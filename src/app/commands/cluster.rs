@@ -6,9 +6,8 @@ use anyhow::{Context, Result, ensure};
 
 use super::input::{Options, Paths};
 use super::output::{self, Reporter};
-use crate::app::io::files::Purpose;
 use crate::app::project::flux::{Cluster, Hydration, Repository};
-use crate::host::render::Project;
+use crate::app::project::kustomize;
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Flux repository")]
@@ -19,6 +18,9 @@ pub struct ClusterArgs {
     /// The top of the repository, which --cluster is relative to [default: .]
     #[arg(long, value_name = "DIR", requires = "cluster")]
     pub root: Option<PathBuf>,
+    /// Keep kustomize's output in this folder, and use it again while its input stays the same
+    #[arg(long, value_name = "DIR", requires = "cluster")]
+    pub cache: Option<PathBuf>,
 }
 
 /// Either some paths or a cluster.
@@ -56,7 +58,8 @@ impl ClusterArgs {
             on_disk.display()
         );
         let repository = Repository::scan(self.root(), output)?;
-        Ok(Cluster::hydrate(repository, &folder, &options.settings()?, &options.for_kustomize()))
+        let for_kustomize = kustomize::Options { cache: self.cache.clone(), ..options.for_kustomize() };
+        Ok(Cluster::hydrate(repository, &folder, &options.settings()?, &for_kustomize))
     }
 
     /// Hydrates in memory, and tells what it has left alone.
@@ -68,22 +71,12 @@ impl ClusterArgs {
 }
 
 pub fn tell_what_is_left_alone(cluster: &Cluster, reporter: Reporter) {
-    reporter.show_ledgers(&cluster.ledgers);
+    reporter.show_ledgers(&cluster.ledgers());
     if cluster.session().config_object.is_none() {
         let folder = cluster.repository.name_of(&cluster.folder);
         output::print_to_stderr(format!("{folder} has no ExpandConfig, so no kind is expanded for the cluster\n"));
     }
-    for kustomization in &cluster.not_followed {
+    for kustomization in cluster.not_followed() {
         output::print_to_stderr(format!("not followed: {kustomization}, which reads {}\n", kustomization.source()));
-    }
-}
-
-impl PathsOrCluster {
-    /// For a cluster, the project holds what Flux will apply.
-    pub fn load(&self, reporter: Reporter) -> Result<Project> {
-        match self.flux.cluster {
-            Some(_) => Ok(self.flux.hydrate(&self.input.options, None, reporter)?.into_project()),
-            None => self.input.options.load(&self.input.paths, Purpose::Objects),
-        }
     }
 }

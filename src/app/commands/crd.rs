@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::output::Reporter;
 use super::{input, output};
 use crate::data::yaml;
+use crate::host::render::Builds;
 use crate::report::describe;
 
 /// Prints a CustomResourceDefinition for each defined kind
@@ -19,7 +20,7 @@ pub struct Args {
 
 pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
     let project = args.input.load_definitions(reporter)?;
-    let crds = reporter.accept(describe::crds(&project.definitions(), &project.catalogs().collect::<Vec<_>>()))?;
+    let crds = reporter.accept(describe::crds(&project.definitions(), &project.catalogs()))?;
     output::print([yaml::to_stream(crds.into_iter())])?;
     Ok(ExitCode::SUCCESS)
 }

@@ -16,7 +16,7 @@ use crate::app::project::machine;
 use crate::data::value::{FieldPath, Value};
 use crate::diagnostic::{Checked, Diagnostic, Errors};
 use crate::expand::Output;
-use crate::host::render::to_values;
+use crate::host::render::{Builds, to_values};
 use crate::report::diff::{Changed, Comparison, Overlay, remove_fields};
 
 /// Told apart from 1, which is an error.
@@ -112,11 +112,13 @@ fn compare_with_revision(args: &Args, revision: &str, reporter: Reporter) -> Res
     let title_of =
         |path: Option<&PathBuf>| path.map_or("the plain paths".to_owned(), |path| path.display().to_string());
     let mut overlays: BTreeMap<String, Overlay> = BTreeMap::new();
-    for (unit, output) in project.units().zip(reporter.accept(project.render_values_by_unit())?) {
+    for (unit, output) in project.units().into_iter().zip(reporter.accept(project.render_values_by_unit())?) {
         reporter.show_ledgers(output.ledgers());
         overlays.entry(title_of(unit.path.as_ref())).or_default().new = objects_of(output, args);
     }
-    for (unit, output) in old_project.units().zip(accept_old(old_project.render_values_by_unit(), revision)?) {
+    for (unit, output) in
+        old_project.units().into_iter().zip(accept_old(old_project.render_values_by_unit(), revision)?)
+    {
         let is_its_path = |path: &&PathBuf| unit.path.is_some() && snapshot.locate(path).ok() == unit.path;
         overlays.entry(title_of(args.paths.iter().find(is_its_path))).or_default().old = objects_of(output, args);
     }
@@ -133,7 +135,8 @@ fn objects_of(output: Output<'_, Vec<Value>>, args: &Args) -> Vec<Value> {
 
 fn compare_clusters(args: &Args, reporter: Reporter) -> Result<Comparison> {
     let folder = Some(PathBuf::from(args.flux.folder()?));
-    let in_copy = |root: &Path| ClusterArgs { cluster: folder.clone(), root: Some(root.to_owned()) };
+    let in_copy =
+        |root: &Path| ClusterArgs { cluster: folder.clone(), root: Some(root.to_owned()), ..args.flux.clone() };
     let snapshot;
     let (old_name, old_args, old_options, new_args) = match (&args.base, &args.paths[..]) {
         (Some(revision), []) => {

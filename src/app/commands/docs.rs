@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::output::Reporter;
 use super::{input, output};
+use crate::host::render::Builds;
 use crate::report::describe::page;
 
 /// Prints a Markdown reference page for each defined kind

@@ -12,7 +12,8 @@ use super::output::Reporter;
 use super::{input, output};
 use crate::data::value::FieldPath;
 use crate::diagnostic::{Diagnostic, Diagnostics, suggest};
-use crate::host::render::{Origins, Traced};
+use crate::expand::Ledger;
+use crate::host::render::{Builds, Origins, Traced};
 use crate::report::explain::Explanation;
 
 /// Tells which parent, definition line and inputs made an object or a field
@@ -62,19 +63,22 @@ impl Question {
 
 pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
     let (paths, question) = args.arguments.split_at(if args.flux.cluster.is_some() { 0 } else { 1 });
-    let Question { kind, namespace, name, field } = &Question::parse(question)
+    let question = Question::parse(question)
         .unwrap_or_else(|message| clap::Error::raw(ErrorKind::ValueValidation, message + "\n").exit());
     let input = input::Paths { paths: paths.iter().map(PathBuf::from).collect(), options: args.options };
-    let mut ledgers = Vec::new();
-    let project = if args.flux.cluster.is_some() {
-        let mut cluster = args.flux.hydrate(&input.options, None, reporter)?;
-        ledgers.append(&mut cluster.ledgers);
-        cluster.into_project()
-    } else {
-        input.load()?
-    };
-    let output = reporter.accept_output(project.run(|children| children).finish())?;
-    let traced = Origins::of(project.units().flat_map(|unit| &unit.calls)).trace(output.pieces());
+    if args.flux.cluster.is_none() {
+        return answer(&question, &input.load()?, &[], reporter);
+    }
+    let cluster = args.flux.hydrate(&input.options, None, reporter)?;
+    answer(&question, &reporter.accept(cluster.applied())?, &cluster.ledgers(), reporter)
+}
+
+/// `ledgers` are those of the runs that came before the builds.
+fn answer(question: &Question, project: &dyn Builds, ledgers: &[Ledger], reporter: Reporter) -> Result<ExitCode> {
+    let Question { kind, namespace, name, field } = question;
+    let output = reporter.accept_output(project.run_for_children().finish())?;
+    let calls = project.units().into_iter().flat_map(|unit| &unit.calls);
+    let traced = Origins::of(project.shared_runs().into_iter().chain(calls)).trace(output.pieces());
     let is_named = |identity: crate::k8s::Identity| {
         identity.kind.eq_ignore_ascii_case(kind)
             && identity.name == name
@@ -85,7 +89,7 @@ pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
     if found.is_empty() && field.is_none() {
         for (parent, skipped) in ledgers.iter().chain(output.ledgers()).flat_map(|ledger| ledger.parents()) {
             if is_named(parent.identity()) && !skipped.is_empty() {
-                skips.push(Explanation::of_skipped(&project, parent, skipped));
+                skips.push(Explanation::of_skipped(project, parent, skipped));
             }
         }
         // A parent is not in the output, so it stands for its children.
@@ -103,7 +107,7 @@ pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
         return Err(Diagnostics::from(error).into());
     }
     let mut explanations: Vec<String> =
-        found.iter().map(|item| Explanation::of(&project, item, field.as_ref())).collect();
+        found.iter().map(|item| Explanation::of(project, item, field.as_ref())).collect();
     explanations.append(&mut skips);
     output::print([explanations.join("\n")])?;
     Ok(ExitCode::SUCCESS)

@@ -12,7 +12,7 @@ use crate::app::project::machine;
 use crate::data::value::FieldPath;
 use crate::diagnostic::Diagnostics;
 use crate::expand::Settings;
-use crate::host::render::Project;
+use crate::host::render::{Builds, Project};
 use crate::k8s::{API_VERSION, GROUP};
 
 #[derive(clap::Args)]

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::check::SkippedKinds;
 use super::cluster::PathsOrCluster;
@@ -63,6 +63,7 @@ enum Command {
 }
 
 #[derive(clap::Args)]
+#[command(mut_arg("cache", |cache| cache.hide(true)))]
 struct Common {
     /// Apply the guards and print the diff, but publish nothing
     #[arg(long)]
@@ -103,14 +104,17 @@ fn release(
     publish: impl FnOnce(&Release<'_>) -> Result<Published>,
 ) -> Result<ExitCode> {
     let PathsOrCluster { input, flux } = &common.input;
+    ensure!(
+        flux.cache.is_none(),
+        "publish takes no --cache, so that what it publishes depends on the repository alone"
+    );
     let check_options = check::Options { for_flux: false, skipped_kinds: common.skipped.skip_kind.clone() };
     let (content, mut provenance) = if flux.cluster.is_some() {
         let cluster = flux.hydrate(&input.options, None, reporter)?;
         if common.check {
             reporter.accept(cluster.unhydrated_parents().into_result(()))?;
-            // A project uses up its cluster, so the check has a hydration of its own.
-            let project = flux.try_to_hydrate(&input.options, None)?.result?.value.into_project();
-            reporter.accept(check::check(&project, &check_options))?;
+            // The guards will show the warnings that are about two Kustomizations.
+            reporter.accept(check::check(&cluster.applied()?.value, &check_options))?;
         }
         let provenance = Provenance::of(&cluster.packages, flux.root());
         let (content, left_out) = Content::hydrated(cluster)?;

@@ -10,7 +10,7 @@ use super::cluster::PathsOrCluster;
 use super::output::{self, Reporter};
 use crate::app::io::files::{self, Purpose};
 use crate::app::io::tree::{Format, entries_of, write_tree};
-use crate::app::project::kustomize;
+use crate::app::project::kustomization;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::host::render::{Project, Tree, to_stream, to_stream_with_titles, unreadable_by_flux};
 use crate::k8s::Identity;
@@ -35,11 +35,16 @@ pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
     if args.list_inputs {
         return list_inputs(&args.source);
     }
-    let project = args.source.load(reporter)?;
+    let PathsOrCluster { input, flux } = &args.source;
+    if flux.cluster.is_some() {
+        let cluster = flux.hydrate(&input.options, None, reporter)?;
+        let applied = reporter.accept(cluster.applied())?;
+        output::print(to_stream_with_titles(reporter.accept_output(applied.render_text())?))?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let project = input.load()?;
     if let Some(directory) = &args.output {
         write(&project, directory, reporter)?;
-    } else if args.source.flux.cluster.is_some() {
-        output::print(to_stream_with_titles(reporter.accept_output(project.render_text())?))?;
     } else {
         output::print(to_stream(reporter.accept_output(project.render_text())?))?;
     }
@@ -87,7 +92,7 @@ fn write(project: &Project, directory: &Path, reporter: Reporter) -> Result<()> 
 fn refuse_to_hide_inputs(directory: &Path, project: &Project) -> Result<()> {
     let Ok(tree) = directory.canonicalize() else { return Ok(()) };
     let mut walked =
-        project.inputs().filter(|path| !kustomize::is_buildable(path)).flat_map(|path| files::folders(path));
+        project.inputs().filter(|path| !kustomization::is_buildable(path)).flat_map(|path| files::folders(path));
     if walked.any(|folder| folder.canonicalize().is_ok_and(|folder| folder == tree))
         && let Some(file) = files::list(directory, Purpose::Definitions, &mut Diagnostics::default()).files.first()
     {

@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::output::Reporter;
 use super::{input, output};
+use crate::host::render::Builds;
 use crate::report::describe::{combined_schema, editor_schema};
 
 /// Prints one JSON Schema for all defined kinds, for yaml-language-server

@@ -22,7 +22,7 @@ use prometheus_client::registry::Registry;
 use serde_json::json;
 
 use crate::app::server::{Readiness, Server, StopSignal, log, probes};
-use crate::host::render::Project;
+use crate::host::render::{Builds, Project};
 use loaded::Loaded;
 use metrics::Metrics;
 use renewal::Handover;

@@ -14,6 +14,7 @@ use crate::app::io::files;
 use crate::app::server::log;
 use crate::data::encoding::sha256;
 use crate::diagnostic::Errors;
+use crate::host::render::Builds;
 
 /// Loading runs the top level of each module, which may run away like any other Starlark.
 const LOAD_LIMIT: Duration = Duration::from_secs(60);

@@ -27,7 +27,7 @@ use crate::app::server::{StopSignal, log};
 use crate::data::yaml::SourceText;
 use crate::diagnostic::Diagnostics;
 use crate::expand::Settings;
-use crate::host::render::Project;
+use crate::host::render::{Builds, Project};
 use crate::lang::manifest;
 use crate::report::install::bundle;
 

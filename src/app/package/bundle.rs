@@ -24,7 +24,7 @@ use crate::diagnostic::{Checked, Diagnostics};
 use crate::engine::starlark::Modules;
 use crate::expand::Settings;
 use crate::expand::definition::is_definition;
-use crate::host::render::Project;
+use crate::host::render::{Builds, Project};
 use crate::k8s::{API_VERSION, GROUP, Object, annotations, names};
 use crate::lang::manifest;
 use crate::lang::validate::{Envelope, parse_typed};

@@ -12,6 +12,7 @@ use crate::app::io::registry::{Access, Address, Registry};
 use crate::app::project::Lock;
 use crate::app::project::lock::{LOCK, Origin};
 use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::host::render::Builds;
 use crate::report::breaking::breaking_changes;
 
 /// Pushes a package under its version. Returns false if the registry had the same bytes there already.

@@ -4,14 +4,15 @@
 use std::path::Path;
 
 use crate::app::io::files;
-use crate::app::project::kustomize::{Scan, read_kustomization};
+use crate::app::project::kustomization::read_fields;
+use crate::app::project::kustomize::Survey;
 use crate::data::value::Value;
 use crate::diagnostic::Diagnostic;
 use crate::k8s::annotations::MODULES_LABEL;
 
 /// Returns an error if `folder` is a Component whose files alone are not what kustomize would make of it.
 pub fn check(folder: &Path) -> Option<Diagnostic> {
-    let component = read_kustomization(folder)?;
+    let component = read_fields(folder)?;
     let (field, _) = component.entries().iter().find(|(field, value)| !is_plain(folder, field, value))?;
     let message = format!("{} is a Component, and only kustomize can follow its `{field}`", folder.display());
     Some(Diagnostic::error(message).hint("name a kustomization that lists it, or list it in `.krmignore`"))
@@ -27,7 +28,7 @@ fn is_plain(folder: &Path, field: &str, value: &Value) -> bool {
     match field {
         "apiVersion" | "kind" | "metadata" => true,
         "resources" | "components" => value.items().iter().all(is_own_path),
-        "transformers" => value.items().iter().all(is_own_path) && Scan::of(folder).functions.are_all_stock(),
+        "transformers" => value.items().iter().all(is_own_path) && Survey::of(folder).functions.are_all_stock(),
         "configMapGenerator" => value.items().iter().all(holds_modules),
         _ => value.is_null() || *value == Value::from(Vec::new()),
     }

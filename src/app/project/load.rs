@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::kustomize;
+use super::kustomization::is_buildable;
+use super::lock::Lock;
 use super::machine::Disk;
-use super::{Lock, component, kpt_package, kustomization, progress};
+use super::{component, kpt_package, kustomize, overlay, progress};
 use crate::app::io::files::{self, Purpose};
 use crate::diagnostic::{Diagnostic, Diagnostics, Site};
 use crate::expand::{HostPolicy, Inputs, Session, Settings, is_support};
-use crate::host::render::{Project, Unit};
+use crate::host::render::{Builds, Project, Unit};
 use crate::k8s::Object;
 
 /// The paths of a command, by the way in which each is read.
@@ -41,7 +42,8 @@ pub fn load(paths: &[PathBuf], purpose: Purpose, settings: &Settings, options: &
         }
     }
     let mut lock_errors = Diagnostics::default();
-    project.packages = verify_locks(project.units().flat_map(|unit| unit.support_folders.clone()), &mut lock_errors);
+    project.packages =
+        verify_locks(project.units().into_iter().flat_map(|unit| unit.support_folders.clone()), &mut lock_errors);
     project.plain.session.report(lock_errors);
     project
 }
@@ -51,10 +53,11 @@ fn load_others(project: &mut Project, paths: &SortedPaths, settings: &Settings, 
         project.others.push(Unit { path: Some(folder.clone()), ..kpt_package::load(folder, kptfile, settings) });
     }
     // kustomize takes quadratic time, so each path gets a build of its own.
-    let builds =
-        progress::map("kustomize", &paths.kustomizations, |(folder, _)| kustomize::build(folder, settings, options));
+    let builds = progress::map("kustomize", &paths.kustomizations, |(folder, _)| {
+        kustomize::build(folder, None, settings, options)
+    });
     for ((folder, path), built) in paths.kustomizations.iter().zip(builds) {
-        project.others.push(Unit { path: Some(path.clone()), ..kustomization::load(folder, built, settings) });
+        project.others.push(Unit { path: Some(path.clone()), ..overlay::load(folder, built, settings) });
     }
     report_parents_defined_elsewhere(project);
 }
@@ -92,7 +95,7 @@ fn settings_for_other_units(project: &mut Project, plain_paths: &[PathBuf], sett
 /// A parent whose definition is in another unit is not expanded. Among plain paths that is an error, since they
 /// have no wiring of their own. Any other unit gives what it gives alone, with a warning.
 fn report_parents_defined_elsewhere(project: &mut Project) {
-    let units: Vec<&Unit> = project.units().collect();
+    let units: Vec<&Unit> = project.units();
     let kinds: BTreeSet<(&str, &str)> =
         units.iter().flat_map(|unit| &unit.expanded_kinds).map(|(group, kind)| (&**group, &**kind)).collect();
     let mut findings = Diagnostics::default();
@@ -140,7 +143,7 @@ fn sort_paths(paths: &[PathBuf], purpose: Purpose, diagnostics: &mut Diagnostics
             Some(parent) if names_folder => parent,
             _ => path,
         };
-        if kustomize::is_buildable(folder) && !path.ends_with(files::KPTFILE) {
+        if is_buildable(folder) && !path.ends_with(files::KPTFILE) {
             sorted.kustomizations.push((folder.to_owned(), path.clone()));
         } else if purpose == Purpose::Objects
             && path.is_dir()
@@ -183,8 +186,10 @@ fn check_plain_folder(folder: &Path, purpose: Purpose) -> Option<Diagnostic> {
         Diagnostic::error(format!("{} is a {what} inside a plain folder", files::tidy(folder).display()))
             .hint(format!("name each {what} as a path of its own, or list it in `.krmignore`"))
     };
-    if kustomize::is_buildable(folder) {
-        return Some(nested("kustomization"));
+    if is_buildable(folder) {
+        let hint = "name each kustomization as a path of its own, or list it in `.krmignore`; to read a folder as \
+                    Flux does, name it with --cluster";
+        return Some(nested("kustomization").hint(hint));
     }
     if purpose == Purpose::Definitions {
         return None;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::app::io::files::{self, Purpose};
-use crate::app::project::kustomize::Scan;
+use crate::app::project::kustomization::read_from_disk;
 use crate::data::yaml::SourceText;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::expand::{Files, Settings};
@@ -77,7 +77,7 @@ impl Files for Disk {
     }
 
     fn listed_by_kustomization(&self, directory: &Path) -> Vec<Object> {
-        Scan::of(&Path::new(".").join(directory)).sources
+        read_from_disk(&Path::new(".").join(directory)).sources().cloned().collect()
     }
 
     fn shorten(&self, path: &Path) -> PathBuf {

@@ -1,13 +1,15 @@
 //! From the paths of a command to the units that they stand for.
 
 mod component;
+mod file;
 pub mod flux;
 mod kpt_package;
-mod kustomization;
+pub mod kustomization;
 pub mod kustomize;
 mod load;
 pub mod lock;
 pub mod machine;
+mod overlay;
 mod progress;
 mod stale_namespace;
 

@@ -12,7 +12,7 @@ use crate::data::value::Value;
 use crate::data::yaml::SourceText;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::host::flux::{FluxKustomization, SourceRef, folder_of, is_flux_kustomization, prefix_of, sops};
-use crate::host::render::{Project, Tree};
+use crate::host::render::{Builds, Project, Tree};
 use crate::k8s::Identity;
 use crate::lang::manifest;
 use crate::report::diff::Comparison;
@@ -100,14 +100,19 @@ fn dangling_paths(
         source["kind"].text() == "GitRepository" && destination.branch == Some(source["spec"]["ref"]["branch"].text())
     };
     let branch_sources: HashSet<SourceRef> = objects.iter().filter(follows_branch).map(SourceRef::to).collect();
-    let listed: Vec<_> =
-        project.units().flat_map(|unit| unit.sessions()).flat_map(|session| &session.config.flux.sources).collect();
+    let listed: Vec<_> = project
+        .units()
+        .into_iter()
+        .flat_map(|unit| unit.sessions())
+        .flat_map(|session| &session.config.flux.sources)
+        .collect();
 
     for object in objects.iter().filter(|object| is_flux_kustomization(object)) {
         let kustomization = FluxKustomization { value: object.clone(), written: None };
-        let Some(folder) = kustomization.folder().filter(|folder| !folder.is_empty() && !folder.contains("${")) else {
+        let folder = kustomization.folder();
+        if folder.is_empty() || folder.contains("${") {
             continue;
-        };
+        }
         let source = kustomization.source();
         let on_disk = Path::new(&folder).canonicalize();
         let is_of_this_repository = source.is_bootstrapped()

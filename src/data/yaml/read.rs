@@ -8,7 +8,7 @@ use base64::Engine as _;
 use super::SyntaxError;
 use super::events::{EventKind, LibyamlParser, Parser};
 use super::quick::QuickParser;
-use super::scalar::{old_boolean, resolve};
+use super::scalar::{is_rewritten_timestamp, old_boolean, resolve};
 use super::verbatim::{Region, widen_block_items};
 use crate::data::value::{MAX_DEPTH, Map, Str, Value};
 
@@ -37,6 +37,10 @@ pub enum Oddity {
     OldBoolean,
     /// A key that its map has already, with the same value.
     RepeatedKey,
+    /// An unquoted date or time, which kustomize writes again in another form.
+    Timestamp,
+    /// A missing value inside braces, as in `{a: }`, which kustomize turns from null into an empty string.
+    EmptyInFlow,
 }
 
 /// One document. The parts of a `List` or `ResourceList` are objects in their own right, so each has its own node.
@@ -110,6 +114,7 @@ struct Reader<'a, P> {
     /// The entries so far of every open map. They share one stack, so that each map is allocated once, at its size.
     open_entries: Vec<(Str, Value)>,
     anchors: HashMap<Box<str>, Anchor>,
+    is_in_flow_map: bool,
 
     /// The size of the data so far, with aliases written out.
     expanded_size: usize,
@@ -140,6 +145,7 @@ impl<'a, P: Parser> Reader<'a, P> {
             has_unicode_line_breaks: false,
             open_entries: Vec::new(),
             anchors: HashMap::new(),
+            is_in_flow_map: false,
             expanded_size: 0,
             alias_growth: 0,
             max_depth: 0,
@@ -199,6 +205,10 @@ impl<'a, P: Parser> Reader<'a, P> {
                     start.scalar = resolve(event.text).unwrap_or_else(|| event.text.into());
                     if matches!(start.scalar, Value::Bool(_)) && old_boolean(event.text).is_some() {
                         self.oddities.push((Oddity::OldBoolean, offset));
+                    } else if is_rewritten_timestamp(event.text) {
+                        self.oddities.push((Oddity::Timestamp, offset));
+                    } else if event.text.is_empty() && self.is_in_flow_map {
+                        self.oddities.push((Oddity::EmptyInFlow, offset));
                     }
                 } else if event.tag.is_empty() {
                     start.scalar = event.text.into();
@@ -249,7 +259,12 @@ impl<'a, P: Parser> Reader<'a, P> {
         let max_depth_outside = mem::replace(&mut self.max_depth, depth);
         let value = match start.kind {
             EventKind::ListStart { .. } => self.read_list(depth)?,
-            EventKind::MapStart { .. } => self.read_map(depth)?,
+            EventKind::MapStart { flow } => {
+                let outside = mem::replace(&mut self.is_in_flow_map, flow);
+                let map = self.read_map(depth)?;
+                self.is_in_flow_map = outside;
+                map
+            }
             _ => start.scalar,
         };
         if let Some(name) = start.anchor {

@@ -1,6 +1,9 @@
 //! What an unquoted scalar means to kubectl, and which strings may safely go unquoted.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use crate::data::value::Value;
 
@@ -13,6 +16,24 @@ pub fn old_boolean(text: &str) -> Option<bool> {
         "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" => Some(false),
         _ => None,
     }
+}
+
+/// Whether kustomize takes an unquoted scalar for a time, and writes that time with another spelling.
+#[inline]
+pub fn is_rewritten_timestamp(text: &str) -> bool {
+    static FORMS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+        let time = r"\d\d?:\d\d?:\d\d?(\.\d+)?";
+        let as_read = format!(r"(?-u)^\d{{4}}-\d\d?-\d\d?( {time}|[Tt]{time}(Z|[+-]\d\d:\d\d))?$");
+        let as_written = r"(?-u)^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d*[1-9])?(Z|[+-]\d\d:\d\d)$";
+        [as_read.as_str(), as_written].map(|pattern| Regex::new(pattern).expect("the pattern is valid"))
+    });
+    let bytes = text.as_bytes();
+    if bytes.get(4) != Some(&b'-') || !bytes[0].is_ascii_digit() {
+        return false;
+    }
+    let [as_read, as_written] = &*FORMS;
+    // Go writes an offset of zero as `Z`.
+    as_read.is_match(text) && (!as_written.is_match(text) || text.ends_with("00:00"))
 }
 
 /// Returns the value of an unquoted scalar, or `None` if it is a string.

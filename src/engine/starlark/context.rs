@@ -19,7 +19,7 @@ use starlark::{starlark_module, starlark_simple_value};
 
 use super::convert::{from_starlark, to_starlark};
 use crate::data::value::Value;
-use crate::engine::{Query, Request};
+use crate::engine::{NoAnswer, Query, Request};
 use crate::k8s::Selector;
 
 const MAX_WARNINGS: usize = 100;
@@ -108,8 +108,10 @@ fn methods(builder: &mut MethodsBuilder) {
         let namespace = namespace.into_option().unwrap_or(state.request.namespace());
         let query =
             Query { api_version: apiVersion, kind, namespace: Some(namespace), name: Some(name), selector: None };
-        if let Some(object) = state.request.cluster.find(&query).and_then(|mut found| found.pop()) {
-            return Ok(to_starlark(&object, eval.heap()));
+        match state.request.cluster.find(&query).as_deref() {
+            Ok([.., object]) => return Ok(to_starlark(object, eval.heap())),
+            Ok([]) | Err(NoAnswer::Unknown) => {}
+            Err(NoAnswer::Refused(reason)) => bail!("{reason}"),
         }
         state.is_blocked.set(true);
         let wanted = if namespace.is_empty() { format!("{kind} {name}") } else { format!("{kind} {namespace}/{name}") };
@@ -139,14 +141,14 @@ fn methods(builder: &mut MethodsBuilder) {
             None => Some(state.request.namespace()),
         };
         let query = Query { api_version: apiVersion, kind, namespace, name: None, selector: Some(&selector) };
-        let Some(found) = state.request.cluster.find(&query) else {
-            state.is_blocked.set(true);
-            bail!(state.request.phase.describe_unknown(&format!("the list of {kind} objects")));
-        };
-        if found.is_empty() {
-            state.warn(format!("ctx.list() found no {kind} in the input, though a cluster may hold some"));
+        match state.request.cluster.find(&query) {
+            Ok(found) => Ok(to_starlark(&found.into(), eval.heap())),
+            Err(NoAnswer::Refused(reason)) => bail!(reason),
+            Err(NoAnswer::Unknown) => {
+                state.is_blocked.set(true);
+                bail!(state.request.phase.describe_unknown(&format!("the list of {kind} objects")))
+            }
         }
-        Ok(to_starlark(&found.into(), eval.heap()))
     }
 
     fn warn<'v>(

@@ -221,7 +221,13 @@ impl Run<'_> {
 
         let mut error = match result {
             Ok(value) => return Some(value),
-            Err(failure) => self.about_parent(failure.into_related("in Starlark")),
+            Err(mut failure) => {
+                let lacks_namespace = request.namespace().is_empty() && !request.is_cluster_scoped();
+                if lacks_namespace && failure.missing_key.as_deref() == Some("namespace") {
+                    failure.hint = Some(crate::engine::NAMESPACE_HINT.to_owned());
+                }
+                self.about_parent(failure.into_related("in Starlark"))
+            }
         };
         let missed_observed = missed_observed.load(Ordering::Relaxed);
         if missed_observed {

@@ -33,6 +33,8 @@ pub struct Program {
 pub struct Failure {
     pub message: String,
     pub hint: Option<String>,
+    /// The key that a dict did not have, if that is what went wrong. It serves hints only.
+    pub missing_key: Option<String>,
     pub sites: Vec<Site>,
 }
 
@@ -197,11 +199,12 @@ fn describe(error: &starlark::Error, texts: &[Text]) -> Failure {
     let message = error.without_diagnostic().to_string();
     let message = message.strip_prefix("fail: ").unwrap_or(&message).to_owned();
     // Starlark has no public type for a missing key. Only the hint rests on its wording.
-    let mut hint = None;
-    if message.starts_with("Key `") {
+    let (mut hint, mut missing_key) = (None, None);
+    if let Some((key, _)) = message.strip_prefix("Key `").and_then(|rest| rest.split_once('`')) {
         hint = Some("give the field a default in the schema, or read it with .get()".to_owned());
+        missing_key = Some(key.trim_matches('"').to_owned());
     }
-    Failure { message, hint, sites }
+    Failure { message, hint, missing_key, sites }
 }
 
 #[cfg(test)]

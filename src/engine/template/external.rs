@@ -2,7 +2,7 @@
 
 use super::run::{ResourceState, Run};
 use crate::data::value::Value;
-use crate::engine::Query;
+use crate::engine::{NoAnswer, Query};
 use crate::k8s::{Identity, Selector};
 use crate::lang::cel::{Error, ErrorKind, Val};
 
@@ -20,15 +20,21 @@ impl<'g> Run<'g, '_> {
             name: Some(reference["metadata"]["name"].text()),
             selector: None,
         };
-        if let Some(object) = request.cluster.find(&query).and_then(|mut found| found.pop()) {
-            return Some(self.read_external(resource, &object));
+        let name_field = resource.path.key("metadata").key("name");
+        match request.cluster.find(&query).as_deref() {
+            Ok([.., object]) => return Some(self.read_external(resource, object)),
+            Ok([]) | Err(NoAnswer::Unknown) => {}
+            Err(NoAnswer::Refused(reason)) => {
+                self.fail(index, &name_field, &Error::new(reason.clone()));
+                return None;
+            }
         }
 
         let wanted = Identity { namespace: namespace.into(), ..Identity::of(&reference) };
         let absence = if request.phase.is_in_cluster() { "is not there yet" } else { "is not in the input" };
         let error = Error::of(ErrorKind::Unknown, format!("`{}` refers to {wanted}, which {absence}", resource.id))
             .with_hint("add that object to the input; mark it local-config if it is not to be applied".to_owned());
-        self.fail(index, &resource.path.key("metadata").key("name"), &error);
+        self.fail(index, &name_field, &error);
         None
     }
 
@@ -51,10 +57,17 @@ impl<'g> Run<'g, '_> {
             name: None,
             selector: Some(&selector),
         };
-        let Some(mut found) = self.request.cluster.find(&query) else {
-            let message = self.request.phase.describe_unknown(&format!("`{}`", resource.id));
-            self.fail(index, &path, &Error::of(ErrorKind::Unknown, message));
-            return None;
+        let mut found = match self.request.cluster.find(&query) {
+            Ok(found) => found,
+            Err(NoAnswer::Refused(reason)) => {
+                self.fail(index, &path, &Error::new(reason));
+                return None;
+            }
+            Err(NoAnswer::Unknown) => {
+                let message = self.request.phase.describe_unknown(&format!("`{}`", resource.id));
+                self.fail(index, &path, &Error::of(ErrorKind::Unknown, message));
+                return None;
+            }
         };
         if found.is_empty() {
             let error = Error::new(format!(

@@ -116,10 +116,7 @@ impl<'g> Run<'g, '_> {
                     diagnostic
                 } else if *field == FieldPath::of(&["metadata", "namespace"]) {
                     diagnostic.message = "is read by the definition, but is not set when the parent expands".to_owned();
-                    diagnostic.hint(
-                        "give the parent a namespace, or set `defaultNamespace` in the ExpandConfig; kustomize's \
-                         `namespace` comes too late if the function is in a Component or a base",
-                    )
+                    diagnostic.hint(crate::engine::NAMESPACE_HINT)
                 } else {
                     diagnostic.hint("write it in the parent, or derive the value from the name")
                 }

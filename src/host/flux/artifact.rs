@@ -1,6 +1,6 @@
 //! Works out which files an ArtifactGenerator copies from a source into an ExternalArtifact.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use globset::{GlobBuilder, GlobMatcher};
 
@@ -13,38 +13,34 @@ pub type Files<F> = BTreeMap<String, F>;
 
 /// One artifact of a generator.
 pub struct Artifact {
-    generator: Value,
-    spec: Value,
+    /// The source that each copy reads, in order.
+    pub sources: Vec<SourceRef>,
+    pub copies: Value,
 }
 
 /// Returns the artifacts that a generator makes, each with its name as a source.
 pub fn artifacts_of(generator: &Value) -> Vec<(SourceRef, Artifact)> {
+    let listed = generator["spec"]["sources"].items();
+    let by_alias: HashMap<&str, &Value> = listed.iter().map(|source| (source["alias"].text(), source)).collect();
     let mut artifacts = Vec::new();
     for spec in generator["spec"]["artifacts"].items() {
-        let source = SourceRef::new("ExternalArtifact", namespace_of(generator), spec["name"].text());
-        artifacts.push((source, Artifact { generator: generator.clone(), spec: spec.clone() }));
+        let mut sources = Vec::new();
+        for copy in spec["copy"].items() {
+            let (alias, _) = alias_and_pattern(copy);
+            sources.push(SourceRef::read(by_alias.get(alias).unwrap_or(&&Value::Null), generator));
+        }
+        let name = SourceRef::new("ExternalArtifact", namespace_of(generator), spec["name"].text());
+        artifacts.push((name, Artifact { sources, copies: spec["copy"].clone() }));
     }
     artifacts
 }
 
 impl Artifact {
-    /// Returns the source that each copy reads, in order.
-    pub fn sources(&self) -> Vec<SourceRef> {
-        let listed = self.generator["spec"]["sources"].items();
-        let mut sources = Vec::new();
-        for copy in self.spec["copy"].items() {
-            let (alias, _) = alias_and_pattern(copy);
-            let reference = listed.iter().find(|source| source["alias"].text() == alias);
-            sources.push(SourceRef::read(reference.unwrap_or(&Value::Null), &self.generator));
-        }
-        sources
-    }
-
     /// Returns the files of the artifact, or why they cannot be known. `sources` has the files of each of
     /// [`Artifact::sources`].
     pub fn files<F: Clone>(&self, sources: &[&Files<F>]) -> Result<Files<F>, String> {
         let mut artifact = Files::new();
-        for (copy, source) in self.spec["copy"].items().iter().zip(sources) {
+        for (copy, source) in self.copies.items().iter().zip(sources) {
             let strategy = copy["strategy"].text();
             if strategy == "Extract" {
                 return Err("it unpacks an archive".to_owned());
@@ -89,10 +85,11 @@ fn copied_paths<'s, F>(
         None if fixed == pattern => prefix_of(folder_of(&pattern)),
         None => String::new(),
     };
-    let names_a_file = !to.ends_with('/') && !artifact.keys().any(|path| path.starts_with(&prefix_of(&destination)));
+    let names_a_file = !to.ends_with('/') && starting_with(artifact, prefix_of(&destination)).next().is_none();
 
     let mut copied = Vec::new();
-    for path in source.keys() {
+    // Braces are no wildcard to `fixed`, though they are to the matcher.
+    for path in starting_with(source, fixed.split(['{', '\\']).next().unwrap_or_default().to_owned()) {
         if !pattern.is_empty() && !with_folders_above(path).any(|part| selects.is_match(part)) {
             continue;
         }
@@ -116,6 +113,10 @@ fn copied_paths<'s, F>(
     Ok(copied)
 }
 
+fn starting_with<F>(files: &Files<F>, prefix: String) -> impl Iterator<Item = &String> {
+    files.range(prefix.clone()..).map(|(path, _)| path).take_while(move |path| path.starts_with(&prefix))
+}
+
 fn with_folders_above(path: &str) -> impl Iterator<Item = &str> {
     path.match_indices('/').map(|(end, _)| &path[..end]).chain([path])
 }
@@ -134,7 +135,7 @@ mod tests {
         let source: Files<()> = ["apps/base/a.yaml", "apps/base/sub/b.yaml", "apps/base/README.md", "other.yaml"]
             .map(|path| (path.to_owned(), ()))
             .into();
-        let artifact = Artifact { generator: Value::Null, spec: literal!({"copy": [copy]}) };
+        let artifact = Artifact { sources: Vec::new(), copies: literal!([copy]) };
         Ok(artifact.files(&[&source])?.into_keys().collect())
     }
 

@@ -15,12 +15,13 @@ pub fn is_flux_kustomization(object: &Value) -> bool {
     object["kind"].text() == "Kustomization" && group_of(object["apiVersion"].text()) == "kustomize.toolkit.fluxcd.io"
 }
 
-/// Whether an object can change which folders Flux applies: a Kustomization, a source, or a maker of sources.
+/// Whether an object can change which folders Flux applies: a Kustomization, a source, or a maker of those.
 pub fn shapes_the_graph(object: &Value) -> bool {
     let group = match object["kind"].text() {
         "Kustomization" => "kustomize.toolkit.fluxcd.io",
         "GitRepository" | "OCIRepository" | "Bucket" | "ExternalArtifact" => "source.toolkit.fluxcd.io",
         "ArtifactGenerator" => "source.extensions.fluxcd.io",
+        "FluxInstance" => "fluxcd.controlplane.io",
         _ => return false,
     };
     group_of(object["apiVersion"].text()) == group && !crate::k8s::is_local_config(object)
@@ -110,9 +111,13 @@ impl FluxKustomization {
         SourceRef::read(&self.spec()["sourceRef"], &self.value)
     }
 
-    /// Returns the folder in the source, or `None` if the path leads outside it.
-    pub fn folder(&self) -> Option<String> {
-        super::join("", self.spec()["path"].text().trim_start_matches('/'))
+    /// Returns the folder in the source. As in Flux, a `..` at the top of the source stays there.
+    pub fn folder(&self) -> String {
+        let mut folder = String::new();
+        for part in self.spec()["path"].text().split('/') {
+            folder = super::join(&folder, part).unwrap_or_default();
+        }
+        folder
     }
 
     pub fn target_namespace(&self) -> Option<&str> {

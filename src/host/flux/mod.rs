@@ -1,15 +1,17 @@
 //! Flux's rules, and how children take their parents' place in a file.
 
 pub mod artifact;
+pub mod ignore;
+pub mod instance;
 mod kustomization;
 pub mod post_build;
 pub mod sops;
 mod splice;
-mod target;
+mod variables;
 
 pub use kustomization::{FluxKustomization, SourceRef, is_flux_kustomization, shapes_the_graph};
 pub use splice::Manifest;
-pub use target::Target;
+pub use variables::Variables;
 
 /// This asks the sidecar to produce an ExternalArtifact, and names the cluster folder to hydrate its source for.
 pub const CLUSTER_ANNOTATION: &str = "krm-expand.dev/cluster";
@@ -40,6 +42,14 @@ pub fn prefix_of(folder: &str) -> String {
     if folder.is_empty() { String::new() } else { format!("{folder}/") }
 }
 
+/// Returns the entry that leads from one folder of a source to a path in it.
+pub fn relative(folder: &str, path: &str) -> String {
+    let parts = |text| str::split(text, '/').filter(|part| !part.is_empty());
+    let shared = parts(folder).zip(parts(path)).take_while(|(first, second)| first == second).count();
+    let way: Vec<&str> = parts(folder).skip(shared).map(|_| "..").chain(parts(path).skip(shared)).collect();
+    if way.first() == Some(&"..") { way.join("/") } else { format!("./{}", way.join("/")) }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -50,5 +60,12 @@ mod tests {
         assert_eq!(join("apps", "..").as_deref(), Some(""));
         assert_eq!(join("apps", "../../apps"), None);
         assert_eq!(join("apps", "/etc"), None);
+    }
+
+    #[test]
+    fn a_relative_entry_leads_to_its_path() {
+        for (folder, path) in [("apps/web", "apps/base/a.yaml"), ("", "apps"), ("apps/web", ""), ("apps", "apps/a")] {
+            assert_eq!(join(folder, &relative(folder, path)).as_deref(), Some(path));
+        }
     }
 }

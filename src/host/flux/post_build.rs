@@ -1,8 +1,9 @@
 //! What kustomize-controller does to an object after the build: it substitutes variables and adds common metadata.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
+use super::Variables;
 use crate::data::value::{FieldPath, Map, Value};
 use crate::data::yaml;
 use crate::diagnostic::{Diagnostics, FieldError};
@@ -13,16 +14,10 @@ const OPT_OUT_HINT: &str =
     "write `$${` for `${`, or annotate the object `kustomize.toolkit.fluxcd.io/substitute: disabled`";
 
 /// Changes `object` as the Flux Kustomization with this `spec` does.
-pub fn apply(spec: &Value, object: &mut Object, diagnostics: &mut Diagnostics) {
-    let post_build = &spec["postBuild"];
-    let mut variables = BTreeMap::new();
-    for (name, value) in post_build["substitute"].entries() {
-        let text = value.as_str().map_or_else(|| value.to_string(), |text| text.replace('\n', ""));
-        variables.insert(name.to_string(), text);
-    }
-    let is_active = !variables.is_empty() || post_build["substituteStrategy"].text() == "Always";
+pub fn apply(spec: &Value, variables: &Variables, object: &mut Object, diagnostics: &mut Diagnostics) {
+    let is_active = !variables.known.is_empty() || spec["postBuild"]["substituteStrategy"].text() == "Always";
     if is_active && !envsubst::is_disabled(&object.value) {
-        let mut substitution = Substitution::new(&variables, !post_build["substituteFrom"].items().is_empty());
+        let mut substitution = Substitution::new(variables);
         let changed = substitution.value(&object.value);
         diagnostics.add_problems(substitution.errors, object);
         for warning in substitution.warnings {
@@ -39,15 +34,16 @@ pub fn apply(spec: &Value, object: &mut Object, diagnostics: &mut Diagnostics) {
     }
 }
 
-/// Substitutes those of `variables` that occur in `value`, and leaves any other as it is written.
-pub fn substitute_known(value: &Value, variables: &BTreeMap<String, String>) -> Value {
-    Substitution::new(variables, true).value(value).unwrap_or_else(|| value.clone())
+/// Substitutes the known variables in `value`. It reports nothing, and leaves what is wrong as it is written.
+pub fn substitute(value: &Value, variables: &Variables) -> Value {
+    if variables.known.is_empty() {
+        return value.clone();
+    }
+    Substitution::new(variables).value(value).unwrap_or_else(|| value.clone())
 }
 
 struct Substitution<'v> {
-    variables: &'v BTreeMap<String, String>,
-    /// Is true if the cluster has further variables, so that one that is not set here may be set there.
-    keeps_unknown: bool,
+    variables: &'v Variables,
     /// The field that is being substituted.
     field: FieldPath,
     errors: Vec<FieldError>,
@@ -55,8 +51,8 @@ struct Substitution<'v> {
 }
 
 impl<'v> Substitution<'v> {
-    fn new(variables: &'v BTreeMap<String, String>, keeps_unknown: bool) -> Substitution<'v> {
-        Substitution { variables, keeps_unknown, field: FieldPath::root(), errors: Vec::new(), warnings: Vec::new() }
+    fn new(variables: &'v Variables) -> Substitution<'v> {
+        Substitution { variables, field: FieldPath::root(), errors: Vec::new(), warnings: Vec::new() }
     }
 
     /// Returns `None` if there is nothing to substitute.
@@ -87,17 +83,26 @@ impl<'v> Substitution<'v> {
         }
     }
 
-    /// Flux substitutes in YAML text, so a value that needed no quotes is read again and may stop being a string.
+    /// Flux substitutes in YAML text, and reads that again. So a value that needed no quotes may stop being a string,
+    /// and the quote marks in a variable's value count as YAML.
     fn scalar(&mut self, written: &str) -> Value {
-        let text = self.text(written);
-        if text == written || !needs_no_quotes(written) {
-            return text.into();
+        if written.contains('\n') {
+            return self.text(written).into();
+        }
+        let in_yaml = as_go_writes_it(written);
+        let text = self.text(&in_yaml);
+        if text == in_yaml {
+            return written.into();
         }
         match yaml::read_value(&format!("value: {text}")) {
             Ok(read) => read["value"].clone(),
             Err(error) => {
                 let message = format!("is no longer valid YAML after postBuild: {}", error.message);
-                let hint = "put quote marks into the variable's value";
+                let hint = if in_yaml == written {
+                    "put quote marks into the variable's value"
+                } else {
+                    "Flux puts this text in quotes, so escape the quote marks in the variable's value"
+                };
                 self.errors.push(FieldError::new(self.field.clone(), message).hint(hint));
                 written.into()
             }
@@ -117,25 +122,26 @@ impl<'v> Substitution<'v> {
     }
 
     fn reference(&mut self, written: &str) -> String {
+        let known = &self.variables.known;
         let unset = RefCell::new(BTreeSet::new());
-        let look_up = |name: &str| {
-            if !self.variables.contains_key(name) {
+        let or_empty = |name: &str| {
+            if !known.contains_key(name) {
                 unset.borrow_mut().insert(name.to_owned());
             }
-            self.variables.get(name).cloned()
+            Some(known.get(name).cloned().unwrap_or_default())
         };
-        let expanded = envsubst::expand(written, &look_up);
-        let unset = unset.into_inner();
-        let or_empty = |name: &str| Some(self.variables.get(name).cloned().unwrap_or_default());
         match envsubst::expand(written, &or_empty) {
             Err(fault) => {
                 let error = FieldError::new(self.field.clone(), format!("postBuild would fail: {fault}"));
                 self.errors.push(error.hint(OPT_OUT_HINT));
                 written.to_owned()
             }
-            Ok(_) if self.keeps_unknown && !unset.is_empty() => written.to_owned(),
+            // The reference stays for the cluster, but a default in it may have variables that are known.
+            Ok(_) if unset.borrow().iter().any(|name| self.variables.is_unknown(name)) => {
+                format!("${{{}", self.text(&written["${".len()..]))
+            }
             Ok(text) => {
-                if let Err(fault) = expanded {
+                if let Err(fault) = envsubst::expand(written, &|name| known.get(name).cloned()) {
                     let message = format!("{fault}, so postBuild leaves it empty, or fails from Flux 2.9 on");
                     self.warnings.push(FieldError::new(self.field.clone(), message).hint(OPT_OUT_HINT));
                 }
@@ -173,8 +179,13 @@ fn length_of_reference(text: &str) -> usize {
     text.len()
 }
 
-/// Whether Go writes a string with a `$` in it as a plain scalar. It does so wherever YAML allows.
-fn needs_no_quotes(text: &str) -> bool {
-    !text.contains(['\n', '\t'])
-        && yaml::read_value(&format!("value: {text}")).is_ok_and(|read| read["value"].text() == text)
+/// Returns a line of text as a YAML scalar. Go leaves one with a `$` in it plain wherever YAML allows.
+fn as_go_writes_it(text: &str) -> String {
+    if text.contains(char::is_control) {
+        Value::from(text).to_string()
+    } else if yaml::read_value(&format!("value: {text}")).is_ok_and(|read| read["value"].text() == text) {
+        text.to_owned()
+    } else {
+        format!("'{}'", text.replace('\'', "''"))
+    }
 }

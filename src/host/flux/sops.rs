@@ -12,9 +12,18 @@ pub fn is_encrypted_file(text: &str) -> bool {
     let has_mac_line = text
         .lines()
         .filter_map(|line| line.split_once('='))
-        .any(|(key, value)| matches!(key.trim(), DOTENV_MAC | "mac") && value.trim_start().starts_with("ENC["));
-    let has_sops_block = |document: &yaml::Document| document.root.value["sops"].get("mac").is_some();
+        .any(|(key, value)| matches!(key.trim(), DOTENV_MAC | "mac") && is_ciphertext(value.trim_start()));
+    let has_sops_block = |document: &yaml::Document| is_encrypted_document(&document.root.value);
     has_mac_line || yaml::read(text).is_ok_and(|documents| documents.iter().any(has_sops_block))
+}
+
+pub fn is_encrypted_document(document: &Value) -> bool {
+    document["sops"].get("mac").is_some()
+}
+
+/// Whether a value of an encrypted document is one of those that SOPS has replaced.
+pub fn is_ciphertext(text: &str) -> bool {
+    text.starts_with("ENC[")
 }
 
 /// Whether kustomize generated an object from an encrypted `.env` file. Flux cannot decrypt it in this form.

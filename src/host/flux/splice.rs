@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::data::yaml::{self, Layout, Region, SourceText};
-use crate::diagnostic::Diagnostics;
+use crate::diagnostic::{Diagnostic, Diagnostics, Site};
 use crate::k8s::Object;
 use crate::lang::manifest;
 
@@ -28,14 +28,55 @@ impl Manifest {
         Manifest { source, objects, documents }
     }
 
-    pub fn text(&self) -> &str {
-        &self.source.text
+    /// Returns why kustomize would not find the same documents as we do. `saved` is the file as it is on disk.
+    ///
+    /// kustomize cuts a file's bytes at each line that starts with `---`, and reads the first document of each part.
+    pub fn why_misread(&self, saved: &[u8]) -> Option<Diagnostic> {
+        let text = &self.source.text;
+        let error = |offset: usize, message: &str, hint: &str| {
+            let site = Site::Text { source: self.source.clone(), span: offset..offset };
+            Some(Diagnostic::error(message).at(site).hint(hint))
+        };
+        for (offset, _) in text.match_indices("\n---") {
+            let Some((rest, _)) = text[offset + "\n---".len()..].split_once('\n') else { continue };
+            if !rest.trim().is_empty() && !rest.trim().starts_with('#') {
+                return error(offset + 1, "kustomize refuses text after `---`", "move it to the next line");
+            }
+        }
+        if let Some(directive) = text.lines().find(|line| !line.starts_with('#') && !line.trim().is_empty())
+            && directive.starts_with('%')
+        {
+            return error(0, "kustomize refuses a YAML directive", "remove that line");
+        }
+        let saved_separators = || saved.windows("\n---".len()).filter(|bytes| *bytes == b"\n---").count();
+        if let Some((second, _)) = self.documents.get(1)
+            && saved != text.as_bytes()
+            && saved_separators() < text.matches("\n---").count()
+        {
+            let message = "kustomize would miss documents of this file, because of its encoding or its line ends";
+            return error(second.content, message, "save it as UTF-8, with LF or CRLF");
+        }
+        None
     }
 
-    /// Returns the file with some objects replaced. `saved` is the file as it is on disk. `replacements` has, by the
-    /// index of an object, the YAML documents that stand in for it, each of which starts with a separator.
-    pub fn splice(&self, saved: &[u8], replacements: &BTreeMap<usize, &str>) -> Vec<u8> {
-        let text = self.text();
+    /// Returns the file with some objects replaced, in a form that kustomize reads as we do. `replacements` has, by
+    /// the index of an object, the YAML documents that stand in for it, each of which starts with a separator.
+    pub fn hydrate(&self, saved: &[u8], replacements: &BTreeMap<usize, &str>) -> Vec<u8> {
+        if self.why_misread(saved).is_none() {
+            return self.splice(saved, replacements);
+        }
+        let mut text = String::new();
+        for index in 0..self.objects.len() {
+            match replacements.get(&index) {
+                Some(documents) => text.push_str(documents),
+                None => text.push_str(&self.document_of(index)),
+            }
+        }
+        text.into_bytes()
+    }
+
+    fn splice(&self, saved: &[u8], replacements: &BTreeMap<usize, &str>) -> Vec<u8> {
+        let text = &self.source.text;
         let lines = Lines::of(saved, text);
         let mut spliced = Vec::with_capacity(saved.len() + replacements.values().map(|text| text.len()).sum::<usize>());
         let mut copied = 0;
@@ -61,7 +102,7 @@ impl Manifest {
                     needs_separator = true;
                 }
             }
-            copied = replaced.end;
+            copied = replaced.end + length_of_end_marker(&text[replaced.end..]);
         }
         spliced.extend_from_slice(lines.saved(copied..text.len()));
         spliced
@@ -95,6 +136,22 @@ fn lines_of_content(text: &str, region: &Region) -> Range<usize> {
         }
     }
     start..end
+}
+
+/// Returns the length of the `...` that `text` starts with, and of the comments above it. kustomize refuses that marker
+/// after no content, so it goes with its document.
+fn length_of_end_marker(text: &str) -> usize {
+    let mut length = 0;
+    for line in text.split_inclusive('\n') {
+        length += line.len();
+        if line.starts_with("...") {
+            return length;
+        }
+        if !line.trim().is_empty() && !line.trim_start().starts_with('#') {
+            break;
+        }
+    }
+    0
 }
 
 /// Finds the lines of decoded text in the file as it was saved, which may have other line ends and byte order marks.
@@ -146,7 +203,7 @@ mod tests {
         let source = SourceText::decode("file", None, saved.to_vec()).unwrap();
         let manifest = Manifest::read(source, &mut Diagnostics::default());
         let parents = manifest.objects.iter().enumerate().filter(|(_, object)| object.kind() == "P");
-        String::from_utf8(manifest.splice(saved, &parents.map(|(index, _)| (index, children)).collect())).unwrap()
+        String::from_utf8(manifest.hydrate(saved, &parents.map(|(index, _)| (index, children)).collect())).unwrap()
     }
 
     #[test]
@@ -177,9 +234,14 @@ mod tests {
             assert_eq!(spliced(file, CHILDREN), "child: 1\n---\nchild: 2\n");
             assert_eq!(spliced(file, ""), "");
         }
+    }
+
+    #[test]
+    fn what_is_written_is_fit_for_kustomize() {
         let file = "kind: A\napiVersion: v1\n--- {kind: P, apiVersion: v1} # note\n---\nkind: B\napiVersion: v1\n";
-        let wanted = format!("kind: A\napiVersion: v1\n{CHILDREN}---\nkind: B\napiVersion: v1\n");
+        let wanted = format!("---\nkind: A\napiVersion: v1\n{CHILDREN}---\nkind: B\napiVersion: v1\n");
         assert_eq!(spliced(file.as_bytes(), CHILDREN), wanted);
+        assert_eq!(spliced(b"---\nkind: P\napiVersion: v1\n...\n", ""), "---\n");
     }
 
     #[test]

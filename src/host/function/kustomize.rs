@@ -10,8 +10,6 @@ use crate::diagnostic::{Diagnostics, FieldError};
 use crate::expand::{Category, Child, Files, Form, HostPolicy, Output, Piece, Session, handover};
 use crate::k8s::{Identity, Object, annotations};
 
-const NEEDS_HASH: &str = "kustomize.config.k8s.io/needs-hash";
-const NEEDS_HASH_INTERNAL: &str = "internal.config.kubernetes.io/needsHashSuffix";
 /// kustomize compares these to choose between generated ConfigMaps of one name from different bases.
 const AFFIXES: [&str; 2] = ["internal.config.kubernetes.io/prefixes", "internal.config.kubernetes.io/suffixes"];
 
@@ -49,10 +47,7 @@ fn add_bookkeeping(child: &mut Value, parent: &Object) {
             annotations.insert(key, affixes);
         }
     }
-    // kustomize heeds the public annotation only on the output of a generator.
-    if annotations.remove(NEEDS_HASH).is_some_and(|wanted| wanted.text().eq_ignore_ascii_case("true")) {
-        annotations.insert(NEEDS_HASH_INTERNAL, "enabled");
-    }
+    annotations::pass_on_needs_hash(child);
 }
 
 pub(super) fn write_items(session: &Session, output: Output<'_, Children>, options: Options) -> Vec<String> {

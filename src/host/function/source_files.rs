@@ -44,15 +44,6 @@ impl SourceIndex {
         }
     }
 
-    pub fn append(&mut self, other: SourceIndex) {
-        for (key, objects) in other.written {
-            self.written.entry(key).or_default().extend(objects);
-        }
-        for (key, objects) in other.renamed {
-            self.renamed.entry(key).or_default().extend(objects);
-        }
-    }
-
     /// Returns what `object` was before a host renamed it or gave it a namespace, if only one source fits.
     pub fn source_of(&self, object: &Object) -> Option<Object> {
         if object.file().is_some() {

@@ -13,7 +13,7 @@ use super::reconcile::{Plan, Reconcile};
 use super::record::Record;
 use super::{Hook, HookRequest};
 use crate::data::value::{Value, literal};
-use crate::engine::{Cluster, Phase, Query};
+use crate::engine::{Cluster, NoAnswer, Phase, Query};
 use crate::expand::ParentExpander;
 use crate::expand::definition::{Definition, Engine};
 use crate::k8s::{Identity, Object, Scope, Selector, group_of};
@@ -78,9 +78,9 @@ impl Cluster for Recorder<'_> {
         self.hook.catalog.scope(group, kind)
     }
 
-    fn find(&self, query: &Query<'_>) -> Option<Vec<Value>> {
+    fn find(&self, query: &Query<'_>) -> Result<Vec<Value>, NoAnswer> {
         self.rules.lock().unwrap_or_else(PoisonError::into_inner).push(Rule::of(query));
-        None
+        Err(NoAnswer::Unknown)
     }
 
     fn observed(&self, _: &Identity) -> Option<Value> {

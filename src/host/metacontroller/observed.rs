@@ -9,7 +9,7 @@ use super::customize::{self, Rule};
 use super::request::{ClusterObject, Groups};
 use super::{Hook, HookRequest, snapshot};
 use crate::data::value::Value;
-use crate::engine::{Cluster, Query};
+use crate::engine::{Cluster, NoAnswer, Query};
 use crate::expand::definition::Definition;
 use crate::k8s::{Identity, Scope};
 
@@ -140,14 +140,14 @@ impl Cluster for Observed<'_> {
         self.hook.catalog.apply_defaults(object);
     }
 
-    fn find(&self, query: &Query<'_>) -> Option<Vec<Value>> {
+    fn find(&self, query: &Query<'_>) -> Result<Vec<Value>, NoAnswer> {
         self.reads.lock().unwrap_or_else(PoisonError::into_inner).push(Rule::of(query));
         if query.name.is_none() && !self.has_all_of(query) {
-            return None;
+            return Err(NoAnswer::Unknown);
         }
         let mut found: Vec<_> = self.related.iter().filter(|object| self.matches(query, object)).collect();
         found.sort_by_key(|object| &object.identity);
-        Some(found.iter().map(|object| object.whole().clone()).collect())
+        Ok(found.iter().map(|object| object.whole().clone()).collect())
     }
 
     fn related(&self) -> &[Value] {
@@ -171,7 +171,7 @@ impl Cluster for Childless<'_> {
         self.0.apply_custom_defaults(object);
     }
 
-    fn find(&self, query: &Query<'_>) -> Option<Vec<Value>> {
+    fn find(&self, query: &Query<'_>) -> Result<Vec<Value>, NoAnswer> {
         self.0.find(query)
     }
 

@@ -1,11 +1,13 @@
 //! The commands as a host: separate builds whose output is what will be applied.
 
+mod builds;
 mod layout;
 mod project;
 mod shapes;
 mod trace;
 pub mod unit;
 
+pub use builds::Builds;
 pub use layout::{Rendered, unreadable_by_flux};
 pub use project::{Project, openapi_of};
 pub use shapes::{Tree, to_stream, to_stream_with_titles, to_values};

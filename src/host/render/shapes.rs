@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Project, Rendered};
+use super::{Builds, Project, Rendered};
 use crate::data::value::Value;
 use crate::data::yaml::{self, Layout};
 use crate::diagnostic::{Checked, Diagnostics, Errors};
@@ -23,18 +23,13 @@ impl Project {
         self.run(|children| children.into_iter().map(|child| child.value).collect()).finish()
     }
 
-    /// Keeps the objects of each unit apart, in the order of [`Project::units`], so that two may give the same one.
+    /// Keeps the objects of each unit apart, in the order of [`Builds::units`], so that two may give the same one.
     pub fn render_values_by_unit(&self) -> Result<Checked<Vec<Output<'_, Vec<Value>>>>, Errors> {
         let mut outputs = Vec::new();
         let mut diagnostics = Diagnostics::default();
         for unit in self.units() {
-            match unit.run(|children| children.into_iter().map(|child| child.value).collect()).finish() {
-                Ok(Checked { value, warnings }) => {
-                    outputs.push(value);
-                    diagnostics.append(warnings);
-                }
-                Err(errors) => diagnostics.append(errors.into_diagnostics()),
-            }
+            let attempt = unit.run(|children| children.into_iter().map(|child| child.value).collect());
+            outputs.extend(diagnostics.take_in(attempt.finish()));
         }
         diagnostics.into_result(outputs)
     }

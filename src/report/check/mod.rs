@@ -13,7 +13,7 @@ use crate::data::value::FieldPath;
 use crate::diagnostic::{Checked, Diagnostic, Diagnostics, Errors, FieldError};
 use crate::expand::{Attempt, Ledger};
 use crate::host::flux::sops;
-use crate::host::render::{Origins, Project, Traced};
+use crate::host::render::{Builds, Origins, Traced};
 use crate::k8s::{Object, builtin};
 use crate::lang::schema::Schema;
 use crate::lang::validate::{Findings, for_resource, refused_nulls};
@@ -40,15 +40,14 @@ pub struct Summary {
 
 /// Renders, and validates as much as could be rendered, so that all errors come in one run. Two units may give the
 /// same object, as two overlays do.
-pub fn check(project: &Project, options: &Options) -> Result<Checked<Summary>, Errors> {
+pub fn check(project: &dyn Builds, options: &Options) -> Result<Checked<Summary>, Errors> {
     let mut checker =
         Checker { project, options, summary: Summary::default(), schemas: HashMap::new(), passed_on: BTreeSet::new() };
-    // The children of a Flux cluster are made in one call for all its Kustomizations.
-    let shared_origins = Origins::of(&project.plain.calls);
+    let shared_origins = Origins::of(project.shared_runs());
     let mut attempts = Vec::new();
     for unit in project.units() {
         let mut attempt = unit.run(|children| children);
-        let own_origins = Origins::of(if std::ptr::eq(unit, &project.plain) { &[][..] } else { &unit.calls });
+        let own_origins = Origins::of(&unit.calls);
         let origins = if unit.calls.is_empty() { &shared_origins } else { &own_origins };
         let mut diagnostics = Diagnostics::default();
         for traced in origins.trace(attempt.pieces()) {
@@ -64,7 +63,7 @@ pub fn check(project: &Project, options: &Options) -> Result<Checked<Summary>, E
 }
 
 struct Checker<'a> {
-    project: &'a Project,
+    project: &'a dyn Builds,
     options: &'a Options,
     summary: Summary,
     /// The key is an `apiVersion` and a kind.
@@ -83,7 +82,7 @@ impl Checker<'_> {
         self.summary.objects += 1;
         if self.options.for_flux {
             // In a cluster's own build, Flux decrypts the file before the generator reads it.
-            if !self.project.is_flux_cluster && sops::is_generated_from_encrypted_env(&object.value) {
+            if !self.project.is_built_by_flux() && sops::is_generated_from_encrypted_env(&object.value) {
                 diagnostics.push(flux::undecryptable(object));
             }
             for hazard in flux::hazards(&object.value, &mut self.summary.variables) {
@@ -105,7 +104,8 @@ impl Checker<'_> {
     fn validate(&mut self, object: &Object, diagnostics: &mut Diagnostics) -> Findings {
         let (api_version, kind) = (object.api_version(), object.kind());
         // The expansion has validated a parent already, though not as a server-side apply does.
-        if let Some(definition) = self.project.catalogs().find_map(|catalog| catalog.get(api_version, kind)) {
+        if let Some(definition) = self.project.catalogs().into_iter().find_map(|catalog| catalog.get(api_version, kind))
+        {
             self.passed_on.insert((object.group().to_owned(), kind.to_owned()));
             return Findings { errors: refused_nulls(&definition.schema, &object.value), warnings: Vec::new() };
         }
@@ -127,7 +127,7 @@ impl Checker<'_> {
             let kind = (definition.group().to_owned(), definition.kind().to_owned());
             definition.spec.mode == Mode::Live || self.passed_on.contains(&kind)
         });
-        let mut diagnostics = match describe::crds(&definitions, &self.project.catalogs().collect::<Vec<_>>()) {
+        let mut diagnostics = match describe::crds(&definitions, &self.project.catalogs()) {
             Ok(checked) => checked.warnings,
             Err(errors) => errors.into_diagnostics(),
         };
@@ -137,12 +137,13 @@ impl Checker<'_> {
 }
 
 /// Returns the schema of a built-in kind, or of a kind whose CRD is in the project. A flaw in a CRD is a warning.
-fn schema_of(project: &Project, api_version: &str, kind: &str, diagnostics: &mut Diagnostics) -> Option<Schema> {
+fn schema_of(project: &dyn Builds, api_version: &str, kind: &str, diagnostics: &mut Diagnostics) -> Option<Schema> {
     if let Some(openapi) = builtin::openapi(api_version, kind) {
         return Some(for_resource(&openapi, &FieldPath::root(), &mut Vec::new()));
     }
     let (group, version) = api_version.split_once('/')?;
-    let (crd, openapi, path) = project.catalogs().find_map(|catalog| catalog.crds.schema(group, version, kind))?;
+    let (crd, openapi, path) =
+        project.catalogs().into_iter().find_map(|catalog| catalog.crds.schema(group, version, kind))?;
     let mut errors = Vec::new();
     let schema = for_resource(openapi, &path, &mut errors);
     for error in errors {

@@ -2,13 +2,13 @@
 
 use crate::data::value::FieldPath;
 use crate::diagnostic::{FieldError, did_you_mean};
-use crate::host::render::Project;
+use crate::host::render::Builds;
 use crate::k8s::{Object, builtin, builtin_scope, group_of};
 
 /// Returns `None` if the kind may be served, which is the answer for any group that we do not know.
-pub fn check(project: &Project, api_version: &str, kind: &str) -> Option<FieldError> {
+pub fn check(project: &dyn Builds, api_version: &str, kind: &str) -> Option<FieldError> {
     let group = group_of(api_version);
-    if let Some(crd) = project.catalogs().find_map(|catalog| catalog.crds.get(group, kind)) {
+    if let Some(crd) = project.catalogs().into_iter().find_map(|catalog| catalog.crds.get(group, kind)) {
         return check_version_in_crd(crd, api_version, kind);
     }
 

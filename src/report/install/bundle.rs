@@ -10,7 +10,7 @@ use crate::api::{config, library};
 use crate::data::value::{Value, literal};
 use crate::data::yaml;
 use crate::expand::definition::Definition;
-use crate::host::render::Project;
+use crate::host::render::{Builds, Project};
 use crate::k8s::annotations::without_host_annotations;
 use crate::k8s::{API_VERSION, group_of};
 use crate::report::modules::modules;
@@ -77,7 +77,9 @@ fn crds_used_by(definition: &Definition, all: &[&Definition], project: &Project)
     let mut crds = Vec::new();
     for kind in kinds {
         let group = group_of(&kind.api_version);
-        let Some(crd) = project.catalogs().find_map(|catalog| catalog.crds.get(group, &kind.kind)) else { continue };
+        let Some(crd) = project.catalogs().into_iter().find_map(|catalog| catalog.crds.get(group, &kind.kind)) else {
+            continue;
+        };
         let mut crd = without_host_annotations(&crd.value);
         // Of a CRD that gives no definition a schema or a type, only the scope and the plural matter here.
         let gives_schema = |user: &&Definition| {

@@ -17,7 +17,7 @@ use crate::api::definition::Mode;
 use crate::data::value::{Value, literal};
 use crate::diagnostic::Checked;
 use crate::expand::definition::Definition;
-use crate::host::render::Project;
+use crate::host::render::{Builds, Project};
 use crate::report::describe;
 
 /// The name of the hook's Deployment, Service, NetworkPolicy and ConfigMap.
@@ -47,7 +47,7 @@ pub struct Installation<'a> {
 
 pub fn install(project: &Project, wanted: &Installation<'_>) -> Result<Checked<Vec<Value>>> {
     let live = live_definitions(project, wanted)?;
-    let Checked { value: crds, warnings } = describe::crds(&live, &project.catalogs().collect::<Vec<_>>())?;
+    let Checked { value: crds, warnings } = describe::crds(&live, &project.catalogs())?;
     let names = controller::Names::parse(wanted.controller_names, &live)?;
 
     let metadata = ObjectMeta { name: Some(wanted.namespace.into()), ..ObjectMeta::default() };

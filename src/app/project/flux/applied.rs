@@ -1,130 +1,276 @@
 //! What Flux will apply from a hydrated tree, Kustomization by Kustomization.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
-use sha2::{Digest, Sha256};
-
-use super::Cluster;
 use super::build::Build;
-use super::expansion::Expansion;
+use super::cluster::Cluster;
+use super::graph::Node;
+use crate::api::config::Unknowns;
+use crate::app::project::kustomization::{Layer, Plan, is_read_as_written};
+use crate::app::project::kustomize::ScratchBuild;
 use crate::app::project::progress;
-use crate::data::value::{Value, literal};
-use crate::diagnostic::{Checked, Diagnostic, Diagnostics, Errors, Site};
-use crate::expand::{Attempt, HostPolicy, Inputs, Item, Origin, Session};
+use crate::data::value::{FieldPath, Value, literal};
+use crate::data::yaml::{self, SourceText};
+use crate::diagnostic::{Checked, Diagnostic, Diagnostics, Errors, FieldError, Site};
+use crate::expand::{Attempt, Child, Disposition, HostPolicy, Inputs, Item, Origin, Output, Session};
 use crate::host::flux::post_build;
-use crate::host::function::{Rename, SourceIndex};
-use crate::host::render::{Project, Unit, to_values};
+use crate::host::function::SourceIndex;
+use crate::host::render::{Builds, Unit, to_values};
 use crate::k8s::{Identity, Object};
-use crate::report::diff::{Applied, Changed, KustomizationName};
+use crate::lang::manifest;
+use crate::report::diff::{self, Changed, KustomizationName};
 
-impl Cluster {
-    /// Returns a unit for each Kustomization. They have no parents left, but their objects can be traced to them.
-    pub fn into_project(self) -> Project {
-        let builds: Vec<&Build> = self.builds.iter().map(|build| &**build).collect();
-        let others = progress::map("kustomize", &builds, |build| self.unit_of(build));
-        let mut plain =
-            Unit::of(Session::without_definitions(Inputs::new("", HostPolicy::Built, Vec::new())), Vec::new());
-        plain.session.report(applied_twice(&builds, &others));
-        plain.calls.push(self.expansion.session);
-        for unit in self.function_units {
-            plain.calls.extend(unit.calls);
-            plain.sources.append(unit.sources);
-        }
-        Project { plain, others, packages: self.packages, is_flux_cluster: true }
+/// All that Flux will apply from a cluster. The objects are no parents any more, but they can be traced to those.
+pub struct Applied<'c> {
+    cluster: &'c Cluster,
+    units: Vec<&'c Unit>,
+    function_units: Vec<&'c Unit>,
+}
+
+impl Applied<'_> {
+    pub fn render_text(&self) -> Result<Checked<Output<'_, String>>, Errors> {
+        self.run_for_children().map_children(|_| String::new()).finish()
+    }
+}
+
+impl Builds for Applied<'_> {
+    fn units(&self) -> Vec<&Unit> {
+        self.units.clone()
     }
 
-    fn unit_of(&self, build: &Build) -> Unit {
-        let mut inputs = Inputs::new(build.kustomization.to_string(), HostPolicy::Built, Vec::new());
-        match super::kustomize::objects_of(build, &self.expansion, &self.repository, &self.options) {
-            Err(errors) => inputs.diagnostics = errors,
-            Ok(objects) => {
-                for mut object in objects {
-                    if !object.is_local_config() {
-                        post_build::apply(build.kustomization.spec(), &mut object, &mut inputs.diagnostics);
-                    }
-                    inputs.items.push(Item::new(object, Origin::LeftAlone));
-                }
-            }
-        }
-        let mut sources = SourceIndex::of(build.resources.iter().map(|resource| resource.object().clone()));
-        for resource in &build.resources {
-            let (prefix, suffix) = resource.affixes.last().cloned().unwrap_or_default();
-            let namespace = resource.namespace().unwrap_or_default().to_owned();
-            sources.add_rename(resource.object(), &Rename { namespace, prefix, suffix });
-        }
-        inputs.diagnostics.relocate(|object| sources.source_of(object).or_else(|| parent_of(object, &sources)));
-        Unit { sources, ..Unit::of(Session::without_definitions(inputs), Vec::new()) }
+    fn sessions(&self) -> Vec<&Session> {
+        self.shared_runs()
+    }
+
+    fn shared_runs(&self) -> Vec<&Session> {
+        let calls = self.function_units.iter().flat_map(|unit| &unit.calls);
+        [self.cluster.session()].into_iter().chain(calls).collect()
+    }
+
+    fn source_indexes(&self) -> Vec<&SourceIndex> {
+        self.function_units.iter().chain(&self.units).map(|unit| &unit.sources).collect()
+    }
+
+    fn is_built_by_flux(&self) -> bool {
+        true
+    }
+
+    fn run_for_children(&self) -> Attempt<'_, Vec<Child<'_>>> {
+        Attempt::join(self.units.iter().map(|unit| unit.run(|children| children)))
+    }
+}
+
+impl Cluster {
+    /// The warnings are those that are about two Kustomizations. Each unit has its own errors.
+    pub fn applied(&self) -> Result<Checked<Applied<'_>>, Errors> {
+        let numbers: Vec<usize> = (0..self.units.len()).collect();
+        let (units, warnings) = self.units_of(&numbers);
+        warnings.into_result(Applied { cluster: self, units, function_units: self.function_units() })
     }
 
     /// Builds the Kustomizations that differ from those of `other`, which is the cluster at another time.
     pub fn changed_from(&self, other: Option<&Cluster>) -> Result<Checked<Changed>, Errors> {
-        let key = |cluster: &Cluster, build: &Build| {
-            let spec = build.kustomization.spec();
-            let digest = digest_of(build, &cluster.expansion).ok()?;
-            Some(
-                literal!([build.kustomization.to_string(), digest, spec["postBuild"], spec["commonMetadata"]])
-                    .to_string(),
-            )
-        };
         let mut same = HashSet::new();
         if let Some(other) = other {
-            same.extend(other.builds.iter().filter_map(|build| key(other, build)));
+            same.extend((0..other.units.len()).filter_map(|number| other.key_of(number)));
         }
-        let mut changed = Changed::default();
-        let mut builds = Vec::new();
-        for build in &self.builds {
-            if !same.is_empty() && key(self, build).is_some_and(|key| same.contains(&key)) {
-                changed.objects_elsewhere += self.count_objects(build);
-            } else {
-                builds.push(&**build);
-            }
-        }
+        let is_same = |number: &usize| !same.is_empty() && self.key_of(*number).is_some_and(|key| same.contains(&key));
+        let (unchanged, numbers): (Vec<usize>, Vec<usize>) = (0..self.units.len()).partition(is_same);
+        let mut changed = Changed { objects_elsewhere: self.count_objects(&unchanged), ..Changed::default() };
 
-        let units = progress::map("kustomize", &builds, |build| self.unit_of(build));
-        let mut diagnostics = applied_twice(&builds, &units);
-        for (build, unit) in builds.iter().zip(&units) {
-            let attempt: Attempt<'_, Vec<Value>> = unit.run(|_| Vec::new());
-            match attempt.finish() {
-                Ok(Checked { value, warnings }) => {
-                    diagnostics.append(warnings);
-                    let flux = &build.kustomization;
-                    let (namespace, name) = (flux.namespace().to_owned(), flux.name().to_owned());
-                    changed.kustomizations.push(Applied {
-                        name: KustomizationName { namespace, name, title: flux.to_string() },
-                        prunes: flux.spec()["prune"].as_bool() != Some(false),
-                        objects: to_values(value),
-                    });
-                }
-                Err(errors) => diagnostics.append(errors.into_diagnostics()),
-            }
+        let (units, mut diagnostics) = self.units_of(&numbers);
+        for (number, unit) in numbers.into_iter().zip(units) {
+            let Some(output) = diagnostics.take_in(unit.run(|_| Vec::new()).finish()) else { continue };
+            let flux = self.node(number).flux();
+            let (namespace, name) = (flux.namespace().to_owned(), flux.name().to_owned());
+            changed.kustomizations.push(diff::Applied {
+                name: KustomizationName { namespace, name, title: flux.to_string() },
+                prunes: flux.spec()["prune"].as_bool() != Some(false),
+                objects: to_values(output),
+            });
         }
         diagnostics.into_result(changed)
     }
 
-    /// Counts the objects in a build's files. That leaves out a remote base, and does not see a patch that deletes.
-    fn count_objects(&self, build: &Build) -> usize {
-        let mut count = build.generated.len();
-        for resource in &build.resources {
-            count += match self.expansion.children_of(resource) {
-                Some(children) => children.applied,
-                None => usize::from(!resource.object().is_local_config()),
-            };
+    /// Returns a Kustomization as Flux will find it in the hydrated tree.
+    fn node(&self, number: usize) -> &Node {
+        &self.tree.graph.as_ref().unwrap_or(&self.graph).nodes[number]
+    }
+
+    /// Returns all that a Kustomization's objects depend on.
+    fn key_of(&self, number: usize) -> Option<String> {
+        let node = self.node(number);
+        let (spec, digest) = (node.flux().spec(), self.scratch_build(&node.build).ok()?.digest());
+        let key = literal!([
+            node.flux().to_string(),
+            node.cluster.as_str(),
+            digest,
+            spec["postBuild"],
+            spec["commonMetadata"]
+        ]);
+        Some(format!("{key} {:?}", node.variables))
+    }
+
+    /// Counts the objects in the files of some nodes. That leaves out a remote base, and what a patch deletes.
+    fn count_objects(&self, numbers: &[usize]) -> usize {
+        let generated = |number: &usize| {
+            self.graph.nodes[*number]
+                .build
+                .plan
+                .resources
+                .iter()
+                .filter(|resource| resource.written_in.is_none())
+                .count()
+        };
+        let mut count = numbers.iter().map(generated).sum();
+        for (source, disposition, children) in &self.expansion.fates {
+            if numbers.binary_search(&source.node).is_ok() {
+                let object = self.graph.nodes[source.node].build.object(source.position);
+                count += match (children, disposition) {
+                    (Some(children), _) => children.applied,
+                    (None, Disposition::Emitted(_)) => usize::from(!object.is_local_config()),
+                    (None, Disposition::Expanded { .. } | Disposition::Consumed(_)) => 0,
+                };
+            }
         }
         count
     }
+
+    fn units_of(&self, numbers: &[usize]) -> (Vec<&Unit>, Diagnostics) {
+        let units =
+            progress::map("kustomize", numbers, |number| self.units[*number].get_or_init(|| self.unit_of(*number)));
+        let nodes: Vec<&Node> = numbers.iter().map(|number| self.node(*number)).collect();
+        let warnings = applied_twice(&nodes, &units);
+        (units, warnings)
+    }
+
+    fn unit_of(&self, number: usize) -> Unit {
+        let node = self.node(number);
+        let mut inputs = Inputs::new(node.flux().to_string(), HostPolicy::Built, Vec::new());
+        let diagnostics = &mut inputs.diagnostics;
+        diagnostics.extend(illegible_patches(&node.build));
+        for mut object in self.objects_of(&node.build).map_err(|error| diagnostics.push(error)).unwrap_or_default() {
+            // Flux passes over a kustomization file that has got among the resources.
+            if object.is("kustomize.config.k8s.io", "Kustomization") {
+                continue;
+            }
+            if !object.is_local_config() {
+                post_build::apply(node.flux().spec(), &node.variables, &mut object, diagnostics);
+                labels_as_text(&mut object, diagnostics);
+                diagnostics.extend(self.left_unexpanded(&object));
+            }
+            inputs.items.push(Item::new(object, Origin::LeftAlone));
+        }
+        let sources = self.graph.nodes[number].build.plan.source_index();
+        inputs.diagnostics.relocate(|object| sources.source_of(object).or_else(|| parent_of(object, &sources)));
+        Unit { sources, ..Unit::of(Session::without_definitions(inputs), Vec::new()) }
+    }
+
+    /// Returns the objects of a build as kustomize prints them, though local configuration may be among them.
+    fn objects_of(&self, build: &Build) -> Result<Vec<Object>, Diagnostic> {
+        if build.plan.only_gathers() {
+            let mut objects = Vec::new();
+            for (input, _) in build.plan.listed_files() {
+                match self.tree.changed.get(&*input.file.path) {
+                    None => objects.extend_from_slice(&input.file.manifest().objects),
+                    Some(hydrated) => {
+                        // Its lines are not those of the user's file.
+                        let source = SourceText::new(input.file.name(), hydrated.text()?.text.as_str());
+                        objects.extend(manifest::load_from_host(&source, &mut Diagnostics::default()));
+                    }
+                }
+            }
+            if objects.iter().all(|object| is_read_as_written(object) && !object.name().is_empty()) {
+                return Ok(objects);
+            }
+        }
+        self.kustomize.build(&self.scratch_build(build)?).map_err(|why| build.kustomization.error("path", why))
+    }
+
+    fn scratch_build(&self, build: &Build) -> Result<ScratchBuild, Diagnostic> {
+        let plan = &build.plan;
+        let mut scratch = ScratchBuild {
+            folder: build.folder.clone(),
+            top: without_illegible_patches(plan, 0).unwrap_or_else(|| plan.top().clone()),
+            has_remote_part: plan.has_remote_part(),
+            needs_builtin_openapi: plan.needs_builtin_openapi(),
+            ..ScratchBuild::default()
+        };
+        for (input, _) in plan.listed_files() {
+            scratch.files.insert(input.path.clone(), self.tree.file(&input.file).content()?.clone());
+        }
+        for (number, Layer { file, inputs, .. }) in plan.layers.iter().enumerate() {
+            // Flux writes the outermost kustomization itself.
+            for input in inputs.iter().chain(file.iter().filter(|_| number > 0)) {
+                scratch.files.insert(input.path.clone(), input.file.content()?.clone());
+            }
+        }
+        for (step, _) in plan.patches().filter(|(step, patch)| step.layer > 0 && patch.is_illegible()) {
+            if let (Some(input), Some(fields)) =
+                (&plan.layers[step.layer].file, without_illegible_patches(plan, step.layer))
+            {
+                scratch.files.insert(input.path.clone(), Arc::new(yaml::to_string(&fields).into_bytes()));
+            }
+        }
+        Ok(scratch)
+    }
+
+    /// A remote base, or a patch that replaces an object whole, may give a parent that no file has.
+    fn left_unexpanded(&self, object: &Object) -> Option<Diagnostic> {
+        let session = self.session();
+        let may_pass = session.config.unknowns == Unknowns::PassThrough || session.config_object.is_none();
+        if may_pass || self.repository.root.is_none() || !session.expands_kind_of(object) {
+            return None;
+        }
+        let error = Diagnostic::error(
+            "would reach the cluster unexpanded, since no file of this repository has it as a parent",
+        );
+        Some(
+            error.about(object).at(Site::name_of(object)).hint("if it is in a remote base, commit a copy of that base"),
+        )
+    }
 }
 
-/// Returns a digest of all that kustomize reads for a build.
-pub fn digest_of(build: &Build, expansion: &Expansion) -> Result<String, Diagnostics> {
-    let mut digest = Sha256::new();
-    digest.update(literal!([build.folder, build.top]).to_string());
-    for (path, file) in &build.inputs {
-        file.content()?;
-        let content = expansion.entry_of(file).load().unwrap_or_default();
-        digest.update(format!("\n{path}\n{}\n", content.len()));
-        digest.update(&*content);
+/// Returns the fields of a layer without the patches that only Flux can read, if it has any.
+fn without_illegible_patches(plan: &Plan, layer: usize) -> Option<Value> {
+    let illegible = plan.patches().filter(|(step, patch)| step.layer == layer && patch.is_illegible());
+    let mut slots: Vec<(&str, usize)> =
+        illegible.filter_map(|(step, _)| step.listing.as_ref().map(|(field, index, _)| (*field, *index))).collect();
+    slots.dedup();
+    let mut fields = None;
+    for (field, index) in slots.into_iter().rev() {
+        if let Value::List(items) =
+            fields.get_or_insert_with(|| plan.layers[layer].fields.clone()).make_map().slot(field)
+        {
+            Arc::make_mut(items).remove(index);
+        }
     }
-    Ok(format!("{:x}", digest.finalize()))
+    fields
+}
+
+fn illegible_patches(build: &Build) -> impl Iterator<Item = Diagnostic> {
+    build.plan.patches().filter(|(_, patch)| patch.is_illegible()).map(|(step, _)| {
+        let message = "this patch is encrypted with SOPS, its target too, so the objects are shown without it";
+        let mut warning = Diagnostic::warning(format!("{}: {message}", build.kustomization));
+        warning.site = step.site.clone();
+        warning.hint("encrypt only its data, with `encrypted_regex`")
+    })
+}
+
+/// Flux turns a label that is a number or a boolean into text, when it adds its own labels.
+fn labels_as_text(object: &mut Object, diagnostics: &mut Diagnostics) {
+    let labels = object.value["metadata"]["labels"].clone();
+    for (key, value) in labels.entries() {
+        if matches!(value, Value::Bool(_) | Value::Int(_) | Value::Float(_)) {
+            let problem = FieldError::new(
+                FieldPath::of(&["metadata", "labels", key]),
+                format!("must be text, but is {}", value.type_name()),
+            );
+            diagnostics.push(problem.hint("put it in quotes").in_object(object).into_warning());
+            object.value.map_at(&["metadata", "labels"]).insert(key, value.to_string());
+        }
+    }
 }
 
 /// Returns the parent that a child names in its annotation.
@@ -135,18 +281,17 @@ fn parent_of(child: &Object, sources: &SourceIndex) -> Option<Object> {
 }
 
 /// Two Kustomizations that apply one object take it from each other, and either may prune it.
-fn applied_twice(builds: &[&Build], units: &[Unit]) -> Diagnostics {
+fn applied_twice(nodes: &[&Node], units: &[&Unit]) -> Diagnostics {
     let mut warnings = Diagnostics::default();
-    let mut first_seen: HashMap<(Identity, String), &Build> = HashMap::new();
-    for (build, unit) in builds.iter().zip(units) {
-        let remote_cluster = build.kustomization.spec()["kubeConfig"].to_string();
+    let mut first_seen: HashMap<(Identity, &str), &Node> = HashMap::new();
+    for (node, unit) in nodes.iter().zip(units) {
         for object in unit.session.objects().filter(|object| !object.is_local_config()) {
-            let first = *first_seen.entry((object.identity(), remote_cluster.clone())).or_insert(build);
+            let first = *first_seen.entry((object.identity(), &node.cluster)).or_insert(node);
             // A variable that only the cluster knows may tell the two apart.
-            if std::ptr::eq(first, *build) || object.name().contains('$') || object.namespace().contains('$') {
+            if std::ptr::eq(first, *node) || object.name().contains('$') || object.namespace().contains('$') {
                 continue;
             }
-            let message = format!("is applied by both {} and {}", first.kustomization, build.kustomization);
+            let message = format!("is applied by both {} and {}", first.flux(), node.flux());
             let source = unit.sources.source_of(object).or_else(|| parent_of(object, &unit.sources));
             let warning =
                 Diagnostic::warning(message).about(object).at(Site::name_of(source.as_ref().unwrap_or(object)));

@@ -1,63 +1,133 @@
 //! Finds mistakes that show only when the whole cluster is known.
 
-use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::build::{Build, Resource, Selection};
-use super::expansion::{Children, Expansion};
-use super::graph::cycle_error;
-use super::repository::{File, Repository};
+use super::build::Build;
+use super::children::{all_children, children_at};
+use super::context::Context;
+use super::graph::{Graph, cycle_error};
+use super::probe::Probe;
+use super::reduced_build::Member;
+use super::rounds::Settled;
 use crate::api::action;
 use crate::app::io::files::has_manifest_extension;
+use crate::app::project::kustomization::Action;
 use crate::diagnostic::{Diagnostic, Diagnostics, Site};
 use crate::expand::definition::{Draft, is_definition};
 use crate::expand::{Session, conflict, has_settings, is_same_config, is_support};
 use crate::host::flux::folder_of;
-use crate::k8s::{GROUP, Object, annotations};
+use crate::k8s::{GROUP, Object, Scope, annotations};
 
-pub fn all(repository: &Repository, builds: &[Arc<Build>], expansion: &Expansion) -> Diagnostics {
+pub fn all(context: Context<'_>, Settled { graph, session, findings, sources, .. }: &Settled) -> Diagnostics {
     let mut diagnostics = Diagnostics::default();
-    for build in builds {
-        for selection in &build.selections {
-            diagnostics.extend(aimed_at_parent(build, selection, expansion));
-        }
-        for resource in &build.resources {
-            diagnostics.extend(misplaced_support(build, resource.object(), &expansion.session));
+    let probes: Vec<Probe<'_>> =
+        graph.builds().map(|build| Probe::new(context, build, findings.of_build(build.id))).collect();
+    for probe in &probes {
+        aimed_at_nested_parents(probe, &mut diagnostics);
+        diagnostics.extend(renamed_actions(probe));
+        for (_, object) in probe.build.plan.written() {
+            diagnostics.extend(misplaced_support(probe.build, object, session));
         }
     }
-    replaced_folders(builds, &mut diagnostics);
-    diagnostics.extend(dependency_cycle(builds));
-    unlisted_parents(repository, builds, &expansion.session, &mut diagnostics);
+    let mut moved: BTreeMap<usize, BTreeMap<usize, &Object>> = BTreeMap::new();
+    for (source, item) in sources.iter().zip(session.items()).filter(|(source, _)| source.is_moved_by_patch) {
+        if session.definition_of(&item.object).is_some_and(|definition| definition.scope == Scope::Namespaced) {
+            moved.entry(source.node).or_default().insert(source.position, &item.object);
+        }
+    }
+    for (node, parents) in moved {
+        diagnostics.extend(children_left_behind(&probes[node], &parents).err());
+    }
+    diagnostics.extend(dependency_cycle(graph));
+    unlisted_parents(context, graph, &mut diagnostics);
     diagnostics
 }
 
-/// The parent is gone by the time that kustomize runs, so the patch would do nothing, or fail the build.
-fn aimed_at_parent(build: &Build, selection: &Selection, expansion: &Expansion) -> Option<Diagnostic> {
-    let target = &selection.target;
-    let selects_parent = |resource: &Resource, children: &Children| {
-        let selects = |object| target.selects(object, &resource.affixes, &resource.namespaces);
-        if !resource.is_selected_by(target) && !children.nested_parents.iter().any(selects) {
-            return false;
+/// A parent that a definition makes is in no file, so kustomize never sees it.
+fn aimed_at_nested_parents(probe: &Probe<'_>, diagnostics: &mut Diagnostics) {
+    let plan = &probe.build.plan;
+    let mut aimed = BTreeMap::new();
+    for (position, children) in all_children(probe.outcomes) {
+        for nested in &children.nested_parents {
+            for number in plan.route(position, nested).edited_by {
+                let names_kinds = match &plan.steps[number].action {
+                    Action::Patch(patch) => patch.target.names_kinds(),
+                    Action::Replacement(replacement) => {
+                        replacement.targets.iter().all(|(target, _)| target.names_kinds())
+                    }
+                    _ => false,
+                };
+                if names_kinds {
+                    aimed.entry(number).or_insert((position, nested));
+                }
+            }
         }
-        // A target that names no kind is meant for the children if it finds any.
-        let is_selected_child = |object: &Object| {
-            object.annotation(annotations::PARENT).is_some()
-                && target.selects(&object.value, &resource.affixes, &resource.namespaces)
-        };
-        target.names_kinds()
-            || children.applied > 0 && !expansion.objects_of(&resource.file).iter().any(is_selected_child)
-    };
-    let parent = build.resources[selection.resources.clone()]
-        .iter()
-        .find(|resource| expansion.children_of(resource).is_some_and(|children| selects_parent(resource, children)))?
-        .object();
-    let message = format!(
-        "{}: this {} is aimed at a parent, which has given way to its children by the time that kustomize runs",
-        build.kustomization, selection.what
-    );
-    let mut error = Diagnostic::error(message).also("the parent", Site::name_of(parent));
-    error.site = selection.site.clone();
-    Some(error.hint("aim it at a child; or, to patch parents, list the function under `transformers`"))
+    }
+    if aimed.is_empty() {
+        return;
+    }
+    let members = (0..probe.build.routes.len()).map(Member::resource).chain(probe.children());
+    let useful_steps: HashSet<usize> = members.flat_map(|member| probe.route(member).edited_by.clone()).collect();
+    for (number, (position, nested)) in aimed {
+        let message = format!(
+            "{}: this cannot reach {}, which a definition makes and expands before kustomize runs",
+            probe.build.kustomization,
+            crate::k8s::Identity::of(nested)
+        );
+        let mut error = Diagnostic::error(message).also("its parent", Site::name_of(probe.build.object(position)));
+        error.site = plan.steps[number].site.clone();
+        let error = error.hint("aim it at the parent that is written, or at a child");
+        diagnostics.push(if useful_steps.contains(&number) { error.into_warning() } else { error });
+    }
+}
+
+/// An Action's Job reads the names of its objects from a file, where kustomize would not mend them.
+fn renamed_actions(probe: &Probe<'_>) -> Vec<Diagnostic> {
+    let build = probe.build;
+    let mut errors = Vec::new();
+    for (position, children) in all_children(probe.outcomes) {
+        if children.has_action && !build.routes[position].affixes.is_empty() {
+            let parent = build.object(position);
+            let message = "a `namePrefix` or `nameSuffix` would rename the Action's objects after its expansion";
+            let mut error = Diagnostic::error(message).about(parent).at(Site::name_of(parent));
+            let is_its_affix = |step: &&crate::app::project::kustomization::Step| {
+                matches!(step.action, Action::Affixes { .. }) && step.reach.contains(&position)
+            };
+            if let Some(site) = build.plan.steps.iter().find(is_its_affix).and_then(|step| step.site.clone()) {
+                error = error.also("given here", site);
+            }
+            errors.push(error.hint("put the prefix into the parent's name, in a build that gives none"));
+        }
+    }
+    errors
+}
+
+/// A patch that moves a parent to a namespace may not move its children, which a `namespace` field then takes back.
+fn children_left_behind(probe: &Probe<'_>, parents: &BTreeMap<usize, &Object>) -> Result<(), Diagnostic> {
+    let mut members = Vec::new();
+    for &position in parents.keys().filter(|position| probe.build.routes[**position].namespace.is_some()) {
+        let count = children_at(probe.outcomes, position).map_or(0, |children| children.objects().len());
+        members.extend((0..count).map(|index| Member { position, child: Some(index) }));
+    }
+    for (member, built) in probe.ask(&members, &|member| probe.object(member).clone(), false, false)? {
+        let Some(member) = member else { continue };
+        let (parent, child, built) = (parents[&member.position], probe.object(member), Object::made(built));
+        if child.namespace() == parent.namespace() && ![child.namespace(), ""].contains(&built.namespace()) {
+            let message = format!(
+                "a patch moves it to `{}`, but kustomize puts its child {} {} in `{}`",
+                parent.namespace(),
+                child.kind(),
+                child.name(),
+                built.namespace()
+            );
+            let site = Site::field(parent, crate::data::value::FieldPath::of(&["metadata", "namespace"]));
+            let error = Diagnostic::error(message).about(parent).at(site);
+            return Err(
+                error.hint("set the namespace with the `namespace` field, or let the patch move the children too")
+            );
+        }
+    }
+    Ok(())
 }
 
 /// Only the cluster's config says what expands, so a config or a definition in a build has no effect.
@@ -88,40 +158,11 @@ fn misplaced_support(build: &Build, object: &Object, session: &Session) -> Optio
     None
 }
 
-/// A folder that gives way to its output can serve no other purpose, and can have only one output.
-fn replaced_folders(builds: &[Arc<Build>], diagnostics: &mut Diagnostics) {
-    let mut outputs: HashMap<&str, (&Arc<File>, &Build)> = HashMap::new();
-    for build in builds.iter().filter(|build| !build.replaced_folders.is_empty()) {
-        for (path, file) in &build.replacements {
-            let (first_file, first) = *outputs.entry(path).or_insert((file, build));
-            if first_file.entry != file.entry {
-                let message = format!(
-                    "{} names a function, and its output here differs from that for {}, which gives it another namespace",
-                    folder_of(path),
-                    first.kustomization
-                );
-                diagnostics
-                    .push(build.kustomization.error("path", message).hint("give each of the two its own overlay"));
-            }
-        }
-        for other in builds {
-            let is_base = |folder: &&String| other.bases.contains(*folder) && !other.replaced_folders.contains(*folder);
-            if let Some(folder) = build.replaced_folders.iter().find(is_base) {
-                let message = format!(
-                    "it uses {folder} as a base, but that names a function and gives way to its output for {}",
-                    build.kustomization
-                );
-                let hint = "move what the two share into a base that is no Flux path";
-                diagnostics.push(other.kustomization.error("path", message).hint(hint));
-            }
-        }
-    }
-}
-
 /// Kustomizations that wait for each other are never applied.
-fn dependency_cycle(builds: &[Arc<Build>]) -> Option<Diagnostic> {
-    let positions: HashMap<(&str, &str), usize> = (builds.iter().enumerate())
-        .map(|(position, build)| ((build.kustomization.namespace(), build.kustomization.name()), position))
+fn dependency_cycle(graph: &Graph) -> Option<Diagnostic> {
+    let builds: Vec<&Build> = graph.builds().collect();
+    let positions: HashMap<(&str, (&str, &str)), usize> = (graph.nodes.iter().enumerate())
+        .map(|(position, node)| ((node.home.as_str(), (node.flux().namespace(), node.flux().name())), position))
         .collect();
     let mut cleared = HashSet::new();
     for start in 0..builds.len() {
@@ -133,7 +174,8 @@ fn dependency_cycle(builds: &[Arc<Build>]) -> Option<Diagnostic> {
                 path.pop();
                 continue;
             };
-            let Some(&next) = positions.get(&dependency).filter(|next| !cleared.contains(*next)) else { continue };
+            let key = (graph.nodes[*position].home.as_str(), dependency);
+            let Some(&next) = positions.get(&key).filter(|next| !cleared.contains(*next)) else { continue };
             if let Some(first) = path.iter().position(|(position, _)| *position == next) {
                 let cycle = path[first..].iter().map(|(position, _)| *position).chain([next]);
                 return Some(cycle_error(
@@ -149,18 +191,18 @@ fn dependency_cycle(builds: &[Arc<Build>]) -> Option<Diagnostic> {
 }
 
 /// Someone has added a file, and forgotten to list it.
-fn unlisted_parents(repository: &Repository, builds: &[Arc<Build>], session: &Session, diagnostics: &mut Diagnostics) {
-    if session.config_object.is_none() {
+fn unlisted_parents(context: Context<'_>, graph: &Graph, diagnostics: &mut Diagnostics) {
+    if !context.expands {
         return;
     }
-    let used: HashSet<&str> = builds.iter().flat_map(|build| build.files()).map(|file| &*file.path).collect();
+    let used: HashSet<&str> = graph.builds().flat_map(Build::files).map(|file| &*file.path).collect();
     let folders: HashSet<&str> = used.iter().map(|path| folder_of(path)).collect();
-    for (path, file) in &repository.files {
+    for (path, file) in &context.repository.files {
         if used.contains(path.as_str()) || !folders.contains(folder_of(path)) || !has_manifest_extension(path.as_ref())
         {
             continue;
         }
-        if let Some(parent) = file.manifest().objects.iter().find(|object| session.definition_of(object).is_some()) {
+        if let Some(parent) = file.manifest().objects.iter().find(|object| context.is_parent(object)) {
             let warning = Diagnostic::warning("is in no build of this cluster, though files beside it are");
             let hint = "list its file under `resources` in the kustomization, or move it away";
             diagnostics.push(warning.about(parent).at(Site::name_of(parent)).hint(hint));

@@ -2,27 +2,27 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::build::Build;
-use super::expansion::{Expansion, Reached};
-use super::function::FunctionBuilds;
-use super::graph::{Graph, Walker};
+use super::context::Context;
+use super::graph::Graph;
+use super::items::document_id;
 use super::repository::Repository;
-use super::routes::Routes;
-use super::source_ignore::IGNORE_FILE;
-use super::{checks, config};
+use super::rounds::{self, Expansion, Settled};
+use super::tree::HydratedTree;
+use super::view::IGNORE_FILE;
+use super::{checks, config, unhydrated};
 use crate::api::config::Unknowns;
 use crate::app::io::tree::{Entries, Format};
-use crate::app::project::{kustomize, load};
+use crate::app::project::kustomize::{self, Kustomize};
+use crate::app::project::load;
+use crate::app::project::machine::Disk;
 use crate::data::value::Value;
-use crate::diagnostic::{Checked, Diagnostic, Diagnostics, Errors};
-use crate::expand::{FileEntry, Ledger, Session, Settings};
-use crate::host::flux::FluxKustomization;
+use crate::diagnostic::{Checked, Diagnostics, Errors};
+use crate::expand::{HostPolicy, Inputs, Ledger, Session, Settings};
+use crate::host::flux::{FluxKustomization, folder_of};
 use crate::host::render::{Unit, unit};
-
-/// Each round adds a level of Kustomizations that are children of parents.
-const MAX_ROUNDS: usize = 64;
 
 /// Finding the line of a diagnostic takes time, and no more than these are shown.
 const MAX_COMPARED: usize = 1000;
@@ -31,17 +31,15 @@ const MAX_COMPARED: usize = 1000;
 pub struct Cluster {
     pub repository: Repository,
     pub folder: String,
-    /// The Kustomizations whose source is not this repository.
-    pub not_followed: Vec<FluxKustomization>,
-    pub ledgers: Vec<Ledger>,
     /// The name, version and digest of each vendored package that was used.
     pub packages: Vec<String>,
-    pub(super) builds: Vec<Arc<Build>>,
-    pub(super) routes: Routes,
+    pub(super) graph: Graph,
+    session: Session,
     pub(super) expansion: Expansion,
-    /// The builds of the folders that name a function.
-    pub(super) function_units: Vec<Unit>,
-    pub(super) options: kustomize::Options,
+    pub(super) tree: HydratedTree,
+    pub(super) kustomize: Kustomize,
+    /// What Flux will apply for each node. It is worked out when it is first needed.
+    pub(super) units: Vec<OnceLock<Unit>>,
 }
 
 /// The outcome of a hydration, and the files that it depends on even if it has failed.
@@ -70,7 +68,7 @@ impl Cluster {
         let config = found.or_else(|| newer.session().config_object.clone());
         let config = config.map(|config| crate::expand::without_definitions(&config));
         let settings = Settings { config, ..Settings::default() };
-        Cluster::load(repository, folder, &settings, &newer.options, false, Diagnostics::default()).result
+        Cluster::load(repository, folder, &settings, &newer.kustomize.options, false, Diagnostics::default()).result
     }
 
     fn load(
@@ -81,56 +79,74 @@ impl Cluster {
         expands: bool,
         mut diagnostics: Diagnostics,
     ) -> Hydration {
-        let title = repository.name_of(folder);
-        let nothing_expanded = Expansion::run(&title, &[], Vec::new(), settings, expands);
-        let walker = Walker::new(
-            &repository,
-            folder,
-            &nothing_expanded.session,
-            options,
-            FunctionBuilds::new(settings, options),
-        );
-        let expand = |graph: &Graph, reached: &[Reached]| {
-            Expansion::run(&title, reached, file_entries(&repository, graph), settings, expands)
+        let definitions = Session::prepare(Inputs::new("", HostPolicy::Hydrate, Vec::new()), settings, &Disk);
+        let kustomize = Kustomize::new(options, repository.name_of(""));
+        let context = Context {
+            repository: &repository,
+            cluster_folder: folder,
+            definitions: &definitions,
+            expands,
+            kustomize: &kustomize,
         };
-        let (graph, mut expansion) = walk_and_expand(&walker, &nothing_expanded, expand, &mut diagnostics);
-        let function_units = walker.function_builds.into_units();
+        let settled = rounds::settle(context, settings);
+        let mistakes = if repository.root.is_some() { checks::all(context, &settled) } else { Diagnostics::default() };
+        let Settled { mut graph, session, result, .. } = settled;
 
-        diagnostics.append(graph.diagnostics);
-        let mut ledgers: Vec<Ledger> = function_units.iter().flat_map(|unit| unit.call_ledgers.clone()).collect();
-        match &mut expansion.verdict {
-            Ok(Checked { value, warnings }) => {
-                ledgers.append(value);
-                diagnostics.append(std::mem::take(warnings));
+        diagnostics.append(std::mem::take(&mut graph.diagnostics));
+        let expansion = diagnostics.take_in(result);
+        diagnostics.append(mistakes);
+        let of_functions = function_units(&graph).into_iter().flat_map(|unit| unit.support_folders.clone());
+        let packages = load::verify_locks(unit::definition_folders(&session).chain(of_functions), &mut diagnostics);
+        let mut parts = None;
+        if let Some(expansion) = expansion.filter(|_| !diagnostics.has_errors()) {
+            match HydratedTree::of(context, settings, &graph, &expansion) {
+                Ok(tree) => parts = Some((expansion, tree)),
+                Err(errors) => diagnostics.append(errors),
             }
-            Err(errors) => diagnostics.append(errors.diagnostics().clone()),
         }
-        if repository.root.is_some() {
-            diagnostics.append(checks::all(&repository, &graph.builds, &expansion));
-        }
-        let of_functions = function_units.iter().flat_map(|unit| unit.support_folders.clone());
-        let packages =
-            load::verify_locks(unit::definition_folders(&expansion.session).chain(of_functions), &mut diagnostics);
 
-        let (folder, options) = (folder.to_owned(), options.clone());
-        let Graph { builds, not_followed, routes, .. } = graph;
-        let cluster = Cluster {
-            repository,
-            folder,
-            not_followed,
-            ledgers,
-            packages,
-            builds,
-            routes,
-            expansion,
-            function_units,
-            options,
-        };
-        Hydration { inputs: cluster.inputs(), result: without_repeats(diagnostics).into_result(cluster) }
+        let inputs = inputs(&repository, folder, &graph, &session);
+        let units = graph.nodes.iter().map(|_| OnceLock::new()).collect();
+        let result = without_repeats(diagnostics).into_result(parts).map(|checked| {
+            checked.map(|parts| {
+                let (expansion, tree) = parts.expect("a step that gives nothing has reported an error");
+                Cluster {
+                    repository,
+                    folder: folder.to_owned(),
+                    packages,
+                    graph,
+                    session,
+                    expansion,
+                    tree,
+                    kustomize,
+                    units,
+                }
+            })
+        });
+        Hydration { result, inputs }
     }
 
     pub fn session(&self) -> &Session {
-        &self.expansion.session
+        &self.session
+    }
+
+    /// Returns the Kustomizations whose source is not this repository.
+    pub fn not_followed(&self) -> &[FluxKustomization] {
+        &self.graph.not_followed
+    }
+
+    pub fn ledgers(&self) -> Vec<Ledger> {
+        let of_functions = self.function_units().into_iter().flat_map(|unit| &unit.call_ledgers);
+        of_functions.chain(&self.expansion.ledgers).cloned().collect()
+    }
+
+    pub(super) fn function_units(&self) -> Vec<&Unit> {
+        function_units(&self.graph)
+    }
+
+    /// Reports the parents that Flux would get through a source that is not hydrated.
+    pub fn unhydrated_parents(&self) -> Diagnostics {
+        unhydrated::parents(&self.graph, &self.session)
     }
 
     /// Returns the schema of an object's kind, if a definition or a CRD gives it.
@@ -139,23 +155,25 @@ impl Cluster {
     }
 
     pub fn kustomizations(&self) -> usize {
-        self.builds.len()
+        self.graph.nodes.len()
     }
 
     /// Returns how many parents have given way to their children, apart from those that a function expanded.
     pub fn expanded_parents(&self) -> usize {
-        self.expansion.all_children().count()
+        let expanded = self.expansion.fates.iter().filter(|(_, _, children)| children.is_some());
+        let documents = expanded.map(|(source, ..)| document_id(&self.graph.nodes[source.node].build, source.position));
+        documents.collect::<HashSet<_>>().len()
     }
 
     pub fn may_be_partial(&self) -> bool {
-        let mut sessions = self.function_units.iter().flat_map(Unit::sessions).chain([self.session()]);
+        let mut sessions = self.function_units().into_iter().flat_map(Unit::sessions).chain([self.session()]);
         sessions.any(|session| session.config.unknowns == Unknowns::Partial)
     }
 
     /// Returns the children that are Secrets and local configuration. They are in the tree, though never applied.
     pub fn local_secrets(&self) -> Vec<Value> {
-        let mut secrets: Vec<Value> =
-            self.expansion.all_children().flat_map(|children| children.local_secrets.clone()).collect();
+        let children = self.expansion.fates.iter().filter_map(|(_, _, children)| children.as_ref());
+        let mut secrets: Vec<Value> = children.flat_map(|children| children.local_secrets.clone()).collect();
         secrets.sort_by_key(crate::k8s::Identity::of);
         secrets
     }
@@ -166,78 +184,37 @@ impl Cluster {
 
     /// Returns the files of the hydrated tree.
     pub fn entries(&self) -> Entries {
-        let replacements = self.builds.iter().flat_map(|build| &build.replacements);
-        let files = self.repository.files.iter().chain(replacements);
-        files.map(|(path, file)| (path.clone(), self.expansion.entry_of(file))).collect()
+        let files = self.repository.files.iter().chain(&self.tree.changed);
+        files.map(|(path, file)| (path.clone(), file.to_entry())).collect()
     }
 
     /// Returns the paths in the repository of the files that Flux needs.
     pub fn files_in_use(&self) -> HashSet<&str> {
-        let mut paths: HashSet<&str> =
-            self.builds.iter().flat_map(|build| build.files()).map(|file| &*file.path).collect();
+        let mut paths: HashSet<&str> = self.graph.builds().flat_map(Build::files).map(|file| &*file.path).collect();
         paths.extend(self.repository.files.keys().map(String::as_str).filter(|path| path.ends_with(IGNORE_FILE)));
         paths
     }
-
-    /// Returns the files and folders whose change could change the output.
-    fn inputs(&self) -> BTreeSet<PathBuf> {
-        let mut paths = BTreeSet::from([self.folder.as_str()]);
-        for build in &self.builds {
-            paths.extend(build.files().map(|file| crate::host::flux::folder_of(&file.path)));
-            paths.extend(Some(build.folder.as_str()).filter(|folder| !folder.is_empty()));
-        }
-        let mut inputs: BTreeSet<PathBuf> =
-            paths.into_iter().map(|path| self.repository.name_of(path).into()).collect();
-        inputs.extend(self.session().library_paths.iter().cloned());
-        inputs.extend(self.session().config_object.iter().filter_map(|config| config.file()).map(PathBuf::from));
-        inputs.extend(self.function_units.iter().flat_map(|unit| unit.inputs.clone()));
-        inputs
-    }
 }
 
-/// Walks the graph and expands its parents in turn, until the children lead to no new object.
-fn walk_and_expand(
-    walker: &Walker<'_>,
-    nothing_expanded: &Expansion,
-    expand: impl Fn(&Graph, &[Reached]) -> Expansion,
-    diagnostics: &mut Diagnostics,
-) -> (Graph, Expansion) {
-    let definitions = &nothing_expanded.session;
-    let mut graph = walker.walk(nothing_expanded);
-    let mut rounds = vec![Reached::by(&graph.builds, definitions)];
-    let mut expansion = expand(&graph, &rounds[0]);
-    if !graph.is_waiting && expansion.all_children().all(|children| children.flux_objects.is_empty()) {
-        return (graph, expansion);
-    }
-    let mut last_errors = None;
-    loop {
-        graph = walker.walk(&expansion);
-        let reached = Reached::by(&graph.builds, definitions);
-        if rounds.last() == Some(&reached) {
-            return (graph, expansion);
-        }
-        if let Err(errors) = &expansion.verdict {
-            last_errors = Some(errors.diagnostics().clone());
-        }
-        if rounds.contains(&reached) || rounds.len() == MAX_ROUNDS {
-            // A parent can fail for what it finds in the very folder that its child leads to.
-            let unsettled = Diagnostic::error("the Kustomizations that parents expand into never settle")
-                .hint("a definition makes its Kustomization depend on an object that only that Kustomization reaches");
-            diagnostics.append(last_errors.unwrap_or_else(|| unsettled.into()));
-            return (graph, expansion);
-        }
-        drop(expansion);
-        expansion = expand(&graph, &reached);
-        rounds.push(reached);
-    }
+/// Returns the builds of the folders that name a function, each once.
+fn function_units(graph: &Graph) -> Vec<&Unit> {
+    let mut seen = HashSet::new();
+    let all = graph.builds().flat_map(|build| &build.function_units);
+    all.filter(|unit| seen.insert(Arc::as_ptr(unit))).map(|unit| &**unit).collect()
 }
 
-fn file_entries(repository: &Repository, graph: &Graph) -> Vec<FileEntry> {
-    let read: BTreeSet<&str> = graph.builds.iter().flat_map(|build| build.files()).map(|file| &*file.path).collect();
-    let mut entries = repository.skipped.clone();
-    entries.sort_by(|first, second| first.path.cmp(&second.path));
-    entries.extend(read.into_iter().map(|path| FileEntry { path: path.into(), skipped: None }));
-    entries
+/// Returns the files and folders whose change could change the output.
+fn inputs(repository: &Repository, cluster_folder: &str, graph: &Graph, session: &Session) -> BTreeSet<PathBuf> {
+    let mut paths = BTreeSet::from([cluster_folder]);
+    for build in graph.builds() {
+        paths.extend(build.files().map(|file| folder_of(&file.path)));
+        paths.extend(Some(build.folder.as_str()).filter(|folder| !folder.is_empty() && build.view.is_folder(folder)));
+    }
+    let mut inputs: BTreeSet<PathBuf> = paths.into_iter().map(|path| repository.name_of(path).into()).collect();
+    inputs.extend(session.library_paths.iter().cloned());
+    inputs.extend(session.config_object.iter().filter_map(|config| config.file()).map(PathBuf::from));
+    inputs.extend(function_units(graph).into_iter().flat_map(|unit| unit.inputs.clone()));
+    inputs
 }
 
 /// A file that several builds share would report each of its errors once for each.

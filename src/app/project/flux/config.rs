@@ -1,8 +1,9 @@
 //! Finds the config of a cluster.
 
-use super::repository::{Repository, below};
+use super::repository::Repository;
 use crate::api::{config, kinds};
 use crate::app::io::files::has_manifest_extension;
+use crate::app::project::file::below;
 use crate::data::value::FieldPath;
 use crate::data::yaml;
 use crate::diagnostic::{Diagnostic, Diagnostics, FieldError};

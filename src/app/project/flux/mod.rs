@@ -1,25 +1,40 @@
 //! A Flux repository, as it is: a graph of Flux Kustomizations that starts at a cluster folder.
 //!
-//! 1. `repository` lists the files, and `sources` tells which of them each Flux source holds.
-//! 2. `graph` follows the Kustomizations. For each, `build` reads the kustomization files to learn which objects it
-//!    has and what kustomize will do to them. A folder that names a function is built by `function`.
-//! 3. `expansion` expands all the parents in one run. Their children may be further Kustomizations, so `cluster`
-//!    repeats the last two steps until nothing new turns up. `checks` and `routes` then look for mistakes.
-//! 4. `applied` works out what Flux will apply, with kustomize where that is needed.
+//! 1. `repository` lists the files. `sources` tells which Flux sources hold them, and a `view` is what one source has.
+//! 2. `walk` follows the Kustomizations, and gives a `graph`. For each, `build` reads the kustomization files. A folder
+//!    that names a function is built by `function`.
+//! 3. Wherever the files do not prove what becomes of an object, a `probe` asks kustomize. That gives `items` its
+//!    parents after their patches, and `search` the objects for look-ups and variables.
+//! 4. `rounds` expands all the parents in one run. Their `children` may lead to further Kustomizations, and their
+//!    look-ups to further questions, so it repeats the last two steps until nothing new turns up.
+//! 5. `tree` puts the children into the files. If the `uses` of one file need different children, `split` gives each a
+//!    copy. `checks` and `unhydrated` look for mistakes, and the result is a `cluster`.
+//! 6. `applied` works out what Flux will apply from the hydrated files.
 
 mod applied;
 mod build;
 mod checks;
+mod children;
 mod cluster;
 mod config;
-mod expansion;
+mod context;
+mod discovery;
 mod function;
 mod graph;
-mod kustomize;
+mod items;
+mod patched;
+mod probe;
+mod reduced_build;
 mod repository;
-mod routes;
-mod source_ignore;
+mod rounds;
+mod search;
 mod sources;
+mod split;
+mod tree;
+mod unhydrated;
+mod uses;
+mod view;
+mod walk;
 
 pub use cluster::{Cluster, Hydration};
 pub use repository::Repository;

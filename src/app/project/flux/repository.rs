@@ -1,19 +1,18 @@
-//! The files of a repository. Each is read at most once, and only if something needs it.
+//! The files of a repository.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, bail};
 
 use crate::app::io::files::tidy;
 use crate::app::io::git;
 use crate::app::io::tree::{Entries, Entry, INDEX, Mode, STAGING, is_hydrated_tree};
-use crate::data::yaml::SourceText;
-use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::app::project::file::{File, Files, below};
+use crate::app::project::kustomize::CACHE_FOLDER;
 use crate::expand::{FileEntry, SkipReason};
-use crate::host::flux::{Manifest, SourceRef};
+use crate::host::flux::SourceRef;
 
 /// These would start pipelines in the branch that is published. They count only at the top of the repository.
 const CI_CONFIGURATION: [&str; 19] = [
@@ -37,70 +36,6 @@ const CI_CONFIGURATION: [&str; 19] = [
     "codeship-services.yml",
     "codeship-steps.yml",
 ];
-
-/// Files by their path in the repository, or in a Flux source that is made from it.
-pub type Files = BTreeMap<String, Arc<File>>;
-
-pub struct File {
-    /// The path in the repository.
-    pub path: Arc<str>,
-    pub entry: Entry,
-    content: OnceLock<Result<Arc<Vec<u8>>, Diagnostic>>,
-    manifest: OnceLock<(Manifest, Diagnostics)>,
-}
-
-impl File {
-    pub fn new(path: &str, entry: Entry) -> Arc<File> {
-        Arc::new(File { path: path.into(), entry, content: OnceLock::new(), manifest: OnceLock::new() })
-    }
-
-    /// Returns what messages call the file.
-    pub fn name(&self) -> String {
-        self.entry.path_on_disk().map_or_else(|| self.path.to_string(), |path| tidy(path).display().to_string())
-    }
-
-    pub fn content(&self) -> Result<&Arc<Vec<u8>>, Diagnostic> {
-        let read = || self.entry.load().map_err(|error| self.unreadable(error));
-        self.content.get_or_init(read).as_ref().map_err(Diagnostic::clone)
-    }
-
-    /// Returns the file for a tree. If it has been read, the tree gets the very bytes that were checked.
-    pub fn to_entry(&self) -> Entry {
-        match self.content.get() {
-            Some(Ok(content)) => Entry::new(self.entry.mode, content.clone()),
-            Some(Err(_)) | None => self.entry.clone(),
-        }
-    }
-
-    pub fn text(&self) -> Result<Arc<SourceText>, Diagnostic> {
-        let path = self.entry.path_on_disk().map(Path::to_owned);
-        SourceText::decode(self.name(), path, self.content()?.to_vec()).map_err(|reason| self.unreadable(reason))
-    }
-
-    fn unreadable(&self, reason: impl std::fmt::Display) -> Diagnostic {
-        Diagnostic::error(format!("cannot read {}: {reason}", self.name()))
-    }
-
-    pub fn manifest(&self) -> &Manifest {
-        &self.parse().0
-    }
-
-    /// Returns what keeps the file from being read as Kubernetes objects.
-    pub fn errors(&self) -> &Diagnostics {
-        &self.parse().1
-    }
-
-    fn parse(&self) -> &(Manifest, Diagnostics) {
-        self.manifest.get_or_init(|| {
-            let mut errors = Diagnostics::default();
-            let source = self.text().unwrap_or_else(|error| {
-                errors.push(error);
-                SourceText::new(self.name(), "")
-            });
-            (Manifest::read(source, &mut errors), errors)
-        })
-    }
-}
 
 #[derive(Default)]
 pub struct Repository {
@@ -158,16 +93,11 @@ impl Repository {
             return Some("Flux leaves symbolic links out of its artifacts; name the real path".to_owned());
         }
         if self.files.contains_key(path) || below(&self.files, path).next().is_some() {
-            return Some("Flux ignores it; look at `.sourceignore` and the source's `spec.ignore`".to_owned());
+            let places = "`.sourceignore`, and the source's `ignore` and `sparseCheckout`";
+            return Some(format!("Flux ignores it; look at {places}"));
         }
         None
     }
-}
-
-/// Returns the files in a folder and all the folders below it, in order.
-pub fn below<'f>(files: &'f Files, folder: &str) -> impl Iterator<Item = (&'f String, &'f Arc<File>)> + use<'f> {
-    let prefix = crate::host::flux::prefix_of(folder);
-    files.range(prefix.clone()..).take_while(move |(path, _)| path.starts_with(&prefix))
 }
 
 struct Scan<'a> {
@@ -239,6 +169,8 @@ impl Scan<'_> {
             Some(SkipReason::SystemFile)
         } else if path == INDEX || name.ends_with(STAGING) || self.output.as_deref() == Some(path) {
             Some(SkipReason::RenderedTree)
+        } else if name == CACHE_FOLDER {
+            Some(SkipReason::Cache)
         } else if CI_CONFIGURATION.contains(&path) {
             Some(SkipReason::CiConfiguration)
         } else if self.ignored.contains(path) {

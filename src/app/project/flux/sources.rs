@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::repository::{Files, Repository};
-use super::source_ignore;
+use super::repository::Repository;
+use super::view::View;
 use crate::api::config::FluxSource;
 use crate::data::value::Value;
 use crate::host::flux::artifact::{self, Artifact};
@@ -12,15 +12,6 @@ use crate::host::flux::{CLUSTER_ANNOTATION, SourceRef, join};
 
 /// Bounds a chain of artifacts that are made from each other, which could be a cycle.
 const MAX_CHAIN: usize = 16;
-
-/// The files of a Flux source.
-pub struct View {
-    /// Tells this view from any other of the repository.
-    pub key: String,
-    pub files: Files,
-    /// Is false if an ArtifactGenerator has moved the files to other paths.
-    pub has_repository_paths: bool,
-}
 
 pub enum Resolution {
     Ours(Arc<View>),
@@ -47,7 +38,7 @@ impl Views {
     }
 }
 
-/// What one walk of the graph has learnt of the sources.
+/// What one walk of the graph has learnt of the sources in one cluster.
 pub struct Sources<'a> {
     repository: &'a Repository,
     views: &'a Views,
@@ -55,24 +46,26 @@ pub struct Sources<'a> {
     /// The source of the Kustomization that applies the cluster folder.
     pub of_cluster_folder: Option<SourceRef>,
     objects: HashMap<SourceRef, Value>,
-    generated: HashMap<SourceRef, (String, Artifact)>,
+    generated: HashMap<SourceRef, Artifact>,
+    /// For each source that the sidecar hydrates, an ExternalArtifact that it makes of it.
+    hydrated_forms: HashMap<SourceRef, SourceRef>,
 }
 
 impl<'a> Sources<'a> {
     pub fn new(repository: &'a Repository, views: &'a Views, configured: &'a [FluxSource]) -> Sources<'a> {
-        let (objects, generated) = (HashMap::new(), HashMap::new());
-        Sources { repository, views, configured, of_cluster_folder: None, objects, generated }
+        let (objects, generated, hydrated_forms) = Default::default();
+        Sources { repository, views, configured, of_cluster_folder: None, objects, generated, hydrated_forms }
     }
 
     /// Takes note of a source or an ArtifactGenerator that Flux will apply.
     pub fn add(&mut self, object: &Value) {
-        if object["kind"].text() != "ArtifactGenerator" {
-            self.objects.insert(SourceRef::to(object), object.clone());
-            return;
+        if object["kind"].text() == "ArtifactGenerator" {
+            return self.generated.extend(artifact::artifacts_of(object));
         }
-        for (source, artifact) in artifact::artifacts_of(object) {
-            let key = format!("{source} {}", object["spec"]);
-            self.generated.insert(source, (key, artifact));
+        let source = SourceRef::to(object);
+        self.objects.insert(source.clone(), object.clone());
+        if let Some(original) = self.hydrated_from(&source) {
+            self.hydrated_forms.entry(original).or_insert(source);
         }
     }
 
@@ -104,37 +97,30 @@ impl<'a> Sources<'a> {
             }
             return Some(format!("{source} is hydrated for another cluster folder, {}", folder.text()));
         }
-        let is_sidecar_input = |source: &SourceRef| {
-            self.objects.keys().filter(|artifact| self.hydrated_from(artifact).as_ref() == Some(source)).min()
-        };
-        if let Some(artifact) = is_sidecar_input(source) {
+        if let Some(artifact) = self.hydrated_forms.get(source) {
             return Some(format!("{source} is not hydrated; its hydrated form is {artifact}"));
         }
-        for copied in self.generated.get(source)?.1.sources() {
-            if self.hydrated_from(&copied).is_some() {
+        for copied in &self.generated.get(source)?.sources {
+            if self.hydrated_from(copied).is_some() {
                 return Some(format!("{source} copies {copied}, which only kustomize-controller can download"));
             }
-            if is_sidecar_input(&copied).is_some() {
+            if self.hydrated_forms.contains_key(copied) {
                 return Some(format!("{source} copies {copied}, which is not hydrated"));
             }
         }
         None
     }
 
-    /// Returns the files of a source that is not known to hold this repository, but has the URL of one that is.
-    pub fn view_by_url(&self, source: &SourceRef) -> Option<Arc<View>> {
-        fn url_of(object: &Value) -> &str {
-            object["spec"]["url"].text().trim_end_matches('/').trim_end_matches(".git")
-        }
-        let url = url_of(self.objects.get(source)?);
-        if url.is_empty() {
-            return None;
-        }
-        let namesakes = self.objects.iter().filter(|(other, object)| url_of(object) == url && self.is_named(other));
-        match self.resolve(namesakes.map(|(other, _)| other).min()?) {
-            Resolution::Ours(view) => Some(view),
-            Resolution::Foreign | Resolution::Opaque(_) => None,
-        }
+    pub fn url_of(&self, source: &SourceRef) -> Option<&str> {
+        let url = self.objects.get(source)?["spec"]["url"].as_str()?;
+        Some(url.trim_end_matches('/').trim_end_matches(".git"))
+    }
+
+    /// Returns the sources that hold this repository by their name, by their URLs.
+    pub fn named_by_url(&self) -> HashMap<&str, &SourceRef> {
+        let mut named: Vec<&SourceRef> = self.objects.keys().filter(|source| self.is_named(source)).collect();
+        named.sort();
+        named.into_iter().rev().filter_map(|source| Some((self.url_of(source)?, source))).collect()
     }
 
     pub fn resolve(&self, source: &SourceRef) -> Resolution {
@@ -145,8 +131,8 @@ impl<'a> Sources<'a> {
         if steps_left == 0 {
             return Resolution::Foreign;
         }
-        if let Some((key, artifact)) = self.generated.get(source) {
-            return self.resolve_generated(key, artifact, steps_left - 1);
+        if let Some(artifact) = self.generated.get(source) {
+            return self.resolve_generated(artifact, steps_left - 1);
         }
         if let Some(original) = self.hydrated_from(source) {
             return self.resolve_within(&original, steps_left - 1);
@@ -156,18 +142,16 @@ impl<'a> Sources<'a> {
         if !self.is_named(source) && !is_beneath_cluster_folder {
             return Resolution::Foreign;
         }
-        let spec_ignore = self.objects.get(source).map_or("", |object| object["spec"]["ignore"].text());
-        self.views.get_or_make(format!("ignore {spec_ignore}"), |key| {
-            let files = source_ignore::visible_files(&self.repository.files, spec_ignore);
-            Ok(View { key, files, has_repository_paths: true })
-        })
+        let spec = self.objects.get(source).map_or(&Value::Null, |object| &object["spec"]);
+        let key = format!("{} {}", spec["ignore"], spec["sparseCheckout"]);
+        self.views.get_or_make(key, |key| View::of_repository(key, &self.repository.files, spec))
     }
 
-    fn resolve_generated(&self, key: &str, artifact: &Artifact, steps_left: usize) -> Resolution {
+    fn resolve_generated(&self, artifact: &Artifact, steps_left: usize) -> Resolution {
         let mut views = Vec::new();
         let mut foreign = None;
-        for source in artifact.sources() {
-            match self.resolve_within(&source, steps_left) {
+        for source in &artifact.sources {
+            match self.resolve_within(source, steps_left) {
                 Resolution::Ours(view) => views.push(view),
                 Resolution::Foreign => foreign = Some(source),
                 opaque @ Resolution::Opaque(_) => return opaque,
@@ -178,9 +162,9 @@ impl<'a> Sources<'a> {
             Some(source) => Resolution::Opaque(format!("it also holds files of {source}")),
             None => {
                 let keys: Vec<&str> = views.iter().map(|view| view.key.as_str()).collect();
-                self.views.get_or_make(format!("{key} from {keys:?}"), |key| {
+                self.views.get_or_make(format!("{} from {keys:?}", artifact.copies), |key| {
                     let files = artifact.files(&views.iter().map(|view| &view.files).collect::<Vec<_>>())?;
-                    Ok(View { key, files, has_repository_paths: false })
+                    Ok(View::of_artifact(key, files))
                 })
             }
         }

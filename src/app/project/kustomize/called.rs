@@ -95,7 +95,8 @@ fn mounted_definitions(docker_arguments: &[String]) -> Vec<PathBuf> {
             && let (Some(source), Some(target)) = (option("source="), option("target="))
             && Path::new(target).starts_with(DEFINITIONS_DIRECTORY)
         {
-            folders.push(PathBuf::from(source));
+            // The path may lead through the scratch folder, which is gone when the call is replayed.
+            folders.push(Path::new(source).canonicalize().unwrap_or_else(|_| source.into()));
         }
     }
     folders

@@ -15,7 +15,7 @@ pub struct Functions {
     /// The stock function is named, by its image or as an exec function.
     pub has_stock: bool,
     pub has_stock_exec: bool,
-    has_builtin_plugin: bool,
+    pub(super) has_builtin_plugin: bool,
     /// A description of each function that is not ours.
     pub others: Vec<String>,
     /// A description of each part of the build whose functions cannot be known beforehand.

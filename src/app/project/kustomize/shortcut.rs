@@ -11,10 +11,11 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::order::sort_as_kustomize;
-use super::scan::field;
+use super::program::{NO_LOAD_RESTRICTOR, Options};
+use super::run::{self, Run};
 use super::stand_in::{Trace, absolute};
+use super::survey::Survey;
 use super::wrapper::{self, Steps};
-use super::{NO_LOAD_RESTRICTOR, Options, Run, Scan};
 use crate::app::project::machine::Disk;
 use crate::data::value::{Value, literal};
 use crate::data::yaml::{self, SourceText};
@@ -24,20 +25,20 @@ use crate::k8s::annotations::{self, HANDLED, KUSTOMIZE_ID, LOCAL_CONFIG};
 use crate::k8s::{Identity, Object};
 
 /// Returns `None` if the function must run inside kustomize.
-pub fn try_build(directory: &Path, scan: &Scan, settings: &Settings, options: &Options) -> Result<Option<Run>> {
-    if scan.functions.has_stock || !scan.functions.others.is_empty() {
+pub fn try_build(directory: &Path, survey: &Survey, settings: &Settings, options: &Options) -> Result<Option<Run>> {
+    if survey.functions.has_stock || !survey.functions.others.is_empty() {
         return Ok(None);
     }
     // Any other flag may change the order or add labels.
     let has_default_order =
-        field(&scan.top, "sortOptions").is_null() && options.flags.iter().all(|flag| flag == NO_LOAD_RESTRICTOR);
-    let may_expand = has_default_order && !scan.has_late_steps;
-    if !may_expand && has_work_for_function(scan, settings) {
+        survey.plan.top()["sortOptions"].is_null() && options.flags.iter().all(|flag| flag == NO_LOAD_RESTRICTOR);
+    let may_expand = has_default_order && !survey.has_late_steps();
+    if !may_expand && has_work_for_function(survey, settings) {
         return Ok(None);
     }
 
-    let steps = Steps { adds_function: false, skips_sorting: has_default_order };
-    let mut run = super::run(directory, scan, steps, settings, options)?;
+    let steps = Steps { adds_function: false, skips_sorting: has_default_order, edited_top: None };
+    let mut run = run::run(directory, survey, steps, settings, options)?;
     let Ok(printed) = &run.output else { return Ok(None) };
     let trace = Trace {
         directory: directory.canonicalize()?,
@@ -48,7 +49,7 @@ pub fn try_build(directory: &Path, scan: &Scan, settings: &Settings, options: &O
 
     let (mut objects, made) = split_off_made(printed, returned);
     if objects.len() < printed.len() || !made.is_empty() {
-        if !may_expand || any_is_renamed(printed, scan) || any_needs_kustomize(&made, printed) {
+        if !may_expand || any_is_renamed(printed, survey) || any_needs_kustomize(&made, printed) {
             return Ok(None);
         }
         objects.extend(made);
@@ -62,12 +63,12 @@ pub fn try_build(directory: &Path, scan: &Scan, settings: &Settings, options: &O
 }
 
 /// Tells from the files whether there is a parent, a definition or a config. It only saves an attempt in vain.
-fn has_work_for_function(scan: &Scan, settings: &Settings) -> bool {
-    if scan.sources.iter().any(is_support) {
+fn has_work_for_function(survey: &Survey, settings: &Settings) -> bool {
+    if survey.sources().any(is_support) {
         return true;
     }
     let session = Session::prepare(Inputs::new("", HostPolicy::Files, Vec::new()), settings, &Disk);
-    scan.sources.iter().any(|object| session.definition_of(object).is_some())
+    survey.sources().any(|object| session.definition_of(object).is_some())
 }
 
 /// Returns what kustomize would send to the function, with the mark by which the function knows its host.
@@ -116,8 +117,8 @@ fn split_off_made(printed: &[Object], returned: Vec<Object>) -> (Vec<Object>, Ve
 }
 
 /// A patch can rename an object, and kustomize then mends the references to it.
-fn any_is_renamed(printed: &[Object], scan: &Scan) -> bool {
-    let written: HashSet<(&str, &str)> = scan.sources.iter().map(|object| (object.kind(), object.name())).collect();
+fn any_is_renamed(printed: &[Object], survey: &Survey) -> bool {
+    let written: HashSet<(&str, &str)> = survey.sources().map(|object| (object.kind(), object.name())).collect();
     printed.iter().any(|object| !written.contains(&(object.kind(), object.name())))
 }
 

@@ -10,21 +10,57 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::app::io::files::tidy;
+use super::local_config::{restore_local_config, show_local_config};
+use super::openapi;
+use crate::app::io::files::{is_kustomization_file, tidy};
+use crate::app::project::kustomization::Plan;
 use crate::data::value::{Value, literal};
 use crate::data::yaml;
 use crate::k8s::annotations::{FUNCTION, LOCAL_CONFIG, ORIGIN, TRANSFORMATIONS};
 use crate::k8s::{API_VERSION, Object, annotations};
 
-const RENAMED_LOCAL_CONFIG: &str = "krm-expand.dev/local-config";
 const FILE: &str = "kustomization.yaml";
 
 /// What the wrapper does, besides keeping local configuration in sight.
 #[derive(Clone, Copy)]
-pub struct Steps {
+pub struct Steps<'a> {
     pub adds_function: bool,
     /// kustomize takes quadratic time to sort, so a caller that sorts anyway turns it off.
     pub skips_sorting: bool,
+    pub edited_top: Option<&'a EditedTop>,
+}
+
+/// A kustomization to build in place of the one that a folder has.
+pub struct EditedTop {
+    pub fields: Value,
+    /// How many folders up its paths may lead.
+    pub depth: usize,
+}
+
+impl EditedTop {
+    /// Writes the kustomization into a new folder under `scratch`, in which every path leads where it does from
+    /// `directory`. Returns that folder.
+    fn write(&self, scratch: &Path, directory: &Path) -> Result<PathBuf> {
+        let mut mirror = scratch.join("mirror");
+        let mut real = directory.ancestors().nth(self.depth).unwrap_or(Path::new("/")).to_owned();
+        let mut way_down = directory.strip_prefix(&real)?.iter();
+        loop {
+            let next = way_down.next();
+            fs::create_dir(&mirror)?;
+            for entry in fs::read_dir(&real)? {
+                let name = entry?.file_name();
+                let is_replaced = next.map_or(is_kustomization_file(Path::new(&name)), |next| next == name);
+                if !is_replaced {
+                    std::os::unix::fs::symlink(real.join(&name), mirror.join(&name))?;
+                }
+            }
+            let Some(next) = next else { break };
+            mirror.push(next);
+            real.push(next);
+        }
+        fs::write(mirror.join(FILE), yaml::to_string(&self.fields))?;
+        Ok(mirror)
+    }
 }
 
 pub struct Wrapper {
@@ -34,29 +70,25 @@ pub struct Wrapper {
 }
 
 impl Wrapper {
-    /// `top` is the kustomization in `directory`.
-    pub fn write(scratch: &Path, directory: &Path, top: &Value, steps: Steps) -> Result<Wrapper> {
-        let wrapper = Wrapper { folder: scratch.canonicalize()?.join("wrapper"), base: directory.canonicalize()? };
+    /// `plan` is that of the kustomization in `directory`.
+    pub fn write(scratch: &Path, directory: &Path, plan: &Plan, steps: Steps<'_>) -> Result<Wrapper> {
+        let (scratch, mut base) = (scratch.canonicalize()?, directory.canonicalize()?);
+        if let Some(top) = steps.edited_top {
+            base = top.write(&scratch, &base)?;
+        }
+        let wrapper = Wrapper { folder: scratch.join("wrapper"), base };
         let mut transformers = Vec::new();
         if steps.adds_function {
             transformers.push(function_config());
         }
-        let pointer = |key: &str| format!("/metadata/annotations/{}", key.replace('/', "~1"));
-        let rename = literal!([{"op": "move", "from": pointer(LOCAL_CONFIG), "path": pointer(RENAMED_LOCAL_CONFIG)}]);
-        transformers.push(literal!({
-            "apiVersion": "builtin",
-            "kind": "PatchTransformer",
-            "metadata": {"name": "show-local-config"},
-            "target": {"annotationSelector": format!("{LOCAL_CONFIG},{LOCAL_CONFIG}!=false")},
-            "patch": rename.to_string(),
-        }));
+        transformers.push(show_local_config());
 
         let transformers: Vec<String> = transformers.iter().map(yaml::to_string).collect();
         let base = relative_path(&wrapper.folder, &wrapper.base);
         let mut kustomization = literal!({"resources": [base.to_string_lossy()], "transformers": transformers});
         // These count only in the outermost kustomization.
-        for (key, value) in top.entries() {
-            if key.eq_ignore_ascii_case("sortOptions") || key.eq_ignore_ascii_case("buildMetadata") {
+        for key in ["sortOptions", "buildMetadata"] {
+            if let Some(value) = plan.top().get(key) {
                 kustomization.make_map().insert(key, value.clone());
             }
         }
@@ -64,6 +96,9 @@ impl Wrapper {
             kustomization.make_map().insert("sortOptions", literal!({"order": "fifo"}));
         }
         fs::create_dir(&wrapper.folder)?;
+        if plan.needs_builtin_openapi() {
+            openapi::use_small_document(&mut kustomization, &wrapper.folder)?;
+        }
         fs::write(wrapper.folder.join(FILE), yaml::to_string(&kustomization))?;
         Ok(wrapper)
     }
@@ -71,16 +106,10 @@ impl Wrapper {
     /// Returns an object of the output as it would be without the wrapper. `has_metadata` says that kustomize has
     /// added the annotations of `buildMetadata`.
     pub fn unwrap(&self, object: Object, has_metadata: bool) -> Object {
-        if !has_metadata && object.annotation(RENAMED_LOCAL_CONFIG).is_none() {
-            return object;
-        }
         let mut value = object.value.clone();
-        if let Some(mark) = object.annotation(RENAMED_LOCAL_CONFIG) {
-            value.map_at(&["metadata", "annotations"]).insert(LOCAL_CONFIG, mark);
-            annotations::remove(&mut value, |key| key == RENAMED_LOCAL_CONFIG);
-        }
+        let has_changed = restore_local_config(&mut value);
         if !has_metadata {
-            return Object::made(value);
+            return if has_changed { Object::made(value) } else { object };
         }
         for key in [ORIGIN, TRANSFORMATIONS] {
             let Some(Ok(written)) = object.annotation(key).map(yaml::read_value) else {

@@ -11,8 +11,8 @@ use crate::app::project::machine::Disk;
 use crate::data::yaml::SourceText;
 use crate::diagnostic::{Checked, Diagnostic, Diagnostics, Site};
 use crate::expand::definition::{Draft, Match, is_definition};
-use crate::expand::{HostPolicy, Inputs, Session, Settings, handover, has_settings};
-use crate::host::function::{self, ResourceList, SourceIndex};
+use crate::expand::{HostPolicy, Inputs, Session, Settings, handover, has_settings, is_support, oddities};
+use crate::host::function::{self, ResourceList};
 use crate::host::render::unit::{self, Unit};
 use crate::k8s::annotations::HANDLED;
 use crate::k8s::{GROUP, Object, annotations};
@@ -21,7 +21,7 @@ pub fn load(folder: &Path, built: anyhow::Result<Built>, settings: &Settings) ->
     let title = folder.display().to_string();
     let mut unit =
         Unit::of(Session::without_definitions(Inputs::new(&title, HostPolicy::Built, Vec::new())), Vec::new());
-    let Built { scan, run } = match built {
+    let Built { survey, run } = match built {
         Ok(built) => built,
         Err(error) => {
             unit.session.report(Diagnostic::error(format!("{error:#}")).into());
@@ -64,14 +64,17 @@ pub fn load(folder: &Path, built: anyhow::Result<Built>, settings: &Settings) ->
         diagnostics.push(Diagnostic::warning(format!("kustomize: {remark}")));
     }
 
-    unit.expanded_kinds = expanded_kinds(&unit.calls, scan.sources.iter().chain(&objects), settings);
+    unit.expanded_kinds = expanded_kinds(&unit.calls, survey.sources().chain(&objects), settings);
     for object in &objects {
         diagnostics.extend(check_leftover(&unit, object, settings));
     }
-    unit.inputs.extend(scan.folders);
-    unit.support_folders.extend(unit::support_folders(scan.sources.iter()));
-    unit.sources = SourceIndex::of(scan.sources);
-    scan.renames.add_to(&mut unit.sources);
+    // kustomize has rewritten such values by the time that the function gets them, so only the files show them.
+    for object in survey.sources().filter(|object| unit.expands_kind_of(object) || is_support(object)) {
+        diagnostics.extend(oddities::rewritten_values(object));
+    }
+    unit.inputs.extend(survey.folders());
+    unit.support_folders.extend(unit::support_folders(survey.sources()));
+    unit.sources = survey.plan.source_index();
     diagnostics.relocate(|object| unit.sources.source_of(object));
 
     let mut inputs = Inputs::new(title, HostPolicy::Built, objects.into_iter().map(without_handled_mark).collect());
