@@ -136,7 +136,8 @@ impl Plan {
         for (position, object) in self.written() {
             let mut rename = Rename::default();
             index.add_rename(object, &rename);
-            for step in self.steps.iter().filter(|step| step.reach.contains(&position)) {
+            let mut steps = self.steps.iter().filter(|step| step.reach.contains(&position)).peekable();
+            while let Some(step) = steps.next() {
                 match &step.action {
                     Action::Namespace(namespace) | Action::NamespacePlugin(namespace) => {
                         rename.namespace = namespace.clone();
@@ -147,7 +148,12 @@ impl Plan {
                     }
                     _ => continue,
                 }
-                index.add_rename(object, &rename);
+                // No function runs between the namespace and the prefix of one kustomization.
+                let is_prefixed_next =
+                    |next: &&Step| next.layer == step.layer && matches!(next.action, Action::Affixes { .. });
+                if !steps.peek().is_some_and(is_prefixed_next) {
+                    index.add_rename(object, &rename);
+                }
             }
         }
         index
