@@ -9,11 +9,13 @@ import sys
 import tempfile
 from pathlib import Path
 
+from growth_clusters import CLUSTER_SHAPES
 from growth_shapes import REPOSITORY, SHAPES, Case
 from measure import once
 
 FACTOR = 10
 MAX_RATIO = 12
+ALL_SHAPES = SHAPES | CLUSTER_SHAPES
 
 
 def prepare(binary: Path, case: Case, folder: Path) -> None:
@@ -53,7 +55,7 @@ def least_times(binary: Path, cases: list[Case], rounds: int) -> list[float]:
 def main() -> None:
     cli = argparse.ArgumentParser(description=__doc__)
     cli.add_argument("--binary", type=Path, default=Path(__file__).parent.parent / "dist/krm-expand")
-    cli.add_argument("--shapes", nargs="+", choices=SHAPES, default=list(SHAPES))
+    cli.add_argument("--shapes", nargs="+", choices=ALL_SHAPES, default=list(ALL_SHAPES))
     cli.add_argument("--rounds", type=int, default=7, help="runs of each size, of which the fastest counts")
     cli.add_argument("--scale", type=float, default=1, help="multiplies the sizes; 0.2 suits a debug build")
     args = cli.parse_args()
@@ -65,7 +67,7 @@ def main() -> None:
     print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}, start-up {start_up * 1000:.1f} ms")
     print(f"{'shape':20}{'size':>10}{'CPU ms':>10}{'size':>12}{'CPU ms':>10}{'ratio':>8}")
     for name in args.shapes:
-        make, full_size = SHAPES[name]
+        make, full_size = ALL_SHAPES[name]
         size = round(full_size * args.scale)
         small, large = least_times(binary, [make(size), make(FACTOR * size)], args.rounds)
         remark = f"  above {MAX_RATIO}" if large / small > MAX_RATIO else ""

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from cases import BENCH, definition, parents, write
 from digest import digest, digest_of_objects, objects
-from genrepo import write_repository
+from genrepo import MERGE_PATCH, write_repository
 from measure import HEADINGS, columns, measure
 
 Commands = dict[str, list[str | Path]]
@@ -73,7 +73,7 @@ def expect_same(what: str, ours: object, theirs: object) -> None:
 
 def hydrate(bench: Bench, count: int) -> None:
     """Each run writes a new tree, as a CI job does."""
-    write_repository(bench.repository, count, with_patches=True)
+    write_repository(bench.repository, count)
     trees = {"hydrate": bench.folder / "hydrated", "cp -r": bench.folder / "copy"}
 
     def remove_earlier_tree(name: str) -> None:
@@ -102,7 +102,7 @@ def hydrate(bench: Bench, count: int) -> None:
 
 def diff(bench: Bench, count: int) -> None:
     """One parent has a new image, and the change is not committed yet."""
-    write_repository(bench.repository, count, with_patches=True)
+    write_repository(bench.repository, count)
     git = ["git", "-C", str(bench.repository), "-c", "user.name=bench", "-c", "user.email=bench@example.com"]
     for arguments in [["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Add the projects"]]:
         subprocess.run(git + arguments, check=True, capture_output=True)
@@ -120,15 +120,29 @@ def diff(bench: Bench, count: int) -> None:
 
 
 def render(bench: Bench, count: int) -> None:
+    write_repository(bench.repository, count)
+    compare_with_flux(bench)
+
+
+def small_builds(bench: Bench, count: int) -> None:
+    """Public Flux repositories have this shape: a Kustomization for each app, with a strategic merge patch."""
+    write_repository(bench.repository, count, MERGE_PATCH, per_project=1)
+    compare_with_flux(bench)
+
+
+def compare_with_flux(bench: Bench) -> None:
     """Flux cannot expand, so it builds a tree that was hydrated beforehand."""
-    write_repository(bench.repository, count, with_patches=True)
     tree = bench.folder / "hydrated"
     subprocess.run(bench.on_cluster("hydrate", "-o", tree), check=True, capture_output=True)
     flux: list[str | Path] = ["flux", "build", "kustomization", "flux-system", "--dry-run", "--recursive"]
     flux += ["--path", tree / "clusters/prod", "--local-sources", f"GitRepository/flux-system/flux-system={tree}"]
     flux += ["--kustomization-file", write(bench.folder / "flux-system.yaml", CLUSTER_KUSTOMIZATION)]
 
-    printed = bench.compare({"flux build": flux, "render --cluster": bench.on_cluster("render")})
+    cached = bench.on_cluster("render", "--cache", bench.folder / "cache")
+    subprocess.run(cached, check=True, capture_output=True)
+
+    printed = bench.compare({"flux build": flux, "render --cluster": bench.on_cluster("render"), "warm cache": cached})
+    expect_same("that the cache changes no byte", printed["warm cache"] == printed["render --cluster"], True)
 
     applied = objects(printed["flux build"])
     for item in applied:
@@ -170,6 +184,7 @@ CASES = {
     "hydrate": (hydrate, [500, 10_000]),
     "diff": (diff, [500]),
     "render": (render, [500]),
+    "small-builds": (small_builds, [80]),
     "kustomization": (kustomization, [100]),
     "no-parents": (no_parents, [100]),
 }

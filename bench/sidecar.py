@@ -77,7 +77,7 @@ def main() -> None:
     namespace = f"bench-{uuid.uuid4().hex[:8]}"
     with tempfile.TemporaryDirectory() as scratch, connect() as api:
         folder = Path(scratch)
-        write_repository(folder / "repository", args.parents, with_patches=True)
+        write_repository(folder / "repository", args.parents)
         base = create_objects(api, namespace)
         serve_files = [sys.executable, "-u", "-m", "http.server", "--bind", "127.0.0.1", "-d", scratch, "0"]
         sidecar = [str(args.binary), "sidecar", "--listen", "127.0.0.1:0", "--watch-namespace", namespace]

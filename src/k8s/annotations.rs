@@ -9,7 +9,7 @@ pub const MODULES_LABEL: &str = "krm-expand.dev/modules";
 /// This annotation lists the kinds that such a ConfigMap's modules are for, in case two packages use one module name.
 pub const MODULES_FOR: &str = "krm-expand.dev/modules-for";
 /// This annotation tells `render` that a call of the function has expanded a parent or has left it on purpose.
-/// `render` removes it again.
+/// `render` removes it again. A parent that stays in a hydrated tree has it too.
 pub const HANDLED: &str = "krm-expand.dev/handled";
 
 pub const LOCAL_CONFIG: &str = "config.kubernetes.io/local-config";

@@ -10,6 +10,7 @@ crate::support::transcript::transcripts! {
     child_checks,
     cluster,
     cluster_data,
+    cluster_reading,
     definition_mistakes,
     describe,
     diff,

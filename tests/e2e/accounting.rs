@@ -18,6 +18,8 @@ enum Host {
     Kpt,
     /// `render` on one or more kustomizations.
     Overlays,
+    /// `render --cluster`, where a patch and a label reach every object.
+    Cluster,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -41,6 +43,7 @@ struct Overlay {
     /// The text of each object, by its label.
     documents: Vec<(String, String)>,
     late_documents: Vec<(String, String)>,
+    definitions: Vec<(String, String)>,
     spec: String,
     applied: BTreeSet<String>,
     must_fail: bool,
@@ -85,6 +88,11 @@ impl Overlay {
             if role == Role::BlockedParent && unknowns == "PassThrough" && !graph_is_local {
                 overlay.applied.insert(format!("ResourceGraphDefinition/store-{id}"));
             }
+        }
+        if host == Host::Cluster {
+            // The definitions are the first three documents. A cluster has them apart, where Flux does not apply them.
+            overlay.definitions = overlay.documents.drain(..3).collect();
+            overlay.applied.retain(|label| !label.starts_with("ResourceGraphDefinition/"));
         }
         random.shuffle(&mut overlay.documents);
         overlay
@@ -167,6 +175,13 @@ impl Overlay {
             );
             sandbox.write(&format!("{id}/late.yaml"), stream(&self.late_documents));
             sandbox.write(&format!("{id}/kustomization.yaml"), "resources: [base, late.yaml]");
+        } else if host == Host::Cluster {
+            let spec = self.spec.replace('}', ", paths: [../kinds]}");
+            sandbox.write(&format!("{id}/base/expand.yaml"), format!("{header}\n{spec}\n"));
+            sandbox.write(&format!("{id}/kinds/kinds.yaml"), stream(&self.definitions));
+            let patch = "{target: {name: '.*'}, patch: '- {op: add, path: /metadata/labels, value: {patched: all}}'}";
+            let fields = format!("resources: [objects.yaml]\nlabels: [{{pairs: {{team: a}}}}]\npatches: [{patch}]");
+            sandbox.write(&format!("{id}/base/kustomization.yaml"), fields);
         } else {
             sandbox.write(&format!("{id}/base/expand.yaml"), format!("{header}\n{}\n", self.spec));
         }
@@ -204,9 +219,9 @@ fn check(run: &Run, overlays: &[&Overlay], context: &str) -> bool {
 #[test]
 fn exit_zero_gives_every_object_on_every_host() {
     let mut successes = 0;
-    for seed in 0..120 {
+    for seed in 0..150 {
         let (sandbox, mut random) = (Sandbox::new(), Random(seed));
-        let host = [Host::Files, Host::Pipe, Host::Kustomize, Host::Kpt][seed as usize % 4];
+        let host = [Host::Files, Host::Pipe, Host::Kustomize, Host::Kpt, Host::Cluster][seed as usize % 5];
         let overlay = Overlay::generate(&mut random, "a", host);
         overlay.write(&sandbox, "a", host);
         let items = "echo 'kind: ResourceList'; echo 'items:'; \
@@ -214,6 +229,7 @@ fn exit_zero_gives_every_object_on_every_host() {
         let before = sandbox.snapshot("a");
         let run = sandbox.run(&match host {
             Host::Files | Host::Overlays => "krm-expand render a".to_owned(),
+            Host::Cluster => "krm-expand render --root a --cluster base".to_owned(),
             Host::Pipe => format!("{{ {items}; }} | krm-expand"),
             Host::Kustomize => format!("{BUILD} a"),
             // The second render gets the children of the first as input.
@@ -229,7 +245,7 @@ fn exit_zero_gives_every_object_on_every_host() {
             assert!(overlay.documents.iter().all(|(label, _)| kept.contains(label)), "seed {seed}: {kept:?}");
         }
     }
-    assert!(successes > 60, "only {successes} inputs were valid");
+    assert!(successes > 75, "only {successes} inputs were valid");
 }
 
 #[test]

@@ -34,7 +34,7 @@ pub fn built_by_flux(sandbox: &Sandbox, tree: &str, cluster: &str) -> Applied {
     applied
 }
 
-fn remove_flux_labels(object: &mut Value) {
+pub fn remove_flux_labels(object: &mut Value) {
     let labels = object["metadata"]["labels"].as_mapping_mut().unwrap();
     for key in ["kustomize.toolkit.fluxcd.io/name", "kustomize.toolkit.fluxcd.io/namespace"] {
         labels.remove(key).unwrap();
@@ -87,6 +87,9 @@ fn flux_builds_what_render_gives_for_each_kustomization() {
         let storefront = container(&built, "project-shop", "storefront");
         assert_eq!(storefront["env"][0]["value"], cluster, "postBuild reaches a child");
         assert_eq!(storefront["envFrom"][0]["secretRef"]["name"], "payments", "the team's patch reaches its child");
+        let is_storefront = |object: &&Value| label(object) == "Deployment/storefront";
+        let replicas = &built["project-shop"].iter().find(is_storefront).unwrap()["spec"]["replicas"];
+        assert_eq!(*replicas, if cluster == "prod" { 4 } else { 2 }, "prod patches the parent");
         // Only the next version of the package has a probe.
         assert_eq!(storefront.get("readinessProbe").is_some(), cluster == "nonprod");
         assert!(container(&built, "project-search", "query").get("readinessProbe").is_some());

@@ -4,6 +4,9 @@ crate::support::transcript::transcripts! {
     "tests/cases/hosts":
     cluster_builds,
     cluster_function,
+    cluster_lookups,
+    cluster_patches,
+    cluster_routes,
     kpt_ownership,
     kpt_package,
     kpt_selectors,

@@ -1,4 +1,5 @@
 //! A transcript holds input files, commands, and all that the commands print. `UPDATE=1` rewrites what they print.
+//! The commands can call the scripts in `tests/cases/bin`.
 
 use std::fs;
 
@@ -54,7 +55,7 @@ fn replay(case: &str) -> String {
     }
     let mut replayed = format!("{setup}{TRANSCRIPT}");
     for command in transcript.lines().filter_map(|line| line.strip_prefix("$ ")) {
-        let run = sandbox.run(command);
+        let run = sandbox.run(&format!("PATH=$REPO/tests/cases/bin:$PATH\n{command}"));
         let stderr: String = run.stderr.lines().map(|line| format!("{}\n", format!("! {line}").trim_end())).collect();
         let exit = if run.code == 0 { String::new() } else { format!("[exit {}]\n", run.code) };
         let printed = format!("{}{stderr}{exit}", run.stdout);

@@ -94,7 +94,13 @@ impl<'a, 'e> Input<'a, 'e> {
                 for visible in
                     lookups.objects.iter().filter(|other| other.cluster == cluster && is_of_kind(&other.value))
                 {
-                    let (value, state) = self.as_handed_out(&visible.value, visible.is_admitted, query);
+                    let (mut value, state) = self.as_handed_out(&visible.value, visible.is_admitted, query);
+                    if let (prefix, suffix) = &visible.affixes
+                        && !(prefix.is_empty() && suffix.is_empty())
+                    {
+                        let name = format!("{prefix}{}{suffix}", value["metadata"]["name"].text());
+                        value.map_at(&["metadata"]).insert("name", name);
+                    }
                     let state = visible.obstacle.clone().map_or(state, State::Unusable);
                     objects.push(Candidate { value, state, in_flux: Some(visible) });
                 }
@@ -120,7 +126,7 @@ impl<'a, 'e> Input<'a, 'e> {
         let mut renamed: HashMap<_, Vec<usize>> = HashMap::new();
         for (position, object) in objects.iter().enumerate() {
             if let Some(visible) = object.in_flux
-                && visible.written_name != visible.value["metadata"]["name"].text()
+                && visible.written_name != object.value["metadata"]["name"].text()
             {
                 for build in &visible.builds {
                     renamed.entry((*build, visible.written_name.as_str())).or_default().push(position);
@@ -185,16 +191,37 @@ impl<'a> View<'a, '_, '_> {
             objects.filter(|object| index::matches(&object.value, query, scope)).collect()
         };
         let found = matching_among(&kind.index.candidates(query, scope), query);
-        if let Some(name) = query.name
-            && !found.iter().any(|object| self.is_in_own_build(object))
-            && let Some(positions) = kind.renamed.get(&(self.placement.build, name))
-        {
-            let renamed = matching_among(positions, &Query { name: None, ..*query });
-            if !renamed.is_empty() {
-                return renamed;
-            }
+        let Some(positions) = query.name.and_then(|name| kind.renamed.get(&(self.placement.build, name))) else {
+            return found;
+        };
+        // As for kustomize, a name means first of all the object that gets the same prefix and suffix.
+        let renamed = matching_among(positions, &Query { name: None, ..*query });
+        let beside: Vec<&Candidate<'a>> = renamed.iter().copied().filter(|object| self.is_beside(object)).collect();
+        if !beside.is_empty() {
+            beside
+        } else if renamed.is_empty() || found.iter().any(|object| self.is_in_own_build(object)) {
+            found
+        } else {
+            renamed
         }
-        found
+    }
+
+    fn is_beside(&self, object: &Candidate<'_>) -> bool {
+        self.is_in_own_build(object)
+            && object.in_flux.is_some_and(|visible| visible.name_scope == self.placement.name_scope)
+    }
+
+    /// A parent beside this one keeps its name, since the prefix is still to come for the children of both.
+    fn hand_out(&self, object: &Candidate<'_>) -> Value {
+        let mut value = object.value.clone();
+        if let Some(Visible { affixes: (prefix, suffix), .. }) = object.in_flux
+            && !(prefix.is_empty() && suffix.is_empty())
+            && self.is_beside(object)
+        {
+            let name = object.value["metadata"]["name"].text();
+            value.map_at(&["metadata"]).insert("name", &name[prefix.len()..name.len() - suffix.len()]);
+        }
+        value
     }
 
     /// Chooses among objects that Flux Kustomizations give in different forms, and of which only one can be meant.
@@ -240,19 +267,15 @@ impl Cluster for View<'_, '_, '_> {
             None => meter::unmetered(|| kind.get_or_init(|| self.input.index_kind(cluster, query))),
         };
 
-        // Two parents of one name are two objects if kustomize gives their children different prefixes.
-        let are_rivals = |first: &&Candidate<'_>, second: &&Candidate<'_>| match (first.in_flux, second.in_flux) {
-            (Some(_), Some(_)) if query.name.is_some() => true,
-            (Some(one), Some(other)) => {
-                one.name_scope == other.name_scope && Identity::of(&first.value) == Identity::of(&second.value)
-            }
-            _ => false,
+        let are_rivals = |first: &&Candidate<'_>, second: &&Candidate<'_>| {
+            first.in_flux.is_some()
+                && (query.name.is_some() || Identity::of(&first.value) == Identity::of(&second.value))
         };
         let mut found = Vec::new();
         for rivals in self.matching(kind, query).chunk_by(are_rivals) {
             let object = if let [only] = rivals { only } else { self.choose(rivals)? };
             match &object.state {
-                State::Usable => found.push(object.value.clone()),
+                State::Usable => found.push(self.hand_out(object)),
                 State::Invalid => self.has_met_invalid_parent.store(true, Ordering::Relaxed),
                 State::Unusable(reason) => return Err(NoAnswer::Refused(reason.clone())),
             }

@@ -36,6 +36,8 @@ pub struct Visible {
     /// These two are as in a [`Placement`](crate::expand::Placement).
     pub cluster: Str,
     pub name_scope: Str,
+    /// For a parent, the prefix and the suffix that its children will get. A look-up from outside sees it with them.
+    pub affixes: (String, String),
     /// The object is a parent that another run has defaulted and validated.
     pub is_admitted: bool,
     /// Why its content cannot be known, if it cannot.

@@ -58,10 +58,12 @@ fn goes_up(layers: &[&str], from: &str, to: &str) -> bool {
     matches!((rank(from), rank(to)), (Some(from), Some(to)) if from < to)
 }
 
-/// Finds each two folders that depend on each other, directly or through their siblings.
+/// Finds each two folders that depend on each other, directly or through their siblings. In `app/project`, files count
+/// too.
 fn circles(graph: &Graph<'_>, files: &[SourceFile]) -> Vec<String> {
     let is_folder = |module: &&String| files.iter().any(|file| file.path.starts_with(&format!("{module}/")));
-    let folders: Vec<&String> = graph.keys().filter(is_folder).collect();
+    let folders: Vec<&String> =
+        graph.keys().filter(|module| is_folder(module) || module.starts_with("app/project/")).collect();
     let mut circles = Vec::new();
     for (position, a) in folders.iter().enumerate() {
         for b in &folders[position + 1..] {
@@ -140,6 +142,8 @@ fn a_circle_is_seen_also_when_it_leads_through_other_modules() {
         ["app/io and app/project form a circle, through app/io/a.rs, app/watchdog.rs, app/project/mod.rs"]
     );
     assert!(violations_in(&circle[1..]).is_empty());
+    let files = [("app/project/a.rs", "use super::b;"), ("app/project/b.rs", "use super::a;")];
+    assert_eq!(violations_in(&files).len(), 1);
 }
 
 #[test]

@@ -21,7 +21,7 @@ fn anchors(target: &Path) -> Vec<String> {
 #[test]
 fn every_link_leads_to_a_file_and_a_heading() {
     let link = Regex::new(r"\]\(([^)#:\s]*)(?:#([^)]+))?\)").unwrap();
-    let pages = Sandbox::new().ok("cd $REPO && find README.md bench docs kustomization-examples -name '*.md'");
+    let pages = Sandbox::new().ok("cd $REPO && find *.md bench docs kustomization-examples -name '*.md'");
     let mut broken = Vec::new();
     for name in pages.lines() {
         let page = repository(name);

@@ -12,3 +12,12 @@ spec:
   prune: true
   dependsOn:
     - name: infrastructure
+  # The shop has settings of its own for this cluster.
+  patches:
+    - target:
+        kind: Kustomization
+        name: project-shop
+      patch: |
+        - op: add
+          path: /spec/components
+          value: [prod]

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use super::aim;
+use super::context::Context;
 use super::repository::Repository;
 use super::view::View;
 use crate::app::io::tree::Mode;
@@ -39,21 +41,31 @@ pub struct Build {
 
 impl Build {
     /// `stand_ins` take the place of the files of `view` at the same paths.
-    pub fn read(flux: &FluxKustomization, repository: &Repository, view: &Arc<View>, stand_ins: &Files) -> Build {
+    pub fn read(context: Context<'_>, flux: &FluxKustomization, view: &Arc<View>, stand_ins: &Files) -> Build {
         static NEXT_ID: AtomicUsize = AtomicUsize::new(0);
-        let source = Source { flux, repository, view, stand_ins };
+        let source = Source { flux, repository: context.repository, view, stand_ins };
         let folder = flux.folder();
         let (own_fields, plan) = source
             .read(&folder)
             .unwrap_or_else(|error| (Value::Null, Plan { diagnostics: error.into(), ..Plan::default() }));
-        let resources = plan.resources.iter().enumerate();
+        let mut routes = Vec::with_capacity(plan.resources.len());
+        for (position, object) in plan.resources.iter().map(|resource| &resource.object).enumerate() {
+            routes.push(match context.definitions.definition_of(object) {
+                Some(definition) if context.is_build_time_parent(object) => {
+                    plan.route_through(position, &object.value, |step| {
+                        aim::is_meant_for(step, &object.value, definition)
+                    })
+                }
+                _ => plan.route(position, &object.value),
+            });
+        }
         Build {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             kustomization: flux.clone(),
             view: view.clone(),
             folder,
             own_fields,
-            routes: resources.map(|(position, resource)| plan.route(position, &resource.object.value)).collect(),
+            routes,
             plan,
             replaced_folders: Vec::new(),
             replaced_inputs: Vec::new(),

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use super::aim;
 use super::build::Build;
 use super::children::{all_children, children_at};
 use super::context::Context;
@@ -11,7 +12,8 @@ use super::reduced_build::Member;
 use super::rounds::Settled;
 use crate::api::action;
 use crate::app::io::files::has_manifest_extension;
-use crate::app::project::kustomization::Action;
+use crate::app::project::kustomization::{Action, Step};
+use crate::data::value::FieldPath;
 use crate::diagnostic::{Diagnostic, Diagnostics, Site};
 use crate::expand::definition::{Draft, is_definition};
 use crate::expand::{Session, conflict, has_settings, is_same_config, is_support};
@@ -24,6 +26,7 @@ pub fn all(context: Context<'_>, Settled { graph, session, findings, sources, ..
         graph.builds().map(|build| Probe::new(context, build, findings.of_build(build.id))).collect();
     for probe in &probes {
         aimed_at_nested_parents(probe, &mut diagnostics);
+        diagnostics.extend(aimed_at_both(probe));
         diagnostics.extend(renamed_actions(probe));
         for (_, object) in probe.build.plan.written() {
             diagnostics.extend(misplaced_support(probe.build, object, session));
@@ -81,6 +84,30 @@ fn aimed_at_nested_parents(probe: &Probe<'_>, diagnostics: &mut Diagnostics) {
     }
 }
 
+/// Flux will run a patch again on the hydrated files, where a target with no kind may find the children.
+fn aimed_at_both(probe: &Probe<'_>) -> Vec<Diagnostic> {
+    let build = probe.build;
+    let mut warnings = BTreeMap::new();
+    for (position, children) in all_children(probe.outcomes) {
+        for &number in &build.routes[position].edited_by {
+            let step = &build.plan.steps[number];
+            let is_metadata = |field: &FieldPath| field.below(&FieldPath::of(&["metadata"])).is_some();
+            if warnings.contains_key(&number) || aim::fields_written_by_any_kind(step).iter().all(is_metadata) {
+                continue;
+            }
+            let is_reached = |child: &&Object| build.plan.route(position, &child.value).edited_by.contains(&number);
+            if let Some(child) = children.objects().iter().find(is_reached) {
+                let parent = build.object(position);
+                let message = format!("this changes it, and may then change its child {} too", child.identity());
+                let mut warning = Diagnostic::warning(message).about(parent).hint("give the target a `kind`");
+                warning.site = step.site.clone();
+                warnings.insert(number, warning);
+            }
+        }
+    }
+    warnings.into_values().collect()
+}
+
 /// An Action's Job reads the names of its objects from a file, where kustomize would not mend them.
 fn renamed_actions(probe: &Probe<'_>) -> Vec<Diagnostic> {
     let build = probe.build;
@@ -90,9 +117,8 @@ fn renamed_actions(probe: &Probe<'_>) -> Vec<Diagnostic> {
             let parent = build.object(position);
             let message = "a `namePrefix` or `nameSuffix` would rename the Action's objects after its expansion";
             let mut error = Diagnostic::error(message).about(parent).at(Site::name_of(parent));
-            let is_its_affix = |step: &&crate::app::project::kustomization::Step| {
-                matches!(step.action, Action::Affixes { .. }) && step.reach.contains(&position)
-            };
+            let is_its_affix =
+                |step: &&Step| matches!(step.action, Action::Affixes { .. }) && step.reach.contains(&position);
             if let Some(site) = build.plan.steps.iter().find(is_its_affix).and_then(|step| step.site.clone()) {
                 error = error.also("given here", site);
             }
@@ -120,7 +146,7 @@ fn children_left_behind(probe: &Probe<'_>, parents: &BTreeMap<usize, &Object>) -
                 child.name(),
                 built.namespace()
             );
-            let site = Site::field(parent, crate::data::value::FieldPath::of(&["metadata", "namespace"]));
+            let site = Site::field(parent, FieldPath::of(&["metadata", "namespace"]));
             let error = Diagnostic::error(message).about(parent).at(site);
             return Err(
                 error.hint("set the namespace with the `namespace` field, or let the patch move the children too")

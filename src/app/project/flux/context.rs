@@ -1,5 +1,6 @@
 //! What every step of one hydration works with.
 
+use super::kept;
 use super::repository::Repository;
 use crate::app::project::kustomize::Kustomize;
 use crate::expand::{Session, is_support};
@@ -19,7 +20,10 @@ pub struct Context<'a> {
 impl Context<'_> {
     /// Whether an object is of a defined kind, which may be a live one.
     pub fn is_parent(&self, object: &Object) -> bool {
-        self.expands && self.definitions.definition_of(object).is_some() && !is_support(object)
+        self.expands
+            && self.definitions.definition_of(object).is_some()
+            && !is_support(object)
+            && !kept::is_marked(object)
     }
 
     /// Whether an object is a parent that is to give way to its children here.

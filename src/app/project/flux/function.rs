@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use super::build::Build;
 use super::context::Context;
 use super::graph::Graph;
+use super::kept;
 use crate::app::project::file::{File, Files};
 use crate::app::project::kustomization::{Action, Listed, Patch, Step};
 use crate::app::project::kustomize::{self, EditedTop};
@@ -20,7 +21,6 @@ use crate::diagnostic::{Diagnostic, Diagnostics, Site};
 use crate::expand::{Settings, Visible, prepare};
 use crate::host::flux::{prefix_of, sops};
 use crate::host::render::{Project, Unit, to_stream};
-use crate::k8s::annotations::LOCAL_CONFIG;
 
 const OUTPUT_FILE: &str = "krm-expand.hydrated.yaml";
 const NOTE: &str = "# krm-expand built this folder, since it names a function, which Flux cannot run.";
@@ -67,7 +67,7 @@ impl<'a> FunctionBuilds<'a> {
         }
 
         let replaced_inputs = written.files().cloned().collect();
-        let mut build = Build::read(&written.kustomization, self.context.repository, &written.view, &stand_ins);
+        let mut build = Build::read(self.context, &written.kustomization, &written.view, &stand_ins);
         if diagnostics.has_errors() {
             // These objects are the function's to expand, so their errors would only mislead.
             (build.plan, build.routes) = Default::default();
@@ -151,7 +151,7 @@ pub fn parents(graph: &Graph) -> Vec<Visible> {
     let mut parents = Vec::new();
     for (number, node) in graph.nodes.iter().enumerate() {
         let spec = node.flux().spec();
-        let name_scope = format!("{} {} {}", node.cluster, spec["namePrefix"].text(), spec["nameSuffix"].text());
+        let affixes = (spec["namePrefix"].text().to_owned(), spec["nameSuffix"].text().to_owned());
         for call in node.build.function_units.iter().flat_map(|unit| &unit.calls) {
             for object in call.objects().filter(|object| call.expands_kind_of(object)) {
                 parents.extend(call.definition_of(object).map(|definition| Visible {
@@ -159,7 +159,8 @@ pub fn parents(graph: &Graph) -> Vec<Visible> {
                     written_name: object.name().into(),
                     builds: vec![number],
                     cluster: node.cluster.clone(),
-                    name_scope: name_scope.trim_end().into(),
+                    name_scope: format!("{} {affixes:?}", node.cluster).into(),
+                    affixes: affixes.clone(),
                     is_admitted: true,
                     obstacle: None,
                 }));
@@ -270,11 +271,11 @@ fn patches_for_parents(
 }
 
 fn placeholder(patch: &Value) -> Value {
-    let mut metadata = literal!({"name": patch["metadata"]["name"], "annotations": {LOCAL_CONFIG: "true"}});
+    let mut metadata = literal!({"name": patch["metadata"]["name"]});
     if let Some(namespace) = patch["metadata"].get("namespace") {
         metadata.make_map().insert("namespace", namespace.clone());
     }
-    literal!({"apiVersion": patch["apiVersion"], "kind": patch["kind"], "metadata": metadata})
+    kept::marked(&literal!({"apiVersion": patch["apiVersion"], "kind": patch["kind"], "metadata": metadata}))
 }
 
 /// Returns what would break if the folders of `layers` were replaced by their output.

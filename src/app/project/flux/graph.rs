@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::build::Build;
 use super::reduced_build::Member;
+use crate::app::project::kustomization::Route;
 use crate::data::value::Str;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::host::flux::{FluxKustomization, Variables};
@@ -38,6 +39,16 @@ pub struct Node {
 impl Node {
     pub fn flux(&self) -> &FluxKustomization {
         &self.build.kustomization
+    }
+
+    /// Two objects of one name are the same to a cluster only if their routes agree in this.
+    pub fn name_scope(&self, route: &Route) -> Str {
+        let (prefix, suffix) = route.whole_affixes();
+        if route.affixes.is_empty() {
+            self.cluster.clone()
+        } else {
+            format!("{} {prefix} {suffix}", self.cluster).into()
+        }
     }
 }
 

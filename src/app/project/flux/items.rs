@@ -7,8 +7,8 @@ use super::build::{Build, PLACEHOLDER_NAMESPACE};
 use super::children::{Children, Outcome};
 use super::context::Context;
 use super::graph::Node;
-use super::patched;
 use super::probe::Probe;
+use super::{kept, patched};
 use crate::app::project::kustomization::{Action, Route};
 use crate::data::value::Value;
 use crate::diagnostic::{Diagnostic, Diagnostics, Site};
@@ -121,7 +121,7 @@ impl Items {
         is_asked: bool,
     ) -> Item {
         let (context, written) = (probe.context, probe.build.object(position));
-        if !context.expands || is_support(written) {
+        if !context.expands || is_support(written) || kept::is_marked(written) {
             return Item::new(written.clone(), Origin::LeftAlone);
         }
         let mut item = Item::listed(written.clone());
@@ -186,10 +186,7 @@ fn set_namespace_as_written(value: &mut Value, written: &Object) {
 
 /// Says where an item will end up. `namespace` is the one that kustomize gives it.
 fn place(context: Context<'_>, item: &mut Item, node: &Node, number: usize, route: &Route, namespace: &str) {
-    let name_scope = match route.whole_affixes() {
-        _ if route.affixes.is_empty() => node.cluster.clone(),
-        (prefix, suffix) => format!("{} {prefix} {suffix}", node.cluster).into(),
-    };
+    let name_scope = node.name_scope(route);
     item.placement = Placement { name_scope, cluster: node.cluster.clone(), build: number, ..item.placement.clone() };
 
     let object = &item.object;

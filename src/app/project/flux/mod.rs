@@ -11,6 +11,7 @@
 //!    copy. `checks` and `unhydrated` look for mistakes, and the result is a `cluster`.
 //! 6. `applied` works out what Flux will apply from the hydrated files.
 
+mod aim;
 mod applied;
 mod build;
 mod checks;
@@ -22,6 +23,7 @@ mod discovery;
 mod function;
 mod graph;
 mod items;
+mod kept;
 mod patched;
 mod probe;
 mod reduced_build;

@@ -15,7 +15,7 @@ use crate::k8s::{Object, PatchedField, is_local_config};
 
 /// Whether a route may do more to an object than the reader can tell, apart from what all objects get alike.
 pub fn needs_kustomize(route: &Route) -> bool {
-    !route.edited_by.is_empty() || route.has_namespace_plugin
+    !route.edited_by.is_empty() || route.has_namespace_plugin || route.has_own_field_specs
 }
 
 /// Returns the resources at `positions` after their patches. One that a patch deletes is left out. Those for which
@@ -34,7 +34,9 @@ pub fn ask(
         }
         Object::made(value)
     };
-    let answers = probe.ask(&members, &as_given, false, false)?;
+    // Such a field may hold the name of any other object.
+    let needs_all = positions.iter().any(|position| build.routes[*position].has_own_field_specs);
+    let answers = probe.ask(&members, &as_given, needs_all, false)?;
     let decorated: Vec<Member> = members.into_iter().filter(|member| probe.route(*member).is_decorated).collect();
     let baselines: BTreeMap<Option<Member>, Value> = probe.only_decorated(&decorated)?.into_iter().collect();
 
@@ -122,7 +124,7 @@ fn blame(plan: &Plan, route: &Route, written: &Value, patched: &Value) -> Vec<Pa
         for step in route.edited_by.iter().map(|number| &plan.steps[*number]) {
             candidates.extend(mentions(step, &field, patched.at(&field)));
         }
-        // The last one that gives the very value wins, or else the last one that touches the field.
+        // The last one that is sure to give the very value wins, or else the last one that touches the field.
         if let Some((_, Site::Field { object, field: in_patch, .. })) =
             candidates.into_iter().max_by_key(|(fits, _)| *fits)
         {
@@ -132,8 +134,8 @@ fn blame(plan: &Plan, route: &Route, written: &Value, patched: &Value) -> Vec<Pa
     fields
 }
 
-/// Returns each place at which a step may set a field, and whether it is seen to give `value`.
-fn mentions(step: &Step, field: &FieldPath, value: Option<&Value>) -> Vec<(bool, Site)> {
+/// Returns each place at which a step may set a field, with whether it is seen to give `value` and is sure to apply.
+fn mentions(step: &Step, field: &FieldPath, value: Option<&Value>) -> Vec<((bool, bool), Site)> {
     let overlaps = |other: &FieldPath| field.below(other).is_some() || other.below(field).is_some();
     let mut places = Vec::new();
     match &step.action {
@@ -141,13 +143,13 @@ fn mentions(step: &Step, field: &FieldPath, value: Option<&Value>) -> Vec<(bool,
             for (document, in_patch, given) in patch.mentions(field) {
                 let site =
                     if patch.body.file.is_some() { Some(Site::field(document, in_patch)) } else { step.site.clone() };
-                places.extend(site.map(|site| (given == value, site)));
+                places.extend(site.map(|site| ((given == value, !patch.target.has_selector), site)));
             }
         }
         Action::Replacement(replacement) if replacement.targets.iter().flat_map(|(_, fields)| fields).any(overlaps) => {
-            places.extend(step.site.clone().map(|site| (true, site)));
+            places.extend(step.site.clone().map(|site| ((true, true), site)));
         }
-        Action::Unknown => places.extend(step.site.clone().map(|site| (false, site))),
+        Action::Unknown => places.extend(step.site.clone().map(|site| ((false, false), site))),
         _ => {}
     }
     places

@@ -128,6 +128,7 @@ impl<'a> Probe<'a> {
                 // Two objects may have one name until a patch tells them apart.
                 let mut value = self.object(*member).value.clone();
                 value.map_at(&["metadata"]).insert("name", format!("object-{}", member.position));
+                reduced.plain_kinds.push(value["kind"].clone());
                 reduced.add(*member, &Object::made(value));
             }
             answers.extend(self.run(&reduced)?);

@@ -71,6 +71,8 @@ pub struct ReducedBuild {
     /// The numbers of the steps that are kept, besides those that treat all objects alike.
     pub steps: BTreeSet<usize>,
     pub keeps_remote_bases: bool,
+    /// These kinds lose the field specs that are given for them, and so get only what all objects get.
+    pub plain_kinds: Vec<Value>,
 }
 
 impl ReducedBuild {
@@ -101,6 +103,7 @@ impl ReducedBuild {
 
     fn keeps(&self, number: usize, step: &Step) -> bool {
         match &step.action {
+            _ if step.named_kinds.iter().any(|kind| self.plain_kinds.contains(kind)) => false,
             Action::Generate(position) => self.contains(Member::resource(*position)),
             Action::Namespace(_) | Action::NamespacePlugin(_) | Action::Affixes { .. } => true,
             Action::Decoration | Action::Images | Action::Configuration => true,
@@ -133,6 +136,17 @@ impl ReducedBuild {
                 fields
             });
         }
+        for (_, step) in plan.steps.iter().enumerate().filter(|(number, step)| !self.keeps(*number, step)) {
+            match (&step.action, layers.get_mut(&step.layer)) {
+                (Action::Configuration, Some(fields)) => remove_fields(fields, &["configurations", "crds", "openapi"]),
+                (Action::Decoration, Some(fields)) if step.listing.is_none() => {
+                    if let Some(Value::List(labels)) = fields.get_mut("labels") {
+                        Arc::make_mut(labels).iter_mut().for_each(|entry| remove_fields(entry, &["fields"]));
+                    }
+                }
+                _ => {}
+            }
+        }
         layers
     }
 
@@ -155,6 +169,10 @@ impl ReducedBuild {
         scratch.needs_builtin_openapi = merges && !scratch.has_remote_part && !plan.sets_openapi();
         Ok(scratch)
     }
+}
+
+fn remove_fields(map: &mut Value, keys: &[&str]) {
+    map.make_map().entries_mut().retain(|(key, _)| !keys.contains(&key.as_str()));
 }
 
 struct Writer<'a> {

@@ -15,7 +15,7 @@ use crate::app::project::kustomization::{Action, Route};
 use crate::app::project::progress;
 use crate::data::value::{Str, Value};
 use crate::diagnostic::{Diagnostic, Diagnostics};
-use crate::expand::{Lookups, Question, Visible};
+use crate::expand::{Lookups, Origin, Question, Visible};
 use crate::host::flux::{post_build, sops};
 use crate::k8s::{Identity, Object, group_of, is_local_config};
 
@@ -84,6 +84,7 @@ fn find(probe: &Probe<'_>, node: &Node, wanted: &Wanted, children: Vec<Member>) 
         found.push(Visible {
             written_name: member.map_or(&object, |member| probe.object(member)).name().into(),
             obstacle: member.and_then(|member| obstacle(probe, member, &object.identity())),
+            name_scope: member.map_or(node.cluster.clone(), |member| node.name_scope(&probe.route(member))),
             value: object.value,
             cluster: node.cluster.clone(),
             ..Visible::default()
@@ -133,17 +134,17 @@ pub fn lookups(
         return Lookups::default();
     }
     let mut all: Vec<Visible> = others.into_iter().filter(|other| wanted.has_kind_of(&other.value).is_some()).collect();
-    for item in items.items.iter().filter(|item| wanted.has_kind_of(&item.object.value).is_some()) {
-        if context.is_build_time_parent(&item.object) && !item.placement.is_deleted {
-            let placement = &item.placement;
-            let (cluster, name_scope) = (placement.cluster.clone(), placement.name_scope.clone());
-            let (value, written_name) = (item.object.value.clone(), item.object.name().into());
+    for (item, source) in items.items.iter().zip(&items.sources) {
+        let is_expanded = item.origin != Origin::LeftAlone && !item.placement.is_deleted;
+        if is_expanded && wanted.has_kind_of(&item.object.value).is_some() && context.is_build_time_parent(&item.object)
+        {
             all.push(Visible {
-                value,
-                written_name,
-                builds: vec![placement.build],
-                cluster,
-                name_scope,
+                value: item.object.value.clone(),
+                written_name: item.object.name().into(),
+                builds: vec![source.node],
+                cluster: item.placement.cluster.clone(),
+                name_scope: item.placement.name_scope.clone(),
+                affixes: graph.nodes[source.node].build.routes[source.position].whole_affixes(),
                 ..Visible::default()
             });
         }
@@ -154,10 +155,33 @@ pub fn lookups(
     for (number, result) in results.into_iter().enumerate() {
         match result {
             Ok(found) => all.extend(found.into_iter().map(|visible| Visible { builds: vec![number], ..visible })),
-            Err(error) => items.diagnostics.push(error),
+            Err(error) => {
+                items.diagnostics.push(error);
+                all.extend(unknowable(&graph.nodes[number], &wanted));
+            }
         }
     }
     Lookups::new(wanted.0.into_keys().collect(), merge_copies(all))
+}
+
+/// Stands in for the objects of a build that fails, so that a look-up does not report them as missing.
+fn unknowable(node: &Node, wanted: &Wanted) -> Vec<Visible> {
+    let mut objects = Vec::new();
+    for (position, route) in node.build.routes.iter().enumerate() {
+        let object = node.build.object(position);
+        if wanted.may_be(&object.value, route) {
+            let obstacle = Some(format!("{} cannot be known, since {} does not build", object.identity(), node.flux()));
+            let (value, cluster) = (in_namespace_of(route, &object.value), node.cluster.clone());
+            objects.push(Visible {
+                value,
+                written_name: object.name().into(),
+                cluster,
+                obstacle,
+                ..Visible::default()
+            });
+        }
+    }
+    objects
 }
 
 /// An object that several builds give in one form counts once.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::context::Context;
 use super::graph::Graph;
+use super::kept;
 use super::repository::Repository;
 use super::rounds::{self, Expansion};
 use super::split::{self, Copies};
@@ -74,11 +75,8 @@ fn replacements_of(graph: &Graph, expansion: &Expansion) -> Replacements {
             Disposition::Expanded { kept_as } => kept_as,
             Disposition::Consumed(_) => None,
         };
-        let mut text = String::new();
-        if kept_as.is_some() {
-            text.push_str(yaml::SEPARATOR);
-            graph.nodes[source.node].build.object(source.position).write_as_local_config(Layout::Document, &mut text);
-        }
+        let parent = kept_as.map(|_| kept::marked(&graph.nodes[source.node].build.object(source.position).value));
+        let text = yaml::emit_all(parent.into_iter(), Layout::Document);
         replacements.insert((source.node, source.position), Replacement { text, children: children.clone() });
     }
     replacements
@@ -159,8 +157,11 @@ fn verify(
         }
         if after.build.has_errors() || plan.steps.len() != node.build.plan.steps.len() {
             let is_copied = uses.iter().any(|this| this.node == number && conflicts.contains_key(&this.file.path));
-            let reason =
-                if is_copied { "its source would lack the copies" } else { "it would not build beside the copies" };
+            let reason = if is_copied {
+                "its source would lack the copies in `krm-expand.routes`, by its ignore or copy rules"
+            } else {
+                "it would not build beside the copies"
+            };
             return Err(cannot_split(graph, number, reason));
         }
     }

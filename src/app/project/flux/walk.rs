@@ -80,8 +80,7 @@ impl<'a> Walker<'a> {
         if let Some(build) = lock().get(&key) {
             return build.clone();
         }
-        let build =
-            self.function_builds.replace(Build::read(kustomization, self.context.repository, view, &Files::new()));
+        let build = self.function_builds.replace(Build::read(self.context, kustomization, view, &Files::new()));
         lock().entry(key).or_insert(Arc::new(build)).clone()
     }
 }
@@ -284,7 +283,7 @@ impl<'w> Walk<'w, '_> {
                 Resolution::Foreign => {
                     let namesake = sources.url_of(&source).and_then(|url| by_url[&home].get(url));
                     if let Some(Resolution::Ours(view)) = namesake.map(|namesake| sources.resolve(namesake)) {
-                        self.graph.same_url.push(Build::read(&kustomization, context.repository, &view, &Files::new()));
+                        self.graph.same_url.push(Build::read(context, &kustomization, &view, &Files::new()));
                     }
                     self.graph.not_followed.push(kustomization);
                     continue;

@@ -102,6 +102,22 @@ impl Patch {
         self.is_encrypted() && self.body.documents().iter().any(is_hidden)
     }
 
+    /// Returns the path of each operation, or the fields of a strategic merge down to their second level.
+    pub fn written_fields(&self) -> Vec<FieldPath> {
+        let mut fields = Vec::new();
+        for document in self.body.documents() {
+            fields.extend(document.value.items().iter().map(|operation| pointer_to_path(operation["path"].text())));
+            for (key, value) in document.value.entries() {
+                if matches!(key.as_str(), "apiVersion" | "kind" | "metadata" | "$patch") {
+                    continue;
+                }
+                fields.push(FieldPath::of(&[key]));
+                fields.extend(value.entries().iter().map(|(inner, _)| FieldPath::of(&[key, inner])));
+            }
+        }
+        fields
+    }
+
     pub fn renaming(&self) -> Renaming {
         let mut renaming = Renaming::default();
         for document in self.body.documents() {

@@ -80,6 +80,8 @@ pub struct Step {
     pub listing: Option<(&'static str, usize, Value)>,
     /// The files that the step reads.
     pub inputs: Vec<Input>,
+    /// The kinds that its field specs name, if it is a configuration or gives labels, annotations or images.
+    pub named_kinds: Vec<Value>,
     pub site: Option<Site>,
 }
 

@@ -135,6 +135,7 @@ impl Reader<'_> {
                 action: Action::Unknown,
                 listing: None,
                 inputs: Vec::new(),
+                named_kinds: Vec::new(),
                 site,
             });
         }

@@ -21,6 +21,8 @@ pub struct Route {
     pub is_decorated: bool,
     /// A built-in plugin may set its namespace.
     pub has_namespace_plugin: bool,
+    /// The build tells kustomize of fields of the object's own kind that hold names, images, labels and the like.
+    pub has_own_field_specs: bool,
     /// A patch whose very target is encrypted may be aimed at it.
     pub meets_illegible_patch: bool,
     identities: Identities,
@@ -91,10 +93,19 @@ impl Identities {
 impl Plan {
     /// Returns the route of the resource at `position`, or of a child that takes its place.
     pub fn route(&self, position: usize, object: &Value) -> Route {
+        self.route_through(position, object, |_| true)
+    }
+
+    /// Works like [`Plan::route`], but passes over the steps that are not meant for the object.
+    pub fn route_through(&self, position: usize, object: &Value, is_meant: impl Fn(&Step) -> bool) -> Route {
         let mut route = Route::default();
         for (number, step) in self.steps.iter().enumerate() {
-            if step.reach.contains(&position) {
+            let reaches = step.reach.contains(&position);
+            if reaches && is_meant(step) {
                 route.pass(number, step, object);
+            }
+            if (reaches || matches!(step.action, Action::Configuration)) && step.named_kinds.contains(&object["kind"]) {
+                route.has_own_field_specs = true;
             }
         }
         route
@@ -121,6 +132,7 @@ impl Plan {
     pub fn leaves_alone(&self, object: &Object, route: &Route) -> bool {
         route.edited_by.is_empty()
             && !route.is_decorated
+            && !route.has_own_field_specs
             && is_read_as_written(object)
             && !self.may_mend_references_in(&object.value)
     }

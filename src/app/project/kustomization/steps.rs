@@ -66,14 +66,20 @@ impl LayerSteps<'_> {
     fn add(&mut self, action: Action, listing: Option<(Slot, Value)>, inputs: Vec<Input>, site: Option<Site>) {
         let plan = self.inputs.plan();
         let listing = listing.map(|((field, index), item)| (field, index, item));
-        plan.steps.push(Step {
-            layer: self.layer,
-            reach: self.first..plan.resources.len(),
-            action,
-            listing,
-            inputs,
-            site,
-        });
+        let mut named_kinds = Vec::new();
+        match (&action, &listing) {
+            (Action::Decoration, Some((_, _, config))) => add_kinds(&config["fieldSpecs"], &mut named_kinds),
+            (Action::Decoration, None) => add_kinds(&plan.layers[self.layer].fields["labels"], &mut named_kinds),
+            (Action::Configuration, _) => {
+                for input in &inputs {
+                    let body = Body::of_file(input.file.clone());
+                    body.documents().iter().for_each(|document| add_kinds(&document.value, &mut named_kinds));
+                }
+            }
+            _ => {}
+        }
+        let reach = self.first..plan.resources.len();
+        plan.steps.push(Step { layer: self.layer, reach, action, listing, inputs, named_kinds, site });
     }
 
     fn input(&mut self, place: &Place<'_>) -> Option<Input> {
@@ -345,6 +351,16 @@ impl LayerSteps<'_> {
             _ => Action::Unknown,
         };
         self.add(action, Some((slot, value.clone())), inputs, place.site());
+    }
+}
+
+/// Adds the kind of each field spec in a value.
+fn add_kinds(value: &Value, kinds: &mut Vec<Value>) {
+    if value.get("path").is_some() {
+        kinds.extend(value.get("kind").cloned());
+    }
+    for inner in value.items().iter().chain(value.entries().iter().map(|(_, inner)| inner)) {
+        add_kinds(inner, kinds);
     }
 }
 

@@ -13,6 +13,8 @@ pub struct Target {
     kind: Pattern,
     name: Pattern,
     namespace: Pattern,
+    /// It selects by labels or annotations too, and so may pass over an object that it seems to take.
+    pub has_selector: bool,
 }
 
 #[derive(Clone, Default)]
@@ -74,7 +76,8 @@ impl Target {
     fn with(selector: &Value, pattern: fn(&str) -> Pattern) -> Target {
         let [group, version, kind, name, namespace] =
             ["group", "version", "kind", "name", "namespace"].map(|key| pattern(selector[key].text()));
-        Target { group, version, kind, name, namespace }
+        let has_selector = selector.get("labelSelector").or(selector.get("annotationSelector")).is_some();
+        Target { group, version, kind, name, namespace, has_selector }
     }
 
     /// A strategic merge patch with no `target` is aimed at the object that it names, and so is a generator that merges.
@@ -92,6 +95,7 @@ impl Target {
             kind: Pattern::exact(kind),
             name: Pattern::exact(object["metadata"]["name"].text()),
             namespace: Pattern::exact(namespace),
+            has_selector: false,
         }
     }
 

@@ -1,0 +1,6 @@
+apiVersion: platform.example.com/v1
+kind: WebService
+metadata:
+  name: storefront
+spec:
+  replicas: 4
