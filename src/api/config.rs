@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::data::value::{Map, Value};
-use crate::diagnostic::Diagnostics;
+use super::deletions::AllowedDeletion;
+use crate::data::value::{FieldPath, Map, Value};
+use crate::diagnostic::{Diagnostics, FieldError};
 use crate::k8s::Object;
 use crate::lang::validate::{Envelope, parse_typed};
 
@@ -45,6 +46,8 @@ pub struct Config {
     pub expand_live: bool,
     /// What `--cluster` needs to know of a Flux repository.
     pub flux: Flux,
+    /// Objects that the guards let Flux delete, as `Kind[.group]/[namespace/]name`. A `*` stands for any text.
+    pub allow_deletions: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -52,6 +55,8 @@ pub struct Config {
 pub struct Flux {
     /// Further Flux sources that hold this repository. The Kustomizations that read them are followed too.
     pub sources: Vec<FluxSource>,
+    /// Further folders that Flux builds, as under a ResourceSet, from the top of the repository. A `*` stands for any name.
+    pub paths: Vec<String>,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -152,7 +157,16 @@ impl Default for Limits {
 impl Config {
     pub fn parse(object: &Object, diagnostics: &mut Diagnostics) -> Config {
         match parse_typed::<Envelope<Config>>(&object.value) {
-            Ok(envelope) => envelope.spec.unwrap_or_default(),
+            Ok(envelope) => {
+                let config: Config = envelope.spec.unwrap_or_default();
+                for (index, entry) in config.allow_deletions.iter().enumerate() {
+                    if let Err(reason) = AllowedDeletion::parse(entry) {
+                        let field = FieldPath::of(&["spec", "allowDeletions"]).index(index);
+                        diagnostics.push(FieldError::new(field, reason).in_object(object));
+                    }
+                }
+                config
+            }
             Err(problems) => {
                 diagnostics.add_problems(problems, object);
                 Config::default()

@@ -6,5 +6,6 @@ pub mod action;
 pub mod config;
 pub mod declared;
 pub mod definition;
+pub mod deletions;
 pub mod kinds;
 pub mod library;

@@ -3,4 +3,5 @@
 pub mod encoding;
 pub mod file_path;
 pub mod value;
+pub mod wildcard;
 pub mod yaml;

@@ -27,15 +27,16 @@ pub fn is_same_config(first: &Object, second: &Object) -> bool {
     }
     match (folder_of(first), folder_of(second)) {
         (Some(first_folder), Some(second_folder)) if !first.value["spec"]["paths"].items().is_empty() => {
-            // One of the two may be named by a relative path, and the other by an absolute one.
-            first_folder.ends_with(&second_folder) || second_folder.ends_with(&first_folder)
+            first_folder == second_folder
         }
         _ => true,
     }
 }
 
 fn folder_of(config: &Object) -> Option<PathBuf> {
-    Some(crate::data::file_path::tidy(file_of(config)?.parent()?))
+    // One config may be named by a relative path, and the other by an absolute one.
+    let file = file_of(config)?;
+    Some(crate::data::file_path::tidy(std::path::absolute(&file).unwrap_or(file).parent()?))
 }
 
 /// Returns the config from the command line, the function's config, or the one among the items.

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::dispose::{Disposition, Reason};
+use crate::data::encoding::on_one_line;
 use crate::diagnostic::counted;
 use crate::engine::Skip;
 use crate::k8s::{Identity, Object};
@@ -31,6 +32,7 @@ pub enum SkipReason {
     IgnoredByGit,
     CiConfiguration,
     Cache,
+    OddName,
 }
 
 impl SkipReason {
@@ -47,6 +49,7 @@ impl SkipReason {
             SkipReason::AlreadyRead => "it was read already under another name",
             SkipReason::IgnoredByGit => "git ignores it",
             SkipReason::CiConfiguration => "it is CI configuration",
+            SkipReason::OddName => "an artifact cannot hold a file of that name",
             SkipReason::Cache => "it is a cache of kustomize's output",
         }
     }
@@ -64,6 +67,8 @@ pub struct ChildAccount {
     /// How many fields wait for a cluster, so that their children were not made.
     pub waiting: usize,
     pub skipped: Vec<Arc<Skip>>,
+    /// What each look-up asked for, and how many objects it found.
+    pub lookups: Vec<(String, usize)>,
 }
 
 #[derive(Clone, Debug)]
@@ -124,6 +129,9 @@ impl Ledger {
                 }
                 writeln!(out)?;
             }
+        }
+        for (wanted, found) in &entry.children.lookups {
+            writeln!(out, "  looked up {} for {identity}, and found {found}", on_one_line(wanted))?;
         }
         for skip in &entry.children.skipped {
             writeln!(out, "  skipped the resource `{}` of {identity}: {}", skip.id, skip.reason)?;

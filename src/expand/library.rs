@@ -4,7 +4,8 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::config_choice::is_same_config;
-use super::{Files, Item, Origin, file_of, has_settings, is_support};
+use super::roles::check_own_kind;
+use super::{Files, HostPolicy, Item, Origin, file_of, has_settings, is_support};
 use crate::api::config::Config;
 use crate::api::library::is_library;
 use crate::data::value::FieldPath;
@@ -105,7 +106,7 @@ impl DefinitionSources {
         visible
     }
 
-    /// Reports parents and configs that sit among the definitions, where they have no effect.
+    /// Reports the parents, the configs and the misspelt kinds among the definitions, where they have no effect.
     pub fn report_unused(
         &self,
         items: &[Item],
@@ -114,6 +115,7 @@ impl DefinitionSources {
         diagnostics: &mut Diagnostics,
     ) {
         for object in &self.objects {
+            diagnostics.extend(check_own_kind(object).map(|problem| problem.in_object(object)));
             if has_settings(object) && !config_object.is_some_and(|chosen| is_same_config(chosen, object)) {
                 let error = Diagnostic::error("is among the definitions, where a config is not read");
                 diagnostics.push(error.about(object).at(Site::name_of(object)).hint("move it out of that folder"));
@@ -136,7 +138,7 @@ impl DefinitionSources {
 pub fn configured_paths(
     config_object: &Object,
     config: &Config,
-    directory: &Path,
+    (directory, policy): (&Path, HostPolicy),
     files: &dyn Files,
     diagnostics: &mut Diagnostics,
 ) -> Vec<PathBuf> {
@@ -150,8 +152,12 @@ pub fn configured_paths(
             continue;
         }
         let field = FieldPath::of(&["spec", "paths"]).index(index);
-        let problem = FieldError::new(field, format!("{} does not exist", path.display()))
-            .hint("a container sees no files: list the definitions as resources, or copy them into the image");
+        let hint = if policy == HostPolicy::Hydrate {
+            "a path starts at the config's folder, and the sidecar sees only what its source does not ignore"
+        } else {
+            "a container sees no files: list the definitions as resources, or copy them into the image"
+        };
+        let problem = FieldError::new(field, format!("{} does not exist", path.display())).hint(hint);
         diagnostics.push(problem.in_object(config_object));
     }
     paths

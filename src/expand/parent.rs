@@ -17,6 +17,9 @@ use crate::lang::cel::Budget;
 use crate::lang::schema::deprecated_fields;
 use crate::lang::{envsubst, validate};
 
+/// The fields by which a finished Job or Workflow is deleted.
+const TIME_TO_LIVE: [&str; 2] = ["ttlSecondsAfterFinished", "ttlStrategy"];
+
 pub struct ParentExpander<'a, 'c> {
     pub catalog: &'a Catalog,
     pub config: &'a Config,
@@ -59,6 +62,8 @@ pub struct ParentResult<'a> {
     pub nested_passed_through: Vec<&'a Definition>,
     /// The resources that were skipped, those of nested parents included.
     pub skipped: Vec<Arc<Skip>>,
+    /// What each look-up at build time asked for, and how many objects it found.
+    pub lookups: Vec<(String, usize)>,
     pub live: LiveReport,
 }
 
@@ -172,7 +177,17 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
         };
         let Progress { diagnostics, children_made, nested_parents, nested_passed_through, skipped, live, .. } =
             progress;
-        ParentResult { outcome, diagnostics, children_made, nested_parents, nested_passed_through, skipped, live }
+        let lookups = Vec::new();
+        ParentResult {
+            outcome,
+            diagnostics,
+            children_made,
+            nested_parents,
+            nested_passed_through,
+            skipped,
+            lookups,
+            live,
+        }
     }
 
     fn is_left_for_the_cluster(&self, definition: &Definition) -> bool {
@@ -287,6 +302,13 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
         }
         child.mark(&progress.annotations, self.config.kro_labels);
         if !self.phase.is_in_cluster() && child.lineage.is_made_once() {
+            for field in TIME_TO_LIVE.map(|name| FieldPath::of(&["spec", name])) {
+                if child.value.at(&field).is_some() {
+                    let problem =
+                        FieldError::new(field, "would have this run deleted, and Flux would then create it again");
+                    progress.diagnostics.push(child.blame(problem.hint("remove it, or make the kind `mode: Live`")));
+                }
+            }
             child.value.map_at(&["metadata", "annotations"]).insert("kustomize.toolkit.fluxcd.io/ssa", "IfNotPresent");
         }
         progress.children.push(child);

@@ -130,7 +130,7 @@ fn check_list(list: &Value, catalog: &Catalog) -> Option<FieldError> {
 }
 
 /// Finds mistakes in the kind or the API version of one of our own objects.
-fn check_own_kind(object: &Object) -> Option<FieldError> {
+pub(super) fn check_own_kind(object: &Object) -> Option<FieldError> {
     let is_own_kind = kinds::ALL.iter().any(|kind| kind.name == object.kind());
     let api_version = FieldPath::of(&["apiVersion"]);
     if object.group() != GROUP {

@@ -123,6 +123,7 @@ impl Session {
         if definition.scope == Scope::Namespaced {
             item.move_back(&mut children);
         }
+        processed.account.lookups = result.lookups;
         processed.account.skipped = result.skipped;
         processed.account.made = result.children_made;
         processed.account.nested = result.nested_parents;

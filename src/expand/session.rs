@@ -114,7 +114,7 @@ impl Session {
         let mut config = Config::default();
         if let Some(object) = &config_object {
             config = Config::parse(object, diagnostics);
-            let paths = library::configured_paths(object, &config, &settings.directory, files, diagnostics);
+            let paths = library::configured_paths(object, &config, (&settings.directory, *policy), files, diagnostics);
             library.load(&paths, files, diagnostics);
         }
         for (key, value) in &settings.values {

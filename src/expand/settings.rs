@@ -76,6 +76,9 @@ pub trait Files {
     /// Returns the objects that the kustomization in `directory` lists, as they stand in their files.
     fn listed_by_kustomization(&self, directory: &Path) -> Vec<Object>;
 
+    /// Reports each of `folders` that is a vendored package and differs from its lock.
+    fn verify_packages(&self, _folders: Vec<PathBuf>, _diagnostics: &mut Diagnostics) {}
+
     /// Returns a path as the user would write it, for messages.
     fn shorten(&self, path: &Path) -> PathBuf;
 }

@@ -4,6 +4,8 @@ use crate::data::value::Value;
 
 /// Every child has this annotation. It holds the kind, group and name of the parent that the user wrote.
 pub const PARENT: &str = "krm-expand.dev/parent";
+/// With this annotation, the guards treat an object as they treat a claim.
+pub const PROTECT: &str = "krm-expand.dev/protect";
 /// This label marks a ConfigMap whose keys are Starlark modules.
 pub const MODULES_LABEL: &str = "krm-expand.dev/modules";
 /// This annotation lists the kinds that such a ConfigMap's modules are for, in case two packages use one module name.
@@ -36,6 +38,19 @@ pub fn pass_on_needs_hash(child: &mut Value) {
     if annotations.remove(NEEDS_HASH).is_some_and(|wanted| wanted.text().eq_ignore_ascii_case("true")) {
         annotations.insert(NEEDS_HASH_INTERNAL, "enabled");
     }
+}
+
+/// Any value but `false` protects, so that a slip in it errs on the safe side.
+pub fn is_protected(object: &Value) -> bool {
+    let mark = object["metadata"]["annotations"].get(PROTECT);
+    mark.is_some_and(|value| value.as_bool() != Some(false) && value.text() != "false")
+}
+
+/// Returns the kind, the group and the name of the parent that a child names.
+pub fn parent_of(child: &Value) -> Option<(&str, &str, &str)> {
+    let (kind_and_group, name) = child["metadata"]["annotations"][PARENT].text().split_once('/')?;
+    let (kind, group) = kind_and_group.split_once('.')?;
+    Some((kind, group, name))
 }
 
 /// Returns true if a kpt step with `selectors` or `exclude` sent the object. kpt has had two names for that mark.

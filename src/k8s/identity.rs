@@ -7,7 +7,7 @@ use crate::data::encoding::on_one_line;
 use crate::data::value::{Str, Value};
 
 /// The API version is no part of an identity. An identity prints as `Deployment team/web`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Deserialize, serde::Serialize)]
 pub struct Identity {
     pub namespace: Str,
     pub group: Str,

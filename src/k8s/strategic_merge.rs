@@ -96,7 +96,17 @@ fn is_replace_marker(item: &Value) -> bool {
 
 /// The base's items keep their order, and new ones follow.
 fn merge_lists(base: &[Value], patch: &[Value], key: &str, schema: &Value, path: &FieldPath) -> Result<Value, String> {
-    let identity_of = |item: &Value| if key.is_empty() { item.to_string() } else { item[key].to_string() };
+    let repeats =
+        |items: &[Value]| items.iter().map(|item| item[key].to_string()).collect::<BTreeSet<_>>().len() < items.len();
+    let has_repeated_key = key == "topologyKey" && (repeats(base) || repeats(patch));
+    let is_port = matches!(key, "port" | "containerPort");
+    // Kubernetes lets one port be listed for two protocols, and one topology key for two policies.
+    let identity_of = |item: &Value| match key {
+        "" => item.to_string(),
+        "topologyKey" if has_repeated_key => format!("{} {}", item[key], item["whenUnsatisfiable"]),
+        _ if is_port => format!("{} {}", item[key], item["protocol"].as_str().unwrap_or("TCP")),
+        _ => item[key].to_string(),
+    };
     let mut merged: Vec<Option<Value>> = base.iter().cloned().map(Some).collect();
     let mut positions: HashMap<String, usize> = HashMap::new();
     for (position, item) in base.iter().enumerate() {
@@ -106,7 +116,14 @@ fn merge_lists(base: &[Value], patch: &[Value], key: &str, schema: &Value, path:
         if !key.is_empty() && item[key].is_null() {
             return Err(format!("{} needs `{key}`, by which the list is merged", path.index(index)));
         }
-        let position = *positions.entry(identity_of(item)).or_insert(merged.len());
+        // An item that names no protocol is about the port of that number, if there is just one.
+        let mut namesakes =
+            base.iter().filter(|other| is_port && item["protocol"].is_null() && other[key] == item[key]);
+        let identity = match (namesakes.next(), namesakes.next()) {
+            (Some(only), None) => identity_of(only),
+            _ => identity_of(item),
+        };
+        let position = *positions.entry(identity).or_insert(merged.len());
         if position == merged.len() {
             merged.push(None);
         }
@@ -146,6 +163,12 @@ mod tests {
                 "ports: [{containerPort: 2}]",
                 "ports: [{containerPort: 1}, {containerPort: 2}]",
             ),
+            (
+                "ports: [{containerPort: 53, protocol: UDP}]",
+                "ports: [{containerPort: 53, name: udp}, {containerPort: 53, protocol: TCP}]",
+                "ports: [{containerPort: 53, protocol: UDP, name: udp}, {containerPort: 53, protocol: TCP}]",
+            ),
+            ("{}", "ports: [{port: 53}, {port: 53, protocol: UDP}]", "ports: [{port: 53}, {port: 53, protocol: UDP}]"),
             ("tolerations: [{key: a}]", "tolerations: [{key: b}]", "tolerations: [{key: b}]"),
             ("finalizers: [a, b]", "finalizers: [b, c]", "finalizers: [a, b, c]"),
             ("env: [{name: A}]", "env: [{$patch: replace}, {name: B}]", "env: [{name: B}]"),

@@ -7,6 +7,9 @@ use crate::data::yaml::{self, Document, Region, SourceText};
 use crate::diagnostic::{Diagnostic, Diagnostics, Site};
 use crate::k8s::Object;
 
+/// A document with only this key makes a file of a hydrated tree unbuildable for Flux. To us it is no object.
+pub const UNBUILDABLE_KEY: &str = "krm-expand";
+
 /// Returns every object in `source`, with `List` wrappers removed.
 pub fn load(source: &Arc<SourceText>, diagnostics: &mut Diagnostics) -> Vec<Object> {
     load_all(source, false, diagnostics)
@@ -51,7 +54,8 @@ fn load_document(
     let Document { root, items, .. } = document;
     let mut objects = Vec::new();
     // kustomize passes over the document `{}`, as it does over an empty one.
-    if root.value.as_map().is_some_and(|map| map.is_empty()) {
+    let is_mark = matches!(root.value.entries(), [(key, Value::String(_))] if key == UNBUILDABLE_KEY);
+    if root.value.as_map().is_some_and(|map| map.is_empty()) || is_mark {
         return objects;
     }
     // The items of a list keep their positions in the text if the reader recorded one for each.

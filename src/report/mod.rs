@@ -5,6 +5,7 @@ pub mod check;
 pub mod describe;
 pub mod diff;
 pub mod explain;
+pub mod guards;
 pub mod install;
 mod markdown;
 pub mod modules;

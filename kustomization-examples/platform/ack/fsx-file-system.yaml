@@ -16,8 +16,13 @@ spec:
       storageGiB: integer | default=1200 minimum=1200 validation="self == 1200 || self % 2400 == 0" description="It can only grow."
       compressed: boolean | default=false
       adopt: string | pattern="^fs-[0-9a-f]{8,}$" description="The id of an existing file system to take over."
+      isNew: boolean | default=false description="There is no file system to adopt, so ACK is to make an empty one."
       state: string | default=Present enum="Present,Absent" description="Absent deletes the file system and its data."
       deletionPolicy: string | default=Retain enum="Retain,Delete" description="For a live parent."
+  checks:
+    - when: ${schema.spec.state == 'Present' && !has(schema.spec.adopt) && !schema.spec.isNew}
+      refuse: ACK would make a second, empty file system; give the id of the one that exists as `adopt`, or set `isNew`
+      field: spec.adopt
   resources:
     - id: fileSystem
       includeWhen:
@@ -29,6 +34,7 @@ spec:
           name: ${schema.metadata.name}
           annotations:
             services.k8s.aws/deletion-policy: ${schema.spec.deletionPolicy.lowerAscii()}
+            krm-expand.dev/protect: "true"
             services.k8s.aws/adoption-policy: "${has(schema.spec.adopt) ? 'adopt' : omit()}"
             services.k8s.aws/adoption-fields: "${has(schema.spec.adopt) ? json.marshal({'id': schema.spec.adopt}) : omit()}"
         spec:

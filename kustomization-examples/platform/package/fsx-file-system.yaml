@@ -28,6 +28,8 @@ spec:
         kind: Action
         metadata:
           name: fsx-${schema.metadata.name}
+          annotations:
+            krm-expand.dev/protect: "true"
         spec:
           starlark:
             file: fsx.star

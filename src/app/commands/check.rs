@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::cluster::{self, PathsOrCluster};
 use super::output::{self, Reporter};
+use crate::app::project::flux::Purpose;
 use crate::data::value::{Value, literal};
 use crate::diagnostic::{Checked, Diagnostics, Errors, counted};
 use crate::host::render::Builds;
@@ -88,9 +89,9 @@ fn check_input(args: &Args, reporter: Reporter, warnings: &mut Diagnostics) -> R
     if flux.cluster.is_none() {
         return check_builds(&input.load()?, args, reporter, warnings);
     }
-    let cluster = keep_warnings(flux.try_to_hydrate(&input.options, None)?.result, reporter, warnings)?;
+    let cluster =
+        keep_warnings(flux.try_to_hydrate(&input.options, None, Purpose::Current)?.result, reporter, warnings)?;
     cluster::tell_what_is_left_alone(&cluster, reporter);
-    keep_warnings(cluster.unhydrated_parents().into_result(()), reporter, warnings)?;
     let applied = keep_warnings(cluster.applied(), reporter, warnings)?;
     check_builds(&applied, args, reporter, warnings)
 }

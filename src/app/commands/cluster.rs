@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::input::{Options, Paths};
 use super::output::{self, Reporter};
-use crate::app::project::flux::{Cluster, Hydration, Repository};
+use crate::app::project::flux::{Cluster, Hydration, Purpose, Repository};
 use crate::app::project::kustomize;
 
 #[derive(Clone, clap::Args)]
@@ -49,7 +49,7 @@ impl ClusterArgs {
     }
 
     /// `output` is a folder that the caller is about to write.
-    pub fn try_to_hydrate(&self, options: &Options, output: Option<&Path>) -> Result<Hydration> {
+    pub fn try_to_hydrate(&self, options: &Options, output: Option<&Path>, purpose: Purpose) -> Result<Hydration> {
         let folder = self.folder()?;
         let on_disk = self.root().join(&folder);
         ensure!(
@@ -59,12 +59,12 @@ impl ClusterArgs {
         );
         let repository = Repository::scan(self.root(), output)?;
         let for_kustomize = kustomize::Options { cache: self.cache.clone(), ..options.for_kustomize() };
-        Ok(Cluster::hydrate(repository, &folder, &options.settings()?, &for_kustomize))
+        Ok(Cluster::hydrate(repository, &folder, &options.settings()?, &for_kustomize, purpose))
     }
 
     /// Hydrates in memory, and tells what it has left alone.
     pub fn hydrate(&self, options: &Options, output: Option<&Path>, reporter: Reporter) -> Result<Cluster> {
-        let cluster = reporter.accept(self.try_to_hydrate(options, output)?.result)?;
+        let cluster = reporter.accept(self.try_to_hydrate(options, output, Purpose::Current)?.result)?;
         tell_what_is_left_alone(&cluster, reporter);
         Ok(cluster)
     }
@@ -78,5 +78,11 @@ pub fn tell_what_is_left_alone(cluster: &Cluster, reporter: Reporter) {
     }
     for kustomization in cluster.not_followed() {
         output::print_to_stderr(format!("not followed: {kustomization}, which reads {}\n", kustomization.source()));
+    }
+    for set in &cluster.resource_sets {
+        output::print_to_stderr(format!("not followed: the Kustomizations that {} makes\n", set.identity()));
+    }
+    for path in cluster.unreached().iter().filter(|_| reporter.verbose) {
+        output::print_to_stderr(format!("made unbuildable: {path}, which has a parent that no route reaches\n"));
     }
 }

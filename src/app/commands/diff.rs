@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::error::ErrorKind;
 
 use super::cluster::ClusterArgs;
@@ -12,12 +12,13 @@ use super::output::Reporter;
 use super::{input, output};
 use crate::app::io::files::Purpose;
 use crate::app::io::git::Snapshot;
-use crate::app::project::machine;
+use crate::app::project::{flux, machine};
 use crate::data::value::{FieldPath, Value};
 use crate::diagnostic::{Checked, Diagnostic, Errors};
-use crate::expand::Output;
-use crate::host::render::{Builds, to_values};
+use crate::expand::Session;
+use crate::host::render::{Builds, Project, to_values};
 use crate::report::diff::{Changed, Comparison, Overlay, remove_fields};
+use crate::report::guards::{self, Overrides, Review};
 
 /// Told apart from 1, which is an error.
 const DIFFERENCES_FOUND: u8 = 3;
@@ -43,6 +44,9 @@ pub struct Args {
     /// Exit with 3 if there are differences
     #[arg(long)]
     exit_code: bool,
+    /// Exit with 1 if the guards would refuse the change
+    #[arg(long)]
+    enforce: bool,
     /// A field to leave out, such as metadata.labels["helm.sh/chart"]; * stands for any key or item
     #[arg(long, value_name = "PATH", value_parser = FieldPath::parse)]
     ignore: Vec<FieldPath>,
@@ -67,6 +71,9 @@ pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
         Format::Markdown => comparison.markdown(),
         Format::Json => output::pretty(&comparison.json()),
     }])?;
+    if args.enforce && !comparison.refusals.is_empty() {
+        bail!("the guards refuse this change");
+    }
     Ok(if args.exit_code && !comparison.is_empty() { ExitCode::from(DIFFERENCES_FOUND) } else { ExitCode::SUCCESS })
 }
 
@@ -83,7 +90,34 @@ fn compare_paths(args: &Args, reporter: Reporter) -> Result<Comparison> {
     let new = reporter.accept_output(project.render_values())?;
     let old_project = args.options.load(std::slice::from_ref(old_path), Purpose::Objects)?;
     let old = accept_old(old_project.render_values(), &old_path.display().to_string())?;
-    Ok(Comparison::of_objects(&objects_of(old, args), &objects_of(new, args), &|object| project.openapi_of(object)))
+    Ok(compare_objects(args, &project, to_values(old), to_values(new)))
+}
+
+fn compare_objects(args: &Args, project: &Project, old: Vec<Value>, new: Vec<Value>) -> Comparison {
+    judged(args, project.sessions(), new.iter().collect(), |shown| {
+        Comparison::of_objects(&shown(&old), &shown(&new), &|object| project.openapi_of(object))
+    })
+}
+
+/// Returns the comparison with the guards' verdict. `compare` gets a function that gives objects as they are to be shown.
+/// The guards must see all of them, so with `--ignore` it is called twice.
+fn judged(
+    args: &Args,
+    sessions: Vec<&Session>,
+    objects: Vec<&Value>,
+    compare: impl Fn(&dyn Fn(&[Value]) -> Vec<Value>) -> Comparison,
+) -> Comparison {
+    let mut comparison = compare(&<[Value]>::to_vec);
+    let review = Review { comparison: &comparison, objects, unknown_losses: &[], sessions };
+    let refusals = guards::objections(&review, Overrides { has_flags: true, ..Overrides::default() });
+    if !args.ignore.is_empty() {
+        comparison = compare(&|objects| {
+            let mut objects = objects.to_vec();
+            objects.iter_mut().for_each(|object| remove_fields(object, &args.ignore));
+            objects
+        });
+    }
+    Comparison { refusals, ..comparison }
 }
 
 fn compare_with_revision(args: &Args, revision: &str, reporter: Reporter) -> Result<Comparison> {
@@ -101,11 +135,10 @@ fn compare_with_revision(args: &Args, revision: &str, reporter: Reporter) -> Res
     }
     let project = args.options.load(&new_paths, Purpose::Objects)?;
     let old_project = as_they_were(&args.options, &snapshot)?.load(&old_paths, Purpose::Objects)?;
-    let schemas = |object: &Value| project.openapi_of(object);
     if project.others.len() < 2 && old_project.others.len() < 2 {
-        let new = objects_of(reporter.accept_output(project.render_values())?, args);
-        let old = objects_of(accept_old(old_project.render_values(), revision)?, args);
-        return Ok(Comparison::of_objects(&old, &new, &schemas));
+        let new = to_values(reporter.accept_output(project.render_values())?);
+        let old = to_values(accept_old(old_project.render_values(), revision)?);
+        return Ok(compare_objects(args, &project, old, new));
     }
 
     // Each path that is built apart has a diff of its own, and the plain paths have one together.
@@ -114,23 +147,21 @@ fn compare_with_revision(args: &Args, revision: &str, reporter: Reporter) -> Res
     let mut overlays: BTreeMap<String, Overlay> = BTreeMap::new();
     for (unit, output) in project.units().into_iter().zip(reporter.accept(project.render_values_by_unit())?) {
         reporter.show_ledgers(output.ledgers());
-        overlays.entry(title_of(unit.path.as_ref())).or_default().new = objects_of(output, args);
+        overlays.entry(title_of(unit.path.as_ref())).or_default().new = to_values(output);
     }
     for (unit, output) in
         old_project.units().into_iter().zip(accept_old(old_project.render_values_by_unit(), revision)?)
     {
         let is_its_path = |path: &&PathBuf| unit.path.is_some() && snapshot.locate(path).ok() == unit.path;
-        overlays.entry(title_of(args.paths.iter().find(is_its_path))).or_default().old = objects_of(output, args);
+        overlays.entry(title_of(args.paths.iter().find(is_its_path))).or_default().old = to_values(output);
     }
-    Ok(Comparison::of_overlays(overlays, &schemas))
-}
-
-fn objects_of(output: Output<'_, Vec<Value>>, args: &Args) -> Vec<Value> {
-    let mut objects = to_values(output);
-    for object in &mut objects {
-        remove_fields(object, &args.ignore);
-    }
-    objects
+    let objects = overlays.values().flat_map(|overlay| &overlay.new).collect();
+    Ok(judged(args, project.sessions(), objects, |shown| {
+        let shown = |(title, Overlay { old, new }): (&String, &Overlay)| {
+            (title.clone(), Overlay { old: shown(old), new: shown(new) })
+        };
+        Comparison::of_overlays(overlays.iter().map(shown).collect(), &|object| project.openapi_of(object))
+    }))
 }
 
 fn compare_clusters(args: &Args, reporter: Reporter) -> Result<Comparison> {
@@ -152,19 +183,21 @@ fn compare_clusters(args: &Args, reporter: Reporter) -> Result<Comparison> {
     let is_new_cluster = args.base.is_some() && !old_args.root().join(new_args.folder()?).is_dir();
     let mut old_cluster = None;
     if !is_new_cluster {
-        old_cluster = Some(accept_old(old_args.try_to_hydrate(&old_options, None)?.result, &old_name)?);
+        old_cluster =
+            Some(accept_old(old_args.try_to_hydrate(&old_options, None, flux::Purpose::Earlier)?.result, &old_name)?);
     }
-    let mut new = reporter.accept(new_cluster.changed_from(old_cluster.as_ref()))?;
-    let mut old = match &old_cluster {
+    let new = reporter.accept(new_cluster.changed_from(old_cluster.as_ref()))?;
+    let old = match &old_cluster {
         Some(old_cluster) => accept_old(old_cluster.changed_from(Some(&new_cluster)), &old_name)?,
         None => Changed::default(),
     };
-    for applied in old.kustomizations.iter_mut().chain(&mut new.kustomizations) {
-        for object in &mut applied.objects {
-            remove_fields(object, &args.ignore);
+    Ok(judged(args, new_cluster.sessions(), new.objects().collect(), |shown| {
+        let [mut old, mut new] = [old.clone(), new.clone()];
+        for applied in old.kustomizations.iter_mut().chain(&mut new.kustomizations) {
+            applied.objects = shown(&applied.objects);
         }
-    }
-    Ok(Comparison::of_clusters(&old, &new, &|object| new_cluster.openapi_of(object)))
+        new_cluster.compare(old, &new)
+    }))
 }
 
 /// The errors of the old side say which side they are on. Its warnings are of no interest.
@@ -184,6 +217,13 @@ fn as_they_were(options: &input::Options, snapshot: &Snapshot) -> Result<input::
     let as_it_was = |path: PathBuf| snapshot.locate(&path).map(|old| if old.exists() { old } else { path });
     let mut old = options.clone();
     old.config = options.config.clone().map(as_it_was).transpose()?;
+    // A config that the repository lacked may still name definitions that it had.
+    if let (Some(file), Some(config)) =
+        (options.config.as_ref().filter(|_| old.config == options.config), options.settings()?.config)
+    {
+        let paths = config.value["spec"]["paths"].items().iter().map(|path| file.with_file_name(path.text()));
+        old.config_paths = Some(paths.map(|path| Ok(std::path::absolute(as_it_was(path)?)?)).collect::<Result<_>>()?);
+    }
     old.installed = Some(machine::installed_definitions().into_iter().map(as_it_was).collect::<Result<_>>()?);
     Ok(old)
 }

@@ -9,7 +9,7 @@ use crate::api::config;
 use crate::app::io::files::{self, Purpose};
 use crate::app::project::kustomize;
 use crate::app::project::machine;
-use crate::data::value::FieldPath;
+use crate::data::value::{FieldPath, Value};
 use crate::diagnostic::Diagnostics;
 use crate::expand::Settings;
 use crate::host::render::{Builds, Project};
@@ -47,6 +47,9 @@ pub struct Options {
     kustomize_flag: Vec<String>,
     #[arg(skip)]
     pub installed: Option<Vec<PathBuf>>,
+    /// These take the place of the `paths` of `--config`.
+    #[arg(skip)]
+    pub config_paths: Option<Vec<PathBuf>>,
 }
 
 fn assignment(text: &str) -> Result<(String, String), &'static str> {
@@ -107,6 +110,10 @@ impl Options {
                     objects.len()
                 ),
             }
+        }
+        if let (Some(config), Some(paths)) = (&mut settings.config, &self.config_paths) {
+            let paths: Value = paths.iter().map(|path| Value::from(path.display().to_string())).collect();
+            config.value.map_at(&["spec"]).insert("paths", paths);
         }
         Ok(settings)
     }

@@ -54,7 +54,7 @@ enum Command {
         /// Use HTTP rather than TLS
         #[arg(long)]
         plain_http: bool,
-        /// The tag for the guards to compare with, where each publish gets a new tag
+        /// The tag for the guards to compare with [default: this tag, or for a new one the last]
         #[arg(long, value_name = "TAG")]
         previous: Option<String>,
         #[command(flatten)]
@@ -112,7 +112,6 @@ fn release(
     let (content, mut provenance) = if flux.cluster.is_some() {
         let cluster = flux.hydrate(&input.options, None, reporter)?;
         if common.check {
-            reporter.accept(cluster.unhydrated_parents().into_result(()))?;
             // The guards will show the warnings that are about two Kustomizations.
             reporter.accept(check::check(&cluster.applied()?.value, &check_options))?;
         }

@@ -10,7 +10,7 @@ use super::cluster::PathsOrCluster;
 use super::output::{self, Reporter};
 use crate::app::io::files::{self, Purpose};
 use crate::app::io::tree::{Format, entries_of, write_tree};
-use crate::app::project::kustomization;
+use crate::app::project::{flux, kustomization};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::host::render::{Project, Tree, to_stream, to_stream_with_titles, unreadable_by_flux};
 use crate::k8s::Identity;
@@ -54,7 +54,7 @@ pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
 fn list_inputs(PathsOrCluster { input, flux }: &PathsOrCluster) -> Result<ExitCode> {
     let mut paths = input.paths.clone();
     match flux.cluster {
-        Some(_) => paths.extend(flux.try_to_hydrate(&input.options, None)?.inputs),
+        Some(_) => paths.extend(flux.try_to_hydrate(&input.options, None, flux::Purpose::Current)?.inputs),
         None => paths.extend(input.load()?.inputs().cloned()),
     }
     let mut inputs = BTreeSet::new();
@@ -91,6 +91,11 @@ fn write(project: &Project, directory: &Path, reporter: Reporter) -> Result<()> 
 /// The next render would skip `directory` as a rendered tree, and remove the children of what is in it.
 fn refuse_to_hide_inputs(directory: &Path, project: &Project) -> Result<()> {
     let Ok(tree) = directory.canonicalize() else { return Ok(()) };
+    let holds = |file: &&Path| file.canonicalize().is_ok_and(|file| file.starts_with(&tree));
+    let mut named = project.inputs().map(PathBuf::as_path).filter(|path| path.is_file());
+    if let Some(file) = named.find(holds) {
+        bail!("{} holds the input {}; write to a folder of its own", directory.display(), file.display());
+    }
     let mut walked =
         project.inputs().filter(|path| !kustomization::is_buildable(path)).flat_map(|path| files::folders(path));
     if walked.any(|folder| folder.canonicalize().is_ok_and(|folder| folder == tree))

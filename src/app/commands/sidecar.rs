@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use crate::app::sidecar::{self, Limits, Options};
 
@@ -21,6 +21,9 @@ pub struct Args {
     /// The only namespace whose ExternalArtifacts and sources are read
     #[arg(long, value_name = "NAMESPACE", default_value = "flux-system", value_parser = namespace)]
     watch_namespace: String,
+    /// Where notification-controller takes events; '' for nowhere [default: in a pod, its Service in that namespace]
+    #[arg(long, value_name = "URL")]
+    events_addr: Option<String>,
     /// The folder for artifacts [default: one in the temporary folder]
     #[arg(long, value_name = "DIR")]
     storage: Option<PathBuf>,
@@ -36,7 +39,11 @@ fn namespace(text: &str) -> Result<String, &'static str> {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    let is_in_pod = std::env::var_os("KUBERNETES_SERVICE_HOST").is_some() && std::env::var_os("KUBECONFIG").is_none();
+    let in_pod = is_in_pod.then(|| format!("http://notification-controller.{}.svc/", args.watch_namespace));
+    let events = args.events_addr.or(in_pod).filter(|url| !url.is_empty());
     sidecar::run(Options {
+        events: events.map(|url| url.parse()).transpose().context("--events-addr is no URL")?,
         listen: args.listen,
         metrics_listen: args.metrics_listen,
         namespace: args.watch_namespace,

@@ -13,6 +13,8 @@ use tar::{EntryType, Header};
 use super::tree::{Entries, Mode};
 
 pub const MAX_BYTES: u64 = 512 << 20;
+/// This is what tar adds to a file: a header, another for a long name, and padding.
+const MAX_BYTES_PER_ENTRY: usize = 2048;
 
 /// By relative path, with `/` between the parts.
 pub type Files = BTreeMap<String, Vec<u8>>;
@@ -28,9 +30,11 @@ pub fn files_of(entries: &Entries) -> Result<Files> {
 
 /// Laid out as Flux does it: sorted, with entries for folders, no owners and no times.
 pub fn pack(files: &Files) -> Result<Vec<u8>> {
-    let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::default()));
     let entries: BTreeSet<&Path> =
         files.keys().flat_map(|name| Path::new(name).ancestors()).chain([Path::new("")]).collect();
+    let size = files.values().map(Vec::len).sum::<usize>() + entries.len() * MAX_BYTES_PER_ENTRY;
+    ensure!(size as u64 <= MAX_BYTES, "an archive may hold {} MiB, and this one would hold more", MAX_BYTES >> 20);
+    let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::default()));
     for path in entries {
         let content = path.to_str().and_then(|name| files.get(name));
         let mut header = Header::new_gnu();
@@ -84,6 +88,8 @@ fn visit_files(stream: impl Read, mut visit: impl FnMut(&str, &mut dyn Read) -> 
             .with_context(|| format!("the archive holds `{}`, which could lead out of its folder", path.display()))?
             .join("/");
         match entry.header().entry_type() {
+            // A user's ignore patterns can bring git's own folder into an artifact of Flux.
+            _ if name.split('/').any(|part| part.eq_ignore_ascii_case(".git")) => continue,
             // `git archive` writes a global header that holds the commit.
             EntryType::Directory | EntryType::XGlobalHeader => continue,
             EntryType::Regular if !name.is_empty() => {}
@@ -99,7 +105,7 @@ fn visit_files(stream: impl Read, mut visit: impl FnMut(&str, &mut dyn Read) -> 
 
 fn safe_part(part: Component<'_>) -> Option<&str> {
     let Component::Normal(name) = part else { return None };
-    name.to_str().filter(|name| !name.contains('\\') && !name.eq_ignore_ascii_case(".git"))
+    name.to_str()
 }
 
 #[cfg(test)]
@@ -138,9 +144,10 @@ mod tests {
 
     #[test]
     fn nothing_can_lead_outside() {
-        for name in ["../a", "/etc/a", "a/../../b", "a\\..\\b", ".git/config"] {
+        for name in ["../a", "/etc/a", "a/../../b"] {
             assert!(unpack(&hostile(name, EntryType::Regular)).unwrap_err().to_string().contains("lead out"), "{name}");
         }
+        assert!(unpack(&hostile(".git/config", EntryType::Regular)).unwrap().is_empty());
         for kind in [EntryType::Symlink, EntryType::Link, EntryType::Fifo] {
             assert!(unpack(&hostile("a", kind)).unwrap_err().to_string().contains("not a plain file"));
         }

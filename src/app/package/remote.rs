@@ -26,6 +26,13 @@ pub fn push(bundle: &Bundle, address: &Address, plain_http: bool) -> Result<bool
     match registry.find(&tag)? {
         None => {
             registry.push(&artifact, &tag)?;
+            // A registry has no way to create a tag only if it is absent.
+            let is_ours = registry.find(&tag)?.is_some_and(|found| found.digest == artifact.digest());
+            ensure!(
+                is_ours,
+                "someone else has pushed version {} to {address} at the same time; raise it",
+                bundle.version
+            );
             Ok(true)
         }
         Some(found) if found.digest == artifact.digest() => Ok(false),
@@ -123,7 +130,7 @@ pub fn vendor(bundle: &Bundle, lock: &Lock, folder: &Path, force: bool) -> Resul
         folder.display()
     );
     if !force && let Some(old_lock) = Lock::read(folder)? {
-        old_lock.verify(folder)?;
+        old_lock.verify_all(folder)?;
     }
 
     // The new copy is written beside the folder and then renamed, so a failure leaves the old copy whole.

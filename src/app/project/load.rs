@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::kustomization::is_buildable;
-use super::lock::Lock;
+use super::lock;
 use super::machine::Disk;
 use super::{component, kpt_package, kustomize, overlay, progress};
 use crate::app::io::files::{self, Purpose};
@@ -42,8 +42,10 @@ pub fn load(paths: &[PathBuf], purpose: Purpose, settings: &Settings, options: &
         }
     }
     let mut lock_errors = Diagnostics::default();
-    project.packages =
-        verify_locks(project.units().into_iter().flat_map(|unit| unit.support_folders.clone()), &mut lock_errors);
+    project.packages = lock::verify_folders(
+        project.units().into_iter().flat_map(|unit| unit.support_folders.clone()),
+        &mut lock_errors,
+    );
     project.plain.session.report(lock_errors);
     project
 }
@@ -114,24 +116,6 @@ fn report_parents_defined_elsewhere(project: &mut Project) {
         }
     }
     project.plain.session.report(findings);
-}
-
-/// Checks each of `folders` that is a vendored package against its lock, and returns the packages' labels.
-pub(super) fn verify_locks(folders: impl Iterator<Item = PathBuf>, diagnostics: &mut Diagnostics) -> Vec<String> {
-    let mut packages = Vec::new();
-    for folder in folders.map(|folder| files::tidy(&folder)).collect::<BTreeSet<PathBuf>>() {
-        let folder = Path::new(".").join(folder);
-        let verified = Lock::read(&folder).and_then(|lock| match lock {
-            Some(lock) => lock.verify(&folder).map(|()| Some(lock)),
-            None => Ok(None),
-        });
-        match verified {
-            Ok(Some(lock)) => packages.push(lock.label()),
-            Ok(None) => {}
-            Err(error) => diagnostics.push(Diagnostic::error(format!("{error:#}"))),
-        }
-    }
-    packages
 }
 
 fn sort_paths(paths: &[PathBuf], purpose: Purpose, diagnostics: &mut Diagnostics) -> SortedPaths {

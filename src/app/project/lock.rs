@@ -1,16 +1,18 @@
 //! The lock of a vendored package: where it came from, and what its files must hold.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::app::io::archive::Files;
+use crate::app::io::files::{has_manifest_extension, tidy};
 use crate::data::encoding::digest;
 use crate::data::value::{Value, literal};
 use crate::data::yaml::{self, SourceText};
+use crate::diagnostic::{Diagnostic, Diagnostics};
 
 pub const LOCK: &str = "krm-expand.lock";
 const FORMAT: i64 = 1;
@@ -90,7 +92,21 @@ impl Lock {
         format!("{} {} {}", self.name, self.version, self.digest)
     }
 
+    /// Checks all that a run could read. An editor or a file manager may leave other hidden files behind.
     pub fn verify(&self, folder: &Path) -> Result<()> {
+        self.verify_with(folder, |file| {
+            let name = file.file_name().unwrap_or_default().to_string_lossy();
+            let may_be_read = has_manifest_extension(file) || name.ends_with(".star") || name == ".krmignore";
+            !name.starts_with('.') || may_be_read && !name.starts_with("._") && !name.starts_with(".#")
+        })
+    }
+
+    /// Checks that nothing would be lost if the folder were replaced.
+    pub fn verify_all(&self, folder: &Path) -> Result<()> {
+        self.verify_with(folder, |file| !file.ends_with(".DS_Store"))
+    }
+
+    fn verify_with(&self, folder: &Path, counts: impl Fn(&Path) -> bool) -> Result<()> {
         let mut faults = Vec::new();
         for (name, expected) in &self.files {
             match fs::read(folder.join(name)) {
@@ -99,16 +115,17 @@ impl Lock {
                 Err(_) => faults.push(format!("{name} is missing")),
             }
         }
-        for entry in fs::read_dir(folder)? {
-            let name = entry?.file_name().to_string_lossy().into_owned();
-            let is_locked = self.files.keys().any(|path| path.split('/').next() == Some(&name));
-            if !is_locked && name != LOCK && !name.starts_with('.') {
+        for entry in ignore::WalkBuilder::new(folder).standard_filters(false).build() {
+            let entry = entry?;
+            let name = entry.path().strip_prefix(folder)?.to_string_lossy();
+            let is_file = entry.file_type().is_some_and(|file_type| !file_type.is_dir());
+            if is_file && name != LOCK && !self.files.contains_key(&*name) && counts(entry.path()) {
                 faults.push(format!("{name} was added"));
             }
         }
         faults.sort();
         if !faults.is_empty() {
-            let folder = crate::app::io::files::tidy(folder);
+            let folder = tidy(folder);
             bail!(
                 "{} differs from its lock: {}. `krm-expand package update --locked --force {0}` restores it",
                 folder.display(),
@@ -117,4 +134,22 @@ impl Lock {
         }
         Ok(())
     }
+}
+
+/// Checks each of `folders` that is a vendored package against its lock, and returns the packages' labels.
+pub(super) fn verify_folders(folders: impl Iterator<Item = PathBuf>, diagnostics: &mut Diagnostics) -> Vec<String> {
+    let mut packages = Vec::new();
+    for folder in folders.map(|folder| tidy(&folder)).collect::<BTreeSet<PathBuf>>() {
+        let folder = Path::new(".").join(folder);
+        let verified = Lock::read(&folder).and_then(|lock| match lock {
+            Some(lock) => lock.verify(&folder).map(|()| Some(lock)),
+            None => Ok(None),
+        });
+        match verified {
+            Ok(Some(lock)) => packages.push(lock.label()),
+            Ok(None) => {}
+            Err(error) => diagnostics.push(Diagnostic::error(format!("{error:#}"))),
+        }
+    }
+    packages
 }

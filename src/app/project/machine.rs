@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::lock;
 use crate::app::io::files::{self, Purpose};
 use crate::app::project::kustomization::read_from_disk;
 use crate::data::yaml::SourceText;
@@ -78,6 +79,10 @@ impl Files for Disk {
 
     fn listed_by_kustomization(&self, directory: &Path) -> Vec<Object> {
         read_from_disk(&Path::new(".").join(directory)).sources().cloned().collect()
+    }
+
+    fn verify_packages(&self, folders: Vec<PathBuf>, diagnostics: &mut Diagnostics) {
+        lock::verify_folders(folders.into_iter(), diagnostics);
     }
 
     fn shorten(&self, path: &Path) -> PathBuf {

@@ -64,6 +64,20 @@ pub fn load(folder: &Path, built: anyhow::Result<Built>, settings: &Settings) ->
         diagnostics.push(Diagnostic::warning(format!("kustomize: {remark}")));
     }
 
+    let has_work = |call: &Session| {
+        !call.catalog.definitions().is_empty() || call.objects().any(|object| object.is(GROUP, action::KIND))
+    };
+    if survey.functions.has_stock
+        && !unit.calls.is_empty()
+        && !unit.calls.iter().any(has_work)
+        && !diagnostics.has_errors()
+    {
+        let error = Diagnostic::error(format!("{title} names the function, but gives it no definition"));
+        let hint = "definitions in an image are not used here; list them as resources, under the config's `paths`, \
+                    or in KRM_EXPAND_DEFINITIONS";
+        diagnostics.push(error.hint(hint));
+    }
+
     unit.expanded_kinds = expanded_kinds(&unit.calls, survey.sources().chain(&objects), settings);
     for object in &objects {
         diagnostics.extend(check_leftover(&unit, object, settings));

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 
+use super::provenance::{Origin, REVISION_TRAILER, SOURCE_TRAILER, TIME_TRAILER};
 use super::{Content, Destination, Published, Release};
 use crate::app::io::git::{Change, PushFailure, Remote, Tree};
 use crate::app::io::tree::{Entries, Format, INDEX, Index};
@@ -44,6 +45,8 @@ pub fn publish(release: &Release<'_>, target: &Target<'_>) -> Result<Published> 
         let (entries, comparison) = release.review(&Destination {
             format: on_main.format.clone(),
             owned: on_main.owned.clone(),
+            unreadable: None,
+            origin: origin_of(&remote, parent.as_deref(), &prefix)?,
             branch: Some(target.branch),
             prefix: &prefix,
             all_paths: on_main.tree.keys().map(String::as_str).collect(),
@@ -91,6 +94,19 @@ fn prefix(folder: &Path) -> Result<String> {
         }
     }
     Ok(prefix)
+}
+
+/// Reads the trailers of the last publish to the folder.
+fn origin_of(remote: &Remote, commit: Option<&str>, prefix: &str) -> Result<Origin> {
+    let Some(commit) = commit else { return Ok(Origin::default()) };
+    for trailers in remote.trailers(commit, prefix)? {
+        let value_of = |key: &str| trailers.get(key).cloned().unwrap_or_default();
+        if trailers.contains_key(REVISION_TRAILER) {
+            let [source, revision, time] = [SOURCE_TRAILER, REVISION_TRAILER, TIME_TRAILER].map(value_of);
+            return Ok(Origin { source, revision, time });
+        }
+    }
+    Ok(Origin::default())
 }
 
 /// What a commit holds.

@@ -48,11 +48,11 @@ pub(super) fn loss_of_cluster(folder: &str) -> String {
     format!("this would replace the hydrated tree of ./{folder}, which a cluster may be reading")
 }
 
-pub(super) fn review(
-    cluster: &Cluster,
+pub(super) fn review<'a>(
+    cluster: &'a Cluster,
     destination: &Destination<'_>,
     accept_warnings: &dyn Fn(Diagnostics) -> Result<()>,
-) -> Result<Review> {
+) -> Result<Review<'a>> {
     let mut unknown_losses = Vec::new();
     let mut published = None;
     match &destination.format {
@@ -80,8 +80,8 @@ pub(super) fn review(
     let schemas = |object: &Value| cluster.openapi_of(object);
     let old = published.map(|(old, _)| old).unwrap_or_else(Changed::default);
     let comparison = match &destination.format {
-        Some(Format::Hydrated { .. }) => Comparison::of_clusters(&old, &new, &schemas),
-        None if destination.owned.is_empty() => Comparison::of_clusters(&old, &new, &schemas),
+        Some(Format::Hydrated { .. }) => cluster.compare(old.clone(), &new),
+        None if destination.owned.is_empty() => cluster.compare(old.clone(), &new),
         Some(Format::Rendered) | None => {
             let (rendered, unreadable) = rendered::published_objects(&destination.owned, &Entries::new());
             unknown_losses.extend(unreadable);
@@ -98,11 +98,10 @@ pub(super) fn review(
     );
     Ok(Review {
         comparison,
-        is_empty: objects.is_empty() && new.objects_elsewhere == 0,
         objects,
         secrets,
         unknown_losses,
-        may_be_partial: cluster.may_be_partial(),
+        sessions: cluster.sessions(),
         faults: Diagnostics::default(),
     })
 }

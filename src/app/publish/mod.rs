@@ -12,6 +12,7 @@ mod secrets;
 use anyhow::Result;
 
 pub use guards::Permissions;
+use provenance::Origin;
 pub use provenance::Provenance;
 
 use crate::app::io::tree::{Entries, Entry, Format, INDEX};
@@ -56,6 +57,10 @@ struct Destination<'a> {
     format: Option<Format>,
     /// The files that the release replaces or removes, the index included.
     owned: Entries,
+    /// Why the files that are there cannot be read.
+    unreadable: Option<String>,
+    /// The commit that they were published from.
+    origin: Origin,
     /// The following are for a branch only: its name, the folder that is published to, and the paths of all its files.
     branch: Option<&'a str>,
     prefix: &'a str,
@@ -65,7 +70,10 @@ struct Destination<'a> {
 impl Release<'_> {
     /// Returns the files to publish, their index included, and what they change. It fails if a guard objects.
     fn review(&self, destination: &Destination<'_>) -> Result<(Entries, Comparison)> {
-        let (format, mut entries, review) = match &self.content {
+        if !self.permissions.allow_older {
+            self.provenance.refuse_to_replace_newer(&destination.origin)?;
+        }
+        let (format, mut entries, mut review) = match &self.content {
             Content::Rendered { project, tree } => {
                 let entries = rendered::entries(tree, destination)?;
                 let review = rendered::review(project, tree, &entries, destination);
@@ -75,6 +83,7 @@ impl Release<'_> {
                 (cluster.format(), entries.clone(), hydrated::review(cluster, destination, self.accept_warnings)?)
             }
         };
+        review.unknown_losses.extend(destination.unreadable.clone());
         let objections = guards::objections(&review, self.permissions, destination.branch.is_some());
         if objections.has_errors() {
             return Err(objections.into());

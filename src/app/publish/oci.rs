@@ -1,20 +1,27 @@
 //! A render as the artifact that Flux's OCIRepository reads.
 
+use std::cmp::Reverse;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Destination, Provenance, Published, Release};
+use super::{Content, Destination, Origin, Provenance, Published, Release};
 use crate::app::io::archive;
-use crate::app::io::registry::{Access, Address, Artifact, Registry};
-use crate::app::io::tree::{Entries, Entry, INDEX, Index};
+use crate::app::io::registry::{Access, Address, Artifact, Found, Registry};
+use crate::app::io::tree::{Entries, Entry, Format, INDEX, Index};
 use crate::data::value::literal;
+use crate::diagnostic::{Diagnostic, Diagnostics};
 
 const CONFIG_TYPE: &str = "application/vnd.cncf.flux.config.v1+json";
 const LAYER_TYPE: &str = "application/vnd.cncf.flux.content.v1.tar+gzip";
 const CREATED: &str = "1970-01-01T00:00:00Z";
+const SOURCE: &str = "org.opencontainers.image.source";
+const REVISION: &str = "org.opencontainers.image.revision";
+const SOURCE_TIME: &str = "krm-expand.dev/source-time";
+/// Each takes a download.
+const MAX_TAGS_READ: usize = 10;
 
-/// The guards compare with `previous`, or else with what the tag holds now.
+/// The guards compare with `previous`, or else with what the tag holds now. For a new tag they look for the last one.
 pub fn publish(
     release: &Release<'_>,
     address: &Address,
@@ -25,18 +32,13 @@ pub fn publish(
     ensure!(!tag.starts_with("sha256:"), "publish to a tag, not to a digest");
     let registry = Registry::open(address, if release.dry_run { Access::Pull } else { Access::Push }, plain_http)?;
     let current = registry.find(tag)?;
-    let named = match previous {
-        Some(previous) => Some(registry.find(previous)?.with_context(|| format!("{address} has no {previous}"))?),
-        None => None,
-    };
-    let mut destination = Destination::default();
-    if let Some(found) = named.as_ref().or(current.as_ref()) {
-        let files = archive::unpack(&registry.layer(found, LAYER_TYPE)?)?;
-        if let Some(index) = files.get(INDEX) {
-            destination.format = Some(Index::parse(&String::from_utf8_lossy(index), Path::new(INDEX))?.format);
+    let destination = match (previous, &current) {
+        (Some(previous), _) => {
+            read(&registry, &registry.find(previous)?.with_context(|| format!("{address} has no {previous}"))?)?
         }
-        destination.owned = files.into_iter().map(|(path, content)| (path, Entry::file(content))).collect();
-    }
+        (None, Some(current)) => read(&registry, current)?,
+        (None, None) => last_publish(release, &registry, tag)?,
+    };
     let (entries, comparison) = release.review(&destination)?;
     let artifact = artifact(&release.provenance, &entries)?;
     let digest = artifact.digest();
@@ -47,13 +49,76 @@ pub fn publish(
     Ok(Published { comparison, id: if release.dry_run { None } else { Some(digest) }, moved })
 }
 
+fn read(registry: &Registry, found: &Found) -> Result<Destination<'static>> {
+    let [source, revision, time] = [SOURCE, REVISION, SOURCE_TIME].map(|key| found.annotation(key).to_owned());
+    let mut destination = Destination { origin: Origin { source, revision, time }, ..Destination::default() };
+    let files = match archive::unpack(&registry.layer(found, LAYER_TYPE)?) {
+        Ok(files) => files,
+        Err(error) => {
+            destination.unreadable =
+                Some(format!("what is there cannot be read, so this may delete anything: {error:#}"));
+            return Ok(destination);
+        }
+    };
+    if let Some(index) = files.get(INDEX) {
+        destination.format = Some(Index::parse(&String::from_utf8_lossy(index), Path::new(INDEX))?.format);
+    }
+    destination.owned = files.into_iter().map(|(path, content)| (path, Entry::file(content))).collect();
+    Ok(destination)
+}
+
+/// Returns what Flux most likely reads until it moves to the new tag. The trees of other cluster folders do not count.
+fn last_publish(release: &Release<'_>, registry: &Registry, tag: &str) -> Result<Destination<'static>> {
+    let version_of = |tag: &str| semver::Version::parse(&tag.trim_start_matches('v').replace('_', "+")).ok();
+    // cosign keeps signatures under tags of this form.
+    let mut tags: Vec<String> = registry.tags()?.into_iter().filter(|other| !other.starts_with("sha256-")).collect();
+    let own_version = version_of(tag);
+    let is_ordered = own_version.is_some() && tags.iter().any(|other| version_of(other).is_some());
+    if is_ordered {
+        tags.retain(|other| version_of(other).is_some());
+        tags.sort_by_key(|other| Reverse((version_of(other) < own_version, version_of(other))));
+    }
+
+    let mut candidates: Vec<(&str, String, Destination<'_>)> = Vec::new();
+    for other in tags.iter().take(MAX_TAGS_READ) {
+        let Some(found) = registry.find(other)? else { continue };
+        if candidates.iter().any(|(_, digest, _)| *digest == found.digest) {
+            continue;
+        }
+        let destination = read(registry, &found)?;
+        if let (Some(Format::Hydrated { cluster: theirs }), Content::Hydrated { cluster, .. }) =
+            (&destination.format, &release.content)
+            && *theirs != cluster.folder
+        {
+            continue;
+        }
+        if is_ordered {
+            return Ok(destination);
+        }
+        candidates.push((other, found.digest, destination));
+    }
+    if candidates.len() <= 1 && tags.len() <= MAX_TAGS_READ {
+        return Ok(candidates.pop().map(|(_, _, destination)| destination).unwrap_or_default());
+    }
+    if release.permissions.allow_deletions {
+        return Ok(Destination::default());
+    }
+    let message =
+        format!("{tag} is a new tag, and the guards cannot tell which of the {} others Flux reads", tags.len());
+    let hint = "name that one with --previous TAG; if there is none, pass --allow-deletions";
+    Err(Diagnostics::from(Diagnostic::error(message).hint(hint)).into())
+}
+
 fn artifact(provenance: &Provenance, entries: &Entries) -> Result<Artifact> {
     let mut annotations = vec![("org.opencontainers.image.created", CREATED.to_owned())];
     if let Some(source) = &provenance.source {
-        annotations.push(("org.opencontainers.image.source", source.clone()));
+        annotations.push((SOURCE, source.clone()));
     }
     if let Some(revision) = &provenance.revision {
-        annotations.push(("org.opencontainers.image.revision", revision.clone()));
+        annotations.push((REVISION, revision.clone()));
+    }
+    if let Some(time) = provenance.time() {
+        annotations.push((SOURCE_TIME, time));
     }
     if !provenance.packages.is_empty() {
         annotations.push(("krm-expand.dev/packages", Vec::from_iter(provenance.packages.clone()).join(", ")));

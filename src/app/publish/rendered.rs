@@ -37,7 +37,12 @@ pub(super) fn entries(tree: &Tree, destination: &Destination<'_>) -> Result<Entr
     Ok(entries)
 }
 
-pub(super) fn review(project: &Project, tree: &Tree, entries: &Entries, destination: &Destination<'_>) -> Review {
+pub(super) fn review<'a>(
+    project: &'a Project,
+    tree: &Tree,
+    entries: &Entries,
+    destination: &Destination<'_>,
+) -> Review<'a> {
     let new: Vec<Value> = tree.objects().iter().map(|object| object.value.clone()).collect();
     let (old, unknown_losses) = match &destination.format {
         Some(Format::Hydrated { cluster }) => (Vec::new(), vec![super::hydrated::loss_of_cluster(cluster)]),
@@ -53,11 +58,10 @@ pub(super) fn review(project: &Project, tree: &Tree, entries: &Entries, destinat
     }
     Review {
         comparison: Comparison::of_objects(&old, &new, &|object| project.openapi_of(object)),
-        is_empty: new.is_empty(),
         secrets: new.iter().filter(|object| object["kind"].text() == "Secret").cloned().collect(),
         objects: new,
         unknown_losses,
-        may_be_partial: project.may_be_partial(),
+        sessions: project.sessions(),
         faults,
     }
 }

@@ -13,6 +13,7 @@ pub enum Reason {
     DownloadFailed,
     SourceRefused,
     ExpansionFailed,
+    DeletionRefused,
     LimitExceeded,
     InternalError,
 }
@@ -25,12 +26,13 @@ pub struct Failure {
 }
 
 impl Reason {
-    pub const ALL: [Reason; 7] = [
+    pub const ALL: [Reason; 8] = [
         Reason::InvalidSpec,
         Reason::SourceNotReady,
         Reason::DownloadFailed,
         Reason::SourceRefused,
         Reason::ExpansionFailed,
+        Reason::DeletionRefused,
         Reason::LimitExceeded,
         Reason::InternalError,
     ];
@@ -42,6 +44,7 @@ impl Reason {
             Reason::DownloadFailed => "DownloadFailed",
             Reason::SourceRefused => "SourceRefused",
             Reason::ExpansionFailed => "ExpansionFailed",
+            Reason::DeletionRefused => "DeletionRefused",
             Reason::LimitExceeded => "LimitExceeded",
             Reason::InternalError => "InternalError",
         }
@@ -57,6 +60,8 @@ impl Reason {
             Reason::DownloadFailed | Reason::InternalError => Some(back_off(earlier_attempts)),
             // The node may only have been busy, but another attempt is costly.
             Reason::LimitExceeded => Some(LONGEST_RETRY),
+            // The verdict may rest on the marks of live objects, which someone may change.
+            Reason::DeletionRefused => Some(LONGEST_RETRY),
             Reason::InvalidSpec | Reason::SourceNotReady | Reason::SourceRefused | Reason::ExpansionFailed => None,
         }
     }

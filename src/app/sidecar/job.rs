@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use kube::Client;
 use nix::sys::signal::{Signal, killpg};
 use nix::sys::wait::waitpid;
 use nix::unistd::Pid;
@@ -17,9 +18,12 @@ use tokio::sync::Semaphore;
 use super::download::download;
 use super::failure::{Failure, Reason};
 use super::input::Input;
+use super::live;
+use super::status::Status;
 use super::storage::{Archive, Storage};
-use super::worker::{DOWNLOAD_FILE, EXIT_CODES, Limits, RESULT_FILE, Task};
+use super::worker::{DOWNLOAD_FILE, EXIT_CODES, INVENTORY_FILE, Limits, PREVIOUS_FILE, RESULT_FILE, Task};
 use crate::app::io::net;
+use crate::app::project::flux::Previous;
 use crate::app::project::{kustomize, machine};
 
 /// With two, a source that uses up all its time does not hold up the others.
@@ -29,7 +33,8 @@ const MAX_MESSAGE_BYTES: u64 = 8 << 10;
 const MESSAGES_FILE: &str = "messages";
 
 pub struct Jobs {
-    storage: Arc<Storage>,
+    client: Client,
+    pub storage: Arc<Storage>,
     limits: Limits,
     http: reqwest::Client,
     kustomize: PathBuf,
@@ -44,14 +49,35 @@ pub struct Hydrated {
 }
 
 impl Jobs {
-    pub fn new(storage: Arc<Storage>, limits: Limits) -> Result<Jobs> {
+    pub fn new(client: Client, storage: Arc<Storage>, limits: Limits) -> Result<Jobs> {
         let http = net::client(None, Duration::from_secs(limits.timeout.into()))?;
-        Ok(Jobs { storage, limits, http, kustomize: find_kustomize(), workers: Semaphore::new(MAX_WORKERS) })
+        Ok(Jobs { client, storage, limits, http, kustomize: find_kustomize(), workers: Semaphore::new(MAX_WORKERS) })
     }
 
-    pub async fn run(&self, input: &Input) -> Result<Hydrated, Failure> {
+    /// `status` tells which artifact Flux has now.
+    pub async fn run(&self, input: &Input, status: Status<'_>) -> Result<Hydrated, Failure> {
         let _turn = self.workers.acquire().await;
+        if let Some(inventory) = status.digest().and_then(|digest| self.storage.inventory_of(digest)) {
+            return self.hydrate(input, Some(inventory)).await;
+        }
+        // A new pod mostly makes the very artifact that is announced, and that can delete nothing.
+        if status.has_artifact_of(input) {
+            let hydrated = self.hydrate(input, None).await?;
+            if status.digest() == Some(&hydrated.archive.digest) {
+                return Ok(hydrated);
+            }
+        }
+        let live = live::kustomizations(&self.client, &input.target.namespace).await.map_err(|error| {
+            Reason::InternalError.because(format!("the guards cannot read what Flux has applied: {error}"))
+        })?;
+        self.hydrate(input, Some(serde_json::to_vec(&Previous::Cluster(live)).map_err(std::io::Error::other)?)).await
+    }
+
+    async fn hydrate(&self, input: &Input, previous: Option<Vec<u8>>) -> Result<Hydrated, Failure> {
         let scratch = self.storage.scratch_folder()?;
+        if let Some(previous) = previous {
+            fs::write(scratch.path().join(PREVIOUS_FILE), previous)?;
+        }
         let hydrated = self.run_in(scratch.path(), input).await;
         // Removing many files takes a while, and nothing needs to wait for it.
         tokio::task::spawn_blocking(move || drop(scratch));
@@ -69,7 +95,9 @@ impl Jobs {
         File::open(folder.join(MESSAGES_FILE))?.take(MAX_MESSAGE_BYTES).read_to_end(&mut printed)?;
         let printed = String::from_utf8_lossy(&printed).trim_end().to_owned();
         if exit.success() {
-            return Ok(Hydrated { archive: self.storage.add(&folder.join(RESULT_FILE))?, warnings: printed });
+            let archive = self.storage.add(&folder.join(RESULT_FILE))?;
+            self.storage.add_inventory(&archive.digest, &folder.join(INVENTORY_FILE))?;
+            return Ok(Hydrated { archive, warnings: printed });
         }
         match EXIT_CODES.iter().find(|(_, code)| exit.code() == Some((*code).into())) {
             Some((reason, _)) => Err(reason.because(printed)),

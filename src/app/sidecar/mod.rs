@@ -2,12 +2,15 @@
 //!
 //! 1. `watch` follows the annotated ExternalArtifacts and their sources, and calls `reconcile` for each.
 //! 2. `input` says what to hydrate. `job` fetches it with `download`, and starts a `worker` process in a `sandbox`.
-//! 3. `storage` keeps the result, `status` announces it, and `routes` serves it to kustomize-controller.
+//!    The worker's guards compare with the last artifact, or else with what is `live`.
+//! 3. `storage` keeps the result, `status` and `alerts` announce it, and `routes` serves it to kustomize-controller.
 
+mod alerts;
 mod download;
 mod failure;
 mod input;
 mod job;
+mod live;
 mod metrics;
 mod reconcile;
 mod routes;
@@ -28,6 +31,7 @@ use serde_json::json;
 
 use crate::app::io::net;
 use crate::app::server::{Readiness, Server, StopSignal, log, probes};
+use alerts::Alerts;
 use job::Jobs;
 use metrics::Metrics;
 use reconcile::Reconciler;
@@ -42,6 +46,8 @@ pub struct Options {
     /// A second address, which serves the probes and metrics but no artifact.
     pub metrics_listen: Option<SocketAddr>,
     pub namespace: String,
+    /// Where notification-controller takes events.
+    pub events: Option<reqwest::Url>,
     pub storage: Option<PathBuf>,
     /// The space for artifacts that no status names any more.
     pub keep_bytes: u64,
@@ -69,11 +75,11 @@ pub fn run(options: Options) -> Result<()> {
         )?;
         let (controller, trigger) = watch::controller(&client, &options.namespace);
         let reconciler = Arc::new(Reconciler::new(
-            client,
+            client.clone(),
             &options.namespace,
             controller.store(),
-            Jobs::new(storage.clone(), options.limits)?,
-            storage,
+            Jobs::new(client, storage, options.limits)?,
+            Alerts::new(options.events)?,
             base_url(address),
             metrics,
         ));

@@ -18,6 +18,7 @@ use kube::runtime::reflector::Store;
 use kube::{Api, Client, Resource, ResourceExt};
 use serde_json::{Value as Json, json};
 
+use super::alerts::Alerts;
 use super::failure::{Failure, back_off};
 use super::input::{self, EXTERNAL_ARTIFACT, Input};
 use super::job::{Hydrated, Jobs};
@@ -33,6 +34,7 @@ pub struct Reconciler {
     client: Client,
     api: Api<DynamicObject>,
     recorder: Recorder,
+    alerts: Alerts,
     /// The ExternalArtifacts of the namespace, as the watch has last seen them.
     pub cache: Store<DynamicObject>,
     jobs: Jobs,
@@ -76,13 +78,25 @@ impl Reconciler {
         namespace: &str,
         cache: Store<DynamicObject>,
         jobs: Jobs,
-        storage: Arc<Storage>,
+        alerts: Alerts,
         base_url: String,
         metrics: Metrics,
     ) -> Reconciler {
         let api = input::api_of(&client, namespace, EXTERNAL_ARTIFACT);
         let recorder = Recorder::new(client.clone(), "krm-expand".into());
-        Reconciler { client, api, recorder, cache, jobs, storage, base_url, metrics, progress: Mutex::default() }
+        let storage = jobs.storage.clone();
+        Reconciler {
+            client,
+            api,
+            recorder,
+            alerts,
+            cache,
+            jobs,
+            storage,
+            base_url,
+            metrics,
+            progress: Mutex::default(),
+        }
     }
 
     pub async fn reconcile(&self, artifact: &DynamicObject) -> kube::Result<Action> {
@@ -134,7 +148,7 @@ impl Reconciler {
                 return Ok(Action::requeue(Duration::ZERO));
             }
             if let Some(status) = self.new_status(&latest, &report) {
-                self.write_status(latest, status).await?;
+                self.write_status(latest, status, report.input.as_ref()).await?;
             }
         }
         self.with_progress(artifact, |progress| {
@@ -160,7 +174,7 @@ impl Reconciler {
         }
 
         let start = Instant::now();
-        let outcome = self.jobs.run(input).await;
+        let outcome = self.jobs.run(input, Status::of(artifact)).await;
         let reason = outcome.as_ref().map_or_else(|failure| failure.reason.as_str(), |_| SUCCEEDED);
         self.metrics.count_hydration(reason, start.elapsed());
         let fields = json!({"artifact": input.target.name, "revision": input.revision, "reason": reason});
@@ -201,10 +215,11 @@ impl Reconciler {
         }
     }
 
-    async fn write_status(&self, mut artifact: DynamicObject, status: Json) -> kube::Result<()> {
+    async fn write_status(&self, mut artifact: DynamicObject, status: Json, input: Option<&Input>) -> kube::Result<()> {
         artifact.data["status"] = status;
         let written = self.api.replace_status(&artifact.name_any(), &PostParams::default(), &artifact).await?;
 
+        self.alerts.post(&written, input.map(|input| input.revision.as_str()));
         let status = Status::of(&written);
         let message = status.ready()["message"].as_str().unwrap_or_default();
         let event = Event {

@@ -1,4 +1,5 @@
-//! The sidecar's folder. It holds each artifact under its digest, and a scratch folder for each hydration.
+//! The sidecar's folder. It holds each artifact under its digest, with its inventory, and a scratch folder for each
+//! hydration.
 
 use std::collections::HashSet;
 use std::fs::{self, DirBuilder, File};
@@ -14,6 +15,8 @@ const DIGEST_PREFIX: &str = "sha256:";
 
 pub struct Storage {
     artifacts: PathBuf,
+    /// Only the process that has written an inventory reads it, so it has no format to keep.
+    inventories: PathBuf,
     scratch: PathBuf,
     keep_bytes: u64,
     /// While this is open, no other sidecar can use the folder.
@@ -55,8 +58,9 @@ impl Storage {
         if scratch.exists() {
             fs::remove_dir_all(&scratch).with_context(unusable)?;
         }
-        make_folder(&scratch).with_context(unusable)?;
-        Ok(Storage { artifacts, scratch, keep_bytes, _lock: lock })
+        let inventories = scratch.join("inventories");
+        make_folder(&inventories).with_context(unusable)?;
+        Ok(Storage { artifacts, inventories, scratch, keep_bytes, _lock: lock })
     }
 
     pub fn scratch_folder(&self) -> io::Result<TempDir> {
@@ -68,6 +72,14 @@ impl Storage {
         let archive = measure(&mut File::open(file)?)?;
         fs::rename(file, self.path_of(&archive.digest))?;
         Ok(archive)
+    }
+
+    pub fn add_inventory(&self, digest: &str, file: &Path) -> io::Result<()> {
+        fs::rename(file, self.inventories.join(file_name_of(digest)))
+    }
+
+    pub fn inventory_of(&self, digest: &str) -> Option<Vec<u8>> {
+        fs::read(self.inventories.join(file_name_of(digest))).ok()
     }
 
     pub fn has(&self, digest: &str) -> bool {
@@ -91,6 +103,12 @@ impl Storage {
 
     /// Removes the oldest archives that are not in use, until the others fit their space. Returns the bytes left.
     pub fn collect_garbage(&self, digests_in_use: &HashSet<String>) -> io::Result<u64> {
+        for entry in fs::read_dir(&self.inventories)? {
+            let entry = entry?;
+            if !self.artifacts.join(entry.file_name()).exists() {
+                fs::remove_file(entry.path())?;
+            }
+        }
         let mut bytes_in_use = 0;
         let mut unused = Vec::new();
         for entry in fs::read_dir(&self.artifacts)? {

@@ -16,19 +16,28 @@ use super::failure::{Failure, Reason};
 use super::sandbox;
 use crate::app::io::archive;
 use crate::app::io::tree::INDEX;
-use crate::app::project::flux::{Cluster, Repository};
+use crate::app::project::flux::{Cluster, Previous, Purpose, Repository};
 use crate::app::project::kustomize::{self, Confinement};
 use crate::app::project::machine;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::host::flux::SourceRef;
+use crate::report::guards::{self, Overrides, Review};
 
 /// These are in the folder above the one that the worker starts in.
 pub const DOWNLOAD_FILE: &str = "source.tar.gz";
 pub const RESULT_FILE: &str = "hydrated.tar.gz";
+/// It holds a [`Previous`]. Without it, the guards do not run.
+pub const PREVIOUS_FILE: &str = "previous.json";
+/// The worker writes what [`PREVIOUS_FILE`] is to hold for the next revision.
+pub const INVENTORY_FILE: &str = "inventory.json";
 
 /// The exit code for each failure. Any other code means that the worker was killed or ran out of memory.
-pub const EXIT_CODES: [(Reason, u8); 3] =
-    [(Reason::SourceRefused, 3), (Reason::ExpansionFailed, 4), (Reason::InternalError, 5)];
+pub const EXIT_CODES: [(Reason, u8); 4] = [
+    (Reason::SourceRefused, 3),
+    (Reason::ExpansionFailed, 4),
+    (Reason::InternalError, 5),
+    (Reason::DeletionRefused, 6),
+];
 
 /// Each file and folder takes at least this much of a disk.
 const BLOCK_BYTES: u64 = 4096;
@@ -83,15 +92,19 @@ fn hydrate(task: Task) -> Result<String, Failure> {
         return Err(Reason::ExpansionFailed.because(format!("the source has no cluster folder {}", task.cluster)));
     }
     let options = kustomize::Options { confinement, ..kustomize::Options::default() };
-    let mut checked = Cluster::hydrate(repository, &task.cluster, &machine::settings(), &options)
+    let checked = Cluster::hydrate(repository, &task.cluster, &machine::settings(), &options, Purpose::Current)
         .result
         .map_err(|errors| Reason::ExpansionFailed.because(errors.diagnostics().in_lines()))?;
     let cluster = checked.value;
-    if cluster.may_be_partial() {
-        let message = "`unknowns: Partial` leaves out children, which Flux would prune";
+    if cluster.session().config_object.is_none() {
+        let message = format!(
+            "./{} has no ExpandConfig, so its parents would reach the cluster unexpanded \
+             (hint: if the config is committed, the source's ignore rules hide it)",
+            task.cluster
+        );
         return Err(Reason::ExpansionFailed.because(message));
     }
-    checked.warnings.extend(cluster.unhydrated_parents().into_iter().map(Diagnostic::into_warning));
+    guard(&cluster, job_folder)?;
 
     let entries = cluster.entries();
     let mut files = archive::files_of(&entries).map_err(because(Reason::InternalError))?;
@@ -100,6 +113,26 @@ fn hydrate(task: Task) -> Result<String, Failure> {
     // The process is about to end, so freeing the cluster piece by piece would only delay the artifact.
     std::mem::forget((cluster, entries));
     Ok(checked.warnings.in_lines())
+}
+
+fn guard(cluster: &Cluster, job_folder: &Path) -> Result<(), Failure> {
+    let file = job_folder.join(PREVIOUS_FILE);
+    let mut previous = Previous::Cluster(Vec::new());
+    if file.exists() {
+        previous = serde_json::from_slice(&fs::read(&file)?).map_err(io::Error::other)?;
+    }
+    let (inventory, old, new) = cluster.inventory(&previous);
+    if file.exists() {
+        let comparison = cluster.compare(old, &new);
+        let (objects, sessions) = (new.objects().collect(), cluster.sessions());
+        let review = Review { comparison: &comparison, objects, unknown_losses: &[], sessions };
+        let objections = guards::objections(&review, Overrides::default());
+        if objections.has_errors() {
+            return Err(Reason::DeletionRefused.because(objections.in_lines()));
+        }
+    }
+    let text = serde_json::to_vec(&Previous::Artifact(inventory)).map_err(io::Error::other)?;
+    Ok(fs::write(job_folder.join(INVENTORY_FILE), text)?)
 }
 
 fn confine(job_folder: &Path, limits: &Limits) -> Result<Confinement> {

@@ -8,6 +8,7 @@ use anyhow::anyhow;
 use super::Program;
 use super::context::{CallState, Context, NoState};
 use super::convert::{from_starlark, to_starlark};
+use super::later_states::later_states;
 use crate::api::config::Limits;
 use crate::api::declared::Declared;
 use crate::data::value::{Value, literal};
@@ -136,15 +137,16 @@ impl Run<'_> {
     fn sync_only_once(&self, outcome: &mut Outcome) -> Option<Value> {
         let first = self.sync(&[], outcome)?;
         let mut created = first["children"].items().to_vec();
-        let from_server = literal!({"metadata": {"uid": "unknown", "generation": 1}, "status": {}});
         for child in &mut created {
             // A wrong namespace is reported later, when the children are added.
             _ = self.request.set_namespace(child);
-            child.deep_merge(&from_server);
+            child.deep_merge(&literal!({"metadata": {"uid": "unknown", "generation": 1}, "status": {}}));
         }
         let mut trial = Outcome::default();
         let second = self.sync(&created, &mut trial);
-        if second.is_some_and(|second| second["children"] == first["children"]) {
+        if second.is_some_and(|second| second["children"] == first["children"])
+            && !self.depends_on_status(&created, &first["children"])
+        {
             return Some(first["children"].clone());
         }
 
@@ -158,6 +160,13 @@ impl Run<'_> {
         let hint = "return all children at once, or make the kind `mode: Live`";
         outcome.blocked.push(self.error_in_entry(message).hint(hint));
         None
+    }
+
+    /// Whether `sync` gives other children once its own have a status.
+    fn depends_on_status(&self, created: &[Value], children: &Value) -> bool {
+        later_states(created, self.program.syntax()).any(|observed| {
+            self.sync(&observed, &mut Outcome::default()).is_some_and(|later| later["children"] != *children)
+        })
     }
 
     /// Calls `sync` with a request like Metacontroller's, and returns its response.

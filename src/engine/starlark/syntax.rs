@@ -19,6 +19,8 @@ pub struct Syntax {
     entries: HashMap<String, HashSet<String>>,
     /// The string literals, apart from those in `load()`.
     strings: BTreeSet<String>,
+    /// Those of them that something is compared with.
+    compared: BTreeSet<String>,
     /// The keywords of calls, and the string literals that stand where they could become a key.
     possible_keys: HashSet<String>,
     /// The names that follow a dot or are given to `getattr`.
@@ -65,6 +67,11 @@ impl Syntax {
     /// Returns the string literals in order.
     pub fn strings(&self) -> impl Iterator<Item = &str> {
         self.strings.iter().map(String::as_str)
+    }
+
+    /// Returns the string literals that something is compared with.
+    pub fn compared_strings(&self) -> impl Iterator<Item = &str> {
+        self.compared.iter().map(String::as_str)
     }
 
     /// Whether the program may read the attribute `name` of some value. It need not call it.
@@ -165,6 +172,14 @@ impl<'a> Reader<'a> {
                 self.read_non_key(&operands.1);
             }
             ExprP::Op(left, BinOp::Equal | BinOp::NotEqual | BinOp::In | BinOp::NotIn, right) => {
+                for operand in [left, right] {
+                    let items = match &operand.node {
+                        ExprP::List(items) | ExprP::Tuple(items) => items.iter().collect(),
+                        _ => vec![&**operand],
+                    };
+                    let texts: Vec<&str> = items.into_iter().filter_map(|item| self.constant_text(item)).collect();
+                    self.syntax.compared.extend(texts.into_iter().map(str::to_owned));
+                }
                 self.read_non_key(left);
                 self.read_non_key(right);
             }

@@ -70,6 +70,12 @@ fn add_children(
     let hash = encoding::sha256(format!("{file}{image_salt}"));
     for mut child in manifests::objects(action.name(), &spec, file, &hash[..HASH_LENGTH]) {
         request.set_namespace(&mut child).map_err(|problem| problem.in_object(action))?;
+        // The results stay from run to run, so they are lost only if the Action is.
+        if crate::k8s::annotations::is_protected(&action.value)
+            && child["metadata"]["annotations"].get(action::NAME).is_some()
+        {
+            child.map_at(&["metadata", "annotations"]).insert(crate::k8s::annotations::PROTECT, "true");
+        }
         if keeps_variables(lineage) {
             child.map_at(&["metadata", "annotations"]).insert("kustomize.toolkit.fluxcd.io/substitute", "disabled");
         }

@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::action_modules::{ActionModules, compile_named, compile_own, key_of};
 use super::compile::{compile_logic, declare};
+use super::libraries::is_same_spec;
 use super::{Crds, Definition, Draft, Libraries, built_in};
 use crate::api::action;
 use crate::api::config::Config;
@@ -34,7 +35,7 @@ pub enum Match<'a> {
     Defined(&'a Definition),
     /// The kind is not defined, but is so near a defined kind that it must be a mistake.
     Mistake(FieldError),
-    /// The kind is not defined, though its group or a near one has definitions.
+    /// The kind is not defined, though its group has definitions.
     Doubtful(FieldError),
     Other,
 }
@@ -89,7 +90,9 @@ impl Catalog {
         let mut seen: Vec<Draft> = Vec::new();
         let mut kinds: Vec<Declared> = Vec::new();
         for draft in drafts {
-            if seen.iter().any(|earlier| is_same(earlier, &draft) && !modules_differ(earlier, &draft, modules)) {
+            let is_same =
+                |earlier: &Draft| is_same_spec((&earlier.object, earlier.spec()), (&draft.object, draft.spec()));
+            if seen.iter().any(|earlier| is_same(earlier) && !modules_differ(earlier, &draft, modules)) {
                 continue;
             }
             seen.push(draft.clone());
@@ -153,11 +156,15 @@ impl Catalog {
         let has_near_group = |defined: &Definition| {
             [group, api_version].iter().any(|written| strsim::damerau_levenshtein(defined.group(), written) <= 2)
         };
-        if let Some(meant) = self.definitions.iter().find(|defined| defined.kind() == kind && has_near_group(defined)) {
-            let hint = format!("did you mean `{}`?", meant.api_version);
-            return Match::Doubtful(error_at("apiVersion", unexpanded).hint(hint));
-        }
         let is_known_elsewhere = self.scope(group, kind).is_some();
+        let is_meant = |defined: &&Definition| defined.kind() == kind && has_near_group(defined);
+        if !is_known_elsewhere && let Some(meant) = self.definitions.iter().find(is_meant) {
+            let hint =
+                format!("did you mean `{}`? If this is a kind of its own, add its CRD to the input", meant.api_version);
+            return Match::Mistake(
+                error_at("apiVersion", format!("{kind} of {api_version} has no definition")).hint(hint),
+            );
+        }
         if !is_known_elsewhere && let Some(meant) = in_group().find(|defined| is_near_miss(kind, defined.kind())) {
             let hint =
                 format!("did you mean `{}`? If {kind} is a kind of its own, add its CRD to the input", meant.kind());
@@ -222,15 +229,6 @@ fn is_near_miss(written: &str, defined: &str) -> bool {
     let allowed = if defined.len() < 6 { 1 } else { 2 };
     written.len().abs_diff(defined.len()) <= allowed
         && strsim::damerau_levenshtein(&written.to_lowercase(), &defined.to_lowercase()) <= allowed
-}
-
-/// Whether two drafts are copies of one definition.
-///
-/// kustomize adds blank lines to some folded scalars, so a copy that came through it may differ in those.
-fn is_same(first: &Draft, second: &Draft) -> bool {
-    let on_wire = |draft: &Draft| draft.object.written.as_ref().is_some_and(|written| written.on_wire);
-    let unspaced = |draft: &Draft| draft.spec().sorted().to_string().replace("\\n", "");
-    first.spec() == second.spec() || (on_wire(first) != on_wire(second) && unspaced(first) == unspaced(second))
 }
 
 /// Whether two copies of one definition find different modules, because they sit beside different files.

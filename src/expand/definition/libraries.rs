@@ -2,7 +2,7 @@
 
 use crate::api::declared::{Draft, Imports};
 use crate::api::library::{self, Library};
-use crate::data::value::FieldPath;
+use crate::data::value::{FieldPath, Value};
 use crate::diagnostic::{Diagnostic, Diagnostics, FieldError, Site, suggest};
 use crate::k8s::Object;
 use crate::lang::validate::parse_typed;
@@ -59,9 +59,10 @@ impl Libraries {
             let error = FieldError::new(path, format!("the input has no Library whose `spec.name` is `{name}`"));
             return Err(error.hint(hint).in_object(&draft.object));
         };
-        // kustomize adds blank lines to some folded scalars, so a copy that came through it may differ in those.
-        let content = |library: &Library| library.object.value["spec"].sorted().to_string().replace("\\n", "");
-        if let Some(other) = candidates.iter().find(|other| content(other) != content(first)) {
+        let is_copy = |other: &Library| {
+            is_same_spec((&first.object, &first.object.value["spec"]), (&other.object, &other.object.value["spec"]))
+        };
+        if let Some(other) = candidates.iter().find(|other| !is_copy(other)) {
             let error =
                 FieldError::new(path, format!("two different libraries are called `{name}`")).hint("rename one");
             return Err(error
@@ -71,4 +72,17 @@ impl Libraries {
         }
         Ok(first)
     }
+}
+
+/// Whether two specs, each with the object that holds it, are copies of one.
+///
+/// kustomize adds blank lines to some folded scalars, so a copy that came through it may differ in those.
+pub fn is_same_spec(first: (&Object, &Value), second: (&Object, &Value)) -> bool {
+    let on_wire = |object: &Object| object.written.as_ref().is_some_and(|written| written.on_wire);
+    let without_blank_lines = |spec: &Value| {
+        let text = spec.sorted().to_string();
+        text.split("\\n").filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")
+    };
+    first.1 == second.1
+        || on_wire(first.0) != on_wire(second.0) && without_blank_lines(first.1) == without_blank_lines(second.1)
 }

@@ -1,6 +1,6 @@
 //! Answers the look-ups of one run from its input.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
@@ -68,7 +68,7 @@ impl<'a, 'e> Input<'a, 'e> {
     /// Returns the input as the item at `position` sees it.
     pub fn view_of(&self, position: usize) -> View<'a, 'e, '_> {
         let placement = &self.session.items()[position].placement;
-        View { input: self, placement, has_met_invalid_parent: AtomicBool::new(false) }
+        View { input: self, placement, has_met_invalid_parent: AtomicBool::new(false), answers: Mutex::default() }
     }
 
     fn observations(&self) -> &HashMap<(Str, Identity), &'a Object> {
@@ -165,6 +165,8 @@ pub struct View<'a, 'e, 'i> {
     input: &'i Input<'a, 'e>,
     placement: &'a Placement,
     has_met_invalid_parent: AtomicBool,
+    /// What each look-up has asked for and how many objects it has found, for the ledger.
+    answers: Mutex<BTreeSet<(String, usize)>>,
 }
 
 impl<'a> View<'a, '_, '_> {
@@ -177,6 +179,7 @@ impl<'a> View<'a, '_, '_> {
             result.outcome = ParentOutcome::Failed;
             result.diagnostics = Diagnostics::default();
         }
+        result.lookups = self.answers.lock().unwrap_or_else(PoisonError::into_inner).iter().cloned().collect();
         result
     }
 
@@ -241,6 +244,18 @@ impl<'a> View<'a, '_, '_> {
     }
 }
 
+fn describe(query: &Query<'_>) -> String {
+    let which = match (query.name, query.selector) {
+        (Some(name), _) => format!("{} {name}", query.kind),
+        (None, Some(_)) => format!("each {} with certain labels", query.kind),
+        (None, None) => format!("each {}", query.kind),
+    };
+    match query.namespace {
+        Some(namespace) if !namespace.is_empty() => format!("{which} in {namespace}"),
+        _ => which,
+    }
+}
+
 impl Cluster for View<'_, '_, '_> {
     fn scope(&self, group: &str, kind: &str) -> Option<Scope> {
         self.input.session.catalog.scope(group, kind)
@@ -280,6 +295,7 @@ impl Cluster for View<'_, '_, '_> {
                 State::Unusable(reason) => return Err(NoAnswer::Refused(reason.clone())),
             }
         }
+        self.answers.lock().unwrap_or_else(PoisonError::into_inner).insert((describe(query), found.len()));
         Ok(found)
     }
 

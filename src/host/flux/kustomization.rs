@@ -72,7 +72,7 @@ impl fmt::Display for SourceRef {
     }
 }
 
-pub(super) fn namespace_of(object: &Value) -> &str {
+pub fn namespace_of(object: &Value) -> &str {
     match object["metadata"]["namespace"].text() {
         "" => FLUX_NAMESPACE,
         namespace => namespace,
@@ -84,7 +84,8 @@ pub(super) fn namespace_of(object: &Value) -> &str {
 pub struct FluxKustomization {
     /// The object as Flux sees it, after patches and substitution.
     pub value: Value,
-    /// The object in the user's file, or the parent that made it. The stand-in for a cluster folder has none.
+    /// The object in the user's file, or the parent that made it. The stand-in for a cluster folder has none, and
+    /// that for a listed folder has the config.
     pub written: Option<Object>,
 }
 
@@ -93,6 +94,11 @@ impl FluxKustomization {
     pub fn of_cluster_folder(folder: &str) -> FluxKustomization {
         let source = literal!({"kind": "GitRepository", "name": FLUX_NAMESPACE});
         FluxKustomization { value: literal!({"spec": {"path": folder, "sourceRef": source}}), written: None }
+    }
+
+    /// Stands in for a Kustomization that cannot be followed, whose folder `config` lists.
+    pub fn of_listed_folder(folder: &str, source: &SourceRef, config: Option<Object>) -> FluxKustomization {
+        FluxKustomization { value: literal!({"spec": {"path": folder, "sourceRef": source}}), written: config }
     }
 
     pub fn spec(&self) -> &Value {
@@ -198,6 +204,7 @@ fn merge_images(listed: &[Value], overrides: &[Value]) -> Value {
 impl fmt::Display for FluxKustomization {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.name() {
+            "" if self.written.is_some() => write!(out, "the folder {}", self.folder()),
             "" => out.write_str("the cluster folder"),
             name => write!(out, "Kustomization {}/{name}", self.namespace()),
         }

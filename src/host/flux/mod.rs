@@ -5,11 +5,12 @@ pub mod ignore;
 pub mod instance;
 mod kustomization;
 pub mod post_build;
+pub mod pruning;
 pub mod sops;
 mod splice;
 mod variables;
 
-pub use kustomization::{FluxKustomization, SourceRef, is_flux_kustomization, shapes_the_graph};
+pub use kustomization::{FluxKustomization, SourceRef, is_flux_kustomization, namespace_of, shapes_the_graph};
 pub use splice::Manifest;
 pub use variables::Variables;
 

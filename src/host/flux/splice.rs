@@ -7,7 +7,7 @@ use std::sync::Arc;
 use crate::data::yaml::{self, Layout, Region, SourceText};
 use crate::diagnostic::{Diagnostic, Diagnostics, Site};
 use crate::k8s::Object;
-use crate::lang::manifest;
+use crate::lang::manifest::{self, UNBUILDABLE_KEY};
 
 /// A file of Kubernetes objects.
 pub struct Manifest {
@@ -37,6 +37,9 @@ impl Manifest {
             let site = Site::Text { source: self.source.clone(), span: offset..offset };
             Some(Diagnostic::error(message).at(site).hint(hint))
         };
+        if let Some(offset) = self.unbuildable_mark() {
+            return error(offset, "this line comes from a hydrated tree, and keeps Flux from building", "remove it");
+        }
         for (offset, _) in text.match_indices("\n---") {
             let Some((rest, _)) = text[offset + "\n---".len()..].split_once('\n') else { continue };
             if !rest.trim().is_empty() && !rest.trim().starts_with('#') {
@@ -57,6 +60,23 @@ impl Manifest {
             return error(second.content, message, "save it as UTF-8, with LF or CRLF");
         }
         None
+    }
+
+    fn unbuildable_mark(&self) -> Option<usize> {
+        let without_objects = self.documents.iter().filter(|(_, held)| held.is_empty());
+        without_objects
+            .map(|(region, _)| region.content)
+            .find(|at| self.source.text[*at..].starts_with(UNBUILDABLE_KEY))
+    }
+
+    /// Returns the file with one more document, which is no object. Flux then fails to build it, and so prunes nothing.
+    pub fn unbuildable(&self, reason: &str) -> Vec<u8> {
+        let text = &self.source.text;
+        if self.unbuildable_mark().is_some() {
+            return text.clone().into_bytes();
+        }
+        let line_end = if text.ends_with('\n') { "" } else { "\n" };
+        format!("{text}{line_end}{}{UNBUILDABLE_KEY}: {reason}\n", yaml::SEPARATOR).into_bytes()
     }
 
     /// Returns the file with some objects replaced, in a form that kustomize reads as we do. `replacements` has, by

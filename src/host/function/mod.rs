@@ -8,6 +8,7 @@ mod resource_list;
 mod source_files;
 mod subpackages;
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use call::prepare;
@@ -52,7 +53,13 @@ pub fn run(
 ) -> Reply {
     let list = source.and_then(|source| ResourceList::read(&source));
     let (host, mut result) = match list.and_then(|list| Ok((host::detect(&list)?, list))) {
-        Ok((host, list)) => (Some(host), transform(&prepare("the function", list, host, settings, files), options)),
+        Ok((host, list)) => {
+            let mut session = prepare("the function", list, host, settings, files);
+            if !options.marks_parents {
+                verify_packages(&mut session, files);
+            }
+            (Some(host), transform(&session, options))
+        }
         Err(error) => (None, Err(error.into())),
     };
     if options.strict {
@@ -64,6 +71,18 @@ pub fn run(
     };
     source_files::point_at_files(&mut diagnostics, files);
     Reply { host, output: resource_list::write(items.parts, &diagnostics), diagnostics, ledgers: items.ledgers }
+}
+
+/// kustomize starts a function in the folder that lists it, which may be a package's Component.
+fn verify_packages(session: &mut Session, files: &dyn Files) {
+    let definitions = session.catalog.definitions().iter().filter_map(|definition| definition.draft.object.file());
+    let mut folders: Vec<PathBuf> = definitions.filter_map(Path::parent).map(Path::to_owned).collect();
+    if session.policy() == HostPolicy::Kustomize {
+        folders.push(PathBuf::from("."));
+    }
+    let mut diagnostics = Diagnostics::default();
+    files.verify_packages(folders, &mut diagnostics);
+    session.report(diagnostics);
 }
 
 impl Reply {

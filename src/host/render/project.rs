@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use super::{Builds, Unit};
-use crate::api::config::Unknowns;
 use crate::data::value::Value;
 use crate::diagnostic::{Checked, Diagnostics, Errors};
 use crate::expand::definition::Catalog;
@@ -59,10 +58,6 @@ impl Project {
     /// Returns the folders and files whose change could change the output.
     pub fn inputs(&self) -> impl Iterator<Item = &PathBuf> {
         self.units().into_iter().flat_map(|unit| &unit.inputs)
-    }
-
-    pub fn may_be_partial(&self) -> bool {
-        self.sessions().iter().any(|session| session.config.unknowns == Unknowns::Partial)
     }
 
     /// Returns the schema of an object's kind, if a definition or a CRD gives it.

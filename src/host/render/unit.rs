@@ -25,6 +25,8 @@ pub struct Unit {
     pub inputs: Vec<PathBuf>,
     /// The folders that hold a definition, a module or a config. Some may be vendored packages.
     pub support_folders: Vec<PathBuf>,
+    /// Is false if it is known that Flux will fill in no variable.
+    pub may_have_post_build: bool,
 }
 
 impl Unit {
@@ -39,6 +41,7 @@ impl Unit {
             expanded_kinds: HashSet::new(),
             inputs,
             support_folders: Vec::new(),
+            may_have_post_build: true,
         };
         unit.expanded_kinds = expanded_kinds(&unit.session).collect();
         unit.support_folders =

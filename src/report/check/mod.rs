@@ -51,7 +51,7 @@ pub fn check(project: &dyn Builds, options: &Options) -> Result<Checked<Summary>
         let origins = if unit.calls.is_empty() { &shared_origins } else { &own_origins };
         let mut diagnostics = Diagnostics::default();
         for traced in origins.trace(attempt.pieces()) {
-            checker.check_object(&traced, &mut diagnostics);
+            checker.check_object(&traced, unit.may_have_post_build, &mut diagnostics);
         }
         diagnostics.relocate(|object| unit.sources.source_of(object).or_else(|| project.source_of(object)));
         attempt.report(diagnostics);
@@ -73,7 +73,7 @@ struct Checker<'a> {
 }
 
 impl Checker<'_> {
-    fn check_object(&mut self, traced: &Traced<'_>, diagnostics: &mut Diagnostics) {
+    fn check_object(&mut self, traced: &Traced<'_>, has_post_build: bool, diagnostics: &mut Diagnostics) {
         let object = &traced.object;
         if self.is_skipped(object) {
             self.summary.skipped += 1;
@@ -89,7 +89,7 @@ impl Checker<'_> {
                 diagnostics.push(blame(traced, hazard).into_warning());
             }
         }
-        let findings = self.validate(object, diagnostics);
+        let findings = self.validate(object, has_post_build, diagnostics);
         diagnostics.extend(findings.errors.into_iter().map(|error| blame(traced, error)));
         diagnostics.extend(findings.warnings.into_iter().map(|warning| blame(traced, warning).into_warning()));
     }
@@ -101,7 +101,7 @@ impl Checker<'_> {
         })
     }
 
-    fn validate(&mut self, object: &Object, diagnostics: &mut Diagnostics) -> Findings {
+    fn validate(&mut self, object: &Object, has_post_build: bool, diagnostics: &mut Diagnostics) -> Findings {
         let (api_version, kind) = (object.api_version(), object.kind());
         // The expansion has validated a parent already, though not as a server-side apply does.
         if let Some(definition) = self.project.catalogs().into_iter().find_map(|catalog| catalog.get(api_version, kind))
@@ -111,7 +111,7 @@ impl Checker<'_> {
         }
         let entry = self.schemas.entry((api_version.to_owned(), kind.to_owned()));
         if let Some(schema) = entry.or_insert_with(|| schema_of(self.project, api_version, kind, diagnostics)) {
-            return object::validate(schema, &object.value);
+            return object::validate(schema, &object.value, has_post_build);
         }
         let error = served::check(self.project, api_version, kind);
         if error.is_none() {

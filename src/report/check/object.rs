@@ -4,10 +4,12 @@ use super::rules;
 use crate::data::value::{FieldPath, Step, Value};
 use crate::diagnostic::{Code, FieldError};
 use crate::k8s::{builtin, builtin_scope, group_of, names};
+use crate::lang::envsubst;
 use crate::lang::schema::Schema;
 use crate::lang::validate::{Findings, check_crd, check_resource, refused_nulls};
 
-pub fn validate(schema: &Schema, written: &Value) -> Findings {
+/// `has_post_build` is false if it is known that Flux will fill in no variable.
+pub fn validate(schema: &Schema, written: &Value, has_post_build: bool) -> Findings {
     let mut written = written.clone();
     let is_encrypted = written.make_map().remove("sops").is_some();
     let mut errors = check_resource(schema, &mut written.clone());
@@ -37,8 +39,9 @@ pub fn validate(schema: &Schema, written: &Value) -> Findings {
     }
     warnings.extend(rules::check_later_objects(&written));
 
-    errors.retain(|error| !is_filled_in_by_flux(error, &written, is_encrypted));
-    warnings.retain(|warning| !is_filled_in_by_flux(warning, &written, is_encrypted));
+    let has_variables = has_post_build && !envsubst::is_disabled(&written);
+    errors.retain(|error| !is_filled_in_by_flux(error, &written, has_variables, is_encrypted));
+    warnings.retain(|warning| !is_filled_in_by_flux(warning, &written, has_variables, is_encrypted));
     Findings { errors, warnings }
 }
 
@@ -88,10 +91,10 @@ fn is_about_zero_value(error: &FieldError, object: &Value) -> bool {
 }
 
 /// A value that Flux will substitute or decrypt cannot be judged yet.
-fn is_filled_in_by_flux(error: &FieldError, object: &Value, is_encrypted: bool) -> bool {
+fn is_filled_in_by_flux(error: &FieldError, object: &Value, has_variables: bool, is_encrypted: bool) -> bool {
     if error.in_key {
         return false;
     }
     let text = object.at(&error.field).map_or("", Value::text);
-    text.contains("${") || (is_encrypted && text.starts_with("ENC["))
+    (has_variables && text.contains("${")) || (is_encrypted && text.starts_with("ENC["))
 }

@@ -1,13 +1,16 @@
 //! A diff as JSON, for other programs. Nothing in it is cut short.
 
-use super::{Comparison, Diff, Group, KustomizationName, SectionName};
+use super::{Comparison, Diff, Group, KustomizationName, SectionName, Whole};
 use crate::data::value::{Value, literal};
+use crate::diagnostic::Diagnostic;
 use crate::k8s::Identity;
 
 impl Comparison {
     /// A comparison in parts has the same fields as any other, and a list of its parts.
     pub fn json(&self) -> Value {
         let mut json = self.total.json();
+        let refusal_json = |refusal: &Diagnostic| literal!({"message": refusal.headline(), "hint": refusal.hint});
+        json.make_map().insert("refusals", self.refusals.iter().map(refusal_json).collect::<Value>());
         let Some(sections) = &self.sections else { return json };
         let name_json = |name: &KustomizationName| literal!({"namespace": name.namespace, "name": name.name});
         let mut parts = Vec::new();
@@ -25,7 +28,7 @@ impl Comparison {
         }
         let mut moves = Vec::new();
         for moved in &self.moves {
-            let mut entry = identity_json(&moved.object);
+            let mut entry = identity_json(&moved.object.identity);
             let (from, to) = (name_json(&moved.from), name_json(&moved.to));
             entry.deep_merge(&literal!({"from": from, "to": to, "mayBePruned": moved.may_be_pruned}));
             moves.push(entry);
@@ -38,8 +41,7 @@ impl Comparison {
 
 impl Diff {
     fn json(&self) -> Value {
-        let added: Value = self.added.iter().map(identity_json).collect();
-        let deleted: Value = self.deleted.iter().map(identity_json).collect();
+        let names = |objects: &[Whole]| objects.iter().map(|object| identity_json(&object.identity)).collect::<Value>();
         let changes: Value = self.changes.iter().map(group_json).collect();
         let mut replaced = Vec::new();
         for (former, current) in &self.replaced {
@@ -48,8 +50,9 @@ impl Diff {
             replaced.push(entry);
         }
         literal!({
-            "added": added,
-            "deleted": deleted,
+            "added": names(&self.added),
+            "deleted": names(&self.deleted),
+            "leftBehind": names(&self.left_behind),
             "replaced": replaced,
             "changes": changes,
             "changed": self.changed,

@@ -8,10 +8,21 @@ use crate::report::markdown::escape;
 /// Code hosts limit the size of a comment, so the table ends before it grows past this.
 const MAX_TABLE_BYTES: usize = 30_000;
 const MAX_NAMES: usize = 5;
+const MAX_REFUSALS: usize = 20;
 
 impl Comparison {
     pub fn markdown(&self) -> String {
         let mut page = format!("{}\n", self.summary());
+        if !self.refusals.is_empty() {
+            page += "\n**The guards refuse this change.**\n\n";
+        }
+        for refusal in self.refusals.iter().take(MAX_REFUSALS) {
+            let hint = refusal.hint.iter().map(|hint| format!("<br>{}", escape(hint))).collect::<String>();
+            page += &format!("- {}{hint}\n", escape(&refusal.headline()));
+        }
+        if let Some(more @ 1..) = self.refusals.iter().len().checked_sub(MAX_REFUSALS) {
+            page += &format!("- and {more} more\n");
+        }
         let rows = self.table_rows();
         if rows.is_empty() {
             return page;
@@ -35,7 +46,7 @@ impl Comparison {
         for moved in &self.moves {
             rows.push(format!(
                 "| **{} moves** {} | | | | |\n",
-                escape(&moved.object.to_string()),
+                escape(&moved.object.identity.to_string()),
                 escape(&moved.route())
             ));
         }
@@ -53,6 +64,10 @@ impl Diff {
         for (kind, objects) in by_kind(&self.deleted) {
             let subject = escape(&subject(kind, &objects));
             rows.push(format!("| **{subject} deleted** | | | | {} |\n", cell_of_names(&objects)));
+        }
+        for (kind, objects) in by_kind(&self.left_behind) {
+            let subject = escape(&subject(kind, &objects));
+            rows.push(format!("| {subject} left behind in the cluster | | | | {} |\n", cell_of_names(&objects)));
         }
         for group in &self.changes {
             rows.push(row_of_change(group));

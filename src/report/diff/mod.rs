@@ -1,5 +1,6 @@
 //! What changes between two renders, by object and field, with identical changes grouped.
 
+mod clusters;
 mod comparison;
 mod effects;
 mod fields;
@@ -18,12 +19,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-pub use comparison::{Applied, Changed, Comparison, KustomizationName, Overlay, SectionName};
+pub use clusters::{Applied, Changed, KustomizationName, Move};
+pub use comparison::{Comparison, Overlay, SectionName};
+pub use generated::is_run_of_action;
 pub use ignore::remove_fields;
 
 use self::stored::Storage;
 use crate::data::encoding::sha256;
-use crate::data::value::{FieldPath, Value};
+use crate::data::value::{FieldPath, Str, Value};
 use crate::k8s::{Identity, annotations};
 
 /// Finds the `openAPIV3Schema` of a custom kind, which tells its defaults and its immutable fields.
@@ -31,8 +34,10 @@ pub type Schemas<'a> = &'a dyn Fn(&Value) -> Option<Value>;
 
 #[derive(Debug, Default)]
 pub struct Diff {
-    pub added: Vec<Identity>,
-    pub deleted: Vec<Identity>,
+    pub added: Vec<Whole>,
+    pub deleted: Vec<Whole>,
+    /// The objects that are gone from the output, but that Flux does not prune.
+    pub left_behind: Vec<Whole>,
     /// The old and the new identity of each generated object that has a new hash in its name. It counts as changed.
     pub replaced: Vec<(Identity, Identity)>,
     /// Changes to immutable fields come first, then those that restart pods, then the rest. Within each of these,
@@ -42,6 +47,13 @@ pub struct Diff {
     pub changed: usize,
     /// The number of objects that are the same in both renders.
     pub unchanged: usize,
+}
+
+/// An object that is added or lost as a whole.
+#[derive(Clone, Debug)]
+pub struct Whole {
+    pub identity: Identity,
+    pub value: Value,
 }
 
 /// One change to one field, and all the objects that get it.
@@ -94,9 +106,9 @@ impl Diff {
         let former_names: BTreeMap<Identity, Identity> =
             diff.replaced.iter().map(|(former, current)| (current.clone(), former.clone())).collect();
         let gone_by_replacement: BTreeSet<&Identity> = former_names.values().collect();
-        for identity in old.keys() {
+        for (identity, value) in &old {
             if !new.contains_key(identity) && !gone_by_replacement.contains(identity) {
-                diff.deleted.push(identity.clone());
+                diff.deleted.push(Whole { identity: identity.clone(), value: (*value).clone() });
             }
         }
 
@@ -104,7 +116,7 @@ impl Diff {
         let mut groups = Vec::new();
         for (identity, after) in &new {
             let Some(before) = old.get(former_names.get(identity).unwrap_or(identity)) else {
-                diff.added.push(identity.clone());
+                diff.added.push(Whole { identity: identity.clone(), value: (*after).clone() });
                 continue;
             };
             let changes = if before == after { Vec::new() } else { changes_in(before, after, &mut storage) };
@@ -121,12 +133,26 @@ impl Diff {
         diff
     }
 
+    /// Returns the names of the Namespaces that are deleted, given which objects Flux prunes.
+    fn deleted_namespaces(&self, is_pruned: impl Fn(&Whole) -> bool) -> Vec<Str> {
+        let is_namespace = |object: &&Whole| object.identity.kind == "Namespace" && object.identity.group.is_empty();
+        let namespaces = self.deleted.iter().filter(is_namespace).filter(|namespace| is_pruned(namespace));
+        namespaces.map(|namespace| namespace.identity.name.clone()).collect()
+    }
+
+    /// Takes the objects that stay in the cluster out of the deleted ones. Nothing outlives its Namespace.
+    fn leave_behind(&mut self, is_pruned: impl Fn(&Whole) -> bool, deleted_namespaces: &[Str]) {
+        let stays = |object: &mut Whole| !is_pruned(object) && !deleted_namespaces.contains(&object.identity.namespace);
+        self.left_behind = self.deleted.extract_if(.., stays).collect();
+    }
+
     /// Returns one diff that holds all of `parts`.
     fn total_of<'a>(parts: impl Iterator<Item = &'a Diff>) -> Diff {
         let mut total = Diff::default();
         for part in parts {
             total.added.extend_from_slice(&part.added);
             total.deleted.extend_from_slice(&part.deleted);
+            total.left_behind.extend_from_slice(&part.left_behind);
             total.replaced.extend_from_slice(&part.replaced);
             total.changes.extend_from_slice(&part.changes);
             total.changed += part.changed;
@@ -137,7 +163,7 @@ impl Diff {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.added.is_empty() && self.deleted.is_empty() && self.changes.is_empty()
+        self.added.is_empty() && self.deleted.is_empty() && self.left_behind.is_empty() && self.changes.is_empty()
     }
 }
 

@@ -18,7 +18,11 @@ enum Detail {
 impl Comparison {
     /// The last line is the summary.
     pub fn text(&self, name_all: bool) -> String {
-        let lines = self.lines(if name_all { Detail::AllNames } else { Detail::Usual });
+        let mut lines = self.lines(if name_all { Detail::AllNames } else { Detail::Usual });
+        for refusal in self.refusals.iter() {
+            lines.push(format!("REFUSED by the guards: {}", refusal.headline()));
+            lines.extend(refusal.hint.iter().map(|hint| format!("  {hint}")));
+        }
         lines.iter().chain([&self.summary()]).map(|line| on_one_line(line) + "\n").collect()
     }
 
@@ -34,7 +38,7 @@ impl Comparison {
         let Some(sections) = &self.sections else { return self.total.lines(detail) };
         let mut lines = Vec::new();
         for moved in &self.moves {
-            lines.push(format!("{} MOVES {}", moved.object, moved.route()));
+            lines.push(format!("{} MOVES {}", moved.object.identity, moved.route()));
         }
         for (name, diff) in sections {
             lines.push(format!("{}:", name.title()));
@@ -52,6 +56,10 @@ impl Diff {
         let mut lines = Vec::new();
         for (kind, objects) in by_kind(&self.deleted) {
             lines.push(format!("{} DELETED", subject(kind, &objects)));
+            lines.extend(line_of_names(&objects, name_limit));
+        }
+        for (kind, objects) in by_kind(&self.left_behind) {
+            lines.push(format!("{} left behind in the cluster", subject(kind, &objects)));
             lines.extend(line_of_names(&objects, name_limit));
         }
         for group in &self.changes {

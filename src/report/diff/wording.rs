@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::comparison::Move;
 use super::lines::changed_lines;
-use super::{Change, Comparison, Diff, Group};
+use super::{Change, Comparison, Diff, Group, Move, Whole};
 use crate::data::value::Value;
 use crate::data::yaml;
 use crate::diagnostic::counted;
@@ -14,12 +13,18 @@ const MAX_VALUE_BYTES: usize = 1000;
 
 impl Comparison {
     pub fn summary(&self) -> String {
-        let Diff { added, deleted, changed, unchanged, .. } = &self.total;
+        let Diff { added, deleted, left_behind, changed, unchanged, .. } = &self.total;
         if self.is_empty() {
             return format!("No changes in {}.", counted(*unchanged, "object", "objects"));
         }
-        let moved = if self.moves.is_empty() { String::new() } else { format!("; {} moved", self.moves.len()) };
-        format!("{} added, {changed} changed, {} deleted, {unchanged} unchanged{moved}.", added.len(), deleted.len())
+        let mut summary =
+            format!("{} added, {changed} changed, {} deleted, {unchanged} unchanged", added.len(), deleted.len());
+        for (count, what) in [(self.moves.len(), "moved"), (left_behind.len(), "left behind")] {
+            if count > 0 {
+                summary += &format!("; {count} {what}");
+            }
+        }
+        summary + "."
     }
 }
 
@@ -87,9 +92,9 @@ fn truncate(text: String) -> String {
     format!("{}… ({} more bytes in the JSON format)", &text[..end], text.len() - end)
 }
 
-pub(super) fn by_kind(objects: &[Identity]) -> BTreeMap<&str, Vec<&Identity>> {
+pub(super) fn by_kind(objects: &[Whole]) -> BTreeMap<&str, Vec<&Identity>> {
     let mut kinds: BTreeMap<&str, Vec<&Identity>> = BTreeMap::new();
-    for identity in objects {
+    for Whole { identity, .. } in objects {
         kinds.entry(&identity.kind).or_default().push(identity);
     }
     kinds

@@ -12,9 +12,10 @@ jobs:
   deploy:
     runs-on: ubuntu-24.04
     strategy:
+      fail-fast: false
       matrix:
-        environment: [nonprod, prod]
-    # One publish at a time, so that an older render never lands after a newer one.
+        environment: [dev, nonprod, prod]
+    # One publish at a time, since one of an older commit would be refused.
     concurrency: ${{ github.ref }}-${{ matrix.environment }}
     permissions:
       contents: write
@@ -35,14 +36,17 @@ jobs:
           sudo install "$RUNNER_TEMP/krm-expand" /usr/local/bin/
       - run: krm-expand test package
       - run: krm-expand check --strict --format github --cluster "clusters/$ENVIRONMENT"
-      - name: Comment the diff
+      - name: Comment the diff, and fail if the guards refuse it
         if: github.event_name == 'pull_request'
         env:
           BASE: ${{ github.event.pull_request.base.sha }}
           NUMBER: ${{ github.event.number }}
         run: |
-          { echo "### $ENVIRONMENT"; krm-expand diff --base "$BASE" --format markdown --cluster "clusters/$ENVIRONMENT"; } >"$RUNNER_TEMP/diff.md"
+          echo "### $ENVIRONMENT" >"$RUNNER_TEMP/diff.md"
+          status=0
+          krm-expand diff --enforce --base "$BASE" --format markdown --cluster "clusters/$ENVIRONMENT" >>"$RUNNER_TEMP/diff.md" || status=$?
           gh pr comment "$NUMBER" --body-file "$RUNNER_TEMP/diff.md"
+          exit "$status"
       - name: Publish
-        if: github.event_name == 'push'
+        if: github.event_name == 'push' && matrix.environment != 'dev' # The sidecar serves dev.
         run: krm-expand publish git --check --repo origin --branch "$ENVIRONMENT" --cluster "clusters/$ENVIRONMENT"

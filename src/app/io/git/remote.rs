@@ -15,6 +15,9 @@ use crate::app::io::tree::{Entries, Entry, Mode};
 const RACE_REASONS: [&str; 5] =
     ["cannot lock ref", "failed to lock", "failed to update ref", "incorrect old value", "reference already exists"];
 
+/// The last publish is looked for among this many commits, since others may commit to the branch too.
+const FETCH_DEPTH: &str = "--depth=10";
+
 /// Every path in a commit that is no folder, with its mode and the id of its blob. A submodule has no blob.
 pub type Tree = BTreeMap<String, Option<(Mode, String)>>;
 
@@ -116,9 +119,18 @@ impl Remote {
             return Ok(None);
         }
         // A further repository may lack the branch's history.
-        let depth: &[&str] = if self.further_urls.is_empty() { &["--depth=1"] } else { &[] };
+        let depth: &[&str] = if self.further_urls.is_empty() { &[FETCH_DEPTH] } else { &[] };
         self.run(&[&["fetch", "--quiet", "--no-tags"], depth, &[&self.url, &name]].concat())?;
         self.run(&["rev-parse", "FETCH_HEAD"]).map(Some)
+    }
+
+    /// Returns the trailers of each fetched commit that has changed something under `prefix`, the newest first.
+    pub fn trailers(&self, commit: &str, prefix: &str) -> Result<Vec<BTreeMap<String, String>>> {
+        let path = format!(":(top,literal){prefix}");
+        let log =
+            self.run(&["log", "-z", "--no-show-signature", "--format=%(trailers:only,unfold)", commit, "--", &path])?;
+        let pair = |line: &str| line.split_once(": ").map(|(key, value)| (key.to_owned(), value.to_owned()));
+        Ok(log.split('\0').map(|trailers| trailers.lines().filter_map(pair).collect()).collect())
     }
 
     pub fn tree(&self, commit: &str) -> Result<Tree> {

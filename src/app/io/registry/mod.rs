@@ -61,6 +61,12 @@ pub struct Found {
     manifest: Value,
 }
 
+impl Found {
+    pub fn annotation(&self, key: &str) -> &str {
+        self.manifest["annotations"][key].text()
+    }
+}
+
 pub struct Registry {
     address: Address,
     connection: Connection,

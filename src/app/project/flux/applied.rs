@@ -1,10 +1,10 @@
 //! What Flux will apply from a hydrated tree, Kustomization by Kustomization.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::build::Build;
-use super::cluster::Cluster;
+use super::cluster::{Cluster, Purpose};
 use super::graph::Node;
 use crate::api::config::Unknowns;
 use crate::app::project::kustomization::{Layer, Plan, is_read_as_written};
@@ -13,13 +13,12 @@ use crate::app::project::progress;
 use crate::data::value::{FieldPath, Value, literal};
 use crate::data::yaml::{self, SourceText};
 use crate::diagnostic::{Checked, Diagnostic, Diagnostics, Errors, FieldError, Site};
-use crate::expand::{Attempt, Child, Disposition, HostPolicy, Inputs, Item, Origin, Output, Session};
+use crate::expand::{Attempt, Child, HostPolicy, Inputs, Item, Origin, Output, Session};
 use crate::host::flux::post_build;
 use crate::host::function::SourceIndex;
-use crate::host::render::{Builds, Unit, to_values};
+use crate::host::render::{Builds, Unit};
 use crate::k8s::{Identity, Object};
 use crate::lang::manifest;
-use crate::report::diff::{self, Changed, KustomizationName};
 
 /// All that Flux will apply from a cluster. The objects are no parents any more, but they can be traced to those.
 pub struct Applied<'c> {
@@ -44,8 +43,7 @@ impl Builds for Applied<'_> {
     }
 
     fn shared_runs(&self) -> Vec<&Session> {
-        let calls = self.function_units.iter().flat_map(|unit| &unit.calls);
-        [self.cluster.session()].into_iter().chain(calls).collect()
+        self.cluster.sessions()
     }
 
     fn source_indexes(&self) -> Vec<&SourceIndex> {
@@ -69,75 +67,12 @@ impl Cluster {
         warnings.into_result(Applied { cluster: self, units, function_units: self.function_units() })
     }
 
-    /// Builds the Kustomizations that differ from those of `other`, which is the cluster at another time.
-    pub fn changed_from(&self, other: Option<&Cluster>) -> Result<Checked<Changed>, Errors> {
-        let mut same = HashSet::new();
-        if let Some(other) = other {
-            same.extend((0..other.units.len()).filter_map(|number| other.key_of(number)));
-        }
-        let is_same = |number: &usize| !same.is_empty() && self.key_of(*number).is_some_and(|key| same.contains(&key));
-        let (unchanged, numbers): (Vec<usize>, Vec<usize>) = (0..self.units.len()).partition(is_same);
-        let mut changed = Changed { objects_elsewhere: self.count_objects(&unchanged), ..Changed::default() };
-
-        let (units, mut diagnostics) = self.units_of(&numbers);
-        for (number, unit) in numbers.into_iter().zip(units) {
-            let Some(output) = diagnostics.take_in(unit.run(|_| Vec::new()).finish()) else { continue };
-            let flux = self.node(number).flux();
-            let (namespace, name) = (flux.namespace().to_owned(), flux.name().to_owned());
-            changed.kustomizations.push(diff::Applied {
-                name: KustomizationName { namespace, name, title: flux.to_string() },
-                prunes: flux.spec()["prune"].as_bool() != Some(false),
-                objects: to_values(output),
-            });
-        }
-        diagnostics.into_result(changed)
-    }
-
     /// Returns a Kustomization as Flux will find it in the hydrated tree.
-    fn node(&self, number: usize) -> &Node {
+    pub(super) fn node(&self, number: usize) -> &Node {
         &self.tree.graph.as_ref().unwrap_or(&self.graph).nodes[number]
     }
 
-    /// Returns all that a Kustomization's objects depend on.
-    fn key_of(&self, number: usize) -> Option<String> {
-        let node = self.node(number);
-        let (spec, digest) = (node.flux().spec(), self.scratch_build(&node.build).ok()?.digest());
-        let key = literal!([
-            node.flux().to_string(),
-            node.cluster.as_str(),
-            digest,
-            spec["postBuild"],
-            spec["commonMetadata"]
-        ]);
-        Some(format!("{key} {:?}", node.variables))
-    }
-
-    /// Counts the objects in the files of some nodes. That leaves out a remote base, and what a patch deletes.
-    fn count_objects(&self, numbers: &[usize]) -> usize {
-        let generated = |number: &usize| {
-            self.graph.nodes[*number]
-                .build
-                .plan
-                .resources
-                .iter()
-                .filter(|resource| resource.written_in.is_none())
-                .count()
-        };
-        let mut count = numbers.iter().map(generated).sum();
-        for (source, disposition, children) in &self.expansion.fates {
-            if numbers.binary_search(&source.node).is_ok() {
-                let object = self.graph.nodes[source.node].build.object(source.position);
-                count += match (children, disposition) {
-                    (Some(children), _) => children.applied,
-                    (None, Disposition::Emitted(_)) => usize::from(!object.is_local_config()),
-                    (None, Disposition::Expanded { .. } | Disposition::Consumed(_)) => 0,
-                };
-            }
-        }
-        count
-    }
-
-    fn units_of(&self, numbers: &[usize]) -> (Vec<&Unit>, Diagnostics) {
+    pub(super) fn units_of(&self, numbers: &[usize]) -> (Vec<&Unit>, Diagnostics) {
         let units =
             progress::map("kustomize", numbers, |number| self.units[*number].get_or_init(|| self.unit_of(*number)));
         let nodes: Vec<&Node> = numbers.iter().map(|number| self.node(*number)).collect();
@@ -164,7 +99,8 @@ impl Cluster {
         }
         let sources = self.graph.nodes[number].build.plan.source_index();
         inputs.diagnostics.relocate(|object| sources.source_of(object).or_else(|| parent_of(object, &sources)));
-        Unit { sources, ..Unit::of(Session::without_definitions(inputs), Vec::new()) }
+        let may_have_post_build = node.flux().name().is_empty() || node.flux().spec().get("postBuild").is_some();
+        Unit { sources, may_have_post_build, ..Unit::of(Session::without_definitions(inputs), Vec::new()) }
     }
 
     /// Returns the objects of a build as kustomize prints them, though local configuration may be among them.
@@ -188,7 +124,7 @@ impl Cluster {
         self.kustomize.build(&self.scratch_build(build)?).map_err(|why| build.kustomization.error("path", why))
     }
 
-    fn scratch_build(&self, build: &Build) -> Result<ScratchBuild, Diagnostic> {
+    pub(super) fn scratch_build(&self, build: &Build) -> Result<ScratchBuild, Diagnostic> {
         let plan = &build.plan;
         let mut scratch = ScratchBuild {
             folder: build.folder.clone(),
@@ -220,7 +156,7 @@ impl Cluster {
     fn left_unexpanded(&self, object: &Object) -> Option<Diagnostic> {
         let session = self.session();
         let may_pass = session.config.unknowns == Unknowns::PassThrough || session.config_object.is_none();
-        if may_pass || self.repository.root.is_none() || !session.expands_kind_of(object) {
+        if may_pass || self.purpose == Purpose::Earlier || !session.expands_kind_of(object) {
             return None;
         }
         let error = Diagnostic::error(
@@ -275,9 +211,9 @@ fn labels_as_text(object: &mut Object, diagnostics: &mut Diagnostics) {
 
 /// Returns the parent that a child names in its annotation.
 fn parent_of(child: &Object, sources: &SourceIndex) -> Option<Object> {
-    let (kind_and_group, name) = child.annotation(crate::k8s::annotations::PARENT)?.split_once('/')?;
+    let (kind, _, name) = crate::k8s::annotations::parent_of(&child.value)?;
     let metadata = literal!({"name": name, "namespace": child.namespace()});
-    sources.source_of(&Object::made(literal!({"kind": kind_and_group.split('.').next(), "metadata": metadata})))
+    sources.source_of(&Object::made(literal!({"kind": kind, "metadata": metadata})))
 }
 
 /// Two Kustomizations that apply one object take it from each other, and either may prune it.

@@ -72,10 +72,13 @@ impl Children {
     }
 
     pub fn objects(&self) -> &[Object] {
-        self.parsed.get_or_init(|| {
-            let documents = yaml::read(&self.text).expect("the emitter writes valid YAML");
-            documents.into_iter().map(|document| Object::made(document.root.value)).collect()
-        })
+        self.parsed.get_or_init(|| self.parse())
+    }
+
+    /// Unlike [`Children::objects`], this keeps nothing in memory.
+    pub fn parse(&self) -> Vec<Object> {
+        let documents = yaml::read(&self.text).expect("the emitter writes valid YAML");
+        documents.into_iter().map(|document| Object::made(document.root.value)).collect()
     }
 
     pub fn get(&self, index: usize) -> &Object {

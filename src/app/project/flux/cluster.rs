@@ -11,21 +11,31 @@ use super::items::document_id;
 use super::repository::Repository;
 use super::rounds::{self, Expansion, Settled};
 use super::tree::HydratedTree;
+use super::unreached::{self, ResourceSet};
 use super::view::IGNORE_FILE;
 use super::{checks, config, unhydrated};
-use crate::api::config::Unknowns;
 use crate::app::io::tree::{Entries, Format};
 use crate::app::project::kustomize::{self, Kustomize};
-use crate::app::project::load;
+use crate::app::project::lock;
 use crate::app::project::machine::Disk;
 use crate::data::value::Value;
 use crate::diagnostic::{Checked, Diagnostics, Errors};
 use crate::expand::{HostPolicy, Inputs, Ledger, Session, Settings};
 use crate::host::flux::{FluxKustomization, folder_of};
 use crate::host::render::{Unit, unit};
+use crate::k8s::Object;
 
 /// Finding the line of a diagnostic takes time, and no more than these are shown.
 const MAX_COMPARED: usize = 1000;
+
+/// Why a cluster is read.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// It is to be delivered, so its mistakes count.
+    Current,
+    /// It is only compared with, so a mistake that leaves its objects known does not count.
+    Earlier,
+}
 
 /// It exists only if every parent has expanded and no mistake was found.
 pub struct Cluster {
@@ -33,6 +43,9 @@ pub struct Cluster {
     pub folder: String,
     /// The name, version and digest of each vendored package that was used.
     pub packages: Vec<String>,
+    /// The ResourceSets whose Kustomizations are not followed.
+    pub resource_sets: Vec<Object>,
+    pub(super) purpose: Purpose,
     pub(super) graph: Graph,
     session: Session,
     pub(super) expansion: Expansion,
@@ -54,12 +67,13 @@ impl Cluster {
         folder: &str,
         settings: &Settings,
         options: &kustomize::Options,
+        purpose: Purpose,
     ) -> Hydration {
         let mut diagnostics = Diagnostics::default();
         let config = config::find(&repository, folder, settings.config.as_ref(), &mut diagnostics);
         let expands = config.is_some();
         let settings = Settings { config, installed: Vec::new(), ..settings.clone() };
-        Cluster::load(repository, folder, &settings, options, expands, diagnostics)
+        Cluster::load(repository, folder, &settings, options, (purpose, expands), diagnostics)
     }
 
     /// Reads a tree that was hydrated before. Its config, or else that of `newer`, only says which sources to follow.
@@ -68,7 +82,8 @@ impl Cluster {
         let config = found.or_else(|| newer.session().config_object.clone());
         let config = config.map(|config| crate::expand::without_definitions(&config));
         let settings = Settings { config, ..Settings::default() };
-        Cluster::load(repository, folder, &settings, &newer.kustomize.options, false, Diagnostics::default()).result
+        let options = &newer.kustomize.options;
+        Cluster::load(repository, folder, &settings, options, (Purpose::Earlier, false), Diagnostics::default()).result
     }
 
     fn load(
@@ -76,7 +91,7 @@ impl Cluster {
         folder: &str,
         settings: &Settings,
         options: &kustomize::Options,
-        expands: bool,
+        (purpose, expands): (Purpose, bool),
         mut diagnostics: Diagnostics,
     ) -> Hydration {
         let definitions = Session::prepare(Inputs::new("", HostPolicy::Hydrate, Vec::new()), settings, &Disk);
@@ -89,19 +104,36 @@ impl Cluster {
             kustomize: &kustomize,
         };
         let settled = rounds::settle(context, settings);
-        let mistakes = if repository.root.is_some() { checks::all(context, &settled) } else { Diagnostics::default() };
+        let mut mistakes = Diagnostics::default();
+        if purpose == Purpose::Current {
+            mistakes = checks::all(context, &settled);
+            mistakes.append(unhydrated::check(&repository, &settled.graph, &settled.session));
+        }
         let Settled { mut graph, session, result, .. } = settled;
 
         diagnostics.append(std::mem::take(&mut graph.diagnostics));
         let expansion = diagnostics.take_in(result);
         diagnostics.append(mistakes);
         let of_functions = function_units(&graph).into_iter().flat_map(|unit| unit.support_folders.clone());
-        let packages = load::verify_locks(unit::definition_folders(&session).chain(of_functions), &mut diagnostics);
+        let packages = lock::verify_folders(unit::definition_folders(&session).chain(of_functions), &mut diagnostics);
         let mut parts = None;
         if let Some(expansion) = expansion.filter(|_| !diagnostics.has_errors()) {
             match HydratedTree::of(context, settings, &graph, &expansion) {
                 Ok(tree) => parts = Some((expansion, tree)),
                 Err(errors) => diagnostics.append(errors),
+            }
+        }
+
+        let mut resource_sets = Vec::new();
+        if let (Some((_, tree)), Purpose::Current) = (&mut parts, purpose) {
+            let mut sessions = sessions(&graph, &session);
+            sessions.retain(|session| session.config_object.is_some() || !session.catalog.definitions().is_empty());
+            if !sessions.is_empty() {
+                tree.disarm(unreached::files(&repository, &graph, &sessions));
+            }
+            for set in ResourceSet::all(&graph, &tree.unreached) {
+                diagnostics.extend(set.warning(&tree.unreached));
+                resource_sets.push(set.object);
             }
         }
 
@@ -114,6 +146,8 @@ impl Cluster {
                     repository,
                     folder: folder.to_owned(),
                     packages,
+                    resource_sets,
+                    purpose,
                     graph,
                     session,
                     expansion,
@@ -144,9 +178,14 @@ impl Cluster {
         function_units(&self.graph)
     }
 
-    /// Reports the parents that Flux would get through a source that is not hydrated.
-    pub fn unhydrated_parents(&self) -> Diagnostics {
-        unhydrated::parents(&self.graph, &self.session)
+    /// Returns the cluster's own run, and those of the folders that name a function.
+    pub fn sessions(&self) -> Vec<&Session> {
+        sessions(&self.graph, &self.session)
+    }
+
+    /// Returns the files that are made unbuildable, because they hold a parent and no route reaches them.
+    pub fn unreached(&self) -> &BTreeSet<String> {
+        &self.tree.unreached
     }
 
     /// Returns the schema of an object's kind, if a definition or a CRD gives it.
@@ -163,11 +202,6 @@ impl Cluster {
         let expanded = self.expansion.fates.iter().filter(|(_, _, children)| children.is_some());
         let documents = expanded.map(|(source, ..)| document_id(&self.graph.nodes[source.node].build, source.position));
         documents.collect::<HashSet<_>>().len()
-    }
-
-    pub fn may_be_partial(&self) -> bool {
-        let mut sessions = self.function_units().into_iter().flat_map(Unit::sessions).chain([self.session()]);
-        sessions.any(|session| session.config.unknowns == Unknowns::Partial)
     }
 
     /// Returns the children that are Secrets and local configuration. They are in the tree, though never applied.
@@ -201,6 +235,10 @@ fn function_units(graph: &Graph) -> Vec<&Unit> {
     let mut seen = HashSet::new();
     let all = graph.builds().flat_map(|build| &build.function_units);
     all.filter(|unit| seen.insert(Arc::as_ptr(unit))).map(|unit| &**unit).collect()
+}
+
+fn sessions<'c>(graph: &'c Graph, own: &'c Session) -> Vec<&'c Session> {
+    [own].into_iter().chain(function_units(graph).into_iter().flat_map(|unit| &unit.calls)).collect()
 }
 
 /// Returns the files and folders whose change could change the output.

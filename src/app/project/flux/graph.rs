@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use super::build::Build;
 use super::reduced_build::Member;
+use super::view::View;
 use crate::app::project::kustomization::Route;
 use crate::data::value::Str;
 use crate::diagnostic::{Diagnostic, Diagnostics};
-use crate::host::flux::{FluxKustomization, Variables};
+use crate::host::flux::{FluxKustomization, SourceRef, Variables};
+use crate::k8s::Identity;
 
 #[derive(Default)]
 pub struct Graph {
@@ -17,8 +19,14 @@ pub struct Graph {
     pub not_followed: Vec<FluxKustomization>,
     /// The nodes whose source is sure not to be hydrated, each with the reason.
     pub unhydrated: Vec<(usize, String)>,
-    /// The builds of Kustomizations that are not followed, though their source has the URL of this repository.
-    pub same_url: Vec<Build>,
+    /// The builds of Kustomizations that are not followed though their source holds this repository, each with the way.
+    pub foreign_copies: Vec<(Build, &'static str)>,
+    /// The nodes that stand for the folders of the config's `flux.paths`.
+    pub listed: Vec<usize>,
+    /// The sources that a sidecar hydrates for this cluster folder.
+    pub sidecar_sources: Vec<(SourceRef, Arc<View>)>,
+    /// The objects that Flux Operator makes of a FluxInstance.
+    pub made_by_operator: Vec<Identity>,
     pub diagnostics: Diagnostics,
 }
 
@@ -60,6 +68,14 @@ impl Graph {
 
     pub fn builds(&self) -> impl Iterator<Item = &Build> {
         self.nodes.iter().map(|node| &*node.build)
+    }
+}
+
+/// Returns the cluster that a Kustomization in `home` applies its objects to.
+pub fn target_cluster(flux: &FluxKustomization, home: &str) -> Str {
+    match flux.spec().get("kubeConfig") {
+        Some(reference) => format!("{home} {} {}", flux.namespace(), reference.sorted()).into(),
+        None => home.into(),
     }
 }
 

@@ -8,8 +8,10 @@
 //! 4. `rounds` expands all the parents in one run. Their `children` may lead to further Kustomizations, and their
 //!    look-ups to further questions, so it repeats the last two steps until nothing new turns up.
 //! 5. `tree` puts the children into the files. If the `uses` of one file need different children, `split` gives each a
-//!    copy. `checks` and `unhydrated` look for mistakes, and the result is a `cluster`.
-//! 6. `applied` works out what Flux will apply from the hydrated files.
+//!    copy. The parents that are `unreached` are disarmed. `checks` and `unhydrated` look for mistakes, and the result is
+//!    a `cluster`.
+//! 6. `applied` works out what Flux will apply from the hydrated files, and `comparison` what a change does to that. An
+//!    `inventory` is as much of it as the sidecar's guards need.
 
 mod aim;
 mod applied;
@@ -17,13 +19,16 @@ mod build;
 mod checks;
 mod children;
 mod cluster;
+mod comparison;
 mod config;
 mod context;
 mod discovery;
 mod function;
 mod graph;
+mod inventory;
 mod items;
 mod kept;
+mod listed;
 mod patched;
 mod probe;
 mod reduced_build;
@@ -34,9 +39,11 @@ mod sources;
 mod split;
 mod tree;
 mod unhydrated;
+mod unreached;
 mod uses;
 mod view;
 mod walk;
 
-pub use cluster::{Cluster, Hydration};
+pub use cluster::{Cluster, Hydration, Purpose};
+pub use inventory::{LiveKustomization, Previous};
 pub use repository::Repository;

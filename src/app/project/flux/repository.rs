@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-use crate::app::io::files::tidy;
+use crate::app::io::files::{has_manifest_extension, tidy};
 use crate::app::io::git;
 use crate::app::io::tree::{Entries, Entry, INDEX, Mode, STAGING, is_hydrated_tree};
 use crate::app::project::file::{File, Files, below};
@@ -147,10 +147,15 @@ impl Scan<'_> {
                 self.skip(&path, reason);
                 continue;
             }
-            if name.to_str().is_none_or(|name| name.contains(['\n', '\r', '\\'])) {
-                bail!("{:?} cannot be published under that name; rename it, or have git ignore it", entry.path());
-            }
             let file_type = entry.file_type().with_context(unreadable)?;
+            if name.to_str().is_none_or(|name| name.contains(['\n', '\r', '\\'])) {
+                // A plain folder would lose the objects of such a file in silence.
+                if file_type.is_dir() || has_manifest_extension(name.as_ref()) {
+                    bail!("{:?} cannot be published under that name; rename it, or have git ignore it", entry.path());
+                }
+                self.skip(&path, SkipReason::OddName);
+                continue;
+            }
             if file_type.is_dir() {
                 self.folder(&format!("{path}/"))?;
             } else if file_type.is_file() || file_type.is_symlink() {

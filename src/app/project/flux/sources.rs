@@ -1,6 +1,6 @@
 //! Tells which Flux sources hold this repository, and which of its files each has.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::repository::Repository;
@@ -8,7 +8,7 @@ use super::view::View;
 use crate::api::config::FluxSource;
 use crate::data::value::Value;
 use crate::host::flux::artifact::{self, Artifact};
-use crate::host::flux::{CLUSTER_ANNOTATION, SourceRef, join};
+use crate::host::flux::{CLUSTER_ANNOTATION, SourceRef, join, prefix_of};
 
 /// Bounds a chain of artifacts that are made from each other, which could be a cycle.
 const MAX_CHAIN: usize = 16;
@@ -111,6 +111,40 @@ impl<'a> Sources<'a> {
         None
     }
 
+    /// Returns each source that a sidecar hydrates for a cluster folder, with its files.
+    pub fn hydrated_for(&self, cluster_folder: &str) -> Vec<(SourceRef, Arc<View>)> {
+        let artifacts =
+            self.objects.keys().filter(|artifact| self.why_not_hydrated(artifact, cluster_folder).is_none());
+        let originals: BTreeSet<SourceRef> = artifacts.filter_map(|artifact| self.hydrated_from(artifact)).collect();
+        let mut views = Vec::new();
+        for source in originals {
+            if let Resolution::Ours(view) = self.resolve(&source) {
+                views.push((source, view));
+            }
+        }
+        views
+    }
+
+    /// Returns the sources with bare parents that a GitRepository includes at `folder`, each with that folder's path there.
+    pub fn unhydrated_includes(&self, source: &SourceRef, folder: &str) -> Vec<(SourceRef, String)> {
+        let Some(object) = self.objects.get(source) else { return Vec::new() };
+        let mut found = Vec::new();
+        for include in object["spec"]["include"].items() {
+            let name = include["repository"]["name"].text();
+            let included = SourceRef::new("GitRepository", &source.namespace, name);
+            let to_path = join("", include["toPath"].as_str().unwrap_or(name)).unwrap_or_default();
+            let within = match prefix_of(folder).strip_prefix(&prefix_of(&to_path)) {
+                Some(below) => below.to_owned(),
+                None if to_path.starts_with(&prefix_of(folder)) => String::new(),
+                None => continue,
+            };
+            if self.hydrated_forms.contains_key(&included) {
+                found.extend(join(include["fromPath"].text(), &within).map(|path| (included, path)));
+            }
+        }
+        found
+    }
+
     pub fn url_of(&self, source: &SourceRef) -> Option<&str> {
         let url = self.objects.get(source)?["spec"]["url"].as_str()?;
         Some(url.trim_end_matches('/').trim_end_matches(".git"))
@@ -130,6 +164,10 @@ impl<'a> Sources<'a> {
     fn resolve_within(&self, source: &SourceRef, steps_left: usize) -> Resolution {
         if steps_left == 0 {
             return Resolution::Foreign;
+        }
+        if self.repository.known_as.contains(source) {
+            // The files are this source's artifact already, so its rules must not be applied a second time.
+            return self.views.get_or_make(String::new(), |key| Ok(View::as_given(key, &self.repository.files)));
         }
         if let Some(artifact) = self.generated.get(source) {
             return self.resolve_generated(artifact, steps_left - 1);

@@ -1,6 +1,6 @@
 //! Makes the files of the hydrated tree from the fates of their objects.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::context::Context;
@@ -22,6 +22,8 @@ pub struct HydratedTree {
     pub changed: Files,
     /// The graph that Flux will follow, if some routes have copies of their own. Its nodes are in the original's order.
     pub graph: Option<Graph>,
+    /// The files with a parent that no route reaches. They are made unbuildable.
+    pub unreached: BTreeSet<String>,
 }
 
 impl HydratedTree {
@@ -47,7 +49,7 @@ impl HydratedTree {
         let mut changed = files_in_place(&uses, &conflicts)?;
         changed.extend(copies.files);
         if conflicts.is_empty() {
-            return Ok(HydratedTree { changed, graph: None });
+            return Ok(HydratedTree { changed, graph: None, unreached: BTreeSet::new() });
         }
 
         let mut files = context.repository.files.clone();
@@ -56,7 +58,20 @@ impl HydratedTree {
         let repository = Repository { root, files, skipped, known_as };
         let hydrated = rounds::read_graph(Context { repository: &repository, expands: false, ..context }, settings);
         verify(graph, &hydrated, &uses, &conflicts)?;
-        Ok(HydratedTree { changed, graph: Some(hydrated) })
+        Ok(HydratedTree { changed, graph: Some(hydrated), unreached: BTreeSet::new() })
+    }
+
+    /// Flux may build a folder that we do not know of, as it builds a Kustomization's old path once more after a change.
+    /// If the files were removed, that build would succeed and prune.
+    pub fn disarm(&mut self, unreached: Vec<Arc<File>>) {
+        for file in unreached {
+            let reason = "no Flux Kustomization of this cluster reaches this file, so its parents are not expanded";
+            let entry = Entry::new(file.entry.mode, Arc::new(file.manifest().unbuildable(reason)));
+            if !self.changed.contains_key(&*file.path) {
+                self.changed.insert(file.path.to_string(), File::new(&file.path, entry));
+                self.unreached.insert(file.path.to_string());
+            }
+        }
     }
 
     /// Returns a file of a build as it is in this tree.
@@ -124,17 +139,13 @@ fn files_in_place(uses: &[Use], conflicts: &HashMap<Arc<str>, Conflict>) -> Resu
         let content = match (conflicts.get(&file.path), content) {
             (Some(Conflict::WithInput), _) | (None, None) => continue,
             (None, Some(content)) => content.clone(),
-            (Some(Conflict::BetweenRoutes), _) => unbuildable(file, "each route to this file has a copy of its own")?,
+            (Some(Conflict::BetweenRoutes), _) => {
+                Arc::new(file.manifest().unbuildable("each route to this file has a copy of its own"))
+            }
         };
         changed.insert(file.path.to_string(), File::new(&file.path, Entry::new(file.entry.mode, content)));
     }
     if errors.has_errors() { Err(errors) } else { Ok(changed) }
-}
-
-/// Returns a file with one more document, which is no object. Flux then fails to build it, and so prunes nothing.
-fn unbuildable(file: &File, reason: &str) -> Result<Arc<Vec<u8>>, Diagnostic> {
-    let text = format!("{}\n{}krm-expand: {reason}\n", file.text()?.text.trim_end(), yaml::SEPARATOR);
-    Ok(Arc::new(text.into_bytes()))
 }
 
 /// Makes sure that Flux will find the copies. A patch may undo a redirection, and a source may leave the copies out.

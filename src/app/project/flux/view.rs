@@ -68,6 +68,10 @@ impl View {
         Ok(View { key, files: visible.into_iter().collect(), thinned_folders, has_repository_paths: true })
     }
 
+    pub fn as_given(key: String, files: &Files) -> View {
+        View { key, files: files.clone(), has_repository_paths: true, ..View::default() }
+    }
+
     pub fn of_artifact(key: String, files: Files) -> View {
         View { key, files, ..View::default() }
     }

@@ -8,8 +8,9 @@ use super::children::{Children, Findings, Outcome};
 use super::context::Context;
 use super::discovery::{self, FluxObject};
 use super::function::FunctionBuilds;
-use super::graph::{Graph, Node, cycle_error};
+use super::graph::{Graph, Node, cycle_error, target_cluster};
 use super::items::{self, Items};
+use super::listed;
 use super::probe::Probe;
 use super::reduced_build::Member;
 use super::search::{VariableSources, variable_source};
@@ -20,9 +21,12 @@ use crate::app::project::progress;
 use crate::data::value::{Str, Value};
 use crate::expand::{HostPolicy, Inputs, Lookups, Settings};
 use crate::host::flux::{FluxKustomization, Variables, is_flux_kustomization};
+use crate::k8s::Identity;
 
 /// A chain of Kustomizations that comes back to one folder this often renames itself without end.
 const MAX_VISITS: usize = 64;
+const SAME_URL: &str = "has the URL of this repository, but is not hydrated";
+const INCLUDED: &str = "includes a source of this repository that is not hydrated";
 
 /// Walks the graph, as often as is needed. It reads each build only once.
 pub struct Walker<'a> {
@@ -65,13 +69,10 @@ impl<'a> Walker<'a> {
         let mut walk = Walk { walker: self, findings, variable_sources, graph, sources, pending, followed, visits };
         let kustomization = walk.find_top();
         walk.pending.push(Found { kustomization, applier: None, member: None, home: Str::default() });
-        loop {
-            let ready = walk.take_ready();
-            if ready.is_empty() {
-                return walk.finish();
-            }
-            walk.follow(ready);
-        }
+        walk.follow_all();
+        walk.add_listed_folders();
+        walk.follow_all();
+        walk.finish()
     }
 
     fn build(&self, kustomization: &FluxKustomization, home: &str, view: &Arc<View>) -> Arc<Build> {
@@ -135,6 +136,29 @@ impl<'w> Walk<'w, '_> {
         if matches!(sources.resolve(&top.source()), Resolution::Ours(_)) { top } else { stand_in }
     }
 
+    fn follow_all(&mut self) {
+        loop {
+            let ready = self.take_ready();
+            if ready.is_empty() {
+                return;
+            }
+            self.follow(ready);
+        }
+    }
+
+    /// A folder that a Kustomization has led to is built as that one says, and not a second time.
+    fn add_listed_folders(&mut self) {
+        let context = self.walker.context;
+        let Some(source) = self.graph.nodes.first().map(|top| top.flux().source()) else { return };
+        for folder in listed::folders(context, &mut self.graph.diagnostics) {
+            if !self.visits.contains_key(&folder) {
+                let config = context.definitions.config_object.clone();
+                let kustomization = FluxKustomization::of_listed_folder(&folder, &source, config);
+                self.pending.push(Found { kustomization, applier: None, member: None, home: Str::default() });
+            }
+        }
+    }
+
     /// A source may turn up after the Kustomization that reads it, so those that are not ready stay pending.
     fn take_ready(&mut self) -> Vec<(Found, Arc<View>)> {
         let mut ready = Vec::new();
@@ -186,10 +210,7 @@ impl<'w> Walk<'w, '_> {
 
     fn node_of(&self, Found { kustomization, applier, member, home }: Found, build: Arc<Build>) -> Node {
         let (spec, namespace) = (kustomization.spec(), kustomization.namespace());
-        let cluster = match spec.get("kubeConfig") {
-            Some(reference) => format!("{home} {namespace} {}", reference.sorted()).into(),
-            None => home.clone(),
-        };
+        let cluster = target_cluster(&kustomization, &home);
         let variables =
             Variables::of(spec, |reference| self.variable_sources.get(&variable_source(&home, namespace, reference)));
         Node { build, applier, member, home, cluster, variables }
@@ -230,6 +251,9 @@ impl<'w> Walk<'w, '_> {
     fn take_in(&mut self, FluxObject { value, member, written, is_made_by_operator }: FluxObject) {
         let applier = self.graph.nodes.len() - 1;
         let home = self.graph.nodes[applier].cluster.clone();
+        if is_made_by_operator {
+            self.graph.made_by_operator.push(Identity::of(&value));
+        }
         if !is_flux_kustomization(&value) {
             return self.sources_in(&home).add(&value);
         }
@@ -269,12 +293,15 @@ impl<'w> Walk<'w, '_> {
     fn finish(mut self) -> Graph {
         let context = self.walker.context;
         for (number, node) in self.graph.nodes.iter().enumerate() {
-            if let Some(reason) =
+            if number > 0 && node.applier.is_none() {
+                self.graph.listed.push(number);
+            } else if let Some(reason) =
                 self.sources[&node.home].why_not_hydrated(&node.flux().source(), context.cluster_folder)
             {
                 self.graph.unhydrated.push((number, reason));
             }
         }
+        self.graph.sidecar_sources = self.sources[""].hydrated_for(context.cluster_folder);
         let by_url: HashMap<&Str, _> =
             self.sources.iter().map(|(home, sources)| (home, sources.named_by_url())).collect();
         for Found { kustomization, home, .. } in self.pending {
@@ -282,8 +309,19 @@ impl<'w> Walk<'w, '_> {
             let warning = match sources.resolve(&source) {
                 Resolution::Foreign => {
                     let namesake = sources.url_of(&source).and_then(|url| by_url[&home].get(url));
-                    if let Some(Resolution::Ours(view)) = namesake.map(|namesake| sources.resolve(namesake)) {
-                        self.graph.same_url.push(Build::read(context, &kustomization, &view, &Files::new()));
+                    let mut copies = Vec::new();
+                    if let Some(&namesake) = namesake {
+                        copies.push((namesake.clone(), kustomization.folder(), SAME_URL));
+                    }
+                    for (included, folder) in sources.unhydrated_includes(&source, &kustomization.folder()) {
+                        copies.push((included, folder, INCLUDED));
+                    }
+                    for (ours, folder, way) in copies {
+                        if let Resolution::Ours(view) = sources.resolve(&ours) {
+                            let mut there = kustomization.clone();
+                            there.value.map_at(&["spec"]).insert("path", folder);
+                            self.graph.foreign_copies.push((Build::read(context, &there, &view, &Files::new()), way));
+                        }
                     }
                     self.graph.not_followed.push(kustomization);
                     continue;

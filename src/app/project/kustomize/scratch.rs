@@ -23,6 +23,10 @@ use crate::lang::manifest;
 /// A top folder whose name starts with this holds copies of other files. Messages leave it out of their paths.
 pub const COPY_PREFIX: &str = "krm-expand.copy-";
 
+/// A small build ends before it needs Go's garbage collector, which would take a third of its time.
+const FOR_SHORT_RUN: [(&str, &str); 3] = [("GOGC", "off"), ("GOMEMLIMIT", "128MiB"), ("GOMAXPROCS", "1")];
+const SMALL_BUILD_BYTES: usize = 256 * 1024;
+
 /// All that kustomize reads for one build.
 #[derive(Default)]
 pub struct ScratchBuild {
@@ -44,6 +48,10 @@ impl ScratchBuild {
             digest.update(&**content);
         }
         format!("{:x}", digest.finalize())
+    }
+
+    fn is_small(&self) -> bool {
+        !self.has_remote_part && self.files.values().map(|content| content.len()).sum::<usize>() <= SMALL_BUILD_BYTES
     }
 
     /// Collects the data of the build's Secrets, since a message from kustomize may quote a whole object.
@@ -124,6 +132,9 @@ impl Kustomize {
         let program = program();
         let mut command = Command::new(&program);
         command.args(["build", NO_LOAD_RESTRICTOR]).args(&self.options.flags).arg(&folder).stdin(Stdio::null());
+        if build.is_small() {
+            command.envs(FOR_SHORT_RUN);
+        }
         let run = command
             .output()
             .with_context(|| format!("it needs kustomize, but `{}` cannot be run", program.display()))?;

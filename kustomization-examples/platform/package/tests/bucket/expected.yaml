@@ -5,6 +5,7 @@ metadata:
   namespace: shop
   annotations:
     services.k8s.aws/deletion-policy: retain
+    krm-expand.dev/protect: "true"
     krm-expand.dev/parent: Bucket.platform.example.com/images
 spec:
   name: acme-test-shop-images

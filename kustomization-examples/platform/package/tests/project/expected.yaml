@@ -80,6 +80,7 @@ metadata:
   namespace: shop
   annotations:
     services.k8s.aws/deletion-policy: retain
+    krm-expand.dev/protect: "true"
     krm-expand.dev/parent: Project.platform.example.com/shop
 spec:
   name: acme-test-shop-logs
