@@ -29,6 +29,7 @@ mod render;
 mod reports;
 mod servers;
 mod sidecar;
+mod slips;
 #[path = "../support/mod.rs"]
 mod support;
 mod tilt;

@@ -72,3 +72,37 @@ fn a_credential_helper_is_asked_for_docker_hub_by_dockers_own_key() {
         sandbox.fails(&pull, "asked for https://index.docker.io/v1/");
     }
 }
+
+#[test]
+fn a_publish_to_a_new_tag_compares_with_the_last_one_or_refuses() {
+    let sandbox = Sandbox::new();
+    let registry = Server::registry(&sandbox, "", "");
+    let publish = |tag: &str| format!("krm-expand publish oci --plain-http oci://{}/{tag} in", registry.host());
+    let claim = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}}";
+    sandbox.write("in/other.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: other}}");
+    sandbox.ok(&publish("versions:1.9.0"));
+    sandbox.write("in/claim.yaml", claim);
+    for tag in ["versions:1.10.0", "commits:abc"] {
+        sandbox.ok(&publish(tag));
+    }
+    sandbox.ok("rm in/claim.yaml");
+    for tag in ["versions:1.11.0", "commits:def"] {
+        sandbox.fails(&publish(tag), "would delete PersistentVolumeClaim data");
+    }
+    sandbox.ok(&format!("{} --allow-deletions", publish("commits:def")));
+    sandbox.fails(&publish("commits:123"), "name that one with --previous");
+    sandbox.ok(&format!("{} --previous def", publish("commits:123")));
+}
+
+#[test]
+fn a_tag_is_not_moved_to_an_older_commit_or_to_a_tree_that_could_not_be_read_back() {
+    let sandbox = Sandbox::new();
+    let registry = Server::registry(&sandbox, "", "");
+    let publish = format!("krm-expand publish oci --plain-http oci://{}/fleet:prod --cluster cluster", registry.host());
+    sandbox.write("repo/cluster/a.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}");
+    sandbox.ok("cd repo && git init -q && git add -A && git commit -qm one && git commit -q --allow-empty -m two");
+    sandbox.ok(&format!("cd repo && {publish}"));
+    sandbox.fails(&format!("cd repo && git checkout -q HEAD~ && {publish}"), "is older");
+    sandbox.ok(&format!("cd repo && {publish} --allow-older"));
+    sandbox.fails(&format!("cd repo && rm -rf .git && truncate -s 520M film.mp4 && {publish}"), "may hold 512 MiB");
+}

@@ -2,6 +2,7 @@
 //! of a GitRepository. They play kustomize-controller too, in that they download what the sidecar announces.
 
 mod confinement;
+mod guards;
 mod manifests;
 
 use std::sync::Once;

@@ -107,7 +107,7 @@ fn an_undefined_kind_is_judged_by_how_near_it_is() {
         ("example.com/v2", "WebService", "mistake"),
         ("example.com/v1", "Webservice", "mistake"),
         ("example.com/v1", "WebServcie", "mistake"),
-        ("exampel.com/v1", "WebService", "doubtful"),
+        ("exampel.com/v1", "WebService", "mistake"),
         ("example.com/v1", "Database", "doubtful"),
         ("other.org/v1", "WebService", "other"),
         ("apps/v1", "Deployment", "other"),

@@ -38,6 +38,8 @@ pub struct Losses<'a> {
     refusals: Vec<Diagnostic>,
     /// The objects that would have to be allowed, for the refusals so far.
     needed: BTreeSet<&'a Identity>,
+    /// One of the refusals stands even under `--allow-deletions`.
+    pub needs_names: bool,
 }
 
 impl<'a> Losses<'a> {
@@ -49,7 +51,7 @@ impl<'a> Losses<'a> {
             }
         }
         let allowed = entries.iter().filter_map(|entry| AllowedDeletion::parse(entry).ok()).collect();
-        Losses { review, entries, allowed, refusals: Vec::new(), needed: BTreeSet::new() }
+        Losses { review, entries, allowed, refusals: Vec::new(), needed: BTreeSet::new(), needs_names: false }
     }
 
     pub fn is_allowed(&self, object: &Whole) -> bool {
@@ -112,8 +114,7 @@ impl<'a> Losses<'a> {
     /// The first refusal that has no other advice gets the line that allows them all.
     pub fn into_refusals(mut self, overrides: Overrides) -> Diagnostics {
         if !self.needed.is_empty() {
-            let flag =
-                if overrides.allows_deletions || !overrides.has_flags { "" } else { ", or pass --allow-deletions" };
+            let flag = if self.needs_names || !overrides.has_flags { "" } else { ", or pass --allow-deletions" };
             let advice = format!("if that is meant, put `{}` in the config's spec{flag}", self.line_to_add());
             match self.refusals.iter_mut().find(|refusal| refusal.hint.is_none()) {
                 Some(refusal) => refusal.hint = Some(advice),

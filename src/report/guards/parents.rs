@@ -40,6 +40,7 @@ pub fn judge<'a>(review: &'a Review<'a>, losses: &mut Losses<'a>, overrides: Ove
             );
             let hint = "look for a lost config or definition, or a misspelt kind or group";
             losses.refuse(Diagnostic::error(message).hint(hint), lost_children[&parent].clone());
+            losses.needs_names = true;
             judged_kinds.insert(kind);
         } else if judged_kinds.insert(kind)
             && let Some(refusal) = doubt(object, review)
