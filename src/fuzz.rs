@@ -86,7 +86,7 @@ fn check_yaml(text: &str) -> bool {
     }
     let mut diagnostics = Diagnostics::default();
     manifest::load(&source, &mut diagnostics);
-    diagnostics.in_full(false);
+    diagnostics.masked(&crate::diagnostic::Secrets::default()).in_full(false);
     let Ok(documents) = by_libyaml else { return false };
     for node in documents.into_iter().flat_map(|document| document.items.into_iter().chain([document.root])) {
         let object = k8s::Object::read(node, &source, false);

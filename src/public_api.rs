@@ -39,8 +39,9 @@ use crate::public_result::{Checked, Errors, publish};
 pub fn run_function(resource_list: &str) -> Result<Checked<String>, Errors> {
     with_large_stack(|| {
         let source = source_of("<stdin>", resource_list);
-        let reply = function::run(source, Settings::default(), &NoFiles, function::Options::default());
-        publish(reply.into_result())
+        let settings = Settings::default();
+        let reply = function::run(source, settings.clone(), &NoFiles, function::Options::default());
+        publish(reply.into_result(), &settings.secrets)
     })
 }
 
@@ -67,7 +68,8 @@ impl Catalog {
             let session = Session::prepare(inputs, &Settings::default(), &NoFiles);
             // A run with no parents makes the checks that every run makes on its definitions and its config.
             let verdict = session.run(|_, _| ()).finish().map(|checked| checked.map(drop));
-            publish(verdict.map(|checked| checked.map(|()| Catalog { session })))
+            let secrets = session.secrets.clone();
+            publish(verdict.map(|checked| checked.map(|()| Catalog { session })), &secrets)
         })
     }
 
@@ -85,8 +87,9 @@ impl Catalog {
                     inputs.diagnostics.push(error.hint("pass it to `Catalog::compile`"));
                 }
             }
-            let project = Project::of(Unit::of(self.session.for_inputs(inputs), Vec::new()));
-            publish(project.render_text().map(|checked| checked.map(|output| to_stream(output).concat())))
+            let secrets = Arc::default();
+            let project = Project::of(Unit::of(self.session.for_inputs(inputs, &secrets), Vec::new()));
+            publish(project.render_text().map(|checked| checked.map(|output| to_stream(output).concat())), &secrets)
         })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::diagnostic::{self, Location};
+use crate::diagnostic::{self, Diagnostics, Location, Masked, Secrets};
 
 /// A whole result, with the warnings that came up while it was made.
 #[derive(Debug)]
@@ -15,22 +15,34 @@ pub struct Checked<T> {
 }
 
 /// Why there is no result. It prints as the command would print it, with excerpts of the input.
-pub struct Errors(diagnostic::Errors);
+pub struct Errors {
+    all: Vec<Diagnostic>,
+    text: Masked,
+}
 
 /// One error or warning. It prints on one line.
 #[derive(Clone)]
-pub struct Diagnostic(diagnostic::Diagnostic);
+pub struct Diagnostic(Masked<diagnostic::Diagnostic>);
 
 /// Turns a result of the core into its public form.
-pub(crate) fn publish<T>(result: Result<diagnostic::Checked<T>, diagnostic::Errors>) -> Result<Checked<T>, Errors> {
-    let diagnostic::Checked { value, warnings } = result.map_err(Errors)?;
-    Ok(Checked { value, warnings: warnings.into_iter().map(Diagnostic).collect() })
+pub(crate) fn publish<T>(
+    result: Result<diagnostic::Checked<T>, diagnostic::Errors>,
+    secrets: &Secrets,
+) -> Result<Checked<T>, Errors> {
+    let list =
+        |diagnostics: &Diagnostics| diagnostics.masked(secrets).into_list().into_iter().map(Diagnostic).collect();
+    match result {
+        Ok(checked) => Ok(Checked { value: checked.value, warnings: list(&checked.warnings) }),
+        Err(errors) => {
+            Err(Errors { all: list(errors.diagnostics()), text: errors.diagnostics().masked(secrets).in_full(false) })
+        }
+    }
 }
 
 impl Errors {
     /// Returns every error of the run, of which there is at least one, and its warnings.
     pub fn diagnostics(&self) -> Vec<Diagnostic> {
-        self.0.diagnostics().iter().cloned().map(Diagnostic).collect()
+        self.all.clone()
     }
 }
 
@@ -85,7 +97,7 @@ impl fmt::Debug for Diagnostic {
 
 impl fmt::Display for Errors {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(out)
+        out.write_str(&self.text)
     }
 }
 

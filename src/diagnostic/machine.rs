@@ -1,19 +1,19 @@
 //! Shows diagnostics to other programs: as JSON, and as annotations for GitHub Actions.
 
-use super::{Diagnostic, Diagnostics, Location};
+use super::{Diagnostic, Location, Masked, Shown};
 use crate::data::value::{Map, Value, literal};
 
-impl Diagnostics {
+impl Shown<'_> {
     /// Returns a list with one entry for each diagnostic. A field that is not known is left out.
-    pub fn json(&self) -> Value {
-        self.iter().map(Diagnostic::json).collect()
+    pub fn json(&self) -> Masked<Value> {
+        self.secrets.made_of_masked(self.iter().map(Diagnostic::json).collect())
     }
 
     /// Returns one workflow command for each diagnostic. `in_repository` turns a file's name into its path from the
     /// top of the repository, which GitHub needs to find the line.
-    pub fn github_annotations(&self, in_repository: impl Fn(&str) -> String) -> String {
+    pub fn github_annotations(&self, in_repository: impl Fn(&str) -> String) -> Masked {
         let mut commands = String::new();
-        for diagnostic in self.shown() {
+        for diagnostic in self.in_order() {
             let mut properties = Vec::new();
             let mut text = diagnostic.headline();
             if let Some(Location { file: Some(file), position, .. }) = diagnostic.primary_location() {
@@ -31,7 +31,7 @@ impl Diagnostics {
             }
             commands += &format!("::{} {}::{}\n", diagnostic.severity.name(), properties.join(","), escape_data(&text));
         }
-        commands
+        self.secrets.made_of_masked(commands)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Errors and warnings as data: what is wrong, where, and what to do.
 
 mod checked;
-mod conceal;
+mod excerpt;
 mod machine;
 mod report;
 pub mod secrets;
@@ -11,6 +11,8 @@ mod wording;
 use std::sync::Arc;
 
 pub use checked::{Checked, Errors};
+pub use report::Shown;
+pub use secrets::{Masked, Secrets};
 pub use site::{Location, Site};
 pub use wording::{MAX_CANDIDATES, counted, did_you_mean, suggest};
 
@@ -81,7 +83,7 @@ impl FieldError {
 
     /// Makes a diagnostic of the error, now that its object is known.
     pub fn in_object(self, object: &Object) -> Diagnostic {
-        let FieldError { field, message, hint, in_key, .. } = self.without_secret_data_of(&object.value);
+        let FieldError { field, message, hint, in_key, .. } = self;
         let site = Site::Field { object: object.clone(), field: field.clone(), in_key };
         Diagnostic::error(message).about(object).field(&field).at(site).maybe_hint(hint)
     }
@@ -102,8 +104,6 @@ pub struct Details {
     /// Other sites that bear on the message, each with a label that says how.
     pub related: Vec<(String, Site)>,
     pub hint: Option<String>,
-    /// The fields of the site's object that end up in a Secret. No excerpt shows them.
-    pub secret_fields: Vec<FieldPath>,
 }
 
 impl std::ops::Deref for Diagnostic {
@@ -130,7 +130,6 @@ impl Diagnostic {
             site: None,
             related: Vec::new(),
             hint: None,
-            secret_fields: Vec::new(),
         }))
     }
 

@@ -4,7 +4,7 @@ use std::fmt;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
-use super::{Diagnostic, Diagnostics, Location, Severity};
+use super::{Diagnostic, Diagnostics, Location, Masked, Secrets, Severity};
 
 /// Diagnostics beyond this number take one line each.
 const MAX_IN_FULL: usize = 50;
@@ -59,7 +59,7 @@ impl Diagnostic {
     /// Returns the location of the site, unless it would only repeat the headline. It does so if it has no file and
     /// is in the object that the headline names.
     pub(super) fn primary_location(&self) -> Option<Location> {
-        let location = self.site.as_ref()?.locate_hiding(&self.secret_fields);
+        let location = self.site.as_ref()?.locate();
         if location.file.is_none()
             && let Some((subject, _)) = &self.object
             && let Some((located, _)) = &location.address
@@ -70,7 +70,7 @@ impl Diagnostic {
         Some(location)
     }
 
-    fn in_full(&self, renderer: &Renderer) -> String {
+    fn in_full(&self, renderer: &Renderer, secrets: &Secrets) -> String {
         // The primary location is the one with no label.
         let mut locations = Vec::new();
         if let Some(location) = self.primary_location() {
@@ -84,7 +84,7 @@ impl Diagnostic {
         let mut group = Group::with_title(level.primary_title(self.headline()));
         let mut without_excerpt = Vec::new();
         for (label, location) in locations {
-            if let (Some((text, span)), Some((line, _))) = (&location.excerpt, location.position) {
+            if let (Some((text, span)), Some((line, _))) = (&location.excerpt(secrets), location.position) {
                 let underline = if label.is_empty() {
                     AnnotationKind::Primary.span(span.clone())
                 } else {
@@ -112,19 +112,46 @@ impl Diagnostic {
     }
 }
 
+/// Diagnostics whose messages and hints are masked. Only these can be written in any form.
+pub struct Shown<'s> {
+    pub(super) all: Diagnostics,
+    pub(super) secrets: &'s Secrets,
+}
+
 impl Diagnostics {
+    pub fn masked<'s>(&self, secrets: &'s Secrets) -> Shown<'s> {
+        let sites = self.iter().filter_map(|diagnostic| diagnostic.site.as_ref());
+        secrets.add_documents(sites.filter_map(|site| Some(site.object()?.value.clone())));
+        let mut all = self.clone();
+        for diagnostic in all.iter_mut() {
+            diagnostic.message = secrets.mask(&diagnostic.message).into_inner();
+            diagnostic.0.hint = diagnostic.0.hint.as_deref().map(|hint| secrets.mask(hint).into_inner());
+        }
+        Shown { all, secrets }
+    }
+}
+
+impl Shown<'_> {
+    pub fn iter(&self) -> std::slice::Iter<'_, Diagnostic> {
+        self.all.iter()
+    }
+
+    pub fn into_list(self) -> Vec<Masked<Diagnostic>> {
+        self.all.into_iter().map(|diagnostic| self.secrets.made_of_masked(diagnostic)).collect()
+    }
+
     /// Returns the diagnostics to show. Errors come first, since a host may cut the text short.
-    pub fn shown(&self) -> impl Iterator<Item = &Diagnostic> {
+    pub fn in_order(&self) -> impl Iterator<Item = &Diagnostic> {
         let errors = self.iter().filter(|diagnostic| diagnostic.severity == Severity::Error);
         let warnings = self.iter().filter(|diagnostic| diagnostic.severity == Severity::Warning);
         errors.chain(warnings).take(MAX_SHOWN)
     }
 
     /// Returns the text for a terminal, with excerpts of the input.
-    pub fn in_full(&self, colour: bool) -> String {
+    pub fn in_full(&self, colour: bool) -> Masked {
         let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
         let mut text = String::new();
-        for (position, diagnostic) in self.shown().enumerate() {
+        for (position, diagnostic) in self.in_order().enumerate() {
             if position >= MAX_IN_FULL {
                 text += &diagnostic.line_with_severity();
                 continue;
@@ -132,20 +159,20 @@ impl Diagnostics {
             if position > 0 {
                 text.push('\n');
             }
-            text += &diagnostic.in_full(&renderer);
+            text += &diagnostic.in_full(&renderer, self.secrets);
             text.push('\n');
         }
         text += &self.count_of_hidden();
-        if self.errors() > 1 {
-            text += &format!("\n{} errors\n", self.errors());
+        if self.all.errors() > 1 {
+            text += &format!("\n{} errors\n", self.all.errors());
         }
-        text
+        self.secrets.made_of_masked(text)
     }
 
     /// Returns one line for each diagnostic.
-    pub fn in_lines(&self) -> String {
-        let lines: String = self.shown().map(Diagnostic::line_with_severity).collect();
-        lines + &self.count_of_hidden()
+    pub fn in_lines(&self) -> Masked {
+        let lines: String = self.in_order().map(Diagnostic::line_with_severity).collect();
+        self.secrets.made_of_masked(lines + &self.count_of_hidden())
     }
 
     /// Returns a line that counts the diagnostics that are not shown, or `""` if all are shown.
@@ -155,9 +182,10 @@ impl Diagnostics {
     }
 }
 
+/// This knows only the secrets of the objects that the diagnostics point at, so the text must still be masked.
 impl fmt::Display for Diagnostics {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(&self.in_full(false))
+        out.write_str(&self.masked(&Secrets::default()).in_full(false))
     }
 }
 

@@ -3,16 +3,11 @@
 
 use std::fmt;
 use std::ops::Range;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use regex::Regex;
-
-use crate::data::value::{FieldPath, Value};
+use crate::data::value::FieldPath;
 use crate::data::yaml::{self, SourceText};
-use crate::k8s::{Identity, Object, annotations, secret};
-
-/// How much of a long line is shown on each side of a site, in bytes.
-const EXCERPT_REACH: usize = 100;
+use crate::k8s::{Identity, Object, annotations};
 
 #[derive(Clone, Debug)]
 pub enum Site {
@@ -32,8 +27,10 @@ pub struct Location {
     pub position: Option<(usize, usize)>,
     /// The object and the field, which are shown if no line is known.
     pub address: Option<(Identity, FieldPath)>,
-    /// The line's text, and the part of it to underline.
-    pub excerpt: Option<(String, Range<usize>)>,
+    /// The text that the line is in, and the part of it that is meant.
+    pub(super) text: Option<(Arc<SourceText>, Range<usize>)>,
+    /// The object that is written there.
+    pub(super) object: Option<Object>,
 }
 
 impl Site {
@@ -47,20 +44,21 @@ impl Site {
     }
 
     pub fn locate(&self) -> Location {
-        self.locate_hiding(&[])
+        match self {
+            Site::Text { source, span } => in_text(source, span.clone()),
+            Site::Field { object, field, in_key } => in_object(object, field, *in_key),
+            Site::Embedded { object, field, source, span } => {
+                let in_file =
+                    in_block(object, field, source, span).map(|it| Location { object: Some(object.clone()), ..it });
+                in_file.unwrap_or_else(|| in_text(source, span.clone()))
+            }
+        }
     }
 
-    /// Leaves out the excerpt if it would show the data of a Secret, or one of the object's `secret_fields`.
-    pub fn locate_hiding(&self, secret_fields: &[FieldPath]) -> Location {
+    pub(super) fn object(&self) -> Option<&Object> {
         match self {
-            Site::Text { source, span } if may_be_in_secret(&source.text, span.start) => {
-                Location { excerpt: None, ..in_text(source, span.clone()) }
-            }
-            Site::Text { source, span } => in_text(source, span.clone()),
-            Site::Field { object, field, in_key } => in_object(object, field, *in_key, secret_fields),
-            Site::Embedded { object, field, source, span } => {
-                in_block(object, field, source, span).unwrap_or_else(|| in_text(source, span.clone()))
-            }
+            Site::Text { .. } => None,
+            Site::Field { object, .. } | Site::Embedded { object, .. } => Some(object),
         }
     }
 
@@ -88,83 +86,30 @@ impl Site {
     }
 }
 
-fn in_text(source: &SourceText, span: Range<usize>) -> Location {
+fn in_text(source: &Arc<SourceText>, span: Range<usize>) -> Location {
     let text = &source.text;
-    let start = start_in(text, &span);
+    // A span at the very end of a text is shown on its last line.
+    let start = text.floor_char_boundary(span.start.min(text.trim_end_matches('\n').len()));
     let (line, line_start) = source.line_of(start);
     let column = text[line_start..start].chars().count() + 1;
-
-    let shown = excerpt_range(source, &span);
-    let excerpt = &text[shown.clone()];
-    let underlined = start - shown.start..excerpt.floor_char_boundary(span.end.max(start) - shown.start);
     Location {
         file: Some(source.name.clone()),
         position: Some((line, column)),
         address: None,
-        excerpt: Some((excerpt.to_owned(), underlined)),
+        text: Some((source.clone(), start..span.end.max(start))),
+        object: None,
     }
 }
 
-/// A span at the very end of a text is shown on its last line.
-fn start_in(text: &str, span: &Range<usize>) -> usize {
-    text.floor_char_boundary(span.start.min(text.trim_end_matches('\n').len()))
-}
-
-/// Returns the part of the line that is shown for a span.
-fn excerpt_range(source: &SourceText, span: &Range<usize>) -> Range<usize> {
-    let text = &source.text;
-    let start = start_in(text, span);
-    let (_, line_start) = source.line_of(start);
-    let first = text.floor_char_boundary(start.saturating_sub(EXCERPT_REACH).max(line_start));
-    let within_reach = &text[first..text.floor_char_boundary(start + EXCERPT_REACH)];
-    first..first + within_reach.find('\n').unwrap_or(within_reach.len())
-}
-
-fn in_object(object: &Object, field: &FieldPath, in_key: bool, secret_fields: &[FieldPath]) -> Location {
+fn in_object(object: &Object, field: &FieldPath, in_key: bool) -> Location {
     let address = Some((object.identity(), field.clone()));
     if let Some((patch, in_patch)) = object.patch_of(field) {
-        let mut location = Location { address, ..in_object(patch, &in_patch, in_key, &[]) };
-        // A patch has a shape of its own, so any of its lines may show a secret field.
-        if !secret_fields.is_empty() {
-            location.excerpt = None;
-        }
-        return location;
+        return Location { address, ..in_object(patch, &in_patch, in_key) };
     }
     let Some(written) = object.written.as_ref().filter(|written| !written.on_wire) else {
-        return Location { file: file_named_by_host(object), position: None, address, excerpt: None };
+        return Location { file: file_named_by_host(object), position: None, address, text: None, object: None };
     };
-    let span = written.span_of(field, in_key);
-    let shown = excerpt_range(&written.source, &span);
-    let mut location = Location { address, ..in_text(&written.source, span) };
-
-    let fields = [secret_fields, &secret::data_fields(&object.value)].concat();
-    // In the template of a Secret, an expression is code and no value.
-    let is_shown = |(path, value): &(FieldPath, &Value)| {
-        let span = written.span_of(path, false);
-        !value.text().contains("${") && span.start <= shown.end && shown.start <= span.end
-    };
-    // Several objects may share one line of JSON.
-    let shows_neighbour = shown.start < written.region.range.start || shown.end > written.region.range.end;
-    if secret::is_secret(&object.value)
-        || secret::scalars_at(&object.value, &fields).iter().any(is_shown)
-        || (shows_neighbour && may_be_in_secret(&written.source.text, shown.start))
-    {
-        location.excerpt = None;
-    }
-    location
-}
-
-/// Whether the document around `offset` looks like a Secret or generates one. This serves where the text could not be
-/// parsed, so only its words can tell.
-fn may_be_in_secret(text: &str, offset: usize) -> bool {
-    static MARK: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"kind["']?\s*:\s*["']?Secret\b|(secretGenerator|stringData)["']?\s*:"#)
-            .expect("the pattern is valid")
-    });
-    let (before, after) = text.split_at(text.floor_char_boundary(offset));
-    let start = before.rfind("\n---").unwrap_or(0);
-    let end = before.len() + after.find("\n---").unwrap_or(after.len());
-    MARK.is_match(&text[start..end])
+    Location { address, object: Some(object.clone()), ..in_text(&written.source, written.span_of(field, in_key)) }
 }
 
 /// Locates a span of `embedded` text in the user's file. That is possible only if the text is written as a literal

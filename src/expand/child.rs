@@ -61,17 +61,14 @@ impl<'a> Lineage<'a> {
 impl Child<'_> {
     /// Turns a problem in this child into an error of the parent that the user wrote.
     pub fn blame(&self, problem: FieldError) -> Diagnostic {
-        let problem = problem.without_secret_data_of(&self.value);
         let root = self.lineage.root();
         let identity = Identity::of(&self.value);
         let subject = if problem.field.is_root() { String::new() } else { format!(" {}:", problem.field) };
-        let mut diagnostic = Diagnostic::error(format!("child {identity}:{subject} {}", problem.message))
+        Diagnostic::error(format!("child {identity}:{subject} {}", problem.message))
             .about(root)
             .at(Site::name_of(root))
             .also("made here", self.lineage.definition.site_of(self.source, &self.in_template(&problem.field)))
-            .maybe_hint(problem.hint);
-        diagnostic.secret_fields = self.lineage.outermost().definition.secret_inputs().of_parent.clone();
-        diagnostic
+            .maybe_hint(problem.hint)
     }
 
     /// Returns the id of the resource that made the child, unless a nested parent or Starlark made it.
@@ -254,7 +251,7 @@ impl Measure {
                 self.refuse(format_args!("holds {number}, which JSON cannot"))
             }
             Value::List(_) | Value::Map(_) if self.bytes_left > 0 => self.add_contents(value, depth + 1),
-            _ => self.has_ciphertext |= text.len() > sops::MARK.len() && text.contains(sops::MARK),
+            _ => self.has_ciphertext |= crate::k8s::sops::holds_ciphertext(text),
         }
     }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::child::{Child, Lineage};
+use super::lookup::Recording;
 use super::substitute::substitute;
 use crate::api::config::{Config, Unknowns};
 use crate::api::definition::Mode;
@@ -12,7 +13,7 @@ use crate::engine::meter::mib_to_bytes;
 use crate::engine::{Cluster, Outcome, Phase, Request, Skip};
 use crate::expand::definition::{Catalog, Definition, Engine, Match};
 use crate::k8s::annotations::{self, without_host_annotations};
-use crate::k8s::{Identity, Object, Scope};
+use crate::k8s::{Identity, Object, Scope, secret};
 use crate::lang::cel::Budget;
 use crate::lang::schema::deprecated_fields;
 use crate::lang::{envsubst, validate};
@@ -24,7 +25,7 @@ pub struct ParentExpander<'a, 'c> {
     pub catalog: &'a Catalog,
     pub config: &'a Config,
     pub values: Value,
-    pub cluster: &'c dyn Cluster,
+    cluster: Recording<'c>,
     pub phase: Phase<'c>,
 }
 
@@ -64,6 +65,8 @@ pub struct ParentResult<'a> {
     pub skipped: Vec<Arc<Skip>>,
     /// What each look-up at build time asked for, and how many objects it found.
     pub lookups: Vec<(String, usize)>,
+    /// The objects with secrets that it has met: parents as their definitions saw them, children, and what it looked up.
+    pub with_secrets: Vec<Value>,
     pub live: LiveReport,
 }
 
@@ -88,6 +91,7 @@ struct Progress<'a> {
     nested_parents: usize,
     nested_passed_through: Vec<&'a Definition>,
     skipped: Vec<Arc<Skip>>,
+    with_secrets: Vec<Value>,
     live: LiveReport,
     /// Every child gets these annotations. Children that have no others share this one map.
     annotations: Value,
@@ -96,6 +100,14 @@ struct Progress<'a> {
     children_left: usize,
     /// A limit was passed or a definition is broken, so the parent has failed and no more is done for it.
     is_aborted: bool,
+}
+
+impl Progress<'_> {
+    fn note_parent(&mut self, parent: &Value, definition: &Definition) {
+        if !definition.secret_inputs.of_parent.is_empty() {
+            self.with_secrets.push(parent.clone());
+        }
+    }
 }
 
 /// Whether a parent gave way to its children.
@@ -107,7 +119,7 @@ enum Descent {
 
 impl<'a, 'c> ParentExpander<'a, 'c> {
     pub fn new(catalog: &'a Catalog, config: &'a Config, cluster: &'c dyn Cluster, phase: Phase<'c>) -> Self {
-        ParentExpander { catalog, config, values: config.values(), cluster, phase }
+        ParentExpander { catalog, config, values: config.values(), cluster: Recording::of(cluster), phase }
     }
 
     pub fn at_build_time(catalog: &'a Catalog, config: &'a Config, cluster: &'c dyn Cluster) -> Self {
@@ -125,6 +137,7 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
             nested_parents: 0,
             nested_passed_through: Vec::new(),
             skipped: Vec::new(),
+            with_secrets: Vec::new(),
             live: LiveReport::default(),
             annotations: Map::from_unique(vec![parent_annotation]).into(),
             budget: Budget::new(limits.cel_cost),
@@ -134,6 +147,7 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
         };
 
         let (mut value, problems) = prepare(&object.value, definition, self.config);
+        progress.note_parent(&value, definition);
         // A name that breaks the rules hides no other error, and a kept expansion outlives its schema.
         let is_bad_name =
             |problem: &FieldError| problem.field == FieldPath::of(&["metadata", "name"]) && !object.name().is_empty();
@@ -162,9 +176,6 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
                 .push(error.also("in a variable, `readyWhen` or the status", definition.draft.site(&[])));
         }
 
-        for diagnostic in progress.diagnostics.iter_mut() {
-            definition.secret_inputs().conceal_in(diagnostic, &object.value, &self.values);
-        }
         progress.live.is_blocked = !progress.blocked.is_empty();
         let outcome = if progress.is_aborted || progress.diagnostics.has_errors() {
             ParentOutcome::Failed
@@ -175,18 +186,17 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
         } else {
             ParentOutcome::Waiting { ready: progress.children, blocked: progress.blocked }
         };
-        let Progress { diagnostics, children_made, nested_parents, nested_passed_through, skipped, live, .. } =
-            progress;
-        let lookups = Vec::new();
+        progress.with_secrets.extend(self.cluster.secrets());
         ParentResult {
             outcome,
-            diagnostics,
-            children_made,
-            nested_parents,
-            nested_passed_through,
-            skipped,
-            lookups,
-            live,
+            diagnostics: progress.diagnostics,
+            children_made: progress.children_made,
+            nested_parents: progress.nested_parents,
+            nested_passed_through: progress.nested_passed_through,
+            skipped: progress.skipped,
+            lookups: Vec::new(),
+            with_secrets: progress.with_secrets,
+            live: progress.live,
         }
     }
 
@@ -199,7 +209,7 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
         let request = Request {
             parent: &lineage.parent,
             values: &self.values,
-            cluster: self.cluster,
+            cluster: &self.cluster,
             phase: self.phase,
             limits: &self.config.limits,
             budget,
@@ -237,8 +247,7 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
 
     /// Takes everything but the children from an engine's outcome, and applies `unknowns` to what is blocked.
     fn record_findings(&self, outcome: &mut Outcome, lineage: &Lineage<'a>, progress: &mut Progress<'a>) -> Descent {
-        for mut diagnostic in std::mem::take(&mut outcome.diagnostics) {
-            lineage.definition.secret_inputs().conceal_in(&mut diagnostic, &lineage.parent.value, &self.values);
+        for diagnostic in std::mem::take(&mut outcome.diagnostics) {
             progress.diagnostics.push(attribute(diagnostic, lineage));
         }
         let blocked: Vec<Diagnostic> = outcome.blocked.drain(..).map(|field| attribute(field, lineage)).collect();
@@ -270,6 +279,9 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
     }
 
     fn add_child(&self, mut child: Child<'a>, progress: &mut Progress<'a>) {
+        if secret::is_secret(&child.value) {
+            progress.with_secrets.push(child.value.clone());
+        }
         let mut problems = child.check(&mut progress.bytes_left, progress.children.last(), &self.values);
         progress.is_aborted = progress.bytes_left == 0;
         if progress.children_left == 0 {
@@ -318,6 +330,10 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
     fn expand_nested(&self, child: &Child<'a>, definition: &'a Definition, progress: &mut Progress<'a>) -> Descent {
         let mut value = child.value.clone();
         let mut problems = admit(&mut value, definition, self.config);
+        progress.note_parent(&value, definition);
+        if definition.is_built_in() {
+            problems.extend(super::action::secret_in_input(child, self.cluster.secrets()));
+        }
         if problems.is_empty() && self.is_left_for_the_cluster(definition) {
             return Descent::LeftForCluster;
         }
@@ -331,11 +347,7 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
             progress.is_aborted = true;
         }
         if !problems.is_empty() {
-            for problem in problems {
-                let mut diagnostic = child.blame(problem);
-                definition.secret_inputs().conceal_in(&mut diagnostic, &child.value, &self.values);
-                progress.diagnostics.push(diagnostic);
-            }
+            progress.diagnostics.extend(problems.into_iter().map(|problem| child.blame(problem)));
             return Descent::Expanded;
         }
         let above = Some((child.source, child.lineage.clone()));

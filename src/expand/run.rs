@@ -93,6 +93,9 @@ impl Session {
     ) -> Processed<'a, T> {
         let mut processed = Processed::with_category(None);
         processed.diagnostics = result.diagnostics;
+        if !result.with_secrets.is_empty() {
+            self.secrets.add_documents(result.with_secrets);
+        }
         let mut children = match result.outcome {
             ParentOutcome::Failed => return processed,
             ParentOutcome::LeftForCluster => {

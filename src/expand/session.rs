@@ -7,7 +7,7 @@ use super::library::{self, DefinitionSources};
 use super::{FileEntry, Files, HostPolicy, Lookups, Placement, Settings, config_choice, handover};
 use crate::api::config::Config;
 use crate::api::definition::Mode;
-use crate::diagnostic::{Checked, Diagnostics, Errors};
+use crate::diagnostic::{Checked, Diagnostics, Errors, Secrets};
 use crate::expand::definition::{Catalog, Definition};
 use crate::k8s::Object;
 
@@ -85,6 +85,7 @@ pub struct Session {
     pub catalog: Arc<Catalog>,
     /// The paths that definitions and modules were read from, besides the items.
     pub library_paths: Vec<PathBuf>,
+    pub secrets: Arc<Secrets>,
     pub(super) threads: fn() -> usize,
 }
 
@@ -132,31 +133,42 @@ impl Session {
         }
         let mut library_paths = library.into_paths();
         library_paths.extend(catalog.definitions().iter().flat_map(Definition::module_files));
-        Session { inputs, config, config_object, catalog: Arc::new(catalog), library_paths, threads: settings.threads }
+        let (catalog, secrets, threads) = (Arc::new(catalog), settings.secrets.clone(), settings.threads);
+        Session { inputs, config, config_object, catalog, library_paths, secrets, threads }.having_declared_secrets()
+    }
+
+    fn having_declared_secrets(self) -> Session {
+        self.catalog.declare_secrets(&self.secrets, &self.config.values);
+        self.secrets.add_documents(self.objects().chain(&self.config_object).map(|object| object.value.clone()));
+        self
     }
 
     /// Makes a session with no config and no definitions, which only accounts for its objects.
-    pub fn without_definitions(inputs: Inputs) -> Session {
+    pub fn without_definitions(inputs: Inputs, secrets: &Arc<Secrets>) -> Session {
         Session {
             inputs,
             config: Config::default(),
             config_object: None,
             catalog: Arc::default(),
             library_paths: Vec::new(),
+            secrets: secrets.clone(),
             threads: || 1,
         }
+        .having_declared_secrets()
     }
 
     /// Makes a session for other objects, with this one's config and definitions. Nothing is compiled again.
-    pub fn for_inputs(&self, inputs: Inputs) -> Session {
+    pub fn for_inputs(&self, inputs: Inputs, secrets: &Arc<Secrets>) -> Session {
         Session {
             inputs,
             config: self.config.clone(),
             config_object: self.config_object.clone(),
             catalog: self.catalog.clone(),
             library_paths: self.library_paths.clone(),
+            secrets: secrets.clone(),
             threads: self.threads,
         }
+        .having_declared_secrets()
     }
 
     pub fn policy(&self) -> HostPolicy {

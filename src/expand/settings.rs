@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::data::value::{FieldPath, Value};
 use crate::data::yaml::SourceText;
-use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::diagnostic::{Diagnostic, Diagnostics, Secrets};
 use crate::k8s::{Object, annotations};
 
 #[derive(Clone)]
@@ -28,6 +28,8 @@ pub struct Settings {
     pub directory: PathBuf,
     /// Returns how many threads to use. A small run never asks, since counting the cores takes time.
     pub threads: fn() -> usize,
+    /// The run adds its secrets to these.
+    pub secrets: Arc<Secrets>,
 }
 
 impl Default for Settings {
@@ -43,6 +45,7 @@ impl Default for Settings {
             shared_files: Vec::new(),
             directory: PathBuf::new(),
             threads: || 1,
+            secrets: Arc::default(),
         }
     }
 }

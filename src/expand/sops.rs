@@ -2,10 +2,8 @@
 
 use crate::data::value::{FieldPath, Step, Value};
 use crate::diagnostic::FieldError;
+use crate::k8s::sops;
 use crate::lang::schema::compile_pattern;
-
-/// Every encrypted value starts with this.
-pub const MARK: &str = "ENC[AES256_GCM,";
 
 const HINT: &str = "keep encrypted values in a Secret of their own, and give the parent its name";
 
@@ -35,7 +33,7 @@ pub fn carry_over(child: &mut Value, parent: &Value) -> Vec<FieldError> {
         && let Some(rule) = rule
     {
         for (path, value) in &in_child {
-            if !value.text().starts_with(MARK) && keys(path).iter().any(|key| rule.is_match(key)) {
+            if !sops::is_ciphertext(value.text()) && keys(path).iter().any(|key| rule.is_match(key)) {
                 let message = "is plain text where the parent's SOPS rule expects ciphertext";
                 problems.push(FieldError::new(path.clone(), message).hint(HINT));
             }
@@ -47,8 +45,7 @@ pub fn carry_over(child: &mut Value, parent: &Value) -> Vec<FieldError> {
 
 /// Whether the text holds ciphertext, and is not a whole SOPS file with a `sops` block of its own.
 fn needs_sops_block(text: &str) -> bool {
-    let is_whole_file = !text.starts_with(MARK) && text.contains("sops") && text.contains("mac");
-    text.contains(MARK) && !is_whole_file
+    sops::holds_ciphertext(text) && !sops::is_encrypted_file(text)
 }
 
 /// Returns each scalar of an object with its path, apart from those in its `sops` block.

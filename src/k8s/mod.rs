@@ -9,6 +9,7 @@ mod quantity;
 mod scope;
 pub mod secret;
 mod selector;
+pub mod sops;
 pub mod stored;
 mod strategic_merge;
 

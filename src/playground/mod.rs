@@ -9,13 +9,14 @@ use wasm_bindgen::prelude::wasm_bindgen;
 use self::workspace::Workspace;
 use crate::data::value::{FieldPath, Value, literal};
 use crate::data::yaml::{self, SourceText};
+use crate::diagnostic::Secrets;
 use crate::diagnostic::{Checked, Diagnostic, Diagnostics, Errors};
 use crate::expand::{NoFiles, Settings};
 use crate::host::function;
 use crate::host::render::{Builds, Origins, Project, to_stream};
 use crate::k8s::{Object, Written};
 use crate::lang::manifest;
-use crate::report::diff::Comparison;
+use crate::report::diff::{Comparison, Knowledge};
 use crate::report::explain::Explanation;
 use crate::report::{check, describe};
 
@@ -38,7 +39,7 @@ pub fn render(files: &str) -> String {
         // The check repeats the warnings of the render.
         (_, diagnostics) = split(check::check(&project, &check::Options::default()));
     }
-    literal!({"output": output, "diagnostics": diagnostics.json()}).to_string()
+    literal!({"output": output, "diagnostics": diagnostics.masked(project.secrets()).json()}).to_string()
 }
 
 /// Does what `crd` does, and returns the YAML or the errors.
@@ -48,7 +49,13 @@ pub fn crd(files: &str) -> String {
     let catalogs: Vec<_> = project.catalogs();
     match project.check_definitions().and_then(|_| describe::crds(&project.definitions(), &catalogs)) {
         Ok(crds) => yaml::to_stream(crds.value.into_iter()),
-        Err(errors) => errors.diagnostics().in_lines().lines().map(|line| format!("# {line}\n")).collect(),
+        Err(errors) => errors
+            .diagnostics()
+            .masked(project.secrets())
+            .in_lines()
+            .lines()
+            .map(|line| format!("# {line}\n"))
+            .collect(),
     }
 }
 
@@ -57,7 +64,9 @@ pub fn crd(files: &str) -> String {
 pub fn diff(old_output: &str, new_output: &str) -> String {
     let [old, new] = [old_output, new_output]
         .map(|text| read_output(text).into_iter().map(|object| object.value).collect::<Vec<Value>>());
-    Comparison::of_objects(&old, &new, &|_| None).text(true)
+    Comparison::of_objects(&old, &new, Knowledge { schemas: &|_| None, secrets: &Secrets::default() })
+        .text(true)
+        .into_inner()
 }
 
 /// Does what `explain` does for the field on a line of the output. Returns nothing if the line has no object.
@@ -67,7 +76,7 @@ pub fn explain(files: &str, line: usize) -> Option<String> {
     let (position, field) = field_on_line(&project, line)?;
     let output = project.run(|children| children).finish().ok()?.value;
     let traced = Origins::of([]).trace(output.pieces());
-    Some(Explanation::of(&project, traced.get(position)?, Some(&field).filter(|field| !field.is_root())))
+    Some(Explanation::of(&project, traced.get(position)?, Some(&field).filter(|field| !field.is_root())).into_inner())
 }
 
 fn split<T>(result: Result<Checked<T>, Errors>) -> (Option<T>, Diagnostics) {

@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
-use crate::data::value::{FieldPath, Value};
-use crate::diagnostic::Site;
+use crate::api::config;
+use crate::data::value::{FieldPath, Value, literal};
+use crate::diagnostic::secrets::MASK;
+use crate::diagnostic::{Masked, Site};
 use crate::engine::template::{Input, Reading};
 use crate::engine::{ChildOrigin, Skip};
 use crate::expand::definition::Engine;
 use crate::expand::{Child, Lineage};
 use crate::host::render::{Builds, Traced};
-use crate::k8s::{Object, annotations, secret};
+use crate::k8s::{API_VERSION, Object, annotations};
 
 const NOT_SET: &str = "(not set)";
 
@@ -23,11 +25,11 @@ pub struct Explanation<'a> {
 
 impl<'a> Explanation<'a> {
     /// Explains an object of the output, and one of its fields if `field` is given.
-    pub fn of(project: &'a dyn Builds, traced: &Traced<'_>, field: Option<&FieldPath>) -> String {
+    pub fn of(project: &'a dyn Builds, traced: &Traced<'_>, field: Option<&FieldPath>) -> Masked {
         let object = &traced.object;
         let field = field.map(|field| object.value.resolve_names(field));
         let holds_secret =
-            |field: &FieldPath| secret::data_fields(&object.value).iter().any(|data| overlaps(data, field));
+            |field: &FieldPath| project.secrets().fields_of(&object.value).iter().any(|data| overlaps(data, field));
         let is_secret = field.as_ref().is_some_and(holds_secret);
         let mut explanation = Explanation { project, text: String::new(), is_secret };
         explanation.add_line(0, &object.identity().to_string());
@@ -43,19 +45,25 @@ impl<'a> Explanation<'a> {
                 }
             }
         }
-        explanation.text
+        project.secrets().made_of_masked(explanation.text)
     }
 
     /// Lists the resources that were skipped for a parent.
-    pub fn of_skipped(project: &'a dyn Builds, parent: &Object, skipped: &[Arc<Skip>]) -> String {
+    pub fn of_skipped(project: &'a dyn Builds, parent: &Object, skipped: &[Arc<Skip>]) -> Masked {
         let mut explanation = Explanation { project, text: String::new(), is_secret: false };
         explanation.add_line(0, &parent.identity().to_string());
         for skip in skipped {
             let location = explanation.locate(skip.site.clone());
-            explanation
-                .add_line(1, &format!("resource `{}` is skipped, because {} at {location}", skip.id, skip.reason));
+            explanation.add_line(
+                1,
+                &format!(
+                    "resource `{}` is skipped, because {} at {location}",
+                    skip.id,
+                    *project.secrets().mask(&skip.reason)
+                ),
+            );
         }
-        explanation.text
+        project.secrets().made_of_masked(explanation.text)
     }
 
     fn add_line(&mut self, depth: usize, line: &str) {
@@ -114,11 +122,8 @@ impl<'a> Explanation<'a> {
     fn add_output_field(&mut self, object: &Object, child: &Child<'_>, field: &FieldPath) {
         let in_output = object.value.at(field);
         let from_definition = child.value.at(field);
-        let shown = |value: Option<&Value>| match value.map(|value| secret::shown(&object.value, field, value)) {
-            Some(Value::String(text)) if text == secret::MASK => secret::MASK.to_owned(),
-            Some(value) => value.to_string(),
-            None => NOT_SET.to_owned(),
-        };
+        let secrets = self.project.secrets();
+        let shown = |value: Option<&Value>| show(value.map(|value| secrets.mask_at(&object.value, field, value)));
         self.add_line(0, &format!("{field} = {}", shown(in_output)));
         if from_definition != in_output {
             self.add_line(1, &format!("changed by kustomize; the definition gave {}", shown(from_definition)));
@@ -165,7 +170,10 @@ impl<'a> Explanation<'a> {
         let in_definition = |path: &FieldPath| lineage.definition.site_at(path);
         for Reading { leaf, inputs } in readings {
             let location = self.locate(in_definition(&leaf.path));
-            self.add_line(depth, &format!("${{{}}} at {location}", leaf.expression.source()));
+            self.add_line(
+                depth,
+                &format!("${{{}}} at {location}", *self.project.secrets().mask(leaf.expression.source())),
+            );
             for input in inputs {
                 match input {
                     Input::Parent(field) => self.add_parent_field(lineage, &field, depth + 1),
@@ -198,7 +206,7 @@ impl<'a> Explanation<'a> {
         } else {
             format!(", from the parent at {}", self.locate(Site::field(parent, field.clone())))
         };
-        let shown = self.show_input(value, field, &lineage.definition.secret_inputs().of_parent);
+        let shown = self.show_input(&parent.value, field, value);
         self.add_line(depth, &format!("schema.{field} = {shown}{provenance}"));
 
         // A nested parent is itself a child, so its field can be followed further.
@@ -234,18 +242,26 @@ impl<'a> Explanation<'a> {
             }
             _ => "from --set or a ConfigMap".to_owned(),
         };
-        let shown = self.show_input(Some(value), field, &lineage.definition.secret_inputs().of_values);
+        let config =
+            literal!({"apiVersion": API_VERSION, "kind": config::KIND, "spec": {"values": session.config.values}});
+        let shown = self.show_input(&config, &FieldPath::of(&["spec", "values"]).join(field), Some(value));
         self.add_line(depth, &format!("values.{field} = {shown}, a value {provenance}"));
     }
 
     /// Returns the value of an input as it may be shown.
-    fn show_input(&self, value: Option<&Value>, field: &FieldPath, secret_fields: &[FieldPath]) -> String {
-        let is_secret = self.is_secret || secret_fields.iter().any(|secret_field| overlaps(secret_field, field));
-        match value {
-            None => NOT_SET.to_owned(),
-            Some(_) if is_secret => secret::MASK.to_owned(),
-            Some(value) => value.to_string(),
+    fn show_input(&self, holder: &Value, field: &FieldPath, value: Option<&Value>) -> String {
+        if self.is_secret && value.is_some() {
+            return MASK.to_owned();
         }
+        show(value.map(|value| self.project.secrets().mask_at(holder, field, value)))
+    }
+}
+
+fn show(value: Option<Masked<Value>>) -> String {
+    match value {
+        Some(value) if value.text() == MASK => MASK.to_owned(),
+        Some(value) => value.to_string(),
+        None => NOT_SET.to_owned(),
     }
 }
 

@@ -3,6 +3,7 @@
 crate::support::transcript::transcripts! {
     "tests/cases":
     action,
+    as_git_stores,
     as_in_kro,
     bare_parents,
     check,
@@ -41,6 +42,7 @@ crate::support::transcript::transcripts! {
     pruning,
     publish_git,
     publish_guards,
+    secret_inputs,
     secrets_stay_hidden,
     small_losses,
     starlark,

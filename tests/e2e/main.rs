@@ -18,6 +18,7 @@ mod keycloak;
 mod kpt;
 mod kubelet;
 mod kustomize_speed;
+mod leaks;
 mod live;
 mod manual;
 mod metacontroller;

@@ -36,7 +36,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let objects = files::load(&file, &mut diagnostics);
     let objects = diagnostics.into_result(objects)?.value;
     let action = Action::among(&objects)?;
-    let report = action.run(plan, &|line| output::print_to_stderr(line + "\n"))?;
-    output::print([report])?;
+    let report = action.run(plan, &|line| crate::app::io::stderr::write(&line.map(|line| line + "\n")))?;
+    output::print_report(report)?;
     Ok(ExitCode::SUCCESS)
 }

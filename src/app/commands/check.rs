@@ -8,7 +8,9 @@ use anyhow::Result;
 use super::cluster::{self, PathsOrCluster};
 use super::output::{self, Reporter};
 use crate::app::project::flux::Purpose;
-use crate::data::value::{Value, literal};
+use crate::app::project::machine::secrets;
+use crate::data::value::{FieldPath, Value, literal};
+use crate::data::yaml;
 use crate::diagnostic::{Checked, Diagnostics, Errors, counted};
 use crate::host::render::Builds;
 use crate::report::check::{self, Summary};
@@ -61,15 +63,19 @@ pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
     match args.format {
         Format::Text => output::report(&diagnostics),
         Format::Json => {
-            let report = literal!({"valid": checked.is_some(), "diagnostics": diagnostics.json()});
-            output::print([output::pretty(&report)])?;
+            let report = |all: Value| output::pretty(&literal!({"valid": checked.is_some(), "diagnostics": all}));
+            output::print_report(diagnostics.masked(secrets()).json().map(report))?;
         }
-        Format::Github => output::print([diagnostics.github_annotations(path_in_workspace)])?,
+        Format::Github => output::print_report(diagnostics.masked(secrets()).github_annotations(path_in_workspace))?,
     }
     let Some(Valid { summary, definitions, defaulted_parents }) = checked else { return Ok(ExitCode::FAILURE) };
     reporter.show_ledgers(&summary.ledgers);
     if args.defaults {
-        output::print([crate::data::yaml::to_stream(defaulted_parents.into_iter())])?;
+        for (position, parent) in defaulted_parents.iter().enumerate() {
+            let separator = if position == 0 { "" } else { yaml::SEPARATOR };
+            let shown = secrets().mask_at(parent, &FieldPath::root(), parent);
+            output::print_report(shown.map(|parent| format!("{separator}{}", yaml::to_string(&parent))))?;
+        }
     }
     output::print_to_stderr(describe(definitions, summary));
     Ok(ExitCode::SUCCESS)

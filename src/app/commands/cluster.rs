@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::input::{Options, Paths};
 use super::output::{self, Reporter};
+use crate::app::io::git::Checkout;
 use crate::app::project::flux::{Cluster, Hydration, Purpose, Repository};
 use crate::app::project::kustomize;
 
@@ -50,6 +51,10 @@ impl ClusterArgs {
 
     /// `output` is a folder that the caller is about to write.
     pub fn try_to_hydrate(&self, options: &Options, output: Option<&Path>, purpose: Purpose) -> Result<Hydration> {
+        self.hydration_of(self.scan(output)?, options, purpose)
+    }
+
+    fn scan(&self, output: Option<&Path>) -> Result<Repository> {
         let folder = self.folder()?;
         let on_disk = self.root().join(&folder);
         ensure!(
@@ -57,9 +62,12 @@ impl ClusterArgs {
             "the cluster folder {} does not exist; --cluster is relative to --root",
             on_disk.display()
         );
-        let repository = Repository::scan(self.root(), output)?;
+        Repository::scan(self.root(), output)
+    }
+
+    fn hydration_of(&self, repository: Repository, options: &Options, purpose: Purpose) -> Result<Hydration> {
         let for_kustomize = kustomize::Options { cache: self.cache.clone(), ..options.for_kustomize() };
-        Ok(Cluster::hydrate(repository, &folder, &options.settings()?, &for_kustomize, purpose))
+        Ok(Cluster::hydrate(repository, &self.folder()?, &options.settings()?, &for_kustomize, purpose))
     }
 
     /// Hydrates in memory, and tells what it has left alone.
@@ -67,6 +75,19 @@ impl ClusterArgs {
         let cluster = reporter.accept(self.try_to_hydrate(options, output, Purpose::Current)?.result)?;
         tell_what_is_left_alone(&cluster, reporter);
         Ok(cluster)
+    }
+
+    /// Hydrates the files as git stores them, if the repository is a checkout.
+    pub fn hydrate_as_stored(&self, options: &Options, reporter: Reporter) -> Result<(Cluster, Option<Checkout>)> {
+        let checkout =
+            Checkout::of(self.root()).with_context(|| format!("cannot publish {}", self.root().display()))?;
+        let mut repository = self.scan(None)?;
+        if let Some(checkout) = &checkout {
+            repository.take_content_from(checkout);
+        }
+        let cluster = reporter.accept(self.hydration_of(repository, options, Purpose::Current)?.result)?;
+        tell_what_is_left_alone(&cluster, reporter);
+        Ok((cluster, checkout))
     }
 }
 

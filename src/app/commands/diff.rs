@@ -17,7 +17,7 @@ use crate::data::value::{FieldPath, Value};
 use crate::diagnostic::{Checked, Diagnostic, Errors};
 use crate::expand::Session;
 use crate::host::render::{Builds, Project, to_values};
-use crate::report::diff::{Changed, Comparison, Overlay, remove_fields};
+use crate::report::diff::{Changed, Comparison, Knowledge, Overlay, remove_fields};
 use crate::report::guards::{self, Overrides, Review};
 
 /// Told apart from 1, which is an error.
@@ -66,11 +66,11 @@ enum Format {
 pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
     let comparison =
         if args.flux.cluster.is_some() { compare_clusters(&args, reporter)? } else { compare_paths(&args, reporter)? };
-    output::print([match args.format {
+    output::print_report(match args.format {
         Format::Text => comparison.text(args.names),
         Format::Markdown => comparison.markdown(),
-        Format::Json => output::pretty(&comparison.json()),
-    }])?;
+        Format::Json => comparison.json().map(|json| output::pretty(&json)),
+    })?;
     if args.enforce && !comparison.refusals.is_empty() {
         bail!("the guards refuse this change");
     }
@@ -95,7 +95,11 @@ fn compare_paths(args: &Args, reporter: Reporter) -> Result<Comparison> {
 
 fn compare_objects(args: &Args, project: &Project, old: Vec<Value>, new: Vec<Value>) -> Comparison {
     judged(args, project.sessions(), new.iter().collect(), |shown| {
-        Comparison::of_objects(&shown(&old), &shown(&new), &|object| project.openapi_of(object))
+        Comparison::of_objects(
+            &shown(&old),
+            &shown(&new),
+            Knowledge { schemas: &|object| project.openapi_of(object), secrets: project.secrets() },
+        )
     })
 }
 
@@ -117,7 +121,7 @@ fn judged(
             objects
         });
     }
-    Comparison { refusals, ..comparison }
+    Comparison { refusals: refusals.masked(machine::secrets()).into_list(), ..comparison }
 }
 
 fn compare_with_revision(args: &Args, revision: &str, reporter: Reporter) -> Result<Comparison> {
@@ -160,7 +164,10 @@ fn compare_with_revision(args: &Args, revision: &str, reporter: Reporter) -> Res
         let shown = |(title, Overlay { old, new }): (&String, &Overlay)| {
             (title.clone(), Overlay { old: shown(old), new: shown(new) })
         };
-        Comparison::of_overlays(overlays.iter().map(shown).collect(), &|object| project.openapi_of(object))
+        Comparison::of_overlays(
+            overlays.iter().map(shown).collect(),
+            Knowledge { schemas: &|object| project.openapi_of(object), secrets: project.secrets() },
+        )
     }))
 }
 

@@ -11,7 +11,7 @@ use super::cluster::ClusterArgs;
 use super::output::Reporter;
 use super::{input, output};
 use crate::data::value::FieldPath;
-use crate::diagnostic::{Diagnostic, Diagnostics, suggest};
+use crate::diagnostic::{Diagnostic, Diagnostics, Masked, suggest};
 use crate::expand::Ledger;
 use crate::host::render::{Builds, Origins, Traced};
 use crate::report::explain::Explanation;
@@ -106,9 +106,11 @@ fn answer(question: &Question, project: &dyn Builds, ledgers: &[Ledger], reporte
         let error = Diagnostic::error(format!("the output has no {wanted}")).maybe_hint(hint);
         return Err(Diagnostics::from(error).into());
     }
-    let mut explanations: Vec<String> =
+    let mut explanations: Vec<Masked> =
         found.iter().map(|item| Explanation::of(project, item, field.as_ref())).collect();
     explanations.append(&mut skips);
-    output::print([explanations.join("\n")])?;
+    for (position, explanation) in explanations.into_iter().enumerate() {
+        output::print_report(explanation.map(|text| if position == 0 { text } else { format!("\n{text}") }))?;
+    }
     Ok(ExitCode::SUCCESS)
 }

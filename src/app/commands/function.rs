@@ -8,7 +8,7 @@ use anyhow::Result;
 use clap::CommandFactory;
 
 use super::output::{self, Reporter};
-use crate::app::io::files;
+use crate::app::io::{files, stderr};
 use crate::app::project::kustomize::Called;
 use crate::app::project::machine::{self, Disk};
 use crate::diagnostic::Diagnostic;
@@ -35,7 +35,7 @@ pub fn run(called: Option<Called>, reporter: Reporter) -> Result<ExitCode> {
     if called.is_none() {
         match reply.host {
             // kpt shows four lines of stderr, so each should be a whole diagnostic.
-            Some(HostPolicy::Kpt) => output::print_to_stderr(reply.diagnostics.in_lines()),
+            Some(HostPolicy::Kpt) => stderr::write(&reply.diagnostics.masked(machine::secrets()).in_lines()),
             _ => output::report(&reply.diagnostics),
         }
         reporter.show_ledgers(&reply.ledgers);
@@ -50,6 +50,6 @@ pub fn run(called: Option<Called>, reporter: Reporter) -> Result<ExitCode> {
 pub fn give_up(error: Diagnostic) -> ! {
     // The lock keeps a second thread that runs out of memory from writing a second reply.
     let _only = std::io::stdout().lock();
-    _ = output::print(function::failure(&error.clone().into()));
+    _ = output::print(function::failure(&error.clone().into(), machine::secrets()));
     super::give_up(error)
 }

@@ -5,11 +5,15 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
+use crate::app::io::stderr;
+use crate::app::project::machine::secrets;
 use crate::data::value::Value;
-use crate::diagnostic::{Checked, Diagnostics, Errors};
+use crate::diagnostic::{Checked, Diagnostics, Errors, Masked};
 use crate::expand::definition::Definition;
 use crate::expand::{Ledger, Output};
 
+/// Prints objects, or other output that holds no value of the input. A report takes [`print_report`].
+///
 /// A reader that goes away has got partial output, so that is a failure too.
 pub fn print(pieces: impl IntoIterator<Item = impl AsRef<str>>) -> Result<()> {
     let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
@@ -17,13 +21,17 @@ pub fn print(pieces: impl IntoIterator<Item = impl AsRef<str>>) -> Result<()> {
     written.and_then(|()| out.flush()).context("cannot write the output")
 }
 
-/// Unlike `eprint!`, it does not panic if stderr is closed.
+pub fn print_report(text: Masked) -> Result<()> {
+    print([text.into_inner()])
+}
+
 pub fn print_to_stderr(text: impl AsRef<str>) {
-    _ = io::stderr().write_all(text.as_ref().as_bytes());
+    stderr::write(&secrets().mask(text.as_ref()));
 }
 
 pub fn report(diagnostics: &Diagnostics) {
-    print_to_stderr(diagnostics.in_full(io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none()));
+    let in_colour = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+    stderr::write(&diagnostics.masked(secrets()).in_full(in_colour));
 }
 
 /// The flags that every command has. They say how the result of a run is taken.

@@ -9,6 +9,7 @@ use super::check::SkippedKinds;
 use super::cluster::PathsOrCluster;
 use super::output::{self, Reporter};
 use crate::app::io::registry::Address;
+use crate::app::io::stderr;
 use crate::app::publish::{self, Content, Permissions, Provenance, Published, Release};
 use crate::diagnostic::{Checked, Diagnostics};
 use crate::host::render::Tree;
@@ -110,19 +111,14 @@ fn release(
     );
     let check_options = check::Options { for_flux: false, skipped_kinds: common.skipped.skip_kind.clone() };
     let (content, mut provenance) = if flux.cluster.is_some() {
-        let cluster = flux.hydrate(&input.options, None, reporter)?;
+        let (cluster, checkout) = flux.hydrate_as_stored(&input.options, reporter)?;
         if common.check {
             // The guards will show the warnings that are about two Kustomizations.
             reporter.accept(check::check(&cluster.applied()?.value, &check_options))?;
         }
         let provenance = Provenance::of(&cluster.packages, flux.root());
-        let (content, left_out) = Content::hydrated(cluster)?;
-        if !left_out.is_empty() {
-            output::print_to_stderr(format!(
-                "left out, since git does not track them and no build reads them: {}\n",
-                left_out.join(", ")
-            ));
-        }
+        let (content, notes) = Content::hydrated(cluster, checkout.as_ref())?;
+        output::print_to_stderr(notes.concat());
         (content, provenance)
     } else {
         let project = input.load()?;
@@ -147,10 +143,10 @@ fn release(
     };
     let Published { comparison, id, moved } = publish(&release)?;
     match id {
-        None => output::print([comparison.text(false)])?,
+        None => output::print_report(comparison.text(false))?,
         Some(id) => {
             let outcome = if moved { "Published." } else { "Nothing to publish." };
-            output::print_to_stderr(format!("{}{outcome}\n", comparison.text(false)));
+            stderr::write(&comparison.text(false).map(|text| format!("{text}{outcome}\n")));
             output::print([id, "\n".into()])?;
         }
     }

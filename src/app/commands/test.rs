@@ -40,6 +40,11 @@ pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
             }
         }
     }
+    for result in &mut results {
+        if let Verdict::Failed(report) = &mut result.verdict {
+            *report = settings.secrets.mask(report).into_inner();
+        }
+    }
     if let Some(file) = &args.junit {
         output::write_file(file, junit(&results))?;
     }
@@ -54,6 +59,6 @@ pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
     }
     let failed = count_failures(&results);
     lines.push(format!("{} passed, {failed} failed\n", results.len() - failed));
-    output::print(lines)?;
+    output::print_report(settings.secrets.made_of_masked(lines.concat()))?;
     Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -66,7 +66,7 @@ impl Call {
         };
         if self.hook == HookName::Customize {
             let body = hook.customize(&request).map_err(|error| {
-                unprocessable(format!("customize failed for {}\n{error}", Identity::of(&request.parent)))
+                unprocessable(format!("customize failed for {}\n{}", Identity::of(&request.parent), *error))
             })?;
             return Ok(Answer { json: to_json(&body)?, reports_failure: false });
         }

@@ -71,7 +71,9 @@ async fn reload(state: &Arc<State>) {
         }
         Err(error) => {
             let errors = match error.downcast_ref::<Errors>() {
-                Some(errors) => errors.diagnostics().in_lines(),
+                Some(errors) => {
+                    errors.diagnostics().masked(crate::app::project::machine::secrets()).in_lines().into_inner()
+                }
                 None => format!("{error:#}"),
             };
             log::error("the new definitions are broken; the last good ones stay", json!({"errors": errors.trim_end()}));

@@ -5,4 +5,5 @@ pub mod files;
 pub mod git;
 pub mod net;
 pub mod registry;
+pub mod stderr;
 pub mod tree;

@@ -11,9 +11,11 @@ use super::{EXPECTED, EXPECTED_ERROR, TESTS};
 use crate::api::config;
 use crate::app::io::files::{self, Purpose};
 use crate::app::project;
+use crate::app::project::machine::secrets;
 use crate::app::runner::replay;
 use crate::data::value::Value;
 use crate::data::yaml::to_stream;
+use crate::diagnostic::secrets::MASK;
 use crate::diagnostic::{Checked, Diagnostics, Errors, Severity};
 use crate::expand::{Settings, is_support};
 use crate::host::render::to_values;
@@ -119,7 +121,7 @@ fn run_case(case: &Path, shared: &[Object], settings: &Settings, options: TestOp
     let Checked { value: output, warnings } = match result {
         Ok(checked) => checked,
         Err(errors) if must_fail => return check_errors(&error_file, &errors, options),
-        Err(errors) => return Ok(Verdict::Failed(errors.to_string())),
+        Err(errors) => return Ok(Verdict::Failed(errors.diagnostics().masked(secrets()).in_full(false).into_inner())),
     };
     if inputs.iter().all(|object| project.plain().definition_of(object).is_none()) {
         return Ok(Verdict::Failed(format!("the case has no parent of a defined kind\n{warnings}")));
@@ -146,7 +148,7 @@ fn run_case(case: &Path, shared: &[Object], settings: &Settings, options: TestOp
 /// Passes if `file` has at least one line, and each of its lines is part of an error.
 fn check_errors(file: &Path, errors: &Errors, options: TestOptions) -> Result<Verdict> {
     let mut actual = String::new();
-    for diagnostic in errors.diagnostics().iter() {
+    for diagnostic in errors.diagnostics().masked(secrets()).iter() {
         if diagnostic.severity == Severity::Error {
             actual += &format!("{}\n", diagnostic.headline().replace('\n', " "));
         }
@@ -192,6 +194,7 @@ fn unified_diff(expected: &[Value], actual: &[Value]) -> String {
     let with_identity = |objects: &[Value], identity: &Identity| -> Vec<Value> {
         objects.iter().filter(|object| Identity::of(object) == *identity).map(Value::sorted).collect()
     };
+    secrets().add_documents(expected.iter().cloned());
     let identities: BTreeSet<Identity> = expected.iter().chain(actual).map(Identity::of).collect();
     let mut report = String::new();
     for identity in &identities {
@@ -208,9 +211,9 @@ fn unified_diff(expected: &[Value], actual: &[Value]) -> String {
 /// Masks the data of Secrets, in a way that still shows where it differs from `expected`.
 fn masked(object: &Value, expected: &Value) -> Value {
     let mut masked = object.clone();
-    for (path, value) in secret::scalars_at(object, &secret::data_fields(object)) {
+    for (path, value) in secret::scalars_at(object, &secrets().fields_of(object)) {
         if let Some(slot) = masked.at_mut(&path) {
-            *slot = if expected.at(&path) == Some(value) { secret::MASK } else { "(another secret)" }.into();
+            *slot = if expected.at(&path) == Some(value) { MASK } else { "(another secret)" }.into();
         }
     }
     masked

@@ -47,8 +47,8 @@ impl File {
     /// Returns the file for a tree. If it has been read, the tree gets the very bytes that were checked.
     pub fn to_entry(&self) -> Entry {
         match self.content.get() {
-            Some(Ok(content)) => Entry::new(self.entry.mode, content.clone()),
-            Some(Err(_)) | None => self.entry.clone(),
+            Some(Ok(content)) if self.entry.blob().is_none() => self.entry.with_content(content.clone()),
+            Some(_) | None => self.entry.clone(),
         }
     }
 

@@ -43,7 +43,7 @@ pub fn load(folder: &Path, kptfile: &Object, settings: &Settings) -> Unit {
     let title = folder.display().to_string();
     if diagnostics.has_errors() {
         let inputs = Inputs { diagnostics, ..Inputs::new(title, HostPolicy::KptPackage, Vec::new()) };
-        return Unit::of(Session::without_definitions(inputs), vec![folder.to_owned()]);
+        return Unit::of(Session::without_definitions(inputs, &settings.secrets), vec![folder.to_owned()]);
     }
 
     let mut inputs = Inputs::new(title, HostPolicy::KptPackage, loaded.objects);

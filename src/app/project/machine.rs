@@ -1,13 +1,13 @@
 //! What a run takes from this machine: its files, its installed definitions and its cores.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use super::lock;
 use crate::app::io::files::{self, Purpose};
 use crate::app::project::kustomization::read_from_disk;
 use crate::data::yaml::SourceText;
-use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::diagnostic::{Diagnostic, Diagnostics, Secrets};
 use crate::expand::{Files, Settings};
 use crate::k8s::Object;
 
@@ -19,7 +19,13 @@ pub const CONFINEMENT_VARIABLE: &str = "KRM_EXPAND_CONFINED_TO";
 
 /// Returns the settings of a run for which the user has asked nothing special.
 pub fn settings() -> Settings {
-    Settings { installed: installed_definitions(), threads, ..Settings::default() }
+    Settings { installed: installed_definitions(), threads, secrets: secrets().clone(), ..Settings::default() }
+}
+
+/// A command is one run, so its secrets are the same for each build, for both sides of a diff, and for all that it prints.
+pub fn secrets() -> &'static Arc<Secrets> {
+    static SECRETS: LazyLock<Arc<Secrets>> = LazyLock::new(Arc::default);
+    &SECRETS
 }
 
 /// Returns how many threads to use. The output does not depend on it.

@@ -19,8 +19,10 @@ use crate::k8s::{GROUP, Object, annotations};
 
 pub fn load(folder: &Path, built: anyhow::Result<Built>, settings: &Settings) -> Unit {
     let title = folder.display().to_string();
-    let mut unit =
-        Unit::of(Session::without_definitions(Inputs::new(&title, HostPolicy::Built, Vec::new())), Vec::new());
+    let mut unit = Unit::of(
+        Session::without_definitions(Inputs::new(&title, HostPolicy::Built, Vec::new()), &settings.secrets),
+        Vec::new(),
+    );
     let Built { survey, run } = match built {
         Ok(built) => built,
         Err(error) => {
@@ -87,13 +89,14 @@ pub fn load(folder: &Path, built: anyhow::Result<Built>, settings: &Settings) ->
         diagnostics.extend(oddities::rewritten_values(object));
     }
     unit.inputs.extend(survey.folders());
+    unit.files.extend(survey.plan.files().filter_map(|input| input.file.entry.path_on_disk()).map(Path::to_owned));
     unit.support_folders.extend(unit::support_folders(survey.sources()));
     unit.sources = survey.plan.source_index();
     diagnostics.relocate(|object| unit.sources.source_of(object));
 
     let mut inputs = Inputs::new(title, HostPolicy::Built, objects.into_iter().map(without_handled_mark).collect());
     inputs.diagnostics = diagnostics;
-    unit.session = Session::without_definitions(inputs);
+    unit.session = Session::without_definitions(inputs, &settings.secrets);
     unit
 }
 

@@ -1,12 +1,12 @@
 //! Spreads slow work over the cores, and shows how far it has come.
 
-use std::io::Write;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::machine;
+use super::machine::{self, secrets};
+use crate::app::io::stderr;
 use crate::expand::map_in_parallel;
 
 /// A log gets a line this often, since it cannot show a bar.
@@ -28,7 +28,7 @@ pub fn map<I: Sync, T: Send>(label: &'static str, items: &[I], work: impl Fn(&I)
         let mut last_line = last_line.lock().unwrap_or_else(PoisonError::into_inner);
         if bar.is_hidden() && last_line.elapsed() > LOG_INTERVAL && bar.position() < items.len() as u64 {
             *last_line = Instant::now();
-            _ = writeln!(std::io::stderr(), "{label}: {} of {} done", bar.position(), items.len());
+            stderr::write(&secrets().made_of_masked(format!("{label}: {} of {} done\n", bar.position(), items.len())));
         }
         result
     });

@@ -9,6 +9,7 @@ use super::provenance::{Origin, REVISION_TRAILER, SOURCE_TRAILER, TIME_TRAILER};
 use super::{Content, Destination, Published, Release};
 use crate::app::io::git::{Change, PushFailure, Remote, Tree};
 use crate::app::io::tree::{Entries, Format, INDEX, Index};
+use crate::diagnostic::Masked;
 use crate::report::diff::Comparison;
 
 const ATTEMPTS: u32 = 10;
@@ -29,6 +30,9 @@ pub struct Target<'a> {
 pub fn publish(release: &Release<'_>, target: &Target<'_>) -> Result<Published> {
     let prefix = prefix(target.folder)?;
     let remote = Remote::open(target.repository)?;
+    if let Content::Hydrated { entries, .. } = &release.content {
+        remote.borrow_blobs_of(entries)?;
+    }
     let pushed_branch = target.side_branch.unwrap_or(target.branch);
     let mut failures = 0;
     for attempt in 1..=ATTEMPTS {
@@ -162,8 +166,11 @@ fn changes<'a>(prefix: &str, owned: &Entries, entries: &'a Entries) -> Vec<Chang
     changes
 }
 
-fn message(release: &Release<'_>, comparison: &Comparison, prefix: &str) -> String {
-    let mut lines = comparison.lines_for_commit();
+fn message(release: &Release<'_>, comparison: &Comparison, prefix: &str) -> Masked {
+    comparison.lines_for_commit().map(|lines| message_around(lines, release, comparison, prefix))
+}
+
+fn message_around(mut lines: Vec<String>, release: &Release<'_>, comparison: &Comparison, prefix: &str) -> String {
     if lines.len() > MAX_MESSAGE_LINES {
         lines.splice(MAX_MESSAGE_LINES.., ["…".to_owned()]);
     }

@@ -8,6 +8,7 @@ pub mod oci;
 mod provenance;
 mod rendered;
 mod secrets;
+mod stored;
 
 use anyhow::Result;
 
@@ -84,7 +85,10 @@ impl Release<'_> {
             }
         };
         review.unknown_losses.extend(destination.unreadable.clone());
-        let objections = guards::objections(&review, self.permissions, destination.branch.is_some());
+        let mut objections = guards::objections(&review, self.permissions);
+        if !self.permissions.allow_plain_secrets {
+            objections.extend(secrets::objections(&entries, &destination.owned));
+        }
         if objections.has_errors() {
             return Err(objections.into());
         }

@@ -1,21 +1,22 @@
 //! Publishing a render, in which each object has a file in the folder of its namespace.
 
 use std::collections::{BTreeSet, HashSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::Destination;
 use super::guards::Review;
+use super::{Destination, stored};
 use crate::app::io::tree::{self, Entries, Entry, Format};
 use crate::data::value::Value;
 use crate::data::yaml::SourceText;
 use crate::diagnostic::{Diagnostic, Diagnostics};
-use crate::host::flux::{FluxKustomization, SourceRef, folder_of, is_flux_kustomization, prefix_of, sops};
+use crate::host::flux::{FluxKustomization, SourceRef, folder_of, is_flux_kustomization, prefix_of};
 use crate::host::render::{Builds, Project, Tree};
-use crate::k8s::Identity;
+use crate::k8s::sops;
+use crate::k8s::{Identity, Object};
 use crate::lang::manifest;
-use crate::report::diff::Comparison;
+use crate::report::diff::{Comparison, Knowledge};
 
 /// No object's file has this name, since each of those has a `_` in it.
 const PLACEHOLDER: &str = "empty.yaml";
@@ -49,6 +50,11 @@ pub(super) fn review<'a>(
         Some(Format::Rendered) | None => published_objects(&destination.owned, entries),
     };
     let mut faults = dangling_paths(project, &new, entries, destination);
+    let units = project.units();
+    let read = units.iter().flat_map(|unit| {
+        unit.session.objects().filter_map(Object::file).chain(unit.files.iter().map(PathBuf::as_path))
+    });
+    faults.extend(stored::refusal_of_filtered(read.collect(), USE_CLUSTER));
     for object in new.iter().filter(|object| sops::is_generated_from_encrypted_env(object)) {
         let message = format!(
             "{} is generated from a file that SOPS encrypted, and in this form Flux cannot decrypt it",
@@ -57,8 +63,11 @@ pub(super) fn review<'a>(
         faults.push(Diagnostic::error(message).hint(USE_CLUSTER));
     }
     Review {
-        comparison: Comparison::of_objects(&old, &new, &|object| project.openapi_of(object)),
-        secrets: new.iter().filter(|object| object["kind"].text() == "Secret").cloned().collect(),
+        comparison: Comparison::of_objects(
+            &old,
+            &new,
+            Knowledge { schemas: &|object| project.openapi_of(object), secrets: project.secrets() },
+        ),
         objects: new,
         unknown_losses,
         sessions: project.sessions(),

@@ -10,7 +10,7 @@ use super::aws::Signer;
 use super::http::exchange;
 use crate::api::action::{Auth, variables};
 use crate::data::encoding::url_escape;
-use crate::diagnostic::secrets::Secrets;
+use crate::diagnostic::Secrets;
 use crate::engine::starlark::Reply;
 
 pub struct Credentials<'a> {

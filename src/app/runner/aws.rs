@@ -13,7 +13,7 @@ use reqwest::{Client, Request};
 
 use crate::api::action::Aws;
 use crate::data::encoding::sha256;
-use crate::diagnostic::secrets::Secrets;
+use crate::diagnostic::Secrets;
 
 const CREDENTIAL_TIMEOUT: Duration = Duration::from_secs(10);
 

@@ -9,10 +9,11 @@ use reqwest::{Client, Request, Url};
 use tokio::runtime::Runtime;
 
 use super::auth::{Authorization, Credentials};
+use super::credentials::add_credentials_in;
 use super::http::exchange;
 use crate::api::action::Spec;
 use crate::app::io::net::{backoff, client, retry_after};
-use crate::diagnostic::secrets::Secrets;
+use crate::diagnostic::Secrets;
 use crate::engine::starlark::{Call, Outside, Reply};
 
 const DEFAULT_TIMEOUT_SECONDS: u64 = 30;
@@ -186,7 +187,7 @@ impl Outside for Endpoint<'_> {
     fn http(&self, call: &Call) -> Result<Reply> {
         let request_line = format!("{} {}", call.method, call.path);
         if let Some(json) = &call.json {
-            self.secrets.add_fields_of(json);
+            add_credentials_in(self.secrets, json);
         }
         let mut retries = 0;
         let mut has_renewed_token = false;
@@ -199,7 +200,7 @@ impl Outside for Endpoint<'_> {
             }
             let attempt = self.attempt(request);
             if let Ok(reply) = &attempt.outcome {
-                self.secrets.add_fields_of(&reply.json);
+                add_credentials_in(self.secrets, &reply.json);
             }
             (self.log)(format!("{request_line}: {}", attempt.summary()));
 

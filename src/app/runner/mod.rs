@@ -2,6 +2,7 @@
 
 mod auth;
 mod aws;
+mod credentials;
 mod endpoint;
 mod http;
 pub mod replay;
@@ -16,7 +17,7 @@ use crate::app::io::net;
 use crate::data::value::{Map, Value, literal};
 use crate::data::yaml;
 use crate::diagnostic::Diagnostics;
-use crate::diagnostic::secrets::Secrets;
+use crate::diagnostic::{Masked, Secrets};
 use crate::engine::starlark::{Modules, Outside, Program};
 use crate::expand::definition::action_modules::compile_own;
 use crate::k8s::{GROUP, Object};
@@ -63,16 +64,16 @@ impl Action {
     }
 
     /// Returns what to print. Neither that, nor what goes to `log`, nor an error holds a credential.
-    pub fn run(&self, is_plan: bool, log: &dyn Fn(String)) -> Result<String> {
+    pub fn run(&self, is_plan: bool, log: &dyn Fn(Masked)) -> Result<Masked> {
         let secrets = Secrets::default();
         for name in SECRET_VARIABLES {
             if let Ok(value) = std::env::var(name) {
                 secrets.add(&value);
             }
         }
-        match self.run_unredacted(is_plan, &secrets, &|line| log(secrets.hide(&line))) {
-            Ok(text) => Ok(secrets.hide(&text)),
-            Err(error) => Err(anyhow!(secrets.hide(&format!("{error:#}")))),
+        match self.run_unredacted(is_plan, &secrets, &|line| log(secrets.mask(&line))) {
+            Ok(text) => Ok(secrets.mask(&text)),
+            Err(error) => Err(anyhow!(secrets.mask(&format!("{error:#}")).into_inner())),
         }
     }
 

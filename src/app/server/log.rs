@@ -1,10 +1,12 @@
 //! The log: one line of JSON on stderr for each event. Callers may name a parent, but pass none of its data.
 
-use std::io::Write;
 use std::time::SystemTime;
 
 use chrono::{DateTime, Utc};
 use serde_json::{Value as Json, json};
+
+use crate::app::io::stderr;
+use crate::app::project::machine::secrets;
 
 pub fn info(message: &str, fields: Json) {
     write("info", message, fields);
@@ -23,9 +25,8 @@ fn write(level: &str, message: &str, fields: Json) {
     let mut line = json!({"time": time, "level": level, "message": message});
     if let Json::Object(fields) = fields {
         for (key, value) in fields {
-            line[key] = value;
+            line[key] = value.as_str().map_or(value.clone(), |text| secrets().mask(text).into_inner().into());
         }
     }
-    // A closed stderr must not end the server.
-    _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
+    stderr::write(&secrets().made_of_masked(format!("{line}\n")));
 }

@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 use std::fs::{self, File};
-use std::io::{self, BufReader, Write};
+use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -14,8 +14,8 @@ use serde::{Deserialize, Serialize};
 
 use super::failure::{Failure, Reason};
 use super::sandbox;
-use crate::app::io::archive;
 use crate::app::io::tree::INDEX;
+use crate::app::io::{archive, stderr};
 use crate::app::project::flux::{Cluster, Previous, Purpose, Repository};
 use crate::app::project::kustomize::{self, Confinement};
 use crate::app::project::machine;
@@ -94,7 +94,7 @@ fn hydrate(task: Task) -> Result<String, Failure> {
     let options = kustomize::Options { confinement, ..kustomize::Options::default() };
     let checked = Cluster::hydrate(repository, &task.cluster, &machine::settings(), &options, Purpose::Current)
         .result
-        .map_err(|errors| Reason::ExpansionFailed.because(errors.diagnostics().in_lines()))?;
+        .map_err(|errors| Reason::ExpansionFailed.because(in_lines(errors.diagnostics())))?;
     let cluster = checked.value;
     if cluster.session().config_object.is_none() {
         let message = format!(
@@ -112,7 +112,7 @@ fn hydrate(task: Task) -> Result<String, Failure> {
     fs::write(job_folder.join(RESULT_FILE), archive::pack(&files).map_err(because(Reason::InternalError))?)?;
     // The process is about to end, so freeing the cluster piece by piece would only delay the artifact.
     std::mem::forget((cluster, entries));
-    Ok(checked.warnings.in_lines())
+    Ok(in_lines(&checked.warnings))
 }
 
 fn guard(cluster: &Cluster, job_folder: &Path) -> Result<(), Failure> {
@@ -128,7 +128,7 @@ fn guard(cluster: &Cluster, job_folder: &Path) -> Result<(), Failure> {
         let review = Review { comparison: &comparison, objects, unknown_losses: &[], sessions };
         let objections = guards::objections(&review, Overrides::default());
         if objections.has_errors() {
-            return Err(Reason::DeletionRefused.because(objections.in_lines()));
+            return Err(Reason::DeletionRefused.because(in_lines(&objections)));
         }
     }
     let text = serde_json::to_vec(&Previous::Artifact(inventory)).map_err(io::Error::other)?;
@@ -176,7 +176,7 @@ fn because(reason: Reason) -> impl Fn(anyhow::Error) -> Failure {
 }
 
 fn give_up(error: Diagnostic) -> ! {
-    exit_with(&Reason::ExpansionFailed.because(Diagnostics::from(error).in_lines()))
+    exit_with(&Reason::ExpansionFailed.because(in_lines(&error.into())))
 }
 
 fn exit_with(failure: &Failure) -> ! {
@@ -185,7 +185,11 @@ fn exit_with(failure: &Failure) -> ! {
     std::process::exit(code.into())
 }
 
+fn in_lines(diagnostics: &Diagnostics) -> String {
+    diagnostics.masked(machine::secrets()).in_lines().into_inner()
+}
+
+/// The exit code still tells the outcome if the text cannot be written.
 fn print(text: &str) {
-    // The exit code still tells the outcome if the text cannot be written.
-    _ = io::stderr().write_all(text.as_bytes());
+    stderr::write(&machine::secrets().mask(text));
 }

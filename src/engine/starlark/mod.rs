@@ -3,6 +3,7 @@
 mod context;
 mod convert;
 mod entry;
+mod flow;
 mod later_states;
 mod library;
 mod modules;

@@ -7,6 +7,7 @@ use starlark::syntax::ast::{
     ArgumentP, AssignP, AssignTargetP, AstArgument, AstExpr, AstLiteral, AstStmt, BinOp, ExprP, StmtP,
 };
 
+use super::flow::Flow;
 use super::modules::Unit;
 use crate::api::definition::KindRef;
 
@@ -28,6 +29,7 @@ pub struct Syntax {
     /// Whether `getattr` is given a name that is computed.
     has_computed_attribute: bool,
     decodes_text: bool,
+    pub flow: Flow,
     read_kinds: Vec<KindRef>,
     /// The span of the name of each top-level function of the main module.
     functions: HashMap<String, Span>,
@@ -45,7 +47,7 @@ impl Syntax {
         for unit in units {
             reader.read_statement(unit.tree.statement());
         }
-        reader.syntax
+        Syntax { flow: Flow::of(units), ..reader.syntax }
     }
 
     /// Whether the program has `{"key": …}` or `dict["key"] = …`.
@@ -250,14 +252,14 @@ impl<'a> Reader<'a> {
     }
 }
 
-fn literal_text(expression: &AstExpr) -> Option<&str> {
+pub(super) fn literal_text(expression: &AstExpr) -> Option<&str> {
     match &expression.node {
         ExprP::Literal(AstLiteral::String(text)) => Some(&text.node),
         _ => None,
     }
 }
 
-fn identifier(expression: &AstExpr) -> Option<&str> {
+pub(super) fn identifier(expression: &AstExpr) -> Option<&str> {
     match &expression.node {
         ExprP::Identifier(name) => Some(&name.node.ident),
         _ => None,

@@ -8,10 +8,12 @@ use crate::api::config::STOCK_IMAGE;
 use crate::api::definition::Update;
 use crate::data::value::{FieldPath, Map, Value, literal};
 use crate::data::{encoding, yaml};
+use crate::diagnostic::Secrets;
 use crate::diagnostic::{Diagnostic, FieldError};
 use crate::engine::starlark::{Modules, Program};
 use crate::engine::{ChildOrigin, Outcome, Request};
 use crate::expand::definition::{Catalog, action_modules};
+use crate::k8s::secret;
 use crate::k8s::{API_VERSION, Identity, Object, annotations};
 use crate::lang::envsubst;
 
@@ -87,6 +89,21 @@ fn add_children(
         outcome.children.push((child, ChildOrigin::Script));
     }
     Ok(())
+}
+
+/// An Action's input is stored in a ConfigMap. `looked_up` has the Secrets that its parents have read.
+pub fn secret_in_input(action: &super::Child<'_>, looked_up: Vec<Value>) -> Option<FieldError> {
+    let secrets = Secrets::default();
+    secrets.add_documents(looked_up);
+    for Lineage { parent, definition, .. } in action.lineage.chain() {
+        for (_, value) in secret::scalars_at(&parent.value, &definition.secret_inputs.marked.find_in(&parent.value)) {
+            secrets.add_all_of(value);
+        }
+    }
+    let input = secret::scalars_at(&action.value, &[FieldPath::of(&["spec", "input"])]);
+    let (field, _) = input.into_iter().find(|(_, value)| secrets.are_in(&value.to_string()))?;
+    let problem = FieldError::new(field, "holds a secret, which would be stored in a ConfigMap");
+    Some(problem.hint("give credentials to the Action under `endpoint.auth`, by the name of their Secret"))
 }
 
 /// Whether the Action or a parent above it opts out of Flux's substitution.

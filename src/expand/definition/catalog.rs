@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use super::action_modules::{ActionModules, compile_named, compile_own, key_of};
 use super::compile::{compile_logic, declare};
 use super::libraries::is_same_spec;
-use super::{Crds, Definition, Draft, Libraries, built_in};
+use super::{Crds, Definition, Draft, Libraries, built_in, secret_inputs};
 use crate::api::action;
 use crate::api::config::Config;
 use crate::api::declared::Declared;
@@ -76,6 +76,8 @@ impl Catalog {
             catalog.definitions.push(Definition::new(declared, engine, action_modules));
         }
         catalog.definitions.sort_by(|a, b| (a.kind(), &a.api_version).cmp(&(b.kind(), &b.api_version)));
+        secret_inputs::find_all(&mut catalog.definitions);
+        diagnostics.extend(catalog.definitions.iter().flat_map(Definition::warn_of_seeded_secrets));
         catalog
     }
 

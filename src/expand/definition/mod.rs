@@ -37,7 +37,7 @@ pub struct Definition {
     pub engine: Engine,
     pub action_modules: action_modules::ActionModules,
     summary: OnceLock<closure::Summary>,
-    secret_inputs: OnceLock<secret_inputs::SecretInputs>,
+    pub secret_inputs: secret_inputs::SecretInputs,
 }
 
 impl Deref for Definition {
@@ -61,7 +61,7 @@ pub enum Engine {
 
 impl Definition {
     fn new(declared: Declared, engine: Engine, action_modules: action_modules::ActionModules) -> Definition {
-        Definition { declared, engine, action_modules, summary: OnceLock::new(), secret_inputs: OnceLock::new() }
+        Definition { declared, engine, action_modules, summary: OnceLock::new(), secret_inputs: Default::default() }
     }
 
     /// Returns the kinds that the definition may make, in order.

@@ -2,8 +2,10 @@
 
 mod index;
 mod input;
+mod recording;
 mod stored;
 mod visible;
 
 pub use input::{Input, may_be_observation};
+pub use recording::Recording;
 pub use visible::{Lookups, Question, Visible};

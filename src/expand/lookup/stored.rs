@@ -7,8 +7,9 @@ use crate::data::value::Value;
 use crate::engine::{Cluster, NoAnswer, Query};
 use crate::expand::definition::{Catalog, Definition};
 use crate::expand::substitute::substitute_known;
-use crate::expand::{Lineage, ParentExpander, Session, prepare, sops};
+use crate::expand::{Lineage, ParentExpander, Session, prepare};
 use crate::k8s::annotations::without_host_annotations;
+use crate::k8s::sops;
 use crate::k8s::{Identity, Object, Scope, group_of};
 use crate::lang::cel::Budget;
 use crate::lang::schema;
@@ -24,7 +25,7 @@ pub fn ordinary_object(session: &Session, written: &Value) -> Value {
     if is_secret && let Some(string_data) = value.make_map().remove("stringData") {
         for (key, text) in string_data.entries() {
             let text = text.text();
-            let stored = if text.starts_with(sops::MARK) { text.to_owned() } else { STANDARD.encode(text) };
+            let stored = if sops::is_ciphertext(text) { text.to_owned() } else { STANDARD.encode(text) };
             value.map_at(&["data"]).insert(key, stored);
         }
     }

@@ -6,7 +6,6 @@ pub mod instance;
 mod kustomization;
 pub mod post_build;
 pub mod pruning;
-pub mod sops;
 mod splice;
 mod variables;
 

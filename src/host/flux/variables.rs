@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::sops;
 use crate::data::value::Value;
+use crate::k8s::sops;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Variables {
@@ -12,6 +12,8 @@ pub struct Variables {
     hidden: BTreeSet<String>,
     /// A ConfigMap or a Secret that is not in the repository may set any other.
     has_others: bool,
+    /// These come from a Secret. With `*` among them, any that is not known may.
+    of_secrets: BTreeSet<String>,
 }
 
 impl Variables {
@@ -21,6 +23,7 @@ impl Variables {
         for reference in spec["postBuild"]["substituteFrom"].items() {
             let Some(object) = find(reference) else {
                 variables.has_others = true;
+                variables.of_secrets.extend((reference["kind"].text() == "Secret").then(|| "*".to_owned()));
                 continue;
             };
             let is_secret = object["kind"].text() == "Secret";
@@ -29,6 +32,7 @@ impl Variables {
                 if is_secret || sops::is_ciphertext(value.text()) || value.text().contains("${") {
                     variables.known.remove(name.as_str());
                     variables.hidden.insert(name.to_string());
+                    variables.of_secrets.extend(is_secret.then(|| name.to_string()));
                 } else {
                     variables.set(name, value);
                 }
@@ -44,7 +48,7 @@ impl Variables {
 
     /// Returns variables of which only these are known, while any other may be set.
     pub fn among_others(known: BTreeMap<String, String>) -> Variables {
-        Variables { known, hidden: BTreeSet::new(), has_others: true }
+        Variables { known, has_others: true, ..Variables::default() }
     }
 
     fn set(&mut self, name: &str, value: &Value) {
@@ -56,6 +60,10 @@ impl Variables {
     /// Whether only the cluster can tell if a variable is set, or to what.
     pub fn is_unknown(&self, name: &str) -> bool {
         !self.known.contains_key(name) && (self.has_others || self.hidden.contains(name))
+    }
+
+    pub fn may_be_secret(&self, name: &str) -> bool {
+        !self.known.contains_key(name) && (self.of_secrets.contains(name) || self.of_secrets.contains("*"))
     }
 
     /// Returns a name for which Flux fails the whole build.

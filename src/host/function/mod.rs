@@ -17,7 +17,7 @@ pub use resource_list::ResourceList;
 pub use source_files::{Rename, SourceIndex};
 
 use crate::data::yaml::{self, Layout, SourceText};
-use crate::diagnostic::{Checked, Diagnostic, Diagnostics, Errors};
+use crate::diagnostic::{Checked, Diagnostic, Diagnostics, Errors, Secrets};
 use crate::expand::{Files, Form, HostPolicy, Ledger, Output, Session, Settings};
 use crate::k8s::{Object, annotations};
 
@@ -51,6 +51,7 @@ pub fn run(
     files: &dyn Files,
     options: Options,
 ) -> Reply {
+    let secrets = settings.secrets.clone();
     let list = source.and_then(|source| ResourceList::read(&source));
     let (host, mut result) = match list.and_then(|list| Ok((host::detect(&list)?, list))) {
         Ok((host, list)) => {
@@ -70,7 +71,12 @@ pub fn run(
         Err(errors) => (Items::default(), errors.into_diagnostics()),
     };
     source_files::point_at_files(&mut diagnostics, files);
-    Reply { host, output: resource_list::write(items.parts, &diagnostics), diagnostics, ledgers: items.ledgers }
+    Reply {
+        host,
+        output: resource_list::write(items.parts, &diagnostics.masked(&secrets)),
+        diagnostics,
+        ledgers: items.ledgers,
+    }
 }
 
 /// kustomize starts a function in the folder that lists it, which may be a package's Component.
@@ -93,8 +99,8 @@ impl Reply {
 }
 
 /// Returns the ResourceList for a run that cannot go on.
-pub fn failure(diagnostics: &Diagnostics) -> Vec<String> {
-    resource_list::write(Vec::new(), diagnostics)
+pub fn failure(diagnostics: &Diagnostics, secrets: &Secrets) -> Vec<String> {
+    resource_list::write(Vec::new(), &diagnostics.masked(secrets))
 }
 
 fn transform(session: &Session, options: Options) -> Result<Checked<Items>, Errors> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::data::value::{Map, Value, literal};
 use crate::data::yaml::{self, SourceText};
-use crate::diagnostic::{Diagnostic, Diagnostics, Site};
+use crate::diagnostic::{Diagnostic, Shown, Site};
 use crate::k8s::{Object, annotations};
 
 const HEADER: &str = "apiVersion: config.kubernetes.io/v1\nkind: ResourceList\n";
@@ -49,11 +49,11 @@ impl ResourceList {
 }
 
 /// kpt loses the results unless `items` is there, even if empty.
-pub fn write(mut items: Vec<String>, diagnostics: &Diagnostics) -> Vec<String> {
+pub fn write(mut items: Vec<String>, diagnostics: &Shown<'_>) -> Vec<String> {
     let is_empty = items.iter().all(String::is_empty);
     items.insert(0, format!("{HEADER}items:{}\n", if is_empty { " []" } else { "" }));
-    if !diagnostics.is_empty() {
-        items.push(yaml::to_string(&literal!({"results": diagnostics.shown().map(result).collect::<Value>()})));
+    if diagnostics.iter().next().is_some() {
+        items.push(yaml::to_string(&literal!({"results": diagnostics.in_order().map(result).collect::<Value>()})));
     }
     items
 }

@@ -1,16 +1,12 @@
 //! The parent's status. The same request always gives the same status, so that writing it does not cause another
 //! sync for ever.
 
-use base64::Engine as _;
-use base64::engine::general_purpose::STANDARD;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use k8s_openapi::jiff::Timestamp;
 
-use super::observed::Observed;
 use super::reconcile::{Plan, Reconcile};
 use crate::data::value::{Value, literal};
-use crate::diagnostic::secrets::Secrets;
-use crate::diagnostic::{Diagnostic, Diagnostics, Severity};
+use crate::diagnostic::{Diagnostic, Diagnostics, Masked, Severity};
 
 /// Metacontroller's finalizer is this, and then the name of the controller.
 const FINALIZER_PREFIX: &str = "metacontroller.io/compositecontroller-";
@@ -128,9 +124,9 @@ pub fn status(plan: &Plan, sync: &Reconcile<'_>, now: Timestamp) -> (Value, Opti
     let obstacle = plan.obstacles.iter().filter(overrides).min_by_key(|obstacle| obstacle.reason);
     if obstacle.is_some() || definitions_verdict.is_none() {
         let ready = match obstacle {
-            None => condition("Ready", "True", "Ready", String::new(), &now),
+            None => condition("Ready", "True", "Ready", Masked::default(), &now),
             Some(obstacle) => {
-                let message = redact(&obstacle.message, sync.observed);
+                let message = sync.mask(&obstacle.message);
                 condition("Ready", "False", obstacle.reason.as_str(), message, &now)
             }
         };
@@ -140,7 +136,7 @@ pub fn status(plan: &Plan, sync: &Reconcile<'_>, now: Timestamp) -> (Value, Opti
     if let Some(finalizer) = abandoned_finalizer(sync) {
         let message =
             format!("the finalizer {finalizer} is another controller's; if that is gone, remove the finalizer");
-        conditions.push(condition("Deletable", "False", "ForeignFinalizer", message, &now));
+        conditions.push(condition("Deletable", "False", "ForeignFinalizer", sync.mask(&message), &now));
     }
 
     let earlier_conditions = sync.parent.value["status"]["conditions"].items();
@@ -157,7 +153,8 @@ pub fn status(plan: &Plan, sync: &Reconcile<'_>, now: Timestamp) -> (Value, Opti
     (status.into(), failure)
 }
 
-fn condition(type_: &str, status: &str, reason: &str, mut message: String, now: &Time) -> Value {
+fn condition(type_: &str, status: &str, reason: &str, message: Masked, now: &Time) -> Value {
+    let mut message = message.into_inner();
     message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));
     literal!(Condition {
         type_: type_.into(),
@@ -179,18 +176,4 @@ fn abandoned_finalizer<'a>(sync: &'a Reconcile<'_>) -> Option<&'a str> {
         }
     }
     None
-}
-
-/// An error may quote what it could not use, and that may have come from a Secret.
-fn redact(message: &str, observed: &Observed<'_>) -> String {
-    let secrets = Secrets::default();
-    for object in observed.children.iter().chain(&observed.related) {
-        if object.identity.kind == "Secret" {
-            for (_, encoded) in object.whole()["data"].entries() {
-                secrets.add(encoded.text());
-                secrets.add(&String::from_utf8_lossy(&STANDARD.decode(encoded.text()).unwrap_or_default()));
-            }
-        }
-    }
-    secrets.hide(message)
 }

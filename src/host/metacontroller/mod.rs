@@ -32,6 +32,7 @@ pub use request::HookRequest;
 use crate::api::config::Config;
 use crate::api::definition::Update;
 use crate::data::value::{Map, Value};
+use crate::diagnostic::{Masked, Secrets};
 use crate::expand::definition::{Catalog, Definition};
 use observed::Observed;
 use reconcile::Reconcile;
@@ -83,8 +84,15 @@ impl Hook<'_> {
     }
 
     /// Answers a customize call.
-    pub fn customize(&self, request: &HookRequest<'_>) -> Result<Value, String> {
-        customize::answer(self, self.definition_of(&request.parent)?, request)
+    pub fn customize(&self, request: &HookRequest<'_>) -> Result<Value, Masked> {
+        let answer = self.definition_of(&request.parent).and_then(|it| customize::answer(self, it, request));
+        answer.map_err(|message| self.mask(&message, &request.parent, &Secrets::default()))
+    }
+
+    fn mask(&self, message: &str, parent: &Value, secrets: &Secrets) -> Masked {
+        self.catalog.declare_secrets(secrets, &self.config.values);
+        secrets.add_documents([parent.clone()]);
+        secrets.mask(message)
     }
 
     fn definition_of(&self, parent: &Value) -> Result<&Definition, String> {

@@ -6,6 +6,7 @@ use super::record::{self, KeptPolicy, Record};
 use super::{Hook, HookRequest, kept, runs};
 use crate::api::definition::Update;
 use crate::data::value::Value;
+use crate::diagnostic::{Masked, Secrets};
 use crate::engine::{Cluster, Live, Phase};
 use crate::expand::definition::Definition;
 use crate::expand::{ParentExpander, ParentResult};
@@ -21,6 +22,7 @@ pub struct Reconcile<'a> {
     pub stored: Option<Record>,
     /// The policy of the parent's kept expansion while that stands, and otherwise the definition's.
     pub update: Update,
+    secrets: Secrets,
 }
 
 pub struct Plan {
@@ -86,6 +88,7 @@ impl<'a> Reconcile<'a> {
             parent: Object::made(request.parent.clone()),
             stored,
             update: standing.unwrap_or(definition.spec.update),
+            secrets: Secrets::default(),
         })
     }
 
@@ -99,7 +102,18 @@ impl<'a> Reconcile<'a> {
     }
 
     pub fn expand(&self, cluster: &dyn Cluster, phase: Phase<'_>) -> ParentResult<'a> {
-        ParentExpander::new(self.hook.catalog, self.hook.config, cluster, phase).expand(&self.parent, self.definition)
+        let mut result = ParentExpander::new(self.hook.catalog, self.hook.config, cluster, phase)
+            .expand(&self.parent, self.definition);
+        self.secrets.add_documents(std::mem::take(&mut result.with_secrets));
+        result
+    }
+
+    /// A message may quote what it could not use, and that may have come from a Secret.
+    pub fn mask(&self, message: &str) -> Masked {
+        let observed = self.observed.children.iter().chain(&self.observed.related);
+        self.secrets
+            .add_documents(observed.filter(|it| it.identity.kind == "Secret").map(|secret| secret.whole().clone()));
+        self.hook.mask(message, &self.parent.value, &self.secrets)
     }
 
     pub fn live(&self) -> Live<'a> {

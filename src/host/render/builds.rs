@@ -2,6 +2,7 @@
 
 use super::Unit;
 use crate::data::value::Value;
+use crate::diagnostic::Secrets;
 use crate::expand::definition::{Catalog, Definition};
 use crate::expand::{Attempt, Child, HostPolicy, Session, prepare};
 use crate::host::function::SourceIndex;
@@ -22,6 +23,11 @@ pub trait Builds {
     fn is_built_by_flux(&self) -> bool;
 
     fn run_for_children(&self) -> Attempt<'_, Vec<Child<'_>>>;
+
+    /// All the sessions of a command share one set.
+    fn secrets(&self) -> &Secrets {
+        &self.sessions()[0].secrets
+    }
 
     fn catalogs(&self) -> Vec<&Catalog> {
         self.sessions().into_iter().map(|session| session.catalog.as_ref()).collect()

@@ -23,6 +23,8 @@ pub struct Unit {
     pub expanded_kinds: HashSet<(String, String)>,
     /// The folders and files whose change could change the output.
     pub inputs: Vec<PathBuf>,
+    /// The files that kustomize has read for it.
+    pub files: Vec<PathBuf>,
     /// The folders that hold a definition, a module or a config. Some may be vendored packages.
     pub support_folders: Vec<PathBuf>,
     /// Is false if it is known that Flux will fill in no variable.
@@ -40,6 +42,7 @@ impl Unit {
             sources: SourceIndex::default(),
             expanded_kinds: HashSet::new(),
             inputs,
+            files: Vec::new(),
             support_folders: Vec::new(),
             may_have_post_build: true,
         };

@@ -206,7 +206,7 @@ fn with_merged_string_data(mut object: Value) -> Value {
         for (key, value) in string_data.entries() {
             let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
             // Flux decrypts such a value before the server sees it.
-            let encoded = if text.starts_with("ENC[") { text } else { STANDARD.encode(text) };
+            let encoded = if super::sops::is_ciphertext(&text) { text } else { STANDARD.encode(text) };
             object.map_at(&["data"]).insert(key, encoded);
         }
     }

@@ -43,12 +43,13 @@ pub fn compile(source: &str, environment: &Environment) -> Result<Expression> {
         locals: Vec::new(),
         inputs: Vec::new(),
         asks_about: Vec::new(),
+        is_seeded: false,
         mixed_types: None,
         depth: 0,
     };
     let (root, result) = lowering.lower(&tree)?;
-    let Lowering { inputs, asks_about, mixed_types, .. } = lowering;
-    Ok(Expression { source: source.to_owned(), root, result, inputs, asks_about, mixed_types })
+    let Lowering { inputs, asks_about, is_seeded, mixed_types, .. } = lowering;
+    Ok(Expression { source: source.to_owned(), root, result, inputs, asks_about, is_seeded, mixed_types })
 }
 
 pub struct Lowering<'a> {
@@ -58,6 +59,7 @@ pub struct Lowering<'a> {
     /// This becomes [`Expression::inputs`].
     inputs: Vec<(usize, FieldPath)>,
     asks_about: Vec<usize>,
+    is_seeded: bool,
     mixed_types: Option<(Type, Type)>,
     depth: usize,
 }
@@ -332,6 +334,7 @@ impl Lowering<'_> {
             let regex = compile_pattern(pattern).map_err(Error::new)?;
             arguments[1] = Expr::Constant(Val::opaque(Opaque::Pattern(Pattern(regex))));
         }
+        self.is_seeded |= matches!(function.name, "random.seededString" | "random.seededInt");
         if name == "sum" {
             arguments = arguments.into_iter().map(|list| starting_at_zero(list, &result)).collect();
         }

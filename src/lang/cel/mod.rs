@@ -55,6 +55,8 @@ pub struct Expression {
     pub inputs: Vec<(usize, FieldPath)>,
     /// The slots of the resources that it passes to `included()`.
     pub asks_about: Vec<usize>,
+    /// It calls one of kro's random functions, whose results anyone can work out from the seed.
+    pub is_seeded: bool,
     /// Two types that it mixes in a literal or a test for equality. We evaluate that, but the API server refuses it.
     pub mixed_types: Option<(Type, Type)>,
 }

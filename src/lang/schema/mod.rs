@@ -22,6 +22,8 @@ use crate::diagnostic::FieldError;
 
 /// This keyword holds the advice for users of a deprecated field. A CRD cannot have it.
 pub const DEPRECATED: &str = "x-krm-expand-deprecated";
+/// The keyword that the marker `secret=true` sets.
+pub const SECRET: &str = "x-krm-expand-secret";
 
 /// Up to this many properties, a scan is faster than a binary search.
 const MAX_SCANNED_PROPERTIES: usize = 32;

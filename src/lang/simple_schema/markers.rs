@@ -5,11 +5,11 @@ use std::sync::Arc;
 use super::Notation;
 use crate::data::value::{FieldPath, Map, Value, literal};
 use crate::diagnostic::{FieldError, suggest};
-use crate::lang::schema::DEPRECATED;
+use crate::lang::schema::{DEPRECATED, SECRET};
 use crate::lang::validate::KRO_RULE_MESSAGE;
 
 const MARKERS: &str = "required default description minimum maximum validation enum immutable pattern uniqueItems \
-    minLength maxLength minItems maxItems listType listMapKey deprecated message";
+    minLength maxLength minItems maxItems listType listMapKey deprecated message secret";
 const INT_OR_STRING: &str = "int-or-string";
 const LIST_TYPE: &str = "x-kubernetes-list-type";
 const LIST_MAP_KEYS: &str = "x-kubernetes-list-map-keys";
@@ -36,7 +36,7 @@ pub fn apply_markers(text: &str, notation: Notation<'_>, schema: &mut Map) -> Re
         let value = unquote(value);
         if key == "required" {
             is_required |= parse_boolean(key, &value)?;
-        } else if matches!(key, "deprecated" | "message") && matches!(notation, Notation::Kro) {
+        } else if matches!(key, "deprecated" | "message" | "secret") && matches!(notation, Notation::Kro) {
             return Err(
                 marker_error(format!("unknown marker `{key}`")).hint("kro has no such marker, but an `Expander` has")
             );
@@ -136,6 +136,7 @@ fn apply_marker(key: &str, value: &str, schema: &mut Map) -> Result<(), FieldErr
                 append(schema, VALIDATIONS, literal!({"rule": "self == oldSelf", "message": "field is immutable"}));
             }
         }
+        "secret" => schema.insert(SECRET, parse_boolean(key, value)?),
         "uniqueItems" => {
             if parse_boolean(key, value)? {
                 set_list_type(schema, "set")?;

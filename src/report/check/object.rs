@@ -3,7 +3,7 @@
 use super::rules;
 use crate::data::value::{FieldPath, Step, Value};
 use crate::diagnostic::{Code, FieldError};
-use crate::k8s::{builtin, builtin_scope, group_of, names};
+use crate::k8s::{builtin, builtin_scope, group_of, names, sops};
 use crate::lang::envsubst;
 use crate::lang::schema::Schema;
 use crate::lang::validate::{Findings, check_crd, check_resource, refused_nulls};
@@ -96,5 +96,5 @@ fn is_filled_in_by_flux(error: &FieldError, object: &Value, has_variables: bool,
         return false;
     }
     let text = object.at(&error.field).map_or("", Value::text);
-    (has_variables && text.contains("${")) || (is_encrypted && text.starts_with("ENC["))
+    (has_variables && text.contains("${")) || (is_encrypted && sops::is_ciphertext(text))
 }

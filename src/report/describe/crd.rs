@@ -15,7 +15,7 @@ use crate::diagnostic::{Checked, Diagnostics, Errors, FieldError};
 use crate::expand::definition::{Catalog, Definition};
 use crate::k8s::annotations::without_host_annotations;
 use crate::k8s::{Object, Scope};
-use crate::lang::schema::DEPRECATED;
+use crate::lang::schema::{DEPRECATED, SECRET};
 use crate::lang::validate::{Findings, check_crd};
 
 /// Returns one CRD for each kind. `definitions` must be in order of group and kind.
@@ -111,7 +111,7 @@ fn version(definition: &Definition, is_stored: bool) -> Value {
     });
 
     let mut openapi = definition.openapi.clone();
-    describe_deprecations(&mut openapi);
+    remove_own_keywords(&mut openapi);
     // The status takes whatever the definition and the hook write.
     let status = openapi.map_at(&["properties", "status"]);
     status.insert("type", "object");
@@ -123,9 +123,10 @@ fn version(definition: &Definition, is_stored: bool) -> Value {
     version
 }
 
-/// A CRD has no keyword for a deprecated field, so by convention the description says it.
-fn describe_deprecations(schema: &mut Value) {
+/// A CRD has no keyword for a secret or a deprecated field. By convention, the description says the latter.
+fn remove_own_keywords(schema: &mut Value) {
     let Some(keywords) = schema.as_map_mut() else { return };
+    keywords.remove(SECRET);
     if let Some(advice) = keywords.remove(DEPRECATED) {
         let description = keywords.slot("description");
         *description = format!("Deprecated: {}\n\n{}", advice.text(), description.text()).trim_end().into();
@@ -134,10 +135,10 @@ fn describe_deprecations(schema: &mut Value) {
         match keyword.as_str() {
             "properties" => {
                 for (_, field) in value.make_map().entries_mut() {
-                    describe_deprecations(field);
+                    remove_own_keywords(field);
                 }
             }
-            "items" | "additionalProperties" => describe_deprecations(value),
+            "items" | "additionalProperties" => remove_own_keywords(value),
             _ => {}
         }
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Comparison, Diff, Schemas, SectionName, Whole, identity_of};
+use super::{Comparison, Diff, Knowledge, SectionName, Whole, identity_of};
 use crate::data::value::{Str, Value};
 use crate::host::flux::pruning::{self, Pruning};
 use crate::host::flux::{FluxKustomization, is_flux_kustomization};
@@ -93,7 +93,8 @@ struct Fates<'a> {
 }
 
 impl Comparison {
-    pub fn of_clusters(old: &Changed, new: &Changed, schemas: Schemas<'_>) -> Comparison {
+    pub fn of_clusters(old: &Changed, new: &Changed, knowledge: Knowledge<'_>) -> Comparison {
+        knowledge.secrets.add_documents(old.objects().chain(new.objects()).cloned());
         let (old, new) = with_matching_tops(old, new);
         let fates = Fates::of(&old, &new);
         let moves = fates.moves();
@@ -113,7 +114,7 @@ impl Comparison {
                 objects.into_iter().flat_map(BTreeMap::values).map(|object| (*object).clone()).collect()
             };
             let after = fates.after.get(name);
-            let diff = Diff::between(&values(before.get(name)), &values(after.map(|(_, all)| all)), schemas);
+            let diff = Diff::between(&values(before.get(name)), &values(after.map(|(_, all)| all)), knowledge);
             if let Some((applied, _)) = fates.before.get(name) {
                 let namespaces = diff.deleted_namespaces(|object| fates.is_pruned(applied, &object.value));
                 deleted_namespaces.entry(&applied.cluster).or_default().extend(namespaces);

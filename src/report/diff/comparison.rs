@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::{Diff, KustomizationName, Move, Schemas, Whole};
+use super::{Diff, Knowledge, KustomizationName, Move, Whole};
 use crate::data::value::Value;
-use crate::diagnostic::Diagnostics;
+use crate::diagnostic::{Diagnostic, Masked, Secrets};
 use crate::host::flux::pruning;
 use crate::k8s::Identity;
 
@@ -43,19 +43,23 @@ pub struct Comparison {
     /// The Flux Kustomizations that go, and whose own objects are each in the comparison.
     pub accounted_for: Vec<Identity>,
     /// What the guards have against the change, once they have been asked.
-    pub refusals: Diagnostics,
+    pub refusals: Vec<Masked<Diagnostic>>,
 }
 
 impl Comparison {
-    pub fn of_objects(old: &[Value], new: &[Value], schemas: Schemas<'_>) -> Comparison {
-        Comparison { total: under_pruning(old, new, schemas), ..Comparison::default() }
+    pub fn of_objects(old: &[Value], new: &[Value], knowledge: Knowledge<'_>) -> Comparison {
+        knowledge.secrets.add_documents(old.iter().chain(new).cloned());
+        Comparison { total: under_pruning(old, new, knowledge), ..Comparison::default() }
     }
 
     /// Compares each overlay with its earlier self. They may go to different clusters, so no object moves.
-    pub fn of_overlays(overlays: BTreeMap<String, Overlay>, schemas: Schemas<'_>) -> Comparison {
+    pub fn of_overlays(overlays: BTreeMap<String, Overlay>, knowledge: Knowledge<'_>) -> Comparison {
+        knowledge
+            .secrets
+            .add_documents(overlays.values().flat_map(|sides| sides.old.iter().chain(&sides.new)).cloned());
         let mut sections = Vec::new();
         for (path, Overlay { old, new }) in overlays {
-            sections.push((SectionName::Path(path), under_pruning(&old, &new, schemas)));
+            sections.push((SectionName::Path(path), under_pruning(&old, &new, knowledge)));
         }
         Comparison::of_sections(sections)
     }
@@ -68,15 +72,20 @@ impl Comparison {
         Comparison { total, sections: Some(sections), ..Comparison::default() }
     }
 
+    /// Each value in a comparison is masked, and so is any text that is made of it.
+    pub(super) fn as_masked<T>(&self, whole: T) -> Masked<T> {
+        Secrets::default().made_of_masked(whole)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.total.is_empty() && self.total.changed == 0 && self.moves.is_empty()
     }
 }
 
 /// Compares the objects of a Kustomization that is not known, and so is taken to prune.
-fn under_pruning(old: &[Value], new: &[Value], schemas: Schemas<'_>) -> Diff {
+fn under_pruning(old: &[Value], new: &[Value], knowledge: Knowledge<'_>) -> Diff {
     let is_pruned = |object: &Whole| !pruning::is_exempt(&object.value);
-    let mut diff = Diff::between(old, new, schemas);
+    let mut diff = Diff::between(old, new, knowledge);
     let namespaces = diff.deleted_namespaces(is_pruned);
     diff.leave_behind(is_pruned, &namespaces);
     diff

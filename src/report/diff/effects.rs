@@ -3,22 +3,29 @@
 use super::stored::Versions;
 use super::{Change, Difference, immutable, is_under};
 use crate::data::value::Value;
-use crate::k8s::{group_of, secret};
+use crate::diagnostic::Secrets;
+use crate::diagnostic::secrets::MASK;
+use crate::k8s::group_of;
 
-pub(super) fn describe(difference: &Difference, versions: &Versions<'_>) -> Change {
+pub(super) fn describe(difference: &Difference, versions: &Versions<'_>, secrets: &Secrets) -> Change {
     let Versions { written_before, written_after, before, after, .. } = versions;
-    // An item of a list may have moved, so the other version too decides whether a value is secret.
-    let is_secret =
-        secret::is_data(written_before, &difference.path) || secret::is_data(written_after, &difference.path);
+    let Difference { path, old, new, .. } = difference;
+    // An item of a list may have moved, so each version has a say in whether a value is secret.
     let shown = |value: &Value| {
-        if is_secret { secret::MASK.into() } else { secret::shown(written_after, &difference.path, value) }
+        let once = secrets.mask_at(written_before, path, value);
+        secrets.mask_at(written_after, path, &once)
     };
+    let (mut old, mut new) = (old.as_ref().map(shown), new.as_ref().map(shown));
+    // The two values differ only in what is masked, so the rest would make them look the same.
+    if old == new {
+        [old, new] = [old, new].map(|value| value.map(|value| value.map(|_| MASK.into())));
+    }
     let replaces = before["metadata"]["name"] != after["metadata"]["name"];
     Change {
         kind: after["kind"].text().to_owned(),
         field: shorten(&difference.label, after),
-        old: difference.old.as_ref().map(shown),
-        new: difference.new.as_ref().map(shown),
+        old,
+        new,
         restarts: restarts_pods(&difference.label, after),
         immutable: !replaces && immutable::is_refused(difference, versions),
         replaces,

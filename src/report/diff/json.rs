@@ -2,14 +2,19 @@
 
 use super::{Comparison, Diff, Group, KustomizationName, SectionName, Whole};
 use crate::data::value::{Value, literal};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Masked};
 use crate::k8s::Identity;
 
 impl Comparison {
     /// A comparison in parts has the same fields as any other, and a list of its parts.
-    pub fn json(&self) -> Value {
+    pub fn json(&self) -> Masked<Value> {
+        self.as_masked(self.as_json())
+    }
+
+    fn as_json(&self) -> Value {
         let mut json = self.total.json();
-        let refusal_json = |refusal: &Diagnostic| literal!({"message": refusal.headline(), "hint": refusal.hint});
+        let refusal_json =
+            |refusal: &Masked<Diagnostic>| literal!({"message": refusal.headline(), "hint": refusal.hint});
         json.make_map().insert("refusals", self.refusals.iter().map(refusal_json).collect::<Value>());
         let Some(sections) = &self.sections else { return json };
         let name_json = |name: &KustomizationName| literal!({"namespace": name.namespace, "name": name.name});

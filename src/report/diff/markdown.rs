@@ -2,6 +2,7 @@
 
 use super::wording::{by_kind, name_list, subject};
 use super::{Comparison, Diff, Group};
+use crate::diagnostic::Masked;
 use crate::k8s::Identity;
 use crate::report::markdown::escape;
 
@@ -11,7 +12,7 @@ const MAX_NAMES: usize = 5;
 const MAX_REFUSALS: usize = 20;
 
 impl Comparison {
-    pub fn markdown(&self) -> String {
+    pub fn markdown(&self) -> Masked {
         let mut page = format!("{}\n", self.summary());
         if !self.refusals.is_empty() {
             page += "\n**The guards refuse this change.**\n\n";
@@ -25,7 +26,7 @@ impl Comparison {
         }
         let rows = self.table_rows();
         if rows.is_empty() {
-            return page;
+            return self.as_masked(page);
         }
         page += "\n| What | Field | Old | New | Objects |\n|---|---|---|---|---|\n";
         let mut table_bytes = 0;
@@ -37,7 +38,7 @@ impl Comparison {
             }
             page += row;
         }
-        page
+        self.as_masked(page)
     }
 
     fn table_rows(&self) -> Vec<String> {

@@ -27,10 +27,18 @@ pub use ignore::remove_fields;
 use self::stored::Storage;
 use crate::data::encoding::sha256;
 use crate::data::value::{FieldPath, Str, Value};
+use crate::diagnostic::{Masked, Secrets};
 use crate::k8s::{Identity, annotations};
 
 /// Finds the `openAPIV3Schema` of a custom kind, which tells its defaults and its immutable fields.
 pub type Schemas<'a> = &'a dyn Fn(&Value) -> Option<Value>;
+
+/// What a comparison needs to know besides the objects.
+#[derive(Clone, Copy)]
+pub struct Knowledge<'a> {
+    pub schemas: Schemas<'a>,
+    pub secrets: &'a Secrets,
+}
 
 #[derive(Debug, Default)]
 pub struct Diff {
@@ -71,10 +79,10 @@ pub struct Change {
     pub field: String,
     /// This is `None` if the field is added.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub old: Option<Value>,
+    pub old: Option<Masked<Value>>,
     /// This is `None` if the field is removed.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub new: Option<Value>,
+    pub new: Option<Masked<Value>>,
     /// The change makes a controller replace its pods.
     pub restarts: bool,
     /// The API server refuses the change, so the object must be deleted and created again.
@@ -99,7 +107,8 @@ fn is_under(label: &str, field: &str) -> bool {
 }
 
 impl Diff {
-    pub fn between(old: &[Value], new: &[Value], schemas: Schemas<'_>) -> Diff {
+    /// The secrets of both sides must have been added before.
+    fn between(old: &[Value], new: &[Value], Knowledge { schemas, secrets }: Knowledge<'_>) -> Diff {
         let old = by_identity(old);
         let new = by_identity(new);
         let mut diff = Diff { replaced: generated::pairs(&old, &new), ..Diff::default() };
@@ -119,7 +128,7 @@ impl Diff {
                 diff.added.push(Whole { identity: identity.clone(), value: (*after).clone() });
                 continue;
             };
-            let changes = if before == after { Vec::new() } else { changes_in(before, after, &mut storage) };
+            let changes = if before == after { Vec::new() } else { changes_in(before, after, &mut storage, secrets) };
             if changes.is_empty() {
                 diff.unchanged += 1;
             } else {
@@ -168,7 +177,7 @@ impl Diff {
 }
 
 /// Returns the changes between two versions of an object, each with the full label of its field.
-fn changes_in(before: &Value, after: &Value, storage: &mut Storage<'_>) -> Vec<(Change, String)> {
+fn changes_in(before: &Value, after: &Value, storage: &mut Storage<'_>, secrets: &Secrets) -> Vec<(Change, String)> {
     let after = without_new_parent_annotation(before, after);
     let versions = storage.versions(before, &after);
     let mut differences = versions.differences();
@@ -176,7 +185,10 @@ fn changes_in(before: &Value, after: &Value, storage: &mut Storage<'_>) -> Vec<(
     if differences.len() > 1 {
         differences.retain(|difference| difference.label != "metadata.name");
     }
-    differences.into_iter().map(|difference| (effects::describe(&difference, &versions), difference.label)).collect()
+    differences
+        .into_iter()
+        .map(|difference| (effects::describe(&difference, &versions, secrets), difference.label))
+        .collect()
 }
 
 /// Joins the groups that have the same change, and puts them in order.
@@ -240,7 +252,8 @@ mod tests {
         let old = [object("a", literal!({"size": null})), object("b", literal!({}))];
         let new = [object("a", literal!({"size": 1})), object("b", literal!({"size": 1}))];
         assert_eq!(
-            Comparison::of_objects(&old, &new, &|_| None).text(false),
+            *Comparison::of_objects(&old, &new, Knowledge { schemas: &|_| None, secrets: &Secrets::default() })
+                .text(false),
             "Widget b changes: spec.size (none) -> 1\n\
              Widget a changes: spec.size null -> 1\n\
              0 added, 2 changed, 0 deleted, 0 unchanged.\n"

@@ -3,6 +3,7 @@
 use super::wording::{by_kind, name_list, subject};
 use super::{Comparison, Diff};
 use crate::data::encoding::on_one_line;
+use crate::diagnostic::Masked;
 use crate::k8s::Identity;
 
 const MAX_NAMES: usize = 20;
@@ -17,21 +18,21 @@ enum Detail {
 
 impl Comparison {
     /// The last line is the summary.
-    pub fn text(&self, name_all: bool) -> String {
+    pub fn text(&self, name_all: bool) -> Masked {
         let mut lines = self.lines(if name_all { Detail::AllNames } else { Detail::Usual });
         for refusal in self.refusals.iter() {
             lines.push(format!("REFUSED by the guards: {}", refusal.headline()));
             lines.extend(refusal.hint.iter().map(|hint| format!("  {hint}")));
         }
-        lines.iter().chain([&self.summary()]).map(|line| on_one_line(line) + "\n").collect()
+        self.as_masked(lines.iter().chain([&self.summary()]).map(|line| on_one_line(line) + "\n").collect())
     }
 
     /// Code hosts act on text such as `[skip ci]`, `fixes #12` and `@team` in a commit message. In these lines, no
     /// name or value can spell such a thing.
-    pub fn lines_for_commit(&self) -> Vec<String> {
+    pub fn lines_for_commit(&self) -> Masked<Vec<String>> {
         let harmless =
             |line: &String| on_one_line(line).replace('[', "(").replace(']', ")").replace(['#', '@', '*'], "_");
-        self.lines(Detail::PlainValues).iter().map(harmless).collect()
+        self.as_masked(self.lines(Detail::PlainValues).iter().map(harmless).collect())
     }
 
     fn lines(&self, detail: Detail) -> Vec<String> {

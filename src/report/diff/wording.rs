@@ -59,14 +59,14 @@ impl Change {
     /// Returns the old and the new value as they are shown. Of a text with many lines, such as a file in a
     /// ConfigMap, only the removed and the added lines are shown.
     pub(super) fn shown_values(&self) -> [String; 2] {
-        if let (Some(Value::String(old)), Some(Value::String(new))) = (&self.old, &self.new)
+        if let (Some(Value::String(old)), Some(Value::String(new))) = (self.old.as_deref(), self.new.as_deref())
             && old.contains('\n')
             && new.contains('\n')
         {
             let [removed, added] = changed_lines(old, new);
             return [show_lines(&removed), show_lines(&added)];
         }
-        [show_value(self.old.as_ref()), show_value(self.new.as_ref())]
+        [show_value(self.old.as_deref()), show_value(self.new.as_deref())]
     }
 }
 

@@ -6,7 +6,7 @@ mod workload;
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::api::core::v1::Namespace;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceColumnDefinition;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
@@ -14,7 +14,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
 pub use bundle::bundle;
 
 use crate::api::definition::Mode;
-use crate::data::value::{Value, literal};
+use crate::data::value::{FieldPath, Value, literal};
 use crate::diagnostic::Checked;
 use crate::expand::definition::Definition;
 use crate::host::render::{Builds, Project};
@@ -50,6 +50,14 @@ pub fn install(project: &Project, wanted: &Installation<'_>) -> Result<Checked<V
     let Checked { value: crds, warnings } = describe::crds(&live, &project.catalogs())?;
     let names = controller::Names::parse(wanted.controller_names, &live)?;
 
+    let secret_value = first_secret_value(project, &live);
+    if let (Some(field), None) = (&secret_value, wanted.token_secret) {
+        bail!(
+            "the value {field} is secret, and whoever can call the hook could read it; give the hook a token with --token-secret"
+        );
+    }
+    let has_secret = secret_value.is_some();
+
     let metadata = ObjectMeta { name: Some(wanted.namespace.into()), ..ObjectMeta::default() };
     let mut objects = vec![literal!(Namespace { metadata, ..Namespace::default() })];
     let mut controllers = Vec::new();
@@ -61,11 +69,22 @@ pub fn install(project: &Project, wanted: &Installation<'_>) -> Result<Checked<V
         objects.push(crd);
     }
     if wanted.image_definitions.is_none() {
-        objects.push(workload::config_map(project, &live, wanted)?);
+        objects.push(workload::definitions(project, &live, wanted, has_secret)?);
     }
-    objects.extend([workload::deployment(wanted), workload::service(wanted), workload::network_policy(wanted)]);
+    objects.extend([
+        workload::deployment(wanted, has_secret),
+        workload::service(wanted),
+        workload::network_policy(wanted),
+    ]);
     objects.append(&mut controllers);
     Ok(Checked { value: objects, warnings })
+}
+
+/// The hook gets all the values, also those that only a kind which it does not serve puts into a Secret.
+fn first_secret_value(project: &Project, live: &[&Definition]) -> Option<FieldPath> {
+    let session = project.session_of(live.first()?);
+    let mut found = session.catalog.definitions().iter().flat_map(|it| it.secret_values(&session.config.values));
+    found.next().map(|(field, _)| field)
 }
 
 fn live_definitions<'a>(project: &'a Project, wanted: &Installation<'_>) -> Result<Vec<&'a Definition>> {

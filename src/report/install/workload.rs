@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Result, ensure};
 use k8s_openapi::api::apps::v1::{Deployment, DeploymentSpec};
 use k8s_openapi::api::core::v1::{
-    ConfigMap, ConfigMapVolumeSource, Container, ContainerPort, HTTPGetAction, Probe, ResourceRequirements,
+    ConfigMap, ConfigMapVolumeSource, Container, ContainerPort, HTTPGetAction, Probe, ResourceRequirements, Secret,
     SecretVolumeSource, Service, ServicePort, ServiceSpec, Volume, VolumeMount,
 };
 use k8s_openapi::api::networking::v1::{
@@ -45,8 +45,13 @@ fn metadata(wanted: &Installation<'_>) -> ObjectMeta {
     }
 }
 
-/// Its name has no hash, so that a change reaches the running pods as a reload.
-pub fn config_map(project: &Project, live: &[&Definition], wanted: &Installation<'_>) -> Result<Value> {
+/// Returns a ConfigMap, or a Secret if a value is secret. Its name has no hash, so that a change reaches the running pods as a reload.
+pub fn definitions(
+    project: &Project,
+    live: &[&Definition],
+    wanted: &Installation<'_>,
+    has_secret: bool,
+) -> Result<Value> {
     let text = bundle(project, live, &["substitute", "defaultNamespace", "unknowns"])?;
     ensure!(
         text.len() < MAX_CONFIG_MAP_BYTES,
@@ -54,15 +59,16 @@ pub fn config_map(project: &Project, live: &[&Definition], wanted: &Installation
     );
     // Flux would take each `${…}` for one of its own variables.
     let annotations = Some(BTreeMap::from([(envsubst::OPT_OUT.into(), "disabled".into())]));
-    Ok(literal!(ConfigMap {
-        metadata: ObjectMeta { annotations, ..metadata(wanted) },
-        data: Some(BTreeMap::from([("definitions.yaml".into(), text)])),
-        ..ConfigMap::default()
-    }))
+    let (metadata, data) =
+        (ObjectMeta { annotations, ..metadata(wanted) }, Some(BTreeMap::from([("definitions.yaml".into(), text)])));
+    if has_secret {
+        return Ok(literal!(Secret { metadata, string_data: data, ..Secret::default() }));
+    }
+    Ok(literal!(ConfigMap { metadata, data, ..ConfigMap::default() }))
 }
 
-pub fn deployment(wanted: &Installation<'_>) -> Value {
-    let volumes = volumes(wanted);
+pub fn deployment(wanted: &Installation<'_>, has_secret: bool) -> Value {
+    let volumes = volumes(wanted, has_secret);
     let mut pod = locked_down_pod(literal!(container(wanted, &volumes)));
     pod.make_map().insert("automountServiceAccountToken", false);
     pod.make_map().insert("volumes", literal!(volumes));
@@ -73,13 +79,18 @@ pub fn deployment(wanted: &Installation<'_>) -> Value {
     deployment
 }
 
-fn volumes(wanted: &Installation<'_>) -> Vec<Volume> {
+fn volumes(wanted: &Installation<'_>, has_secret: bool) -> Vec<Volume> {
     let mut volumes = Vec::new();
-    if wanted.image_definitions.is_none() {
+    let definitions = Some(NAME).filter(|_| wanted.image_definitions.is_none());
+    if definitions.is_some() && !has_secret {
         let source = ConfigMapVolumeSource { name: NAME.into(), ..ConfigMapVolumeSource::default() };
         volumes.push(Volume { name: "definitions".into(), config_map: Some(source), ..Volume::default() });
     }
-    for (name, secret) in [("token", wanted.token_secret), ("tls", wanted.tls_secret)] {
+    for (name, secret) in [
+        ("definitions", definitions.filter(|_| has_secret)),
+        ("token", wanted.token_secret),
+        ("tls", wanted.tls_secret),
+    ] {
         if let Some(secret) = secret {
             let source = SecretVolumeSource { secret_name: Some(secret.into()), ..SecretVolumeSource::default() };
             volumes.push(Volume { name: name.into(), secret: Some(source), ..Volume::default() });

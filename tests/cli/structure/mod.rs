@@ -38,3 +38,10 @@ fn every_image_tag_and_release_download_has_the_version_of_the_crate() {
         assert!(pattern.find_iter(line).all(|tag| tag.as_str().ends_with(version)), "not {version}: {line}");
     }
 }
+
+#[test]
+fn only_masked_text_goes_to_stderr() {
+    let writers = crate::support::Sandbox::new()
+        .ok("cd $REPO/src && grep -rlE 'eprint(ln)?!\\(|stderr\\(\\)(\\.write|,|\\.lock)' .");
+    assert_eq!(writers, "./app/io/stderr.rs\n");
+}

@@ -1,5 +1,6 @@
 //! Runs the user's own `git`, so that its credentials and settings apply.
 
+mod checkout;
 mod remote;
 mod settings;
 mod snapshot;
@@ -10,6 +11,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail};
 
+pub use checkout::{Checkout, first_filtered};
 pub use remote::{Change, PushFailure, Remote, Tree};
 pub use snapshot::Snapshot;
 

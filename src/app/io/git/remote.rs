@@ -1,15 +1,17 @@
 //! Reads and writes a remote branch through a scratch repository, with no work tree, so that no
 //! file of the user's is touched and no attribute or hook rewrites ours.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{Seek, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::{command, output, run, settings, without_credentials};
-use crate::app::io::tree::{Entries, Entry, Mode};
+use crate::app::io::tree::{Blob, Entries, Entry, Mode, Store};
+use crate::diagnostic::Masked;
 
 /// The reasons that servers give for a push that met another one.
 const RACE_REASONS: [&str; 5] =
@@ -17,6 +19,8 @@ const RACE_REASONS: [&str; 5] =
 
 /// The last publish is looked for among this many commits, since others may commit to the branch too.
 const FETCH_DEPTH: &str = "--depth=10";
+/// A larger file is compared by its id, and is fetched only if it must be read. A server may ignore this.
+const FETCH_FILTER: &str = "--filter=blob:limit=1m";
 
 /// Every path in a commit that is no folder, with its mode and the id of its blob. A submodule has no blob.
 pub type Tree = BTreeMap<String, Option<(Mode, String)>>;
@@ -25,14 +29,6 @@ pub type Tree = BTreeMap<String, Option<(Mode, String)>>;
 pub struct Change<'a> {
     pub path: String,
     pub entry: Option<&'a Entry>,
-}
-
-fn git_mode(mode: Mode) -> &'static str {
-    match mode {
-        Mode::File => "100644",
-        Mode::Executable => "100755",
-        Mode::Link => "120000",
-    }
 }
 
 pub enum PushFailure {
@@ -46,7 +42,9 @@ pub struct Remote {
     /// The first URL that a push goes to. It is read too, since a URL for fetching may be a mirror that lags.
     url: String,
     further_urls: Vec<String>,
-    scratch: tempfile::TempDir,
+    scratch: Arc<tempfile::TempDir>,
+    /// The number of hex digits in one of its ids.
+    id_length: usize,
     settings: Vec<(String, String)>,
 }
 
@@ -56,12 +54,28 @@ impl Remote {
         ensure!(!repository.starts_with('-'), "`{repository}` is not a repository");
         let mut further_urls = settings::push_urls(repository);
         ensure!(!further_urls.is_empty(), "the remote {repository} has no URL");
-        let scratch = tempfile::Builder::new().prefix("krm-expand").tempdir()?;
-        let mut remote = Remote { url: further_urls.remove(0), further_urls, scratch, settings: Vec::new() };
+        let scratch = Arc::new(tempfile::Builder::new().prefix("krm-expand").tempdir()?);
+        let mut remote =
+            Remote { url: further_urls.remove(0), further_urls, scratch, id_length: 0, settings: Vec::new() };
         remote.settings = settings::missing_in(remote.command(&[]));
-        let format = format!("--object-format={}", remote.object_format()?);
-        remote.run(&["init", "--quiet", "--bare", "--template=", &format])?;
+        let format = remote.object_format()?;
+        remote.id_length = if format == "sha256" { 64 } else { 40 };
+        remote.run(&["init", "--quiet", "--bare", "--template=", &format!("--object-format={format}")])?;
+        // Otherwise git would compress each object of a small fetch once more.
+        remote.settings.push(("fetch.unpackLimit".into(), "1".into()));
         Ok(remote)
+    }
+
+    /// Lets the scratch repository use the blobs of these files where they are, so that they need no copy.
+    pub fn borrow_blobs_of(&self, entries: &Entries) -> Result<()> {
+        let blobs = entries.values().filter_map(|entry| self.usable_blob(entry));
+        let folders: BTreeSet<&PathBuf> = blobs.flat_map(|blob| &blob.store.object_folders).collect();
+        let lines: String = folders.iter().map(|folder| format!("{}\n", folder.display())).collect();
+        Ok(std::fs::write(self.scratch.path().join("objects/info/alternates"), lines)?)
+    }
+
+    fn usable_blob<'e>(&self, entry: &'e Entry) -> Option<&'e Blob> {
+        entry.blob().filter(|blob| blob.id.len() == self.id_length)
     }
 
     /// Returns the hash algorithm of the remote repository. An empty one on a server does not show it, and is taken to
@@ -119,8 +133,8 @@ impl Remote {
             return Ok(None);
         }
         // A further repository may lack the branch's history.
-        let depth: &[&str] = if self.further_urls.is_empty() { &[FETCH_DEPTH] } else { &[] };
-        self.run(&[&["fetch", "--quiet", "--no-tags"], depth, &[&self.url, &name]].concat())?;
+        let limits: &[&str] = if self.further_urls.is_empty() { &[FETCH_DEPTH, FETCH_FILTER] } else { &[] };
+        self.run(&[&["fetch", "--quiet", "--no-tags"], limits, &[&self.url, &name]].concat())?;
         self.run(&["rev-parse", "FETCH_HEAD"]).map(Some)
     }
 
@@ -137,42 +151,27 @@ impl Remote {
         let mut tree = Tree::new();
         for entry in self.run(&["ls-tree", "-r", "-z", commit])?.split_terminator('\0') {
             let (header, path) = entry.split_once('\t').context("git ls-tree listed an entry without a path")?;
-            let blob = header.split_once(" blob ").map(|(written, id)| {
-                let mode = [Mode::Executable, Mode::Link].into_iter().find(|mode| git_mode(*mode) == written);
-                (mode.unwrap_or(Mode::File), id.to_owned())
-            });
+            let blob = header.split_once(" blob ").map(|(mode, id)| (Mode::from_git(mode), id.to_owned()));
             tree.insert(path.to_owned(), blob);
         }
         Ok(tree)
     }
 
-    /// Those of `names` under `prefix` that are files. They are asked for by id, because git reads a whole
-    /// folder again for each file that is asked for by path.
+    /// Returns those of `names` under `prefix` that are files.
     pub fn read<'a>(&self, tree: &Tree, prefix: &str, names: impl IntoIterator<Item = &'a str>) -> Result<Entries> {
-        let mut present = Vec::new();
-        let mut request = Vec::new();
-        for name in names {
-            if let Some(Some((mode, blob))) = tree.get(&format!("{prefix}{name}")) {
-                present.push((name, *mode));
-                writeln!(request, "{blob}")?;
-            }
-        }
+        let store = Store::open(self.command(&[]), Vec::new(), self.scratch.clone())?;
         let mut files = Entries::new();
-        if present.is_empty() {
-            return Ok(files);
-        }
-        let reply = self.fed(&["cat-file", "--batch=%(objectsize)", "--buffer"], &request)?.output()?;
-        let mut rest = &reply.stdout[..];
-        for (name, mode) in present {
-            let (content, after) = split_blob(rest).with_context(|| format!("git cannot read {prefix}{name}"))?;
-            files.insert(name.to_owned(), Entry::new(mode, content.to_vec().into()));
-            rest = after;
+        for name in names {
+            if let Some(Some((mode, id))) = tree.get(&format!("{prefix}{name}")) {
+                files
+                    .insert(name.to_owned(), Entry::in_git(*mode, Blob { id: id.clone(), store: store.clone() }, None));
+            }
         }
         Ok(files)
     }
 
     /// Makes the commit locally. It has the user's identity, and is signed if the user signs commits.
-    pub fn commit(&self, parent: Option<&str>, changes: &[Change<'_>], message: &str) -> Result<String> {
+    pub fn commit(&self, parent: Option<&str>, changes: &[Change<'_>], message: &Masked) -> Result<String> {
         let tree = self.write_tree(parent, changes)?;
         let mut commit = self.fed(&["commit-tree", &tree], message.as_bytes())?;
         if let Some(parent) = parent {
@@ -197,7 +196,7 @@ impl Remote {
         let mut entries = Vec::new();
         for Change { path, entry } in changes {
             match (entry, parent) {
-                (Some(entry), _) => write!(entries, "{} {}\t{path}\0", git_mode(entry.mode), blobs[path.as_str()])?,
+                (Some(entry), _) => write!(entries, "{} {}\t{path}\0", entry.mode.in_git(), blobs[path.as_str()])?,
                 // Mode 0 removes the path. The id is ignored, but must be well formed.
                 (None, Some(any_id)) => write!(entries, "0 {any_id}\t{path}\0")?,
                 (None, None) => {}
@@ -205,7 +204,7 @@ impl Remote {
         }
         self.run(&["read-tree", parent.unwrap_or("--empty")])?;
         output(&mut self.fed(&["update-index", "-z", "--index-info"], &entries)?)?;
-        let id = self.run(&["write-tree"])?;
+        let id = self.run(&["write-tree", "--missing-ok"])?;
         // Git skips a name that it could not check out safely, such as `git~1`, and still succeeds.
         let written = self.tree(&id)?;
         for path in blobs.keys() {
@@ -216,19 +215,25 @@ impl Remote {
 
     /// Stores the content of each path that has one, and returns its id by path.
     fn write_blobs<'a>(&self, changes: &'a [Change<'_>]) -> Result<BTreeMap<&'a str, String>> {
+        let mut ids = BTreeMap::new();
         let mut paths = Vec::new();
         let mut stream = Vec::new();
         for Change { path, entry } in changes {
             let Some(entry) = entry else { continue };
+            if let Some(blob) = self.usable_blob(entry) {
+                ids.insert(path.as_str(), blob.id.clone());
+                continue;
+            }
             let content = entry.content()?;
             paths.push(path.as_str());
             writeln!(stream, "blob\nmark :1\ndata {}", content.len())?;
             stream.extend_from_slice(&content);
             writeln!(stream, "\nget-mark :1")?;
         }
-        let ids = output(&mut self.fed(&["fast-import", "--quiet"], &stream)?)?;
-        ensure!(ids.lines().count() == paths.len(), "git fast-import did not store every file");
-        Ok(paths.into_iter().zip(ids.lines().map(str::to_owned)).collect())
+        let stored = output(&mut self.fed(&["fast-import", "--quiet"], &stream)?)?;
+        ensure!(stored.lines().count() == paths.len(), "git fast-import did not store every file");
+        ids.extend(paths.into_iter().zip(stored.lines().map(str::to_owned)));
+        Ok(ids)
     }
 
     /// The push is never forced, so it fails if the branch has moved.
@@ -261,12 +266,4 @@ impl Remote {
             summary.starts_with("[remote rejected]") && !RACE_REASONS.iter().any(|reason| summary.contains(reason));
         Err(if is_refused { PushFailure::Refused(error) } else { PushFailure::MayPass(error) })
     }
-}
-
-/// Splits the first blob off a reply of `git cat-file`, which has its size on a line, its content and a newline.
-fn split_blob(reply: &[u8]) -> Option<(&[u8], &[u8])> {
-    let line_end = reply.iter().position(|byte| *byte == b'\n')?;
-    let size: usize = str::from_utf8(&reply[..line_end]).ok()?.parse().ok()?;
-    let (content, rest) = reply[line_end + 1..].split_at_checked(size)?;
-    Some((content, rest.strip_prefix(b"\n")?))
 }

@@ -1,12 +1,14 @@
 //! A tree of files that we write into a folder, a branch or an artifact, beside other people's files.
 
+mod blob;
 mod entry;
 mod index;
 mod write;
 
 use anyhow::{Result, ensure};
 
-pub use entry::{Entries, Entry, Mode};
+pub use blob::{Blob, Store};
+pub use entry::{Entries, Entry, Mode, is_private};
 pub use index::{Format, INDEX, Index, is_hydrated_tree, is_rendered_tree};
 pub use write::{STAGING, write_tree};
 

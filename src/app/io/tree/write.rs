@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-use super::{Entries, Entry, Format, INDEX, Index, Mode};
+use super::{Entries, Entry, Format, INDEX, Index, Mode, is_private};
 
 /// The name of a folder that holds files until they are complete, or the end of that name.
 pub const STAGING: &str = ".krm-expand-staging";
@@ -156,7 +156,7 @@ fn must_write(directory: &Path, path: &str, entry: &Entry, earlier: &Index) -> R
     if !is_same && !earlier.paths.contains(path) {
         bail!("{path} is in the way and is not ours; move or remove it");
     }
-    Ok(!is_same || present.mode != entry.mode)
+    Ok(!is_same || present.mode != entry.mode || entry.is_private && entry.mode != Mode::Link && !is_private(&metadata))
 }
 
 /// Whether `folder` is a folder with no files but those in `owned`.

@@ -17,8 +17,8 @@ use crate::expand::{Attempt, Child, HostPolicy, Inputs, Item, Origin, Output, Se
 use crate::host::flux::post_build;
 use crate::host::function::SourceIndex;
 use crate::host::render::{Builds, Unit};
-use crate::k8s::{Identity, Object};
-use crate::lang::manifest;
+use crate::k8s::{Identity, Object, secret};
+use crate::lang::{envsubst, manifest};
 
 /// All that Flux will apply from a cluster. The objects are no parents any more, but they can be traced to those.
 pub struct Applied<'c> {
@@ -63,7 +63,8 @@ impl Cluster {
     /// The warnings are those that are about two Kustomizations. Each unit has its own errors.
     pub fn applied(&self) -> Result<Checked<Applied<'_>>, Errors> {
         let numbers: Vec<usize> = (0..self.units.len()).collect();
-        let (units, warnings) = self.units_of(&numbers);
+        let (units, mut warnings) = self.units_of(&numbers);
+        warnings.extend(self.parents_that_read_secrets());
         warnings.into_result(Applied { cluster: self, units, function_units: self.function_units() })
     }
 
@@ -83,7 +84,7 @@ impl Cluster {
     fn unit_of(&self, number: usize) -> Unit {
         let node = self.node(number);
         let mut inputs = Inputs::new(node.flux().to_string(), HostPolicy::Built, Vec::new());
-        let diagnostics = &mut inputs.diagnostics;
+        let (diagnostics, secrets) = (&mut inputs.diagnostics, &self.session().secrets);
         diagnostics.extend(illegible_patches(&node.build));
         for mut object in self.objects_of(&node.build).map_err(|error| diagnostics.push(error)).unwrap_or_default() {
             // Flux passes over a kustomization file that has got among the resources.
@@ -91,6 +92,12 @@ impl Cluster {
                 continue;
             }
             if !object.is_local_config() {
+                if secret::is_secret(&object.value) {
+                    for (_, text) in secret::scalars_at(&object.value, &secret::data_fields(&object.value)) {
+                        let names = envsubst::variables_in(text.text());
+                        names.iter().filter_map(|name| node.variables.known.get(name)).for_each(|it| secrets.add(it));
+                    }
+                }
                 post_build::apply(node.flux().spec(), &node.variables, &mut object, diagnostics);
                 labels_as_text(&mut object, diagnostics);
                 diagnostics.extend(self.left_unexpanded(&object));
@@ -100,7 +107,7 @@ impl Cluster {
         let sources = self.graph.nodes[number].build.plan.source_index();
         inputs.diagnostics.relocate(|object| sources.source_of(object).or_else(|| parent_of(object, &sources)));
         let may_have_post_build = node.flux().name().is_empty() || node.flux().spec().get("postBuild").is_some();
-        Unit { sources, may_have_post_build, ..Unit::of(Session::without_definitions(inputs), Vec::new()) }
+        Unit { sources, may_have_post_build, ..Unit::of(Session::without_definitions(inputs, secrets), Vec::new()) }
     }
 
     /// Returns the objects of a build as kustomize prints them, though local configuration may be among them.
@@ -150,6 +157,44 @@ impl Cluster {
             }
         }
         Ok(scratch)
+    }
+
+    /// Flux fills in a variable wherever it stands, so the author of a parent could have a Secret's value put in sight.
+    fn parents_that_read_secrets(&self) -> Vec<Diagnostic> {
+        let mut warnings = Vec::new();
+        for (source, _, children) in &self.expansion.fates {
+            let node = &self.graph.nodes[source.node];
+            let Some(children) = children.as_ref().filter(|_| node.flux().spec().get("postBuild").is_some()) else {
+                continue;
+            };
+            let parent = node.build.object(source.position);
+            let is_in_sight = |name: &String| {
+                let mut exposed = children
+                    .parse()
+                    .into_iter()
+                    .filter(|it| !secret::is_secret(&it.value) && !envsubst::is_disabled(&it.value));
+                exposed.any(|child| {
+                    secret::scalars(&child.value, FieldPath::root())
+                        .iter()
+                        .any(|(_, text)| envsubst::variables_in(text.text()).contains(name))
+                })
+            };
+            for (field, text) in secret::scalars(&parent.value, FieldPath::root()) {
+                let mut names =
+                    envsubst::variables_in(text.text()).into_iter().filter(|name| node.variables.may_be_secret(name));
+                if let Some(name) =
+                    names.find(is_in_sight).filter(|_| !self.session().secrets.is_at(&parent.value, &field))
+                {
+                    let problem = FieldError::new(
+                        field,
+                        format!("has Flux put `{name}`, which may come from a Secret, into a child that is no Secret"),
+                    );
+                    let hint = "if that is meant, mark the field `secret=true`, or give the variable in a ConfigMap";
+                    warnings.push(problem.hint(hint).in_object(parent).into_warning());
+                }
+            }
+        }
+        warnings
     }
 
     /// A remote base, or a patch that replaces an object whole, may give a parent that no file has.

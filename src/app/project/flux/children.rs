@@ -20,8 +20,6 @@ pub struct Children {
     pub flux_objects: BTreeMap<usize, Object>,
     /// The index and the name of each ConfigMap and Secret, which may hold variables for postBuild.
     pub configuration: Vec<(usize, Str)>,
-    /// The Secrets that are local configuration. They are in the files, though not in the output.
-    pub local_secrets: Vec<Value>,
     /// The kind, name and namespace of the children that were parents themselves, and so are gone.
     pub nested_parents: Vec<Value>,
     /// Some of them run an Action, and name each other in ways that kustomize does not know.
@@ -58,9 +56,6 @@ impl Children {
     fn note_kind(&mut self, index: usize, child: &Value) {
         let kind = child["kind"].text();
         if k8s::is_local_config(child) {
-            if kind == "Secret" {
-                self.local_secrets.push(child.clone());
-            }
             return;
         }
         self.applied += 1;

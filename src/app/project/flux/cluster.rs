@@ -81,7 +81,7 @@ impl Cluster {
         let found = config::find(&repository, folder, None, &mut Diagnostics::default());
         let config = found.or_else(|| newer.session().config_object.clone());
         let config = config.map(|config| crate::expand::without_definitions(&config));
-        let settings = Settings { config, ..Settings::default() };
+        let settings = Settings { config, secrets: newer.session.secrets.clone(), ..Settings::default() };
         let options = &newer.kustomize.options;
         Cluster::load(repository, folder, &settings, options, (Purpose::Earlier, false), Diagnostics::default()).result
     }
@@ -202,14 +202,6 @@ impl Cluster {
         let expanded = self.expansion.fates.iter().filter(|(_, _, children)| children.is_some());
         let documents = expanded.map(|(source, ..)| document_id(&self.graph.nodes[source.node].build, source.position));
         documents.collect::<HashSet<_>>().len()
-    }
-
-    /// Returns the children that are Secrets and local configuration. They are in the tree, though never applied.
-    pub fn local_secrets(&self) -> Vec<Value> {
-        let children = self.expansion.fates.iter().filter_map(|(_, _, children)| children.as_ref());
-        let mut secrets: Vec<Value> = children.flat_map(|children| children.local_secrets.clone()).collect();
-        secrets.sort_by_key(crate::k8s::Identity::of);
-        secrets
     }
 
     pub fn format(&self) -> Format {

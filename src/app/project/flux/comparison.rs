@@ -14,7 +14,7 @@ use crate::expand::Disposition;
 use crate::host::flux::prefix_of;
 use crate::host::flux::pruning::Pruning;
 use crate::host::render::to_values;
-use crate::report::diff::{Applied, Changed, Comparison, KustomizationName};
+use crate::report::diff::{Applied, Changed, Comparison, Knowledge, KustomizationName};
 
 impl Cluster {
     /// Builds the Kustomizations that differ from those of `other`, which is the cluster at another time.
@@ -50,7 +50,11 @@ impl Cluster {
                 self.tree.unreached.range(prefix.clone()..).next().is_some_and(|path| path.starts_with(&prefix));
             gone.folder_has_changed = is_there && !is_unbuildable && self.digest_of(&gone.folder) != gone.folder_digest;
         }
-        Comparison::of_clusters(&old, new, &|object| self.openapi_of(object))
+        Comparison::of_clusters(
+            &old,
+            new,
+            Knowledge { schemas: &|object| self.openapi_of(object), secrets: &self.session().secrets },
+        )
     }
 
     pub(super) fn top_name(&self) -> Option<String> {

@@ -19,8 +19,9 @@ use crate::data::value::{Value, literal};
 use crate::data::yaml;
 use crate::diagnostic::{Diagnostic, Diagnostics, Site};
 use crate::expand::{Settings, Visible, prepare};
-use crate::host::flux::{prefix_of, sops};
+use crate::host::flux::prefix_of;
 use crate::host::render::{Project, Unit, to_stream};
+use crate::k8s::sops;
 
 const OUTPUT_FILE: &str = "krm-expand.hydrated.yaml";
 const NOTE: &str = "# krm-expand built this folder, since it names a function, which Flux cannot run.";

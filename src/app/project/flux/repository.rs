@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 
 use crate::app::io::files::{has_manifest_extension, tidy};
 use crate::app::io::git;
-use crate::app::io::tree::{Entries, Entry, INDEX, Mode, STAGING, is_hydrated_tree};
+use crate::app::io::tree::{Entries, Entry, INDEX, Mode, STAGING, is_hydrated_tree, is_private};
 use crate::app::project::file::{File, Files, below};
 use crate::app::project::kustomize::CACHE_FOLDER;
 use crate::expand::{FileEntry, SkipReason};
@@ -59,15 +59,24 @@ impl Repository {
         if real_root.ancestors().any(|folder| folder.join(".git").exists()) {
             scan.ask_git("")?;
         }
-        scan.folder("")?;
+        scan.folder("", false)?;
         Ok(Repository { root: Some(root.to_owned()), ..scan.repository })
     }
 
     /// Lists a folder that was unpacked from an archive, and so has nothing to do with any Git repository around it.
     pub fn scan_without_git(root: &Path) -> Result<Repository> {
         let mut scan = Scan { root, repository: Repository::default(), ignored: HashSet::new(), output: None };
-        scan.folder("")?;
+        scan.folder("", false)?;
         Ok(Repository { root: Some(root.to_owned()), ..scan.repository })
+    }
+
+    /// Gives each tracked file the bytes that git stores for it.
+    pub fn take_content_from(&mut self, checkout: &git::Checkout) {
+        for (path, entry) in &checkout.files {
+            if let Some(file) = self.files.get_mut(path) {
+                *file = File::new(path, entry.clone());
+            }
+        }
     }
 
     pub fn of(entries: &Entries) -> Repository {
@@ -125,7 +134,7 @@ impl Scan<'_> {
         Ok(())
     }
 
-    fn folder(&mut self, prefix: &str) -> Result<()> {
+    fn folder(&mut self, prefix: &str, is_in_private_folder: bool) -> Result<()> {
         let folder = self.root.join(prefix);
         let unreadable = || format!("cannot read {}", folder.display());
         let entries = fs::read_dir(&folder).and_then(Iterator::collect::<std::io::Result<Vec<_>>>);
@@ -156,12 +165,14 @@ impl Scan<'_> {
                 self.skip(&path, SkipReason::OddName);
                 continue;
             }
+            let metadata = entry.metadata().with_context(unreadable)?;
+            let is_private = is_in_private_folder || is_private(&metadata);
             if file_type.is_dir() {
-                self.folder(&format!("{path}/"))?;
+                self.folder(&format!("{path}/"), is_private)?;
             } else if file_type.is_file() || file_type.is_symlink() {
-                let mode = Mode::of(&entry.metadata().with_context(unreadable)?);
-                let file = File::new(&path, Entry::on_disk(mode, entry.path()));
-                self.repository.files.insert(path, file);
+                let mut on_disk = Entry::on_disk(Mode::of(&metadata), entry.path());
+                on_disk.is_private = is_private;
+                self.repository.files.insert(path.clone(), File::new(&path, on_disk));
             } else {
                 self.skip(&path, SkipReason::SystemFile);
             }

@@ -160,7 +160,7 @@ fn prepare(inputs: Inputs, earlier: &Session, settings: &Settings) -> Session {
     }
     let is_flawless = earlier.check_definitions().is_ok_and(|checked| checked.warnings.is_empty());
     if is_flawless && compiled(&inputs.items).eq(compiled(earlier.items())) {
-        earlier.for_inputs(inputs)
+        earlier.for_inputs(inputs, &earlier.secrets)
     } else {
         Session::prepare(inputs, settings, &Disk)
     }

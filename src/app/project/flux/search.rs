@@ -16,7 +16,8 @@ use crate::app::project::progress;
 use crate::data::value::{Str, Value};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::expand::{Lookups, Origin, Question, Visible};
-use crate::host::flux::{post_build, sops};
+use crate::host::flux::post_build;
+use crate::k8s::sops;
 use crate::k8s::{Identity, Object, group_of, is_local_config};
 
 /// The names that are asked for, by group and kind. They are `None` if any name is.

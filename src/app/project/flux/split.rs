@@ -136,7 +136,9 @@ impl Route<'_> {
     /// `path` is below the top.
     fn add(&self, files: &mut Files, path: &str, content: Arc<Vec<u8>>) {
         let path = format!("{}{}", prefix_of(&self.top_in_repository), &path[prefix_of(&self.build.folder).len()..]);
-        files.insert(path.clone(), File::new(&path, Entry::new(crate::app::io::tree::Mode::File, content)));
+        let mut entry = Entry::new(crate::app::io::tree::Mode::File, content);
+        entry.is_private = self.build.files().any(|file| file.entry.is_private);
+        files.insert(path.clone(), File::new(&path, entry));
     }
 
     fn add_kustomization(&self, files: &mut Files, path: &str, fields: &Value) {

@@ -10,7 +10,6 @@ use super::repository::Repository;
 use super::rounds::{self, Expansion};
 use super::split::{self, Copies};
 use super::uses::{self, Conflict, Replacement, Replacements, Use};
-use crate::app::io::tree::Entry;
 use crate::app::project::file::{File, Files};
 use crate::data::value::Value;
 use crate::data::yaml::{self, Layout};
@@ -66,7 +65,7 @@ impl HydratedTree {
     pub fn disarm(&mut self, unreached: Vec<Arc<File>>) {
         for file in unreached {
             let reason = "no Flux Kustomization of this cluster reaches this file, so its parents are not expanded";
-            let entry = Entry::new(file.entry.mode, Arc::new(file.manifest().unbuildable(reason)));
+            let entry = file.entry.with_content(Arc::new(file.manifest().unbuildable(reason)));
             if !self.changed.contains_key(&*file.path) {
                 self.changed.insert(file.path.to_string(), File::new(&file.path, entry));
                 self.unreached.insert(file.path.to_string());
@@ -143,7 +142,7 @@ fn files_in_place(uses: &[Use], conflicts: &HashMap<Arc<str>, Conflict>) -> Resu
                 Arc::new(file.manifest().unbuildable("each route to this file has a copy of its own"))
             }
         };
-        changed.insert(file.path.to_string(), File::new(&file.path, Entry::new(file.entry.mode, content)));
+        changed.insert(file.path.to_string(), File::new(&file.path, file.entry.with_content(content)));
     }
     if errors.has_errors() { Err(errors) } else { Ok(changed) }
 }

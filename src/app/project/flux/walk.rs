@@ -238,7 +238,7 @@ impl<'w> Walk<'w, '_> {
         }
         let mut inputs = Inputs::new("", HostPolicy::Hydrate, Vec::new());
         (inputs.items, inputs.lookups) = (all.items, Some(Lookups::default()));
-        let session = context.definitions.for_inputs(inputs);
+        let session = context.definitions.for_inputs(inputs, &context.definitions.secrets);
         let outcomes = items::outcomes_so_far(&session.run(|_, children| Children::of(children)), all.sources.len());
         for ((source, item), outcome) in all.sources.iter().zip(session.items()).zip(outcomes) {
             if matches!(outcome, Outcome::Expanded(_)) {

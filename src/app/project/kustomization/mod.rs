@@ -10,6 +10,7 @@ mod patch;
 mod plan;
 mod reader;
 mod route;
+mod secrets;
 mod steps;
 mod target;
 
@@ -19,4 +20,5 @@ pub use patch::Patch;
 pub use plan::{Action, Layer, Listed, Plan, Step};
 pub use reader::{FileTree, Top, kustomization_files, read};
 pub use route::{Route, is_read_as_written};
+pub use secrets::{add_secrets_of, documents_in};
 pub use target::Target;

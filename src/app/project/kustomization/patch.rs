@@ -7,8 +7,8 @@ use crate::app::project::file::File;
 use crate::data::value::{FieldPath, Step, Str, Value};
 use crate::data::yaml::{self, SourceText};
 use crate::diagnostic::Diagnostic;
-use crate::host::flux::sops;
 use crate::k8s::Object;
+use crate::k8s::sops;
 
 pub struct Patch {
     pub target: Target,

@@ -56,7 +56,7 @@ impl Called {
             installed: absolute(&installed)?,
             shared_files: sent.shared_files,
             directory,
-            threads: machine::threads,
+            ..machine::settings()
         };
         Ok(Called { folder, settings })
     }

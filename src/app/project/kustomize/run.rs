@@ -40,7 +40,10 @@ pub fn run(directory: &Path, survey: &Survey, steps: Steps<'_>, settings: &Setti
         format!("{} is a kustomization, but `{}` cannot be run", directory.display(), program.display())
     })?;
 
-    let stderr = survey.conceal(&String::from_utf8_lossy(&finished.stderr));
+    let stderr = String::from_utf8_lossy(&finished.stderr).into_owned();
+    if !stderr.is_empty() {
+        survey.declare_secrets(&settings.secrets);
+    }
     let traces = stand_in.traces()?;
     if !finished.status.success() {
         let cause = wrapper.shorten_error(stderr.trim().trim_start_matches("Error: "));

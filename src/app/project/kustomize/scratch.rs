@@ -13,10 +13,13 @@ use sha2::{Digest, Sha256};
 use super::cache::CacheEntry;
 use super::openapi;
 use super::program::{NO_LOAD_RESTRICTOR, Options, program, version};
+use crate::app::project::kustomization::{add_secrets_of, documents_in};
+use crate::app::project::machine;
 use crate::data::value::{Value, literal};
 use crate::data::yaml::{self, SourceText};
 use crate::diagnostic::Diagnostics;
-use crate::diagnostic::secrets::Secrets;
+use crate::diagnostic::Secrets;
+use crate::host::flux::{folder_of, join};
 use crate::k8s::Object;
 use crate::lang::manifest;
 
@@ -54,16 +57,12 @@ impl ScratchBuild {
         !self.has_remote_part && self.files.values().map(|content| content.len()).sum::<usize>() <= SMALL_BUILD_BYTES
     }
 
-    /// Collects the data of the build's Secrets, since a message from kustomize may quote a whole object.
-    fn secrets(&self) -> Secrets {
-        let secrets = Secrets::default();
-        secrets.add_data_of(&self.top);
-        for content in self.files.values() {
-            for document in yaml::read(&String::from_utf8_lossy(content)).unwrap_or_default() {
-                secrets.add_data_of(&document.root.value);
-            }
+    fn declare_secrets(&self, secrets: &Secrets) {
+        let files = self.files.iter().map(|(path, content)| (folder_of(path), documents_in(content)));
+        for (folder, documents) in files.chain([(self.folder.as_str(), vec![self.top.clone()])]) {
+            let read = |entry: &str| Some(String::from_utf8_lossy(self.files.get(&join(folder, entry)?)?).into_owned());
+            add_secrets_of(documents, read, secrets);
         }
-        secrets
     }
 }
 
@@ -139,7 +138,8 @@ impl Kustomize {
             .output()
             .with_context(|| format!("it needs kustomize, but `{}` cannot be run", program.display()))?;
         if !run.status.success() {
-            let stderr = build.secrets().hide(&String::from_utf8_lossy(&run.stderr));
+            build.declare_secrets(machine::secrets());
+            let stderr = String::from_utf8_lossy(&run.stderr);
             let lines: Vec<&str> = stderr.lines().filter(|line| !line.starts_with("# Warning:")).collect();
             let message = format!("{}: {}", folder.display(), lines.join("\n").trim_start_matches("Error: "));
             bail!("kustomize cannot build {}", self.with_users_paths(&message, &root));

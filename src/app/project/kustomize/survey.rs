@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::functions::Functions;
 use super::program::NO_LOAD_RESTRICTOR;
+use crate::app::project::kustomization::add_secrets_of;
 use crate::app::project::kustomization::{self, Action, Listed, Plan};
-use crate::diagnostic::secrets::Secrets;
+use crate::diagnostic::Secrets;
 use crate::k8s::Object;
 
 pub struct Survey {
@@ -50,16 +51,17 @@ impl Survey {
         !self.plan.top()["buildMetadata"].items().is_empty()
     }
 
-    /// Masks the data of the build's Secrets in a message from kustomize, which may quote a whole object.
-    pub fn conceal(&self, message: &str) -> String {
-        let secrets = Secrets::default();
-        if !message.is_empty() {
-            let kustomizations = self.plan.layers.iter().map(|layer| &layer.fields);
-            for value in self.sources().map(|source| &source.value).chain(kustomizations) {
-                secrets.add_data_of(value);
-            }
+    /// A message from kustomize may quote a whole object, so this must come before one is shown.
+    pub fn declare_secrets(&self, secrets: &Secrets) {
+        secrets.add_documents(self.sources().map(|source| source.value.clone()));
+        for layer in &self.plan.layers {
+            let read = |entry: &str| {
+                let input =
+                    layer.inputs.iter().find(|input| input.path.ends_with(entry.trim_start_matches(['.', '/'])))?;
+                Some(String::from_utf8_lossy(input.file.content().ok()?).into_owned())
+            };
+            add_secrets_of(vec![layer.fields.clone()], read, secrets);
         }
-        secrets.hide(message)
     }
 
     /// Returns a hint for a build that has failed, if the load restrictor is on and refuses one of its files.

@@ -67,7 +67,7 @@ fn check_secret_type(secret: &Field<'_>) {
             continue;
         };
         let text = String::from_utf8_lossy(&bytes);
-        let is_final = !text.contains("${") && !text.contains("ENC[");
+        let is_final = !text.contains("${") && !crate::k8s::sops::holds_ciphertext(&text);
         if key.starts_with(".docker") && is_final && serde_json::from_str::<serde_json::Value>(&text).is_err() {
             secret_type.refuse(format!("needs JSON under the key `{key}`"));
         }
