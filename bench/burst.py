@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Create many BatchJobs at once under a real Metacontroller, and count how often each one runs.
 
-Each Workflow is marked as finished as soon as it appears, and is deleted later, as a TTL would do. It needs a throwaway
+Each Workflow is marked as finished as soon as it is released, and is deleted later, as a TTL would do. It needs a throwaway
 API server in $KUBECONFIG that has Metacontroller's CRDs.
 """
 
@@ -38,7 +38,7 @@ spec:
 
 
 class Workflows:
-    """Plays Argo, and records when each Workflow was created."""
+    """Plays Argo, and records when each Workflow was released."""
 
     def __init__(self, api: Api, namespace: str, ttl: float) -> None:
         self.api = api
@@ -47,9 +47,12 @@ class Workflows:
         self.starts: dict[str, list[float]] = {}
 
     def run(self, seconds: int) -> None:
+        started: set[str] = set()
         for event in self.api.watch(self.path, seconds):
-            if event["type"] == "ADDED":
-                name = event["object"]["metadata"]["name"]
+            workflow = event["object"]
+            name, uid = workflow["metadata"]["name"], workflow["metadata"]["uid"]
+            if not workflow["spec"].get("suspend") and uid not in started:
+                started.add(uid)
                 self.starts.setdefault(name, []).append(time.monotonic())
                 self.api.call("PATCH", f"{self.path}/{name}", {"status": {"phase": "Succeeded"}})
                 deletion = threading.Timer(self.ttl, self.api.call, ["DELETE", f"{self.path}/{name}"])

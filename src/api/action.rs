@@ -16,6 +16,8 @@ pub const FILE: &str = "action.yaml";
 pub const WANTED: &str = "krm-expand.dev/action-wanted";
 /// This annotation on the same objects names the last run that finished.
 pub const DONE: &str = "krm-expand.dev/action-done";
+/// This annotation on the ConfigMap names a run that writes, and the seconds that one of its requests may take.
+pub const WRITING: &str = "krm-expand.dev/action-writing";
 /// This annotation on the same objects holds the Action's name.
 pub const NAME: &str = "krm-expand.dev/action";
 
@@ -144,6 +146,12 @@ pub struct Job {
     /// The time limit of one run in seconds, waiting included. Default: 1,800.
     #[schemars(range(min = 1, max = 86400))]
     pub deadline_seconds: Option<u64>,
+}
+
+impl Endpoint {
+    pub fn timeout_seconds(&self) -> u64 {
+        self.timeout_seconds.unwrap_or(30)
+    }
 }
 
 impl Auth {

@@ -2,6 +2,7 @@
 
 pub mod meter;
 mod phase;
+mod reads;
 pub mod starlark;
 pub mod template;
 
@@ -9,9 +10,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 pub use phase::{Live, Phase};
+pub use reads::{Argument, ReadSite};
 
 use crate::api::config::Limits;
-use crate::api::definition::ChildKind;
 use crate::data::value::{FieldPath, Map, Value};
 use crate::diagnostic::{Diagnostic, Diagnostics, FieldError, Site};
 use crate::k8s::{Identity, Object, Scope, Selector, group_of};
@@ -27,9 +28,14 @@ pub trait Cluster: Sync {
     /// Returns the objects that match, in order of namespace and name.
     fn find(&self, query: &Query<'_>) -> Result<Vec<Value>, NoAnswer>;
 
-    /// Returns all the objects that the customize hook asked for. A ported hook gets them in its request.
-    fn related(&self) -> &[Value] {
-        &[]
+    /// Returns the `related` of a ported hook's request.
+    fn related(&self) -> Value {
+        Map::new().into()
+    }
+
+    /// Returns the `controller` of a ported hook's request.
+    fn controller(&self) -> Value {
+        Map::new().into()
     }
 
     /// Returns false if no child has been observed, so that callers can skip the look-ups.
@@ -102,6 +108,8 @@ pub struct Outcome {
     pub skipped: Vec<Arc<Skip>>,
     /// The list items that `omit()` removed from each child's template, as paths in the definition.
     pub omitted: BTreeMap<ChildOrigin, BTreeSet<FieldPath>>,
+    /// After a trial run, the look-ups that it could not get to.
+    pub missed_reads: Vec<ReadSite>,
     /// The parent's status. This and the fields below are set only in a phase that reports status.
     pub status: Value,
     /// The resources that do not yet meet their `readyWhen`.
@@ -146,16 +154,22 @@ impl Request<'_> {
     }
 }
 
-/// Groups objects as Metacontroller does: by `Kind.apiVersion`, and then by name or by `namespace/name`.
-/// Each of `kinds` gets a group, even if it is empty.
-pub fn by_kind_and_name(kinds: &[ChildKind], objects: &[Value], with_namespace: bool) -> Value {
+/// Groups objects as Metacontroller does, by `Kind.apiVersion`. Each of `groups` is there even if it is empty.
+///
+/// In its group an object goes by its name, or by `namespace/name` if it is outside its parent's namespace.
+pub fn by_kind_and_name<'a>(
+    groups: impl Iterator<Item = String>,
+    objects: impl Iterator<Item = &'a Value>,
+    parent: &Value,
+) -> Value {
     let mut grouped = Value::from(Map::new());
-    for kind in kinds {
-        grouped.map_at(&[&format!("{}.{}", kind.kind, kind.api_version)]);
+    for group in groups {
+        grouped.map_at(&[&group]);
     }
     for object in objects {
         let Identity { namespace, kind, name, .. } = Identity::of(object);
-        let key = if with_namespace && !namespace.is_empty() { format!("{namespace}/{name}") } else { name.into() };
+        let is_beside_parent = namespace.is_empty() || namespace == parent["metadata"]["namespace"].text();
+        let key = if is_beside_parent { name.into() } else { format!("{namespace}/{name}") };
         grouped.map_at(&[&format!("{kind}.{}", object["apiVersion"].text())]).insert(&key, object.clone());
     }
     grouped

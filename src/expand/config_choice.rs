@@ -35,8 +35,8 @@ pub fn is_same_config(first: &Object, second: &Object) -> bool {
 
 fn folder_of(config: &Object) -> Option<PathBuf> {
     // One config may be named by a relative path, and the other by an absolute one.
-    let file = file_of(config)?;
-    Some(crate::data::file_path::tidy(std::path::absolute(&file).unwrap_or(file).parent()?))
+    let absolute_path = config.written.as_ref().and_then(|written| written.source.absolute_path.clone());
+    Some(crate::data::file_path::tidy(absolute_path.or_else(|| file_of(config))?.parent()?))
 }
 
 /// Returns the config from the command line, the function's config, or the one among the items.

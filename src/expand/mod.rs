@@ -4,7 +4,7 @@
 //! object a [`Category`], from which `dispose` decides whether it is emitted. The decision goes into the [`Ledger`], and
 //! an [`Output`] exists only if there was no error and the ledger adds up.
 
-mod action;
+pub mod action;
 mod child;
 mod config_choice;
 pub mod definition;

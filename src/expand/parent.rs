@@ -10,7 +10,7 @@ use crate::api::definition::Mode;
 use crate::data::value::{FieldPath, Map, Value};
 use crate::diagnostic::{Diagnostic, Diagnostics, FieldError, Site};
 use crate::engine::meter::mib_to_bytes;
-use crate::engine::{Cluster, Outcome, Phase, Request, Skip};
+use crate::engine::{Cluster, Outcome, Phase, ReadSite, Request, Skip};
 use crate::expand::definition::{Catalog, Definition, Engine, Match};
 use crate::k8s::annotations::{self, without_host_annotations};
 use crate::k8s::{Identity, Object, Scope, secret};
@@ -80,6 +80,8 @@ pub struct LiveReport {
     pub holds_finalizer: bool,
     /// Whether some field waits for data, even if another field has failed.
     pub is_blocked: bool,
+    /// After a trial run, the look-ups of the parent's own definition that it could not get to.
+    pub missed_reads: Vec<ReadSite>,
 }
 
 /// The state of one parent's expansion while it runs.
@@ -156,7 +158,10 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
         warn_of_deprecations(object, definition, &mut progress.diagnostics);
 
         let mut descent = Descent::LeftForCluster;
-        if is_usable && (self.phase.is_in_cluster() || !self.is_left_for_the_cluster(definition)) {
+        if is_usable && !self.phase.is_in_cluster() && self.is_left_for_the_cluster(definition) {
+            let parent = Object { value, written: object.written.clone() };
+            progress.diagnostics.append(self.check_live_parent(&parent, definition, &progress.budget));
+        } else if is_usable {
             if self.phase.reports_status()
                 && let Some(status) = object.value.get("status")
             {
@@ -204,16 +209,25 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
         definition.spec.mode == Mode::Live && (self.phase.is_in_cluster() || !self.config.expand_live)
     }
 
+    fn request<'r>(&'r self, parent: &'r Object, budget: &'r Budget) -> Request<'r> {
+        let limits = &self.config.limits;
+        Request { parent, values: &self.values, cluster: &self.cluster, phase: self.phase, limits, budget }
+    }
+
+    /// Runs the definition's `checks`, so that the hook is not the first to refuse the parent.
+    fn check_live_parent(&self, parent: &Object, definition: &Definition, budget: &Budget) -> Diagnostics {
+        match &definition.engine {
+            // The hook will see the parent only after Flux has filled in its variables.
+            Engine::Templates(graph) if !definition.spec.checks.is_empty() && !has_flux_variables(&parent.value) => {
+                graph.check(definition, &self.request(parent, budget))
+            }
+            _ => Diagnostics::default(),
+        }
+    }
+
     /// Returns `None` if the definition is broken.
     pub(super) fn run_engine(&self, lineage: &Lineage<'a>, budget: &Budget) -> Option<Outcome> {
-        let request = Request {
-            parent: &lineage.parent,
-            values: &self.values,
-            cluster: &self.cluster,
-            phase: self.phase,
-            limits: &self.config.limits,
-            budget,
-        };
+        let request = self.request(&lineage.parent, budget);
         match &lineage.definition.engine {
             Engine::Templates(graph) => Some(graph.run(lineage.definition, &request)),
             Engine::Starlark(program) => Some(program.run(lineage.definition, &request)),
@@ -258,6 +272,7 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
             if lineage.above.is_none() {
                 progress.live.status = std::mem::take(&mut outcome.status);
                 progress.live.resync_after = outcome.resync_after;
+                progress.live.missed_reads = std::mem::take(&mut outcome.missed_reads);
             }
             return Descent::Expanded;
         }
@@ -335,6 +350,13 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
             problems.extend(super::action::secret_in_input(child, self.cluster.secrets()));
         }
         if problems.is_empty() && self.is_left_for_the_cluster(definition) {
+            if !self.phase.is_in_cluster() {
+                let above = Some((child.source, child.lineage.clone()));
+                let lineage = Lineage { parent: Object::made(value), given: child.value.clone(), definition, above };
+                for diagnostic in self.check_live_parent(&lineage.parent, definition, &progress.budget) {
+                    progress.diagnostics.push(attribute(diagnostic, &lineage));
+                }
+            }
             return Descent::LeftForCluster;
         }
         if self.phase.is_in_cluster() && definition.customizer().is_some() {
@@ -381,6 +403,10 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
         let trail: Vec<String> = chain.iter().chain([&identity]).map(Identity::to_string).collect();
         Some(FieldError::new(FieldPath::of(&["kind"]), format!("{message}: {}", trail.join(" -> "))).hint(hint))
     }
+}
+
+fn has_flux_variables(parent: &Value) -> bool {
+    !envsubst::is_disabled(parent) && !envsubst::variables_in(&parent.to_string()).is_empty()
 }
 
 /// Only a parent that the user wrote gets these warnings, since a nested one is the definition's own business.

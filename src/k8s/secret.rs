@@ -94,7 +94,7 @@ pub fn patched_parts(text: &str, target: &Value) -> Vec<Value> {
         for operation in patch.items().iter().filter(|operation| operation.get("value").is_some()) {
             let keys: Vec<&str> = operation["path"].text().split('/').skip(1).collect();
             if let Some((last, above)) = keys.split_last() {
-                part.map_at(above).insert(*last, operation["value"].clone());
+                part.map_at(above).insert(last, operation["value"].clone());
             }
         }
         part.make_map().remove("$patch");

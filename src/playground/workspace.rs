@@ -27,7 +27,11 @@ impl Workspace {
         });
         for file in files.items() {
             let name = file["name"].text();
-            match SourceText::decode(name, Some(name.into()), file["text"].text().into()) {
+            match SourceText::decode(
+                name,
+                Some(crate::data::yaml::Location { path: name.into(), absolute_path: name.into() }),
+                file["text"].text().into(),
+            ) {
                 Ok(source) => workspace.files.push(source),
                 Err(reason) => workspace.errors.push(Diagnostic::error(format!("cannot read {name}: {reason}"))),
             }

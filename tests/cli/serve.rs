@@ -101,12 +101,20 @@ fn a_runaway_parent_takes_no_other_down_and_is_tried_again_once_it_changes() {
     let hook = Hook::start(&sandbox, "kinds --timeout 2");
     let runaways = [("large", request("large", json!({"doublings": 60}))), ("slow", endless_request())];
     for (renewals, (name, runaway)) in runaways.into_iter().enumerate() {
-        assert_eq!(hook.post("/sync", &runaway).status, 422);
+        let mut runaway = runaway;
+        let kept = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "kept", "namespace": "a"}});
+        runaway["children"]["ConfigMap.v1"] = json!({"a/kept": kept});
+        let answer = hook.post("/sync", &runaway).json();
+        assert_eq!(answer["children"], json!([kept]));
+        assert_eq!(answer["status"]["conditions"][0]["reason"], "ExpansionFailed");
+        runaway["parent"]["status"] = answer["status"].clone();
         hook.wait_for_log("listening", renewals + 2);
         assert_eq!(child(&hook), "one");
         assert!(hook.post("/sync", &runaway).body.contains("passed the memory or time limit"));
         assert_eq!(hook.log().matches("ran away").count(), renewals + 1);
-        assert_eq!(hook.post("/sync", &request(name, json!({}))).status, 200);
+        // This kind has a `customize` of its own, so no answer may be made up for it.
+        assert_eq!(hook.post("/customize", &runaway).status, 422);
+        assert!(!hook.post("/sync", &request(name, json!({}))).body.contains("time limit"));
     }
 }
 
@@ -136,12 +144,12 @@ fn raising_the_limit_lets_a_refused_parent_back_in() {
     let sandbox = sandbox();
     let config = "{apiVersion: krm-expand.dev/v1alpha1, kind: ExpandConfig, spec: {limits: {starlarkMib: 2}}}";
     let hook = Hook::start(sandbox.write("kinds/config.yaml", config), "kinds --reload-every 0.05");
-    let sync = || hook.post("/sync", &request("large", json!({"doublings": 21}))).status;
-    assert_eq!(sync(), 422);
+    let is_refused = || hook.post("/sync", &request("large", json!({"doublings": 21}))).body.contains("time limit");
+    assert!(is_refused());
     hook.wait_for_log("listening", 2);
-    assert_eq!(sync(), 422);
+    assert!(is_refused());
     sandbox.edit("kinds/config.yaml", "starlarkMib: 2", "starlarkMib: 64");
-    wait_until("the parent is answered", || sync() == 200);
+    wait_until("the parent is answered", || !is_refused());
 }
 
 #[test]
@@ -195,7 +203,7 @@ fn a_sigterm_at_any_step_of_a_renewal_ends_the_process() {
         let body = sandbox.read("request.json");
         // While this call is under way, the renewal cannot get past its first step.
         let call = hook.begin_post("/sync", &body);
-        assert_eq!(hook.post("/sync", &request("large", json!({"doublings": 60}))).status, 422);
+        assert!(hook.post("/sync", &request("large", json!({"doublings": 60}))).body.contains("time limit"));
         if step == "starting afresh" {
             drop(call);
             hook.wait_for_log(step, 1);

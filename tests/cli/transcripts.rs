@@ -30,6 +30,7 @@ crate::support::transcript::transcripts! {
     ledger,
     libraries,
     live,
+    live_in_git,
     merging_and_patterns,
     near_miss,
     nesting_and_scope,

@@ -190,6 +190,8 @@ fn a_live_parent_shows_failures_and_results_and_is_finalized_by_a_job() {
     assert_eq!(status()["conditions"][0]["reason"], "ActionRunning");
     let mut shown = kubelet.fails(&first, "PUT /tickets");
     kubelet.give_up(&first);
+    let note_of_failed_run =
+        kubelet.get("configmap/one-results")["metadata"]["annotations"]["krm-expand.dev/action-writing"].take();
     assert_eq!(status()["conditions"][0]["reason"], "JobFailed");
 
     sandbox.write("replies.json", json!([{"status": 200, "json": {"id": "7", "key": "key-s3cr3t"}}]).to_string());
@@ -197,7 +199,16 @@ fn a_live_parent_shows_failures_and_results_and_is_finalized_by_a_job() {
     crate::servers::wait_until("the API is up", || std::net::TcpStream::connect(("127.0.0.1", api_port)).is_ok());
     shown += &kubelet.succeeds(&first);
     assert_eq!(status()["conditions"][0]["reason"], "Ready");
+    // A run that is replaced while it writes leaves a note, and the next one waits for that write.
+    let writing =
+        || kubelet.get("configmap/one-results")["metadata"]["annotations"]["krm-expand.dev/action-writing"].take();
+    assert_eq!((note_of_failed_run.as_str().map(|note| note.ends_with(" 30")), writing()), (Some(true), Value::Null));
+    kubelet.kubectl("annotate configmap one-results 'krm-expand.dev/action-writing=earlier 1'");
     shown += &kubelet.succeeds(&declare("one", "second", "Delete"));
+    assert!(
+        shown.contains("the run `earlier` may have a write under way; waiting 1 s") && writing().is_null(),
+        "{shown}"
+    );
     let done = status();
     assert_eq!(
         json!([done["conditions"][0]["status"], done["results"], kubelet.secret("one-key", "key")]),
@@ -234,5 +245,11 @@ fn a_live_parent_shows_failures_and_results_and_is_finalized_by_a_job() {
         (kubelet.kubectl("get tickets -o name"), json!(requests(&sandbox, "line"))),
         ("".into(), json!(["PUT /tickets", "PUT /tickets", "DELETE /tickets/7"]))
     );
+
+    declare("three", "lost", "Delete");
+    kubelet.kubectl("delete ticket three --wait=false");
+    kubelet.kubectl("delete configmap three-results");
+    let reason = || kubelet.get("ticket/three")["status"]["conditions"][0]["reason"].take();
+    driver.sync_until("the loss is reported", || reason() == "ResultsLost");
     assert!(!(shown + &server.log(&sandbox)).contains("s3cr3t"));
 }

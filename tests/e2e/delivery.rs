@@ -80,8 +80,9 @@ fn from_two_package_versions_to_flux_and_back() {
     let message = sandbox.ok("git -C ../remote log -1 prod");
     assert!(message.contains("Deployment shop/storefront restarts: limits.memory 256Mi -> 768Mi"), "{message}");
 
-    sandbox.ok("git reset -q --hard HEAD~");
-    assert_eq!((publish("prod").0, sandbox.snapshot("../branch")), (first_digest, first_tree));
+    sandbox.ok("git revert --no-edit HEAD");
+    publish("prod");
+    assert_eq!(sandbox.snapshot("../branch"), first_tree);
 
     // The folder is gone with its last file, and Flux could not prune from a path that does not exist.
     sandbox.ok("git rm -q projects/wiki/project-resources/pages.yaml");

@@ -79,7 +79,7 @@ spec:
         apiVersion: v1
         kind: ConfigMap
         metadata: {name: it}
-        data: {a: "${schema.spec.size == 2 ? string(int(string(base64.decode(login.data.a)))) : login.data.a}"}
+        data: {a: "${schema.spec.size == 2 ? string(int(string(base64.decode(login.data.a)))) : 'small'}"}
 "#;
 
 const SECRET: &str = "{apiVersion: v1, kind: Secret, metadata: {name: it, namespace: shop}, stringData: {a: MARK}}";

@@ -24,7 +24,7 @@ pub fn hook(sandbox: &Sandbox, paths: &str, port: u16) -> Server {
 #[test]
 fn a_change_of_logic_reaches_only_new_jobs_and_edited_containers() {
     let (sandbox, port) = (Sandbox::from("kustomization-examples/platform"), free_port());
-    sandbox.write(".crd.yaml", WORKFLOWS).ok("kubectl apply -f .crd.yaml");
+    sandbox.write(".crd.yaml", WORKFLOWS).ok("kubectl apply --server-side --force-conflicts -f .crd.yaml");
     let driver = Driver::install(&sandbox, &sandbox.ok(&format!("krm-expand install {PLATFORM}")), port, "story");
     // The hook gets what its pod would: the files of the ConfigMap.
     let deploy = || {
@@ -38,12 +38,17 @@ fn a_change_of_logic_reaches_only_new_jobs_and_edited_containers() {
         sandbox.ok(&format!("kubectl -n story get {object} --ignore-not-found -o jsonpath='{{{field}}}'"))
     };
     let directory = || get("statefulset/box", ".spec.template.spec.containers[0].workingDir");
+    let container_state = || get("devcontainer/box", ".status.conditions[0].reason");
 
     let first = deploy();
     create("batch-job", "old");
     create("dev-container", "box");
     driver.settle();
     assert_eq!((get("workflow/old", ".spec.activeDeadlineSeconds"), directory()), ("3600".into(), "/workspace".into()));
+    assert_eq!(container_state(), "Starting");
+    sandbox.ok(r#"kubectl -n story patch statefulset box --subresource status --type merge -p '{"status": {"replicas": 1, "readyReplicas": 1}}'"#);
+    driver.settle();
+    assert_eq!(container_state(), "Ready");
     let (version, digest) =
         (get("workflow/old", ".metadata.resourceVersion"), get("batchjob/old", ".status.expansion.definition"));
 
@@ -53,6 +58,7 @@ fn a_change_of_logic_reaches_only_new_jobs_and_edited_containers() {
         "\"workingDir\": \"/workspace\"",
         "\"workingDir\": \"/src\"",
     );
+    sandbox.edit("package/dev-container.star", "10Gi", "20Gi");
     let _second = deploy();
     create("batch-job", "new");
     driver.settle();
@@ -65,7 +71,7 @@ fn a_change_of_logic_reaches_only_new_jobs_and_edited_containers() {
 
     sandbox.ok(r#"kubectl -n story patch workflow old --type merge -p '{"status": {"phase": "Succeeded"}}'"#);
     driver.settle();
-    sandbox.ok(r#"kubectl -n story delete workflow old && kubectl -n story patch devcontainer box --type merge -p '{"spec": {"memory": "4Gi"}}'"#);
+    sandbox.ok(r#"kubectl -n story delete workflow old && kubectl -n story patch devcontainer box --type merge -p '{"spec": {"paused": true}}'"#);
     driver.settle();
     assert_eq!(
         (
@@ -76,6 +82,7 @@ fn a_change_of_logic_reaches_only_new_jobs_and_edited_containers() {
         ("".into(), "Succeeded".into(), "True".into())
     );
     assert_eq!((directory(), get("devcontainer/box", ".status.running")), ("/src".into(), "false".into()));
+    assert_eq!((get("statefulset/box", ".spec.replicas"), container_state()), ("0".into(), "Paused".into()));
     assert_eq!(get("secrets", ".items[*].type").split(' ').count(), 3);
 }
 

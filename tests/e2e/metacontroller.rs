@@ -126,6 +126,10 @@ impl<'a> Driver<'a> {
         });
     }
 
+    pub fn is_upstream(&self) -> bool {
+        self.upstream.is_some()
+    }
+
     /// Stops at the first sync after which the condition holds. Upstream may get further.
     pub fn sync_until(&self, what: &str, holds: impl Fn() -> bool) {
         wait_until(what, || {

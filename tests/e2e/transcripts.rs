@@ -14,5 +14,6 @@ crate::support::transcript::transcripts! {
     kustomize_accounting,
     kustomize_configs,
     overlays,
+    renamed_action,
     stale_namespace,
 }

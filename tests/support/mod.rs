@@ -47,6 +47,8 @@ pub fn shared_data(name: &str) -> PathBuf {
 
 pub struct Sandbox {
     root: tempfile::TempDir,
+    /// This takes the place of `$KUBECONFIG`.
+    pub kubeconfig: Option<String>,
 }
 
 pub struct Run {
@@ -61,7 +63,7 @@ impl Sandbox {
         for name in ["work", "home"] {
             fs::create_dir(root.path().join(name)).unwrap();
         }
-        Sandbox { root }
+        Sandbox { root, kubeconfig: None }
     }
 
     /// Returns a sandbox that holds a copy of a folder of the repository.
@@ -101,6 +103,7 @@ impl Sandbox {
             .env("HOME", self.root.path().join("home"))
             .env("REPO", repository(""))
             .env("LC_ALL", "C");
+        command.envs(self.kubeconfig.iter().map(|file| ("KUBECONFIG", file)));
         for role in ["AUTHOR", "COMMITTER"] {
             command.env(format!("GIT_{role}_NAME"), "test").env(format!("GIT_{role}_EMAIL"), "test@example.com");
         }

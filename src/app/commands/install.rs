@@ -6,8 +6,8 @@ use std::time::Duration;
 use anyhow::Result;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
 
-use super::output::Reporter;
-use super::{input, output};
+use super::cluster::PathsOrCluster;
+use super::output::{self, Reporter};
 use crate::data::yaml;
 use crate::k8s::names;
 use crate::report::install::{Installation, install};
@@ -15,7 +15,7 @@ use crate::report::install::{Installation, install};
 /// Prints the CRDs, CompositeControllers and Deployment that serve the live kinds
 #[derive(clap::Args)]
 #[command(
-    after_help = "Example:\n  krm-expand install platform/ --config values.yaml --image registry.example.com/krm-expand:0.2.0 | kubectl apply --server-side -f -"
+    after_help = "Examples:\n  krm-expand install platform/ --config values.yaml --image registry.example.com/krm-expand:0.2.0 | kubectl apply --server-side -f -\n  krm-expand install --cluster clusters/prod --image registry.example.com/krm-expand:0.2.0"
 )]
 pub struct Args {
     /// The image of the hook
@@ -55,7 +55,7 @@ pub struct Args {
     #[arg(long)]
     no_name_check: bool,
     #[command(flatten)]
-    input: input::Paths,
+    input: PathsOrCluster,
 }
 
 /// Parses a selector as `kubectl --selector` takes it.
@@ -118,8 +118,14 @@ pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
         timeout: args.timeout.map(Duration::from_secs),
         checks_names: !args.no_name_check,
     };
-    let project = args.input.load_definitions(reporter)?;
-    let objects = reporter.accept(Ok(install(&project, &wanted)?))?;
+    let PathsOrCluster { input, flux } = &args.input;
+    let objects = if flux.cluster.is_some() {
+        let cluster = flux.hydrate(&input.options, None, reporter)?;
+        install(&reporter.accept(cluster.applied())?, &wanted)?
+    } else {
+        install(&input.load_definitions(reporter)?, &wanted)?
+    };
+    let objects = reporter.accept(Ok(objects))?;
     output::print([yaml::to_stream(objects.into_iter())])?;
     Ok(ExitCode::SUCCESS)
 }

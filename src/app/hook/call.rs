@@ -16,6 +16,8 @@ use crate::data::value::Value;
 use crate::host::metacontroller::{Hook, HookRequest};
 use crate::k8s::Identity;
 
+const RUNAWAY: &str = "the expansion passed the memory or time limit; it is not tried again until the parent, its definition or the config changes";
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum HookName {
     Sync,
@@ -54,9 +56,12 @@ impl Call {
     /// Expands the parent, which may never return.
     pub fn answer(&self) -> Result<Answer, Refusal> {
         let mut request = self.request()?;
-        if self.state.runaways.is_refused(|| self.digest_of(&request.parent)) {
-            return Err(runaway_refusal(&request.parent));
-        }
+        let has_run_away = self.state.runaways.is_refused(|| self.digest_of(&request.parent));
+        self.answer_to(&mut request, has_run_away)
+    }
+
+    /// No script is run for a parent that has run away.
+    fn answer_to(&self, request: &mut HookRequest<'_>, has_run_away: bool) -> Result<Answer, Refusal> {
         let session = self.loaded.project.plain();
         let hook = Hook {
             catalog: &session.catalog,
@@ -65,14 +70,17 @@ impl Call {
             max_child_bytes: self.state.options.max_child_bytes,
         };
         if self.hook == HookName::Customize {
-            let body = hook.customize(&request).map_err(|error| {
+            let answer = if has_run_away { hook.customize_nothing(request, RUNAWAY) } else { hook.customize(request) };
+            let body = answer.map_err(|error| {
                 unprocessable(format!("customize failed for {}\n{}", Identity::of(&request.parent), *error))
             })?;
             return Ok(Answer { json: to_json(&body)?, reports_failure: false });
         }
 
         request.finalizing |= self.hook == HookName::Finalize;
-        let response = hook.sync(&request, Timestamp::now()).map_err(unprocessable)?;
+        let now = Timestamp::now();
+        let response = if has_run_away { hook.refuse(request, now, RUNAWAY) } else { hook.sync(request, now) };
+        let response = response.map_err(unprocessable)?;
         if let Some(reason) = response.failure {
             let parent = Identity::of(&request.parent).to_string();
             log::warn(
@@ -84,15 +92,12 @@ impl Call {
     }
 
     /// Records that this call has run away, and returns the answer to it.
-    pub fn refuse_from_now_on(&self) -> Refusal {
-        let parent = match self.request() {
-            Ok(request) => request.parent,
-            Err(refusal) => return refusal,
-        };
-        let name = Identity::of(&parent).to_string();
+    pub fn refuse_from_now_on(&self) -> Result<Answer, Refusal> {
+        let mut request = self.request()?;
+        let name = Identity::of(&request.parent).to_string();
         log::error("an expansion ran away, and its parent is refused until it changes", json!({"parent": name}));
-        self.state.runaways.refuse(self.digest_of(&parent));
-        runaway_refusal(&parent)
+        self.state.runaways.refuse(self.digest_of(&request.parent));
+        self.answer_to(&mut request, true)
     }
 
     fn request(&self) -> Result<HookRequest<'_>, Refusal> {
@@ -104,15 +109,12 @@ impl Call {
         let session = self.loaded.project.plain();
         let definition = session.catalog.get(parent["apiVersion"].text(), parent["kind"].text());
         let logic = definition.map_or("", |definition| session.catalog.digest_of(definition));
+        // The refusal is written to the status, and that must not count as a change.
+        let mut parent = parent.clone();
+        parent.make_map().remove("status");
+        parent.map_at(&["metadata"]).remove("resourceVersion");
         sha256(format!("{parent} {logic} {:?} {}", session.config.limits, session.config.values()))
     }
-}
-
-fn runaway_refusal(parent: &Value) -> Refusal {
-    unprocessable(format!(
-        "{} passed the memory or time limit; it is not expanded again until it, its definition or the config changes",
-        Identity::of(parent)
-    ))
 }
 
 fn unprocessable(message: String) -> Refusal {

@@ -88,7 +88,7 @@ async fn supervise(call: Call) -> Result<Answer, Refusal> {
     let work = call.clone();
     match call.state.runaways.run(call.state.options.timeout, move || work.answer()).await {
         Ok(answer) => answer,
-        Err(Unfinished::RanAway) => Err(call.refuse_from_now_on()),
+        Err(Unfinished::RanAway) => call.refuse_from_now_on(),
         Err(Unfinished::Panicked) => Err(Refusal::internal()),
     }
 }

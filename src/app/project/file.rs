@@ -54,7 +54,8 @@ impl File {
 
     pub fn text(&self) -> Result<Arc<SourceText>, Diagnostic> {
         let path = self.entry.path_on_disk().map(Path::to_owned);
-        SourceText::decode(self.name(), path, self.content()?.to_vec()).map_err(|reason| self.unreadable(reason))
+        SourceText::decode(self.name(), path.map(crate::app::io::files::locate), self.content()?.to_vec())
+            .map_err(|reason| self.unreadable(reason))
     }
 
     fn unreadable(&self, reason: impl std::fmt::Display) -> Diagnostic {

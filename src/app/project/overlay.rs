@@ -10,6 +10,7 @@ use crate::app::project::kustomize::Built;
 use crate::app::project::machine::Disk;
 use crate::data::yaml::SourceText;
 use crate::diagnostic::{Checked, Diagnostic, Diagnostics, Site};
+use crate::expand::action::{is_renamed_file, refuse_renaming};
 use crate::expand::definition::{Draft, Match, is_definition};
 use crate::expand::{HostPolicy, Inputs, Session, Settings, handover, has_settings, is_support, oddities};
 use crate::host::function::{self, ResourceList};
@@ -83,6 +84,9 @@ pub fn load(folder: &Path, built: anyhow::Result<Built>, settings: &Settings) ->
     unit.expanded_kinds = expanded_kinds(&unit.calls, survey.sources().chain(&objects), settings);
     for object in &objects {
         diagnostics.extend(check_leftover(&unit, object, settings));
+        if is_renamed_file(object) {
+            diagnostics.push(refuse_renaming(object));
+        }
     }
     // kustomize has rewritten such values by the time that the function gets them, so only the files show them.
     for object in survey.sources().filter(|object| unit.expands_kind_of(object) || is_support(object)) {

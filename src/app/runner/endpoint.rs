@@ -16,7 +16,6 @@ use crate::app::io::net::{backoff, client, retry_after};
 use crate::diagnostic::Secrets;
 use crate::engine::starlark::{Call, Outside, Reply};
 
-const DEFAULT_TIMEOUT_SECONDS: u64 = 30;
 const DEFAULT_RETRIES: u32 = 5;
 
 /// The error codes with which AWS says that it is too busy, as its own SDKs list them.
@@ -85,7 +84,7 @@ impl<'a> Endpoint<'a> {
         log: &'a dyn Fn(String),
     ) -> Result<Endpoint<'a>> {
         let declared = &spec.endpoint;
-        let timeout = Duration::from_secs(declared.timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS));
+        let timeout = Duration::from_secs(declared.timeout_seconds());
         Ok(Endpoint {
             client: client(declared.ca.as_deref(), timeout)?,
             credentials: Credentials::new(&declared.auth, |path| url_under(&declared.url, path), secrets)?,

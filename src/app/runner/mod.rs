@@ -82,11 +82,11 @@ impl Action {
         let runtime = net::runtime()?;
         let store = Store::of_this_job(&self.spec, &self.object.identity(), &runtime)?;
         let earlier_results = match &store {
-            Some(store) => store.results()?,
+            Some(store) => store.results(log)?,
             None => literal!({}),
         };
         let before_write = || match &store {
-            Some(store) => store.ensure_run_is_wanted(),
+            Some(store) => store.announce_write(),
             None => Ok(()),
         };
         let endpoint = Endpoint::new(&self.spec, is_plan, &runtime, secrets, &before_write, log)?;

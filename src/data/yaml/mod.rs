@@ -24,5 +24,5 @@ pub use portable::make_portable;
 pub use read::{Document, Node, Oddity, read, read_value};
 #[cfg(test)]
 pub use read::{read_with_libyaml, read_with_quick_parser};
-pub use source::{MAX_INPUT_BYTES, SourceText};
+pub use source::{Location, MAX_INPUT_BYTES, SourceText};
 pub use verbatim::Region;

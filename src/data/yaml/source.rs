@@ -16,16 +16,33 @@ pub struct SourceText {
     pub text: String,
     /// The input's path on disk, if it is a file.
     pub path: Option<PathBuf>,
+    pub absolute_path: Option<PathBuf>,
     line_starts: OnceLock<Vec<usize>>,
+}
+
+/// Where a file is. Only the absolute path tells whether two files that were named in different ways are neighbours.
+pub struct Location {
+    pub path: PathBuf,
+    pub absolute_path: PathBuf,
 }
 
 impl SourceText {
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Arc<SourceText> {
-        Arc::new(SourceText { name: name.into(), text: text.into(), path: None, line_starts: OnceLock::new() })
+        Arc::new(SourceText {
+            name: name.into(),
+            text: text.into(),
+            path: None,
+            absolute_path: None,
+            line_starts: OnceLock::new(),
+        })
     }
 
     /// Accepts UTF-8, or UTF-16 that starts with a byte order mark, with any style of line end.
-    pub fn decode(name: impl Into<String>, path: Option<PathBuf>, bytes: Vec<u8>) -> Result<Arc<SourceText>, String> {
+    pub fn decode(
+        name: impl Into<String>,
+        location: Option<Location>,
+        bytes: Vec<u8>,
+    ) -> Result<Arc<SourceText>, String> {
         if bytes.len() > MAX_INPUT_BYTES {
             return Err(format!("the input is larger than the limit of {} MiB; split it", MAX_INPUT_BYTES >> 20));
         }
@@ -40,7 +57,8 @@ impl SourceText {
         if let Some(yaml) = json_to_yaml(&text) {
             text = yaml;
         }
-        Ok(Arc::new(SourceText { name: name.into(), text, path, line_starts: OnceLock::new() }))
+        let (path, absolute_path) = location.map(|location| (location.path, location.absolute_path)).unzip();
+        Ok(Arc::new(SourceText { name: name.into(), text, path, absolute_path, line_starts: OnceLock::new() }))
     }
 
     /// Returns the number, from 1, of the line that holds a byte offset, and the offset at which that line starts.

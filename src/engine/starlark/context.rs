@@ -19,7 +19,7 @@ use starlark::{starlark_module, starlark_simple_value};
 
 use super::convert::{from_starlark, to_starlark};
 use crate::data::value::Value;
-use crate::engine::{NoAnswer, Query, Request};
+use crate::engine::{NoAnswer, Phase, Query, Request};
 use crate::k8s::Selector;
 
 const MAX_WARNINGS: usize = 100;
@@ -29,7 +29,7 @@ const MAX_WARNINGS: usize = 100;
 pub struct CallState<'a> {
     pub request: &'a Request<'a>,
     pub warnings: RefCell<Vec<String>>,
-    /// Whether the call failed for lack of an object that a cluster may have.
+    /// Whether the call has lacked an object that a cluster may have.
     pub is_blocked: Cell<bool>,
 }
 
@@ -114,6 +114,10 @@ fn methods(builder: &mut MethodsBuilder) {
             Err(NoAnswer::Refused(reason)) => bail!("{reason}"),
         }
         state.is_blocked.set(true);
+        // A trial goes on to the next look-ups, until it uses what this one would have found.
+        if matches!(state.request.phase, Phase::Customize) {
+            return Ok(Star::new_none());
+        }
         let wanted = if namespace.is_empty() { format!("{kind} {name}") } else { format!("{kind} {namespace}/{name}") };
         if state.request.phase.is_in_cluster() {
             bail!("{wanted} is not there yet");

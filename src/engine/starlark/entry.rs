@@ -9,7 +9,7 @@ use super::Program;
 use super::context::{CallState, Context, NoState};
 use super::convert::{from_starlark, to_starlark};
 use super::later_states::later_states;
-use crate::api::config::Limits;
+use crate::api::config::Config;
 use crate::api::declared::Declared;
 use crate::data::value::{Value, literal};
 use crate::diagnostic::{Diagnostic, Site};
@@ -57,9 +57,11 @@ impl Program {
     }
 
     /// Calls a ported hook's own `customize(request)`.
-    pub fn customize(&self, parent: &Value, limits: &Limits) -> Result<Value, String> {
+    pub fn customize(&self, parent: &Value, controller: Value, config: &Config) -> Result<Value, String> {
+        let limits = &config.limits;
+        let request = literal!({"controller": controller, "parent": parent, "values": config.values()});
         let response = self.call("customize", &Identity::of(parent), limits, &NoState, |callee, evaluator| {
-            let request = to_starlark(&literal!({"controller": {}, "parent": parent}), evaluator.heap());
+            let request = to_starlark(&request, evaluator.heap());
             Ok(from_starlark(evaluator.eval_function(callee, &[request], &[])?)?)
         });
         response.map_err(|failure| failure.into_diagnostic().one_line())
@@ -172,26 +174,34 @@ impl Run<'_> {
     /// Calls `sync` with a request like Metacontroller's, and returns its response.
     fn sync(&self, observed: &[Value], outcome: &mut Outcome) -> Option<Value> {
         let request = self.request;
-        let mut argument = literal!({"controller": {}, "finalizing": request.phase.is_finalizing()});
+        let mut argument = literal!({"finalizing": request.phase.is_finalizing()});
         let fields = argument.make_map();
+        fields.insert("controller", request.cluster.controller());
         fields.insert("parent", request.parent.value.clone());
         fields.insert("children", self.group_children(observed));
-        fields.insert("related", by_kind_and_name(&[], request.cluster.related(), request.is_cluster_scoped()));
+        fields.insert("related", request.cluster.related());
         fields.insert("values", request.values.clone());
 
-        let response = self.invoke("sync", &argument, outcome)?;
+        let mut response = self.invoke("sync", &argument, outcome)?;
         let unknown_field = response.entries().iter().find(|(key, _)| !RESPONSE_FIELDS.contains(&key.as_str()));
         let message = match unknown_field {
             Some((key, _)) => format!("the response of `sync` has the unknown field `{key}`"),
-            None if response.get("children").is_none() => "the response of `sync` has no `children`".to_owned(),
-            None => return Some(response),
+            None if response.entries().is_empty() => "the response of `sync` is empty, or is no dict".to_owned(),
+            None => {
+                // Metacontroller takes a missing list for an empty one.
+                if response["children"].is_null() {
+                    response.make_map().insert("children", literal!([]));
+                }
+                return Some(response);
+            }
         };
         outcome.diagnostics.push(self.error_in_entry(message).hint("return {\"children\": [...], \"status\": {...}}"));
         None
     }
 
     fn group_children(&self, children: &[Value]) -> Value {
-        by_kind_and_name(&self.definition.spec.child_kinds, children, self.request.is_cluster_scoped())
+        let groups = self.definition.spec.child_kinds.iter().map(|it| format!("{}.{}", it.kind, it.api_version));
+        by_kind_and_name(groups, children.iter(), &self.request.parent.value)
     }
 
     /// Returns the value of `ctx.observed`, if the phase has one and the program may read it.
@@ -228,7 +238,13 @@ impl Run<'_> {
             outcome.diagnostics.push(self.about_parent(Diagnostic::warning(message)));
         }
 
+        if matches!(request.phase, Phase::Customize) {
+            let stop = result.as_ref().err().and_then(|failure| failure.stop);
+            outcome.missed_reads = self.program.syntax().lookups.missed(stop);
+        }
+
         let mut error = match result {
+            Ok(_) if state.is_blocked.get() => self.about_parent(Diagnostic::error("a trial has no objects to read")),
             Ok(value) => return Some(value),
             Err(mut failure) => {
                 let lacks_namespace = request.namespace().is_empty() && !request.is_cluster_scoped();

@@ -6,6 +6,7 @@ mod entry;
 mod flow;
 mod later_states;
 mod library;
+mod lookups;
 mod modules;
 mod nesting;
 mod outside;

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 
+use starlark::codemap::Span;
 use starlark::environment::{FrozenModule, Module};
 use starlark::eval::{Evaluator, ReturnFileLoader};
 
@@ -36,6 +37,8 @@ pub struct Failure {
     /// The key that a dict did not have, if that is what went wrong. It serves hints only.
     pub missing_key: Option<String>,
     pub sites: Vec<Site>,
+    /// How far the function that we have called had got.
+    pub stop: Option<Span>,
 }
 
 impl Failure {
@@ -189,6 +192,7 @@ fn describe(error: &starlark::Error, texts: &[Text]) -> Failure {
     let callers = error.call_stack().frames.iter().rev().filter_map(|frame| frame.location.as_ref());
     let mut locations: Vec<_> = error.span().into_iter().chain(callers).collect();
     locations.dedup();
+    let stop = locations.last().map(|location| location.span);
     let mut sites = Vec::new();
     for location in locations.into_iter().take(1 + MAX_CALLERS_SHOWN) {
         if let Some(text) = texts.iter().find(|text| text.source.name == location.filename()) {
@@ -204,7 +208,7 @@ fn describe(error: &starlark::Error, texts: &[Text]) -> Failure {
         hint = Some("give the field a default in the schema, or read it with .get()".to_owned());
         missing_key = Some(key.trim_matches('"').to_owned());
     }
-    Failure { message, hint, missing_key, sites }
+    Failure { message, hint, missing_key, sites, stop }
 }
 
 #[cfg(test)]

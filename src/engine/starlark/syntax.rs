@@ -8,11 +8,8 @@ use starlark::syntax::ast::{
 };
 
 use super::flow::Flow;
+use super::lookups::{Lookups, READ_METHODS, find_argument};
 use super::modules::Unit;
-use crate::api::definition::KindRef;
-
-/// The methods of `ctx` that read other objects. Each takes an `apiVersion` and a `kind` first.
-const READ_METHODS: [&str; 2] = ["lookup", "list"];
 
 #[derive(Debug, Default)]
 pub struct Syntax {
@@ -30,7 +27,7 @@ pub struct Syntax {
     has_computed_attribute: bool,
     decodes_text: bool,
     pub flow: Flow,
-    read_kinds: Vec<KindRef>,
+    pub lookups: Lookups,
     /// The span of the name of each top-level function of the main module.
     functions: HashMap<String, Span>,
 }
@@ -47,7 +44,7 @@ impl Syntax {
         for unit in units {
             reader.read_statement(unit.tree.statement());
         }
-        Syntax { flow: Flow::of(units), ..reader.syntax }
+        Syntax { flow: Flow::of(units), lookups: Lookups::of(units), ..reader.syntax }
     }
 
     /// Whether the program has `{"key": …}` or `dict["key"] = …`.
@@ -90,11 +87,6 @@ impl Syntax {
         READ_METHODS.iter().any(|method| self.may_use_attribute(method))
     }
 
-    /// Returns the kind in each call of `lookup` or `list` that gives it in string literals.
-    pub fn read_kinds(&self) -> &[KindRef] {
-        &self.read_kinds
-    }
-
     pub(super) fn span_of_function(&self, name: &str) -> Option<Span> {
         self.functions.get(name).copied()
     }
@@ -104,8 +96,6 @@ impl Syntax {
 struct Reader<'a> {
     /// The top-level names that stand for a string, in any of the modules.
     constants: HashMap<&'a str, &'a str>,
-    /// The variables that have been assigned one of the `READ_METHODS`, as in `get = ctx.lookup`.
-    read_aliases: HashSet<&'a str>,
     syntax: Syntax,
 }
 
@@ -143,14 +133,10 @@ impl<'a> Reader<'a> {
     }
 
     fn read_assignments(&mut self, statement: &'a AstStmt) {
-        if let StmtP::Assign(AssignP { lhs, rhs, .. }) = &statement.node {
-            match &lhs.node {
-                AssignTargetP::Index(target) => self.add_entry(&target.1, rhs),
-                AssignTargetP::Identifier(name) if self.is_read_method(rhs) => {
-                    self.read_aliases.insert(&name.node.ident);
-                }
-                _ => {}
-            }
+        if let StmtP::Assign(AssignP { lhs, rhs, .. }) = &statement.node
+            && let AssignTargetP::Index(target) = &lhs.node
+        {
+            self.add_entry(&target.1, rhs);
         }
         statement.node.visit_stmt(|inner| self.read_assignments(inner));
     }
@@ -207,14 +193,8 @@ impl<'a> Reader<'a> {
     }
 
     fn read_call(&mut self, callee: &'a AstExpr, arguments: &'a [AstArgument]) {
-        if self.is_read_method(callee)
-            && let Some(api_version) = literal_argument(arguments, 0, "apiVersion")
-            && let Some(kind) = literal_argument(arguments, 1, "kind")
-        {
-            self.syntax.read_kinds.push(KindRef { api_version: api_version.into(), kind: kind.into() });
-        }
         if identifier(callee) == Some("getattr") {
-            if let Some(name) = literal_argument(arguments, 1, "name") {
+            if let Some(name) = find_argument(arguments, 1, "name").and_then(literal_text) {
                 self.syntax.attributes.insert(name.to_owned());
             } else {
                 self.syntax.has_computed_attribute = true;
@@ -232,13 +212,6 @@ impl<'a> Reader<'a> {
                 other if is_dict_get => self.read_non_key(other.expr()),
                 other => self.read_expression(other.expr()),
             }
-        }
-    }
-
-    fn is_read_method(&self, expression: &AstExpr) -> bool {
-        match &expression.node {
-            ExprP::Dot(_, method) => READ_METHODS.contains(&method.node.as_str()),
-            _ => identifier(expression).is_some_and(|name| self.read_aliases.contains(name)),
         }
     }
 
@@ -264,16 +237,4 @@ pub(super) fn identifier(expression: &AstExpr) -> Option<&str> {
         ExprP::Identifier(name) => Some(&name.node.ident),
         _ => None,
     }
-}
-
-/// Returns the argument at `position` or with `keyword`, if it is a string literal.
-fn literal_argument<'a>(arguments: &'a [AstArgument], position: usize, keyword: &str) -> Option<&'a str> {
-    for (index, argument) in arguments.iter().enumerate() {
-        match &argument.node {
-            ArgumentP::Positional(value) if index == position => return literal_text(value),
-            ArgumentP::Named(name, value) if name.node == keyword => return literal_text(value),
-            _ => {}
-        }
-    }
-    None
 }

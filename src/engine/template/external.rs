@@ -1,10 +1,43 @@
 //! Finds the objects that an `externalRef` refers to.
 
 use super::run::{ResourceState, Run};
-use crate::data::value::Value;
-use crate::engine::{NoAnswer, Query};
+use super::{Resource, Role};
+use crate::api::declared::Declared;
+use crate::data::value::{FieldPath, Value};
+use crate::engine::{Argument, NoAnswer, Query, ReadSite};
 use crate::k8s::{Identity, Selector};
 use crate::lang::cel::{Error, ErrorKind, Val};
+
+impl Resource {
+    /// Returns what the text of an `externalRef` tells of the objects that it reads.
+    pub(super) fn read_site(&self, definition: &Declared) -> ReadSite {
+        let metadata = definition.draft.object.value.at(&self.path.key("metadata")).unwrap_or(&Value::Null);
+        let argument = |key: &str| metadata[key].as_str().filter(|text| !text.is_empty()).map(argument_in);
+        let usual_namespace =
+            if self.role == Role::External { Argument::parents_namespace() } else { Argument::Computed };
+        ReadSite {
+            kind: self.kind.clone(),
+            namespace: argument("namespace").unwrap_or(usual_namespace),
+            name: argument("name").unwrap_or(Argument::Computed),
+        }
+    }
+}
+
+fn argument_in(text: &str) -> Argument {
+    let field_of = |variable: &str| {
+        let path = text.strip_prefix("${")?.strip_suffix('}')?.trim().strip_prefix(variable)?;
+        FieldPath::parse(path).ok()
+    };
+    if !text.contains("${") {
+        Argument::Literal(text.to_owned())
+    } else if let Some(field) = field_of("schema.") {
+        Argument::OfParent(field)
+    } else if let Some(field) = field_of("values.") {
+        Argument::OfValues(field)
+    } else {
+        Argument::Computed
+    }
+}
 
 impl<'g> Run<'g, '_> {
     /// Finds one object by its name, by default in the parent's namespace.
@@ -86,7 +119,11 @@ impl<'g> Run<'g, '_> {
     /// Returns the `externalRef` with its expressions filled in, unless one of them has no value.
     fn fill_reference(&mut self, index: usize) -> Option<Value> {
         let reference = self.fill_body(index, None);
-        if self.states[index] == ResourceState::Done { reference } else { None }
+        if self.states[index] != ResourceState::Done || reference.is_none() {
+            return None;
+        }
+        self.has_looked_up.insert(index);
+        reference
     }
 }
 

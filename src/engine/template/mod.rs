@@ -17,8 +17,10 @@ mod status;
 mod user_checks;
 mod views;
 
+use crate::api::declared::Declared;
 use crate::api::definition::KindRef;
 use crate::data::value::{FieldPath, Str};
+use crate::engine::ReadSite;
 use crate::lang::cel::Expression;
 use crate::lang::schema::Schema;
 pub use explain::{Input, Reading};
@@ -125,8 +127,9 @@ impl Graph {
         self.resources.iter().filter(|resource| resource.role == Role::Child).map(|resource| &resource.kind)
     }
 
-    pub fn read_kinds(&self) -> impl Iterator<Item = &KindRef> {
-        self.resources.iter().filter(|resource| resource.role != Role::Child).map(|resource| &resource.kind)
+    pub fn read_sites(&self, definition: &Declared) -> Vec<ReadSite> {
+        let references = self.resources.iter().filter(|resource| resource.role != Role::Child);
+        references.map(|resource| resource.read_site(definition)).collect()
     }
 
     /// Returns the kinds of the resources that are read as the cluster has them.

@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use super::fill::{Failures, Filler};
 use super::node::Node;
+use super::user_checks::Unanswered;
 use super::{Graph, Leaf, Resource, Role};
 use crate::api::declared::Declared;
 use crate::data::value::{Str, Value};
+use crate::diagnostic::Diagnostics;
 use crate::engine::{ChildOrigin, Outcome, Phase, Request};
 use crate::k8s::Identity;
 use crate::lang::cel::{Error, ErrorKind, Knowledge, Slot, Val};
@@ -34,6 +36,8 @@ pub(super) struct Run<'g, 'r> {
     pub states: Vec<ResourceState>,
     /// In a cluster, the resources that do not yet meet their `readyWhen`.
     unready: BTreeSet<usize>,
+    /// The `externalRef`s that the cluster has been asked for.
+    pub has_looked_up: BTreeSet<usize>,
     /// For a parent that keeps its expansion, its children by resource id.
     kept: Option<BTreeMap<&'r str, Vec<&'r Identity>>>,
     /// Each failure that has been recorded: whether it only blocks, its message and its place.
@@ -42,7 +46,8 @@ pub(super) struct Run<'g, 'r> {
 }
 
 impl Graph {
-    pub fn run(&self, definition: &Declared, request: &Request<'_>) -> Outcome {
+    /// Returns a run that has evaluated the variables, and nothing else.
+    fn start<'g, 'r>(&'g self, definition: &'g Declared, request: &'r Request<'r>) -> Run<'g, 'r> {
         let slot_count = self.first_resource() + self.resources.len();
         let mut slots = Vec::with_capacity(slot_count);
         slots.push(Ok(Val::read(&request.parent.value, Some(&self.parent_schema), Knowledge::Written)));
@@ -55,6 +60,7 @@ impl Graph {
             variable_failures: Vec::with_capacity(self.variables.len()),
             states: vec![ResourceState::Done; self.resources.len()],
             unready: BTreeSet::new(),
+            has_looked_up: BTreeSet::new(),
             kept: match request.phase {
                 Phase::StatusOnly { kept, .. } => Some(by_resource_id(kept)),
                 _ => None,
@@ -62,16 +68,27 @@ impl Graph {
             recorded: BTreeSet::new(),
             outcome: Outcome::default(),
         };
-        run.outcome.children.reserve(self.resources.len());
-
         for variable in &self.variables {
             run.evaluate_variable(&variable.value);
         }
+        run
+    }
+
+    /// Runs only the definition's `checks`, on a parent that is to expand in a cluster.
+    pub fn check(&self, definition: &Declared, request: &Request<'_>) -> Diagnostics {
+        let mut run = self.start(definition, request);
+        run.passes_user_checks(Unanswered::IsLeftForTheCluster);
+        run.outcome.diagnostics
+    }
+
+    pub fn run(&self, definition: &Declared, request: &Request<'_>) -> Outcome {
+        let mut run = self.start(definition, request);
+        run.outcome.children.reserve(self.resources.len());
         // A kept expansion has passed the checks of its own time.
-        if !request.phase.is_status_only() && !run.passes_user_checks() {
+        if !request.phase.is_status_only() && !run.passes_user_checks(Unanswered::Fails) {
             return run.outcome;
         }
-        run.slots.resize(slot_count, Ok(Val::Null));
+        run.slots.resize(self.first_resource() + self.resources.len(), Ok(Val::Null));
         for &index in &self.order {
             run.evaluate_resource(index);
             if request.budget.is_spent() && run.outcome.diagnostics.has_errors() {
@@ -79,6 +96,15 @@ impl Graph {
             }
         }
         run.check_that_failures_are_reported();
+
+        if matches!(request.phase, Phase::Customize) {
+            for (index, resource) in self.resources.iter().enumerate() {
+                let is_blocked = resource.role != Role::Child && run.states[index] == ResourceState::Blocked;
+                if is_blocked && !run.has_looked_up.contains(&index) {
+                    run.outcome.missed_reads.push(resource.read_site(definition));
+                }
+            }
+        }
 
         if request.phase.reports_status() {
             run.outcome.status = self.status(&run.slots, request, definition.dialect());

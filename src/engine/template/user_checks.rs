@@ -83,9 +83,17 @@ fn parse_field(text: &str, mut schema: &Schema) -> Result<FieldPath, FieldError>
     Ok(field)
 }
 
+/// What becomes of a check that cannot be evaluated.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Unanswered {
+    Fails,
+    /// The hook may have a value, or a field of the parent's metadata, that a build lacks.
+    IsLeftForTheCluster,
+}
+
 impl Run<'_, '_> {
     /// Returns false if a check has refused the parent. Its resources would then only add errors that mislead.
-    pub(super) fn passes_user_checks(&mut self) -> bool {
+    pub(super) fn passes_user_checks(&mut self, unanswered: Unanswered) -> bool {
         let parent = self.request.parent;
         let at_parent = |message: &str| Diagnostic::error(message).about(parent).at(Site::name_of(parent));
         for check in &self.graph.checks {
@@ -93,6 +101,9 @@ impl Run<'_, '_> {
             let mut message = None;
             if filler.evaluate(&check.condition, as_condition) == Some(true) {
                 message = filler.fill(&check.message);
+            }
+            if unanswered == Unanswered::IsLeftForTheCluster && !filler.failures.is_empty() {
+                continue;
             }
             for (leaf, error) in self.root_causes(filler.failures) {
                 let failure = at_parent(&error.message).maybe_hint(error.hint.clone());

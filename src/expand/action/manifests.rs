@@ -29,7 +29,7 @@ const START_UP_SECONDS: u64 = 300;
 pub fn objects(name: &str, spec: &Spec, file: String, run: &str) -> Vec<Value> {
     // The account and its rights stay from run to run, while each run has a new Job and a new file.
     let stable_name = names::shorten(&format!("{name}-action"), MAX_NAME);
-    let run_name = format!("{}-{run}", names::shorten(name, MAX_NAME - 1 - run.len()));
+    let run_name = run_name(name, run);
     let mut objects = Vec::new();
 
     // The results' objects are made here, empty, since the right to create cannot be limited to a name.
@@ -66,6 +66,11 @@ pub fn objects(name: &str, spec: &Spec, file: String, run: &str) -> Vec<Value> {
         objects.push(literal!(cron_job(&run_name, schedule, job)));
     }
     objects
+}
+
+/// Returns the name of the Job, and of the ConfigMap that it reads.
+pub fn run_name(action: &str, run: &str) -> String {
+    format!("{}-{run}", names::shorten(action, MAX_NAME - 1 - run.len()))
 }
 
 fn named(name: &str) -> ObjectMeta {

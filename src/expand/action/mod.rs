@@ -7,15 +7,14 @@ use crate::api::action::{self, DeletionPolicy, Spec, State};
 use crate::api::config::STOCK_IMAGE;
 use crate::api::definition::Update;
 use crate::data::value::{FieldPath, Map, Value, literal};
+use crate::data::yaml::SourceText;
 use crate::data::{encoding, yaml};
-use crate::diagnostic::Secrets;
-use crate::diagnostic::{Diagnostic, FieldError};
+use crate::diagnostic::{Diagnostic, Diagnostics, FieldError, Secrets, Site};
 use crate::engine::starlark::{Modules, Program};
 use crate::engine::{ChildOrigin, Outcome, Request};
 use crate::expand::definition::{Catalog, action_modules};
-use crate::k8s::secret;
-use crate::k8s::{API_VERSION, Identity, Object, annotations};
-use crate::lang::envsubst;
+use crate::k8s::{API_VERSION, GROUP, Identity, Object, annotations, secret};
+use crate::lang::{envsubst, manifest};
 
 /// The number of hex digits of the hash that names a run.
 const HASH_LENGTH: usize = 10;
@@ -89,6 +88,25 @@ fn add_children(
         outcome.children.push((child, ChildOrigin::Script));
     }
     Ok(())
+}
+
+/// An Action's Job reads the names of its objects from a file, where kustomize would not mend them.
+pub fn refuse_renaming(object: &Object) -> Diagnostic {
+    let message = "a `namePrefix` or `nameSuffix` would rename the Action's objects after its expansion";
+    let error = Diagnostic::error(message).about(object).at(Site::name_of(object));
+    error.hint("put the prefix into the parent's name, in a build that gives none")
+}
+
+/// Whether the object is the ConfigMap that an Action's Job reads, under another name than it was made with.
+pub fn is_renamed_file(object: &Object) -> bool {
+    let Some(file) = object.value["data"][action::FILE].as_str() else { return false };
+    if !object.is("", "ConfigMap") || object.annotation(annotations::PARENT).is_none() {
+        return false;
+    }
+    let documents = manifest::load(&SourceText::new(action::FILE, file.to_owned()), &mut Diagnostics::default());
+    let Some(action) = documents.first().filter(|first| first.is(GROUP, action::KIND)) else { return false };
+    let run = object.name().get(object.name().len().saturating_sub(HASH_LENGTH)..).unwrap_or_default();
+    object.name() != manifests::run_name(action.name(), run)
 }
 
 /// An Action's input is stored in a ConfigMap. `looked_up` has the Secrets that its parents have read.

@@ -31,7 +31,7 @@ impl Catalog {
 fn may_read_other_objects(definition: &Definition) -> bool {
     match definition.program() {
         Some(program) => program.syntax().may_read_other_objects(),
-        None => !definition.read_kinds().is_empty(),
+        None => !definition.read_sites().is_empty(),
     }
 }
 

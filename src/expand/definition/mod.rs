@@ -26,9 +26,9 @@ use crate::api::definition as api;
 pub use crate::api::definition::{KIND, is_definition};
 use crate::data::value::FieldPath;
 use crate::diagnostic::Site;
-use crate::engine::ChildOrigin;
 use crate::engine::starlark::Program;
 use crate::engine::template::Graph;
+use crate::engine::{ChildOrigin, ReadSite};
 
 /// A declared kind with its compiled logic. The fields of [`Declared`] can be read through it.
 #[derive(Debug)]
@@ -75,13 +75,18 @@ impl Definition {
         kinds
     }
 
-    /// Returns the kind of each `externalRef`, or of each Starlark look-up that gives its kind in literals.
-    pub fn read_kinds(&self) -> Vec<api::KindRef> {
+    /// Returns each `externalRef`, or each Starlark look-up that gives its kind in literals.
+    pub fn read_sites(&self) -> Vec<ReadSite> {
         match &self.engine {
-            Engine::Templates(graph) => graph.read_kinds().cloned().collect(),
-            Engine::Starlark(program) => program.syntax().read_kinds().to_vec(),
+            Engine::Templates(graph) => graph.read_sites(self),
+            Engine::Starlark(program) => program.syntax().lookups.all().cloned().collect(),
             Engine::Action | Engine::Broken => Vec::new(),
         }
+    }
+
+    /// Whether its logic is a `sync` function, which gets Metacontroller's request.
+    pub fn is_ported_hook(&self) -> bool {
+        self.program().is_some_and(|program| program.entry() == "sync")
     }
 
     /// Returns the program of a ported hook that says itself which other objects it wants.

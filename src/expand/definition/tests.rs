@@ -198,7 +198,7 @@ fn look_ups_are_found_in_code_and_not_in_comments() {
     for (source, needs_related, kinds) in cases {
         ask(&[script(&source)], |catalog, app| {
             assert_eq!(catalog.needs_related(app), needs_related, "{source}");
-            let read: Vec<String> = app.read_kinds().into_iter().map(|read| read.kind).collect();
+            let read: Vec<String> = app.read_sites().into_iter().map(|read| read.kind.kind).collect();
             assert_eq!(read, kinds, "{source}");
         });
     }

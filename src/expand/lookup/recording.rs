@@ -37,8 +37,12 @@ impl Cluster for Recording<'_> {
         Ok(objects)
     }
 
-    fn related(&self) -> &[Value] {
+    fn related(&self) -> Value {
         self.cluster.related()
+    }
+
+    fn controller(&self) -> Value {
+        self.cluster.controller()
     }
 
     fn may_have_children(&self) -> bool {

@@ -1,8 +1,7 @@
 //! What the Jobs of a parent's Actions have reported.
 
 use super::conditions::{NotReady, Reason};
-use super::observed::Observed;
-use super::reconcile::Plan;
+use super::reconcile::{Plan, Reconcile};
 use crate::api::action::{DONE, NAME, WANTED};
 use crate::data::value::Value;
 use crate::k8s::Identity;
@@ -18,7 +17,8 @@ pub fn takes_results(child: &Value) -> bool {
 
 /// Copies the results that are not secret to `status.results`, and reports each run that has not finished.
 /// Returns the runs that have.
-pub fn report(plan: &mut Plan, observed: &Observed<'_>) -> Vec<String> {
+pub fn report(sync: &Reconcile<'_>, plan: &mut Plan) -> Vec<String> {
+    let observed = sync.observed;
     let mut finished = Vec::new();
     for child in plan.children.iter().filter(|child| takes_results(child)) {
         let identity = Identity::of(child);
@@ -29,6 +29,12 @@ pub fn report(plan: &mut Plan, observed: &Observed<'_>) -> Vec<String> {
         let run = annotation(child, WANTED);
         if annotation(results, DONE) == run {
             finished.push(run.to_owned());
+        } else if results.is_null() && sync.is_being_deleted() && plan.holds_finalizer {
+            let message = format!(
+                "{identity} is gone, as it is after a foreground deletion or while the namespace is deleted. The delete \
+                 Job cannot start without it. To give up, set `deletionPolicy` to Retain"
+            );
+            plan.obstacles.push(NotReady::new(Reason::ResultsLost, message));
         } else {
             let message = format!("the Job has not yet reported to {identity}");
             plan.obstacles.push(NotReady::new(Reason::ActionRunning, message));

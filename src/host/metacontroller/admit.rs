@@ -57,7 +57,7 @@ pub fn confine(sync: &Reconcile<'_>, child: &Value) -> Result<(), NotReady> {
     if !sync.observed.is_declared(child) {
         return Err(refusal(
             child,
-            "is not among the controller's child resources; apply the output of `install` again",
+            "is not among the controller's child resources; list its kind in `childKinds`, and apply the output of `install` again",
         ));
     }
     Ok(())

@@ -2,11 +2,12 @@
 
 use foldhash::HashSet;
 
-use super::conditions::Reason;
+use super::admit::confine;
+use super::conditions::{NotReady, Reason};
 use super::observed::Observed;
 use super::reconcile::{Plan, Reconcile};
 use super::request::ClusterObject;
-use super::{compare, runs};
+use super::{compare, gate, runs, untouched};
 use crate::api::definition::UpdateMethod;
 use crate::data::value::{Map, Value};
 use crate::k8s::{Identity, annotations};
@@ -20,15 +21,15 @@ pub const CONTROLLER_UID: &str = "controller-uid";
 pub fn add(sync: &Reconcile<'_>, plan: &mut Plan, mut child: Value) {
     remove_copied_marks(sync, &mut child);
     let identity = Identity::of(&child);
+    let method = sync.method_of(&child);
     let Some(observed) = sync.observed.child(&identity) else {
-        if sync.observed.is_taken(&identity) {
-            return report_taken(plan, &identity);
+        if let Err(refusal) = check_creation(sync, &child) {
+            return plan.obstacles.push(refusal);
         }
-        if sync.is_recreated_by_hook(&child) {
-            let digest = runs::digest(&child);
-            runs::mark(&mut child, &digest);
+        if !matches!(method, UpdateMethod::InPlace | UpdateMethod::OnDelete) {
+            mark_with_digest(&mut child);
         }
-        return add_new(sync, plan, child);
+        return add_new(plan, child);
     };
 
     if observed.is_being_deleted() {
@@ -43,36 +44,57 @@ pub fn add(sync: &Reconcile<'_>, plan: &mut Plan, mut child: Value) {
         remove_metadata_entry(&mut child, "annotations", annotations::PARENT);
     }
     if sync.is_recreated_by_hook(&child) {
-        return runs::keep_or_replace(plan, &child, observed);
+        return runs::keep_or_replace(sync, plan, &child, observed);
     }
-    if let Some(field) = compare::difference(&child, observed) {
-        if sync.method_of(&child) == UpdateMethod::OnDelete {
-            plan.report(Reason::Outdated, format!("{identity} differs in {field}; delete it to get the new one"));
+    let difference = compare::difference(&child, observed);
+    if let Some(part) = &difference {
+        if method == UpdateMethod::OnDelete {
+            plan.report(Reason::Outdated, format!("{identity} differs in {part}; delete it to get the new one"));
         } else {
-            let message = format!("{identity} does not have the wanted {field} yet, or the update was refused");
+            let message = format!("{identity} does not have the wanted {part} yet, or the update was refused");
             plan.report(Reason::Updating, message);
+        }
+    }
+    if method == UpdateMethod::RollingInPlace {
+        // A child is not updated just to gain the digest.
+        if difference.is_some() || observed.annotation(compare::ORIGIN).is_some() {
+            mark_with_digest(&mut child);
+        }
+        if difference.is_some() {
+            return plan.rolling_updates.push(child);
         }
     }
     plan.children.push(child);
 }
 
-/// Adds a child that has not been observed. The status is written even if creating it fails, so it is not ready.
-pub fn add_new(sync: &Reconcile<'_>, plan: &mut Plan, child: Value) {
-    if sync.observed.is_declared(&child) {
-        let message = format!("{} does not exist yet, or belongs to someone else", Identity::of(&child));
-        plan.report(Reason::Creating, message);
-    }
-    plan.children.push(child);
+fn mark_with_digest(child: &mut Value) {
+    let digest = compare::digest(child);
+    compare::mark(child, &digest);
 }
 
-/// Reports a child that is held back, since server-side apply would take over the object that has its name.
-pub fn report_taken(plan: &mut Plan, identity: &Identity) {
-    plan.report(Reason::NameTaken, format!("{identity} belongs to someone else, and is left as it is"));
+/// Fails for a child that Metacontroller would never observe, or that has the name of someone else's object. A
+/// server-side apply would take that object over.
+pub fn check_creation(sync: &Reconcile<'_>, child: &Value) -> Result<(), NotReady> {
+    confine(sync, child)?;
+    let identity = Identity::of(child);
+    if sync.observed.is_taken(&identity) {
+        return Err(NotReady::new(
+            Reason::NameTaken,
+            format!("{identity} belongs to someone else, and is left as it is"),
+        ));
+    }
+    Ok(())
+}
+
+/// Adds a child that has not been observed. The status is written even if creating it fails, so it is not ready.
+pub fn add_new(plan: &mut Plan, child: Value) {
+    plan.report(Reason::Creating, format!("{} does not exist yet, or belongs to someone else", Identity::of(&child)));
+    plan.children.push(child);
 }
 
 /// Adds each observed child that the plan neither has nor has superseded, so that it is not deleted.
 pub fn keep_all_others(plan: &mut Plan, observed: &Observed<'_>) {
-    let mut decided: HashSet<Identity> = plan.children.iter().map(Identity::of).collect();
+    let mut decided: HashSet<Identity> = plan.children.iter().chain(&plan.rolling_updates).map(Identity::of).collect();
     decided.extend(plan.superseded.iter().cloned());
     for child in observed.children.iter().chain(&observed.bookkeeping) {
         if !decided.contains(&child.identity) {
@@ -88,9 +110,33 @@ pub fn last_applied(observed: &ClusterObject<'_>) -> Option<Value> {
     if is_same_kind { Some(applied) } else { None }
 }
 
+pub fn is_applied_server_side(observed: &ClusterObject<'_>) -> bool {
+    observed.annotation(LAST_APPLIED).is_none()
+}
+
 /// Returns an observed child in a form that causes no update: what was last applied, or else what it is now.
 pub fn unchanged(observed: &ClusterObject<'_>) -> Value {
-    let mut child = last_applied(observed).unwrap_or_else(|| observed.whole().clone());
+    if runs::runs_once(&observed.head) {
+        return unchanged_run(observed, observed.whole());
+    }
+    as_child(last_applied(observed).unwrap_or_else(|| observed.whole().clone()), observed)
+}
+
+/// Returns an observed run in a form that changes nothing in it. `applied` has the fields that were applied to it.
+pub fn unchanged_run(observed: &ClusterObject<'_>, applied: &Value) -> Value {
+    let mut applied = last_applied(observed).unwrap_or_else(|| applied.clone());
+    if observed.annotation(gate::HELD).is_some() {
+        gate::hold(&mut applied);
+    }
+    let mut run = as_child(untouched::project(observed.whole(), &applied), observed);
+    if is_applied_server_side(observed) && !gate::is_held(observed) {
+        untouched::forbid_creation(&mut run, observed.whole());
+    }
+    run
+}
+
+/// Leaves out of an object what the cluster has written about it.
+fn as_child(mut child: Value, observed: &ClusterObject<'_>) -> Value {
     let mut metadata = Map::new();
     for (source, keys) in [(&observed.head, ["name", "namespace"]), (&child, ["labels", "annotations"])] {
         for key in keys {

@@ -1,17 +1,20 @@
-//! Tells whether the cluster has a child in the form that is wanted.
+//! Tells whether the cluster has a child in the form that is wanted. This is the one meaning of "the same object".
 //!
-//! Under dynamic apply the last-applied annotation answers that. Under server-side apply only the object can, and
-//! the API server has by then added defaults to it, dropped its empty fields and rewritten its quantities.
+//! A child is the same if what is asked for now is what was asked for last. The best witness of that is our own digest
+//! on the child, and the next is Metacontroller's last-applied annotation. Where it has neither, only the object can
+//! tell, and the API server has by then added defaults to it, dropped its empty fields and rewritten its quantities.
 
 use super::admit::with_encoded_data;
-use super::children::{CONTROLLER_UID, LAST_APPLIED, last_applied};
+use super::children::{CONTROLLER_UID, LAST_APPLIED, last_applied, remove_metadata_entry};
 use super::request::ClusterObject;
-use super::runs;
+use crate::data::encoding::sha256;
 use crate::data::value::{FieldPath, Step, Value};
 use crate::k8s::{Quantity, annotations};
 
+/// Says what a child was made from: the digest of its content, or for a run under `Never` the name of its snapshot.
+pub const ORIGIN: &str = "krm-expand.dev/run";
 /// These labels and annotations say who made a child, and not what it is.
-const MARKS: [&str; 4] = [CONTROLLER_UID, LAST_APPLIED, annotations::PARENT, runs::ANNOTATION];
+const MARKS: [&str; 4] = [CONTROLLER_UID, LAST_APPLIED, annotations::PARENT, ORIGIN];
 /// The built-in kinds have their quantities in or under fields of these names.
 const QUANTITY_FIELDS: [&str; 8] =
     ["resources", "hard", "limits", "capacity", "overhead", "sizeLimit", "divisor", "metrics"];
@@ -26,8 +29,42 @@ enum Scalars {
     Verbatim,
 }
 
-/// Returns the first field in which the observed child is not as wanted.
-pub fn difference(wanted: &Value, observed: &ClusterObject<'_>) -> Option<FieldPath> {
+/// Returns the digest of what is asked for. It is stored, so it leaves out all that a release of ours might change.
+pub fn digest(child: &Value) -> String {
+    let mut content = child.clone();
+    for key in [ORIGIN, LAST_APPLIED, annotations::PARENT] {
+        remove_metadata_entry(&mut content, "annotations", key);
+    }
+    remove_metadata_entry(&mut content, "labels", CONTROLLER_UID);
+    sha256(content.sorted().to_string())[..20].to_owned()
+}
+
+pub fn mark(child: &mut Value, origin: &str) {
+    child.map_at(&["metadata", "annotations"]).insert(ORIGIN, origin);
+}
+
+/// Names the part in which the observed child is not as wanted, if there is one.
+pub fn difference(wanted: &Value, observed: &ClusterObject<'_>) -> Option<String> {
+    let field = || differing_field(wanted, observed).map(|field| field.to_string());
+    match observed.annotation(ORIGIN) {
+        Some(origin) if origin == digest(wanted) => None,
+        Some(_) => Some(field().unwrap_or_else(|| "content".to_owned())),
+        None => field(),
+    }
+}
+
+/// Whether `wanted` is the observed child itself, with all that the API server has added to it.
+pub fn is_echo(wanted: &Value, observed: &ClusterObject<'_>) -> bool {
+    let stored = observed.whole();
+    let mut keys = wanted.entries().iter().chain(stored.entries()).map(|(key, _)| key.as_str());
+    // The controller of a run labels it, so an echo of a run need not have every label.
+    let has_all_metadata = super::runs::runs_once(wanted) || first_unmet(stored, wanted).is_none();
+    keys.all(|key| matches!(key, "metadata" | "status") || wanted[key] == stored[key])
+        && first_unmet(wanted, stored).is_none()
+        && has_all_metadata
+}
+
+fn differing_field(wanted: &Value, observed: &ClusterObject<'_>) -> Option<FieldPath> {
     if let Some(applied) = last_applied(observed) {
         let applied = with_encoded_data(applied);
         return first_unmet(wanted, &applied).or_else(|| first_unmet(&applied, wanted));
@@ -41,7 +78,7 @@ pub fn difference(wanted: &Value, observed: &ClusterObject<'_>) -> Option<FieldP
 }
 
 /// Returns the first field of the object `wanted` that `actual` does not have. `actual` may have more.
-pub fn first_unmet(wanted: &Value, actual: &Value) -> Option<FieldPath> {
+fn first_unmet(wanted: &Value, actual: &Value) -> Option<FieldPath> {
     for section in ["labels", "annotations"] {
         for (key, value) in wanted["metadata"][section].entries() {
             if actual["metadata"][section].get(key) != Some(value) && !MARKS.contains(&key.as_str()) {

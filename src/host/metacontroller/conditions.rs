@@ -2,7 +2,6 @@
 //! sync for ever.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
-use k8s_openapi::jiff::Timestamp;
 
 use super::reconcile::{Plan, Reconcile};
 use crate::data::value::{Value, literal};
@@ -22,10 +21,12 @@ pub enum Reason {
     SnapshotEdited,
     SnapshotUnreadable,
     RunUnknown,
+    ResultsLost,
     Deleting,
     Restarting,
     Freezing,
     NameTaken,
+    NotStarted,
     DefinitionChanged,
     SpecIgnored,
     Outdated,
@@ -34,6 +35,7 @@ pub enum Reason {
     NotReady,
     ActionRunning,
     Creating,
+    Releasing,
 }
 
 impl Reason {
@@ -57,13 +59,27 @@ impl Reason {
             Reason::Updating => "Updating",
             Reason::NotReady => "NotReady",
             Reason::ActionRunning => "ActionRunning",
-            Reason::Creating | Reason::NameTaken => "Creating",
+            Reason::ResultsLost => "ResultsLost",
+            Reason::NameTaken => "NameTaken",
+            Reason::NotStarted => "NotStarted",
+            Reason::Creating => "Creating",
+            Reason::Releasing => "Releasing",
         }
     }
 
     /// A failure is logged and counted, and overrides any `Ready` condition that the definition sets.
     fn is_failure(self) -> bool {
-        self <= Reason::RunUnknown
+        matches!(
+            self,
+            Reason::JobFailed
+                | Reason::ExpansionFailed
+                | Reason::ChildRefused
+                | Reason::SnapshotLost
+                | Reason::SnapshotEdited
+                | Reason::SnapshotUnreadable
+                | Reason::RunUnknown
+                | Reason::ResultsLost
+        )
     }
 }
 
@@ -96,6 +112,16 @@ pub fn report_unready(plan: &mut Plan, unready: &[String]) {
     }
 }
 
+/// Returns the status of a parent that the hook has not seen. Flux would take a parent without any for healthy.
+pub fn default_status() -> Value {
+    let message = "the hook has not seen this parent yet";
+    literal!({"conditions": [{"type": "Ready", "status": "Unknown", "reason": "Pending", "message": message}]})
+}
+
+pub fn has_default_status(parent: &Value) -> bool {
+    parent["status"].entries().len() == 1 && earlier_reason(parent) == "Pending"
+}
+
 fn ready_condition(conditions: &[Value]) -> Option<&Value> {
     conditions.iter().find(|condition| condition["type"].text() == "Ready")
 }
@@ -109,8 +135,8 @@ pub fn was_ready(parent: &Value) -> bool {
 }
 
 /// Returns the whole status, and the reason if it reports a failure.
-pub fn status(plan: &Plan, sync: &Reconcile<'_>, now: Timestamp) -> (Value, Option<Reason>) {
-    let now = Time(now);
+pub fn status(plan: &Plan, sync: &Reconcile<'_>) -> (Value, Option<Reason>) {
+    let now = Time(sync.now);
     let mut status = plan.status.as_map().cloned().unwrap_or_default();
     let mut conditions = status.remove("conditions").unwrap_or_default().items().to_vec();
 

@@ -4,140 +4,63 @@
 //! Metacontroller caches the answer until the parent's spec changes, so it comes from a trial run that sees no object.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Mutex, PoisonError};
-
-use serde::{Deserialize, Serialize};
 
 use super::conditions::Reason;
 use super::reconcile::{Plan, Reconcile};
-use super::record::Record;
+use super::record::{ListRules, Record};
+use super::trial::{Rule, trial};
 use super::{Hook, HookRequest};
+use crate::data::encoding::digest;
 use crate::data::value::{Value, literal};
-use crate::engine::{Cluster, NoAnswer, Phase, Query};
-use crate::expand::ParentExpander;
-use crate::expand::definition::{Definition, Engine};
-use crate::k8s::{Identity, Object, Scope, Selector, group_of};
+use crate::engine::Query;
+use crate::expand::definition::Definition;
+use crate::k8s::{Identity, Scope, group_of};
 
+/// Metacontroller keeps an answer for this long.
+const CACHE_SECONDS: i64 = 20 * 60;
 /// The status would grow without limit if a script made its look-ups in a loop.
 const MAX_LATE_READS: usize = 50;
 
-/// Some objects to ask for. It is stored in the status, under `reads`.
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Rule {
-    api_version: String,
-    kind: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    namespace: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    name: Option<String>,
-    /// Only lists have a selector, and no list is stored.
-    #[serde(skip)]
-    selector: Option<Selector>,
+/// What customize would ask for now.
+pub struct Asked {
+    pub rules: Vec<Rule>,
+    /// The children whose names are checked.
+    pub children: BTreeSet<Identity>,
+    pub lists: ListRules,
 }
 
-impl Rule {
-    pub fn of(query: &Query<'_>) -> Rule {
-        Rule {
-            api_version: query.api_version.into(),
-            kind: query.kind.into(),
-            namespace: query.namespace.filter(|namespace| !namespace.is_empty()).map(str::to_owned),
-            name: query.name.map(str::to_owned),
-            selector: query.selector.filter(|selector| **selector != Selector::default()).cloned(),
-        }
+pub fn asked(hook: &Hook<'_>, definition: &Definition, request: &HookRequest<'_>, now: i64) -> Asked {
+    let record = stored_record(&request.parent);
+    let trial = trial(hook, definition, request);
+    let lists = trial.reads.iter().map(Rule::as_query).filter(|query| query.name.is_none());
+    let entries: Value = lists.map(|query| entry(hook, &query, &[])).collect();
+    let generation = request.parent["metadata"]["generation"].as_int();
+    let mut lists = ListRules { digest: digest(entries.to_string()), generation, stale_until: None };
+    // Only a new generation makes Metacontroller ask again at once. A new label or a reload does not.
+    if let Some(earlier) = record.lists.filter(|earlier| earlier.generation == generation) {
+        let until = if earlier.digest == lists.digest { earlier.stale_until } else { Some(now + CACHE_SECONDS) };
+        lists.stale_until = until.filter(|until| *until >= now);
     }
-
-    pub fn as_query(&self) -> Query<'_> {
-        Query {
-            api_version: &self.api_version,
-            kind: &self.kind,
-            namespace: self.namespace.as_deref(),
-            name: self.name.as_deref(),
-            selector: self.selector.as_ref(),
-        }
-    }
-
-    /// Whether this rule fetches every object that the query could find.
-    pub fn covers(&self, query: &Query<'_>) -> bool {
-        self.api_version == query.api_version
-            && self.kind == query.kind
-            && (self.namespace.is_none() || self.namespace.as_deref() == query.namespace)
-            && (self.name.is_none() || self.name.as_deref() == query.name)
-            && (self.selector.is_none() || self.selector.as_ref() == query.selector)
+    Asked {
+        rules: [trial.reads, record.reads].concat(),
+        children: trial.children.iter().map(Identity::of).collect(),
+        lists,
     }
 }
 
-/// A cluster that has nothing, and records what it is asked for.
-struct Recorder<'a> {
-    hook: &'a Hook<'a>,
-    rules: Mutex<Vec<Rule>>,
+fn stored_record(parent: &Value) -> Record {
+    Record::of(parent).ok().flatten().unwrap_or_default()
 }
 
-impl Cluster for Recorder<'_> {
-    fn scope(&self, group: &str, kind: &str) -> Option<Scope> {
-        self.hook.catalog.scope(group, kind)
-    }
-
-    fn find(&self, query: &Query<'_>) -> Result<Vec<Value>, NoAnswer> {
-        self.rules.lock().unwrap_or_else(PoisonError::into_inner).push(Rule::of(query));
-        Err(NoAnswer::Unknown)
-    }
-
-    fn observed(&self, _: &Identity) -> Option<Value> {
-        None
-    }
+/// Returns the rules of the definition's own `customize`, which is none if it has no such function.
+pub fn own_entries(hook: &Hook<'_>, definition: &Definition, request: &HookRequest<'_>) -> Result<Vec<Value>, String> {
+    let Some(program) = definition.customizer() else { return Ok(Vec::new()) };
+    let answer = program.customize(&request.parent, request.controller().clone(), hook.config)?;
+    Ok(answer["relatedResources"].items().to_vec())
 }
 
-struct Trial {
-    reads: Vec<Rule>,
-    /// The children that do not depend on any read.
-    children: Vec<Value>,
-}
-
-fn trial(hook: &Hook<'_>, definition: &Definition, parent: &Value) -> Trial {
-    let recorder = Recorder { hook, rules: Mutex::default() };
-    let expander = ParentExpander::new(hook.catalog, hook.config, &recorder, Phase::Customize);
-    let result = expander.expand(&Object::made(parent.clone()), definition);
-    let is_blocked = result.live.is_blocked;
-    let children = result.outcome.into_children().unwrap_or_default().into_iter().map(|child| child.value).collect();
-    let mut reads = recorder.rules.into_inner().unwrap_or_default();
-    if is_blocked {
-        add_unreached_reads(hook, definition, parent, &mut reads);
-    }
-    Trial { reads, children }
-}
-
-/// The trial cannot get past a read to those that depend on it. For their kinds, it asks for the parent's whole
-/// namespace.
-fn add_unreached_reads(hook: &Hook<'_>, definition: &Definition, parent: &Value, reads: &mut Vec<Rule>) {
-    let mut places_per_kind = BTreeMap::new();
-    for member in hook.catalog.closure_of(definition) {
-        for kind in member.read_kinds() {
-            let places: &mut usize = places_per_kind.entry(kind).or_default();
-            // One place in a script may be reached any number of times.
-            let is_script = matches!(member.engine, Engine::Starlark(_));
-            *places = if is_script { usize::MAX } else { places.saturating_add(1) };
-        }
-    }
-    for (kind, places) in places_per_kind {
-        if reads.iter().filter(|rule| rule.kind == kind.kind).count() < places {
-            let namespace = parent["metadata"]["namespace"].as_str().map(str::to_owned);
-            reads.push(Rule { api_version: kind.api_version, kind: kind.kind, namespace, name: None, selector: None });
-        }
-    }
-}
-
-fn stored_reads(parent: &Value) -> Vec<Rule> {
-    Record::of(parent).ok().flatten().unwrap_or_default().reads
-}
-
-/// Returns the rules for all that the parent reads.
-pub fn read_rules(hook: &Hook<'_>, definition: &Definition, parent: &Value) -> Vec<Rule> {
-    [trial(hook, definition, parent).reads, stored_reads(parent)].concat()
-}
-
-/// Returns the look-ups of this sync that the trial does not reach, such as one in a namespace that another object
-/// names. They go into the status, where the next customize call finds them.
+/// Returns the look-ups of this sync that the trial does not foresee, such as one whose kind another object names.
+/// They go into the status, where the next customize call finds them.
 ///
 /// Lists are left out, since a sync could not tell an empty one from one that Metacontroller does not yet fetch.
 pub fn late_reads(sync: &Reconcile<'_>, plan: &Plan) -> Vec<Rule> {
@@ -150,11 +73,11 @@ pub fn late_reads(sync: &Reconcile<'_>, plan: &Plan) -> Vec<Rule> {
     if reads.is_empty() {
         return Vec::new();
     }
-    let foreseen = trial(sync.hook, sync.definition, &sync.parent.value).reads;
+    let foreseen = trial(sync.hook, sync.definition, sync.request).reads;
     let mut late: Vec<Rule> = Vec::new();
     for read in reads {
         let is_covered = foreseen.iter().chain(&late).any(|rule| rule.covers(&read.as_query()));
-        if read.name.is_some() && !is_covered && late.len() < MAX_LATE_READS {
+        if read.as_query().name.is_some() && !is_covered && late.len() < MAX_LATE_READS {
             late.push(read);
         }
     }
@@ -163,26 +86,20 @@ pub fn late_reads(sync: &Reconcile<'_>, plan: &Plan) -> Vec<Rule> {
 
 pub fn answer(hook: &Hook<'_>, definition: &Definition, request: &HookRequest<'_>) -> Result<Value, String> {
     let parent = &request.parent;
-    let trial = trial(hook, definition, parent);
-    let mut entries: Vec<Value> = Vec::new();
-    if let Some(program) = definition.customizer() {
-        entries = program.customize(parent, &hook.config.limits)?["relatedResources"].items().to_vec();
-    } else {
-        for rule in trial.reads.into_iter().chain(stored_reads(parent)) {
-            let names: Vec<&str> = rule.name.as_deref().into_iter().collect();
-            let entry = entry(hook, &rule.as_query(), &names);
+    let trial = trial(hook, definition, request);
+    let mut entries = own_entries(hook, definition, request)?;
+    let mut name_checks = name_checks(hook, definition, parent, &trial.children);
+    // More objects of a kind would look like the answer to a ported hook's own rule.
+    name_checks.retain(|name_check| entries.iter().all(|own| own["resource"] != name_check["resource"]));
+    if definition.customizer().is_none() {
+        for rule in trial.reads.into_iter().chain(stored_record(parent).reads) {
+            let query = rule.as_query();
+            let entry = entry(hook, &query, query.name.as_slice());
             if !entries.contains(&entry) {
                 entries.push(entry);
             }
         }
     }
-
-    // More objects of a kind would look like members of a list, or like the answer to a ported hook's own rule.
-    let conflicts = |entry: &Value, name_check: &Value| {
-        entry["resource"] == name_check["resource"] && (entry["names"].is_null() || definition.customizer().is_some())
-    };
-    let mut name_checks = name_checks(hook, definition, parent, &trial.children);
-    name_checks.retain(|name_check| !entries.iter().any(|entry| conflicts(entry, name_check)));
     entries.append(&mut name_checks);
     Ok(literal!({"relatedResources": entries}))
 }

@@ -9,16 +9,15 @@ use super::{actions, children, conditions};
 use crate::engine::Phase;
 use crate::expand::{ParentOutcome, ParentResult};
 
-pub fn plan(sync: &Reconcile<'_>) -> Plan {
+pub fn serve(sync: &Reconcile<'_>, plan: &mut Plan) {
     let ParentResult { outcome, diagnostics, live, .. } = sync.expand(sync.observed, Phase::Sync(sync.live()));
-    let mut plan = Plan::new(sync);
     plan.status = live.status.clone();
     plan.resync_after = live.resync_after;
     plan.holds_finalizer = live.holds_finalizer;
 
     let admitted = match outcome {
         ParentOutcome::Expanded(children) => {
-            conditions::report_unready(&mut plan, &live.unready);
+            conditions::report_unready(plan, &live.unready);
             admit(sync, &children)
         }
         ParentOutcome::Waiting { ready, blocked } => {
@@ -32,8 +31,8 @@ pub fn plan(sync: &Reconcile<'_>) -> Plan {
         Err(failure) => {
             plan.obstacles.push(failure);
             plan.holds_finalizer = sync.hook.catalog.needs_finalizer(sync.definition);
-            children::keep_all_others(&mut plan, sync.observed);
-            return plan;
+            children::keep_all_others(plan, sync.observed);
+            return;
         }
     };
 
@@ -44,13 +43,12 @@ pub fn plan(sync: &Reconcile<'_>) -> Plan {
         ..Record::default()
     };
     for child in wanted {
-        children::add(sync, &mut plan, child);
+        children::add(sync, plan, child);
     }
     if live.is_blocked {
         // A child that is waiting is still wanted. Leaving it out would get it deleted.
-        children::keep_all_others(&mut plan, sync.observed);
+        children::keep_all_others(plan, sync.observed);
         // An Action that has run, and now cannot be worked out, may have something to delete.
         plan.holds_finalizer |= sync.observed.children.iter().any(|child| actions::takes_results(&child.head));
     }
-    plan
 }

@@ -4,14 +4,17 @@ use std::collections::BTreeSet;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use foldhash::HashMap;
+use k8s_openapi::jiff::Timestamp;
 
-use super::customize::{self, Rule};
+use super::customize::{self, Asked};
+use super::record::ListRules;
 use super::request::{ClusterObject, Groups};
+use super::trial::Rule;
 use super::{Hook, HookRequest, snapshot};
 use crate::data::value::Value;
-use crate::engine::{Cluster, NoAnswer, Query};
+use crate::engine::{Cluster, NoAnswer, Query, by_kind_and_name};
 use crate::expand::definition::Definition;
-use crate::k8s::{Identity, Scope};
+use crate::k8s::{Identity, Scope, group_of};
 
 pub struct Observed<'a> {
     hook: &'a Hook<'a>,
@@ -25,8 +28,9 @@ pub struct Observed<'a> {
     children_by_identity: HashMap<&'a Identity, &'a ClusterObject<'a>>,
     related_identities: OnceLock<BTreeSet<&'a Identity>>,
     whole_children: OnceLock<Vec<Value>>,
-    whole_related: OnceLock<Vec<Value>>,
-    rules: OnceLock<Vec<Rule>>,
+    related_for_script: OnceLock<Value>,
+    asked: OnceLock<Asked>,
+    now: Timestamp,
     /// Every look-up that the expansion has made.
     reads: Mutex<Vec<Rule>>,
 }
@@ -44,6 +48,7 @@ impl<'a> Observed<'a> {
         hook: &'a Hook<'a>,
         definition: &'a Definition,
         request: &'a HookRequest<'a>,
+        now: Timestamp,
     ) -> Result<Observed<'a>, String> {
         let groups = request.children.as_ref().ok_or("the request has no `children`")?;
         let (bookkeeping, children): (Vec<_>, Vec<_>) =
@@ -58,8 +63,9 @@ impl<'a> Observed<'a> {
             related: objects(&request.related).collect(),
             related_identities: OnceLock::new(),
             whole_children: OnceLock::new(),
-            whole_related: OnceLock::new(),
-            rules: OnceLock::new(),
+            related_for_script: OnceLock::new(),
+            asked: OnceLock::new(),
+            now,
             reads: Mutex::default(),
         })
     }
@@ -100,6 +106,26 @@ impl<'a> Observed<'a> {
         self.reads.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
+    /// Returns `None` if the expansion has read no list.
+    pub fn list_rules(&self) -> Option<ListRules> {
+        Some(self.asked.get()?.lists.clone())
+    }
+
+    /// Returns what a ported hook has asked for, without the groups that are there only for the check of names.
+    fn related_for_script(&self) -> Value {
+        let own_entries = customize::own_entries(self.hook, self.definition, self.request).unwrap_or_default();
+        let mut groups = Vec::new();
+        for (key, group) in &self.request.related {
+            let (kind, api_version) = key.split_once('.').unwrap_or_default();
+            let resource = self.hook.catalog.plural(group_of(api_version), kind);
+            if !self.watches(api_version, kind) || own_entries.iter().any(|own| own["resource"].text() == resource) {
+                groups.push((key, group));
+            }
+        }
+        let objects = groups.iter().flat_map(|(_, group)| group.values()).map(ClusterObject::whole);
+        by_kind_and_name(groups.iter().map(|(key, _)| (*key).clone()), objects, &self.request.parent)
+    }
+
     fn matches(&self, query: &Query<'_>, object: &ClusterObject<'_>) -> bool {
         let Identity { namespace, group, kind, name } = &object.identity;
         if object.head["apiVersion"].text() != query.api_version || kind != query.kind {
@@ -119,15 +145,18 @@ impl<'a> Observed<'a> {
         if !has_group(&self.request.related, query.api_version, query.kind) {
             return false;
         }
-        let rules = self.rules.get_or_init(|| customize::read_rules(self.hook, self.definition, &self.request.parent));
-        if !rules.iter().any(|rule| rule.covers(query)) {
+        let ask = || customize::asked(self.hook, self.definition, self.request, self.now.as_second());
+        let Asked { rules, children, lists } = self.asked.get_or_init(ask);
+        if lists.stale_until.is_some() || !rules.iter().any(|rule| rule.covers(query)) {
             return false;
         }
         if self.definition.customizer().is_some() {
             return true;
         }
         let mut of_kind = self.related.iter().filter(|object| object.identity.kind == query.kind);
-        of_kind.all(|object| rules.iter().any(|rule| self.matches(&rule.as_query(), object)))
+        of_kind.all(|object| {
+            children.contains(&object.identity) || rules.iter().any(|rule| self.matches(&rule.as_query(), object))
+        })
     }
 }
 
@@ -150,8 +179,12 @@ impl Cluster for Observed<'_> {
         Ok(found.iter().map(|object| object.whole().clone()).collect())
     }
 
-    fn related(&self) -> &[Value] {
-        self.whole_related.get_or_init(|| self.related.iter().map(|object| object.whole().clone()).collect())
+    fn related(&self) -> Value {
+        self.related_for_script.get_or_init(|| self.related_for_script()).clone()
+    }
+
+    fn controller(&self) -> Value {
+        self.request.controller().clone()
     }
 
     fn observed(&self, child: &Identity) -> Option<Value> {
@@ -175,8 +208,12 @@ impl Cluster for Childless<'_> {
         self.0.find(query)
     }
 
-    fn related(&self) -> &[Value] {
+    fn related(&self) -> Value {
         self.0.related()
+    }
+
+    fn controller(&self) -> Value {
+        self.0.controller()
     }
 
     fn observed(&self, _: &Identity) -> Option<Value> {

@@ -1,11 +1,13 @@
 //! What one sync starts from, and what it decides.
 
+use k8s_openapi::jiff::Timestamp;
+
 use super::conditions::{NotReady, Reason};
 use super::observed::Observed;
 use super::record::{self, KeptPolicy, Record};
-use super::{Hook, HookRequest, kept, runs};
+use super::{Hook, HookRequest, adoption, runs};
 use crate::api::definition::Update;
-use crate::data::value::Value;
+use crate::data::value::{Map, Value};
 use crate::diagnostic::{Masked, Secrets};
 use crate::engine::{Cluster, Live, Phase};
 use crate::expand::definition::Definition;
@@ -22,6 +24,7 @@ pub struct Reconcile<'a> {
     pub stored: Option<Record>,
     /// The policy of the parent's kept expansion while that stands, and otherwise the definition's.
     pub update: Update,
+    pub now: Timestamp,
     secrets: Secrets,
 }
 
@@ -30,6 +33,8 @@ pub struct Plan {
     pub children: Vec<Value>,
     /// The observed children that are left out on purpose, even while all others are kept.
     pub superseded: Vec<Identity>,
+    /// The wanted forms of the children that are updated one at a time.
+    pub rolling_updates: Vec<Value>,
     /// The part of the status that comes from the definition.
     pub status: Value,
     pub record: Record,
@@ -43,14 +48,19 @@ impl Plan {
     /// Starts a plan that has no children yet, and that carries the stored record over.
     pub fn new(sync: &Reconcile<'_>) -> Plan {
         let mut record = sync.stored.clone().unwrap_or_default();
-        // A frozen record of version 1 stays so until `launch` has migrated it.
+        // A frozen record of version 1 stays so until `ticket` has migrated it.
         if !record.is_frozen() {
             record.version = Some(record::VERSION);
+            if sync.update != Update::Always {
+                record.adopted |= sync.update == Update::Never && adoption::is_adopted(sync);
+                record.update = KeptPolicy::of(sync.update);
+            }
         }
         runs::update_baselines(sync, &mut record);
         Plan {
             children: Vec::new(),
             superseded: Vec::new(),
+            rolling_updates: Vec::new(),
             status: Value::Null,
             record,
             obstacles: Vec::new(),
@@ -70,10 +80,11 @@ impl<'a> Reconcile<'a> {
         definition: &'a Definition,
         request: &'a HookRequest<'a>,
         observed: &'a Observed<'a>,
+        now: Timestamp,
     ) -> Result<Reconcile<'a>, String> {
         let stored = Record::of(&request.parent)?;
         let standing = match &stored {
-            Some(record) if record.is_frozen() => kept::standing_policy(record, &request.parent),
+            Some(record) if record.is_frozen() => record.standing_policy(&request.parent),
             // A run may have been started from the snapshot, though the status does not say so yet.
             Some(record) if record.update == Some(KeptPolicy::Never) && !observed.bookkeeping.is_empty() => {
                 Some(Update::Never)
@@ -88,12 +99,27 @@ impl<'a> Reconcile<'a> {
             parent: Object::made(request.parent.clone()),
             stored,
             update: standing.unwrap_or(definition.spec.update),
+            now,
             secrets: Secrets::default(),
         })
     }
 
     pub fn metadata(&self) -> &Value {
         &self.parent.value["metadata"]
+    }
+
+    /// Returns the generation for which a hook, this one or another, has last written the status.
+    pub fn served_generation(&self) -> Option<i64> {
+        self.parent.value["status"]["observedGeneration"].as_int().filter(|generation| *generation > 0)
+    }
+
+    /// Returns the fields that the definition has put in the status before.
+    pub fn earlier_status(&self) -> Map {
+        let mut status = self.parent.value["status"].as_map().cloned().unwrap_or_default();
+        for key in ["conditions", "expansion", "observedGeneration"] {
+            status.remove(key);
+        }
+        status
     }
 
     /// This is not the same as finalizing, which also happens when a parent stops matching the controller's selector.

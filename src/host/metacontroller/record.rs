@@ -1,17 +1,19 @@
 //! What the hook stores in a parent's `status.expansion`.
 //!
-//! This is a stored format. Version 1 has no `version`, `outcomes`, `baselines` or `reads`, and its `started` lists
+//! This is a stored format. Version 2 has no `uids` or `lists`. Version 1 also has no `version`, `outcomes`, `baselines` or `reads`, and its `started` lists
 //! only the runs that a sync had seen.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::customize::Rule;
+use super::trial::Rule;
 use crate::api::definition::Update;
 use crate::data::value::Value;
 
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
+/// A new value of this annotation asks for a fresh expansion.
+pub const REFRESH: &str = "krm-expand.dev/refresh";
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -38,9 +40,12 @@ pub struct Record {
     /// Whether the parent's runs were started elsewhere.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub adopted: bool,
-    /// Under `Never`, the runs that Metacontroller has been asked to create. Each is named as in `Job shop/nightly`.
+    /// Under `Never`, the runs that are never asked for again. Each is named as in `Job shop/nightly`.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub started: BTreeSet<String>,
+    /// Under `Never`, the uid with which each run was first seen. Only that object is ever released.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub uids: BTreeMap<String, String>,
     /// Under `Never`, how each run was seen to end.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub outcomes: BTreeMap<String, Outcome>,
@@ -50,6 +55,19 @@ pub struct Record {
     /// The look-ups that the trial run of customize does not reach.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub reads: Vec<Rule>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lists: Option<ListRules>,
+}
+
+/// The rules for lists that customize gives, for a parent that reads any.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ListRules {
+    pub digest: String,
+    pub generation: Option<i64>,
+    /// Until this Unix time, Metacontroller may still follow earlier rules.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stale_until: Option<i64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
@@ -94,5 +112,20 @@ impl Record {
     /// Whether it names a snapshot, which is then the only one that children may come from.
     pub fn is_frozen(&self) -> bool {
         self.snapshot_digest.is_some()
+    }
+
+    /// Returns the policy under which the parent's expansion was kept, while that expansion stands. It holds even if
+    /// the definition's own policy has changed since.
+    pub fn standing_policy(&self, parent: &Value) -> Option<Update> {
+        if !self.is_frozen() {
+            return None;
+        }
+        let metadata = &parent["metadata"];
+        let update = if self.update == Some(KeptPolicy::Never) { Update::Never } else { Update::OnParentChange };
+        let refresh = metadata["annotations"][REFRESH].text();
+        // Removing the annotation asks for nothing.
+        let is_refreshed = !refresh.is_empty() && self.refresh.as_deref() != Some(refresh);
+        let is_edited = update == Update::OnParentChange && self.generation != metadata["generation"].as_int();
+        if (is_refreshed || is_edited) && metadata["deletionTimestamp"].is_null() { None } else { Some(update) }
     }
 }

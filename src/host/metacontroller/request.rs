@@ -22,7 +22,8 @@ pub struct HookRequest<'a> {
     /// A customize call has no children.
     pub(super) children: Option<Groups<'a>>,
     pub(super) related: Groups<'a>,
-    controller: Option<&'a RawValue>,
+    controller_json: Option<&'a RawValue>,
+    controller: OnceLock<Value>,
 }
 
 #[derive(Deserialize)]
@@ -42,21 +43,28 @@ impl<'a> HookRequest<'a> {
         let body: Body<'a> = serde_json::from_str(json).map_err(|error| {
             format!("the body is not a hook request in JSON (line {}, column {})", error.line(), error.column())
         })?;
-        let parent = body.parent.whole().clone();
+        let mut parent = body.parent.whole().clone();
         body.parent.check_readable()?;
+        // The default status is there for Flux. To a definition, a new parent has none.
+        if super::conditions::has_default_status(&parent) {
+            parent.make_map().remove("status");
+        }
         Ok(HookRequest {
             parent,
             finalizing: body.finalizing.unwrap_or_default(),
             children: body.children,
             related: body.related.unwrap_or_default(),
-            controller: body.controller,
+            controller_json: body.controller,
+            controller: OnceLock::new(),
         })
     }
 
     /// Returns the CompositeController that is calling, or an empty map.
-    pub(super) fn controller(&self) -> Value {
-        let controller = self.controller.and_then(|json| serde_json::from_str(json.get()).ok());
-        controller.unwrap_or_else(|| Map::new().into())
+    pub(super) fn controller(&self) -> &Value {
+        self.controller.get_or_init(|| {
+            let controller = self.controller_json.and_then(|json| serde_json::from_str(json.get()).ok());
+            controller.unwrap_or_else(|| Map::new().into())
+        })
     }
 
     /// Fails if an object was asked for whole and could not be parsed. No answer may rest on such a gap.
@@ -82,6 +90,10 @@ pub(super) struct ClusterObject<'a> {
 impl ClusterObject<'_> {
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.head["metadata"]["annotations"][key].as_str()
+    }
+
+    pub fn uid(&self) -> &str {
+        self.head["metadata"]["uid"].text()
     }
 
     pub fn is_being_deleted(&self) -> bool {

@@ -1,10 +1,10 @@
 //! Runs: the children that do their work when they are created, such as Jobs.
 //!
-//! Metacontroller's own comparison takes whatever the API server has normalised for a change. So its update method
-//! for these kinds is `OnDelete`, and the hook replaces a run by leaving it out of one response. It does the same for
-//! any other child whose update method is `Recreate` or `RollingRecreate`.
+//! Metacontroller's own comparison takes whatever the API server has normalised for a change. So the hook
+//! replaces a run itself, by leaving it out of one response. It does the same for any other child whose update method
+//! is `Recreate` or `RollingRecreate`.
 
-use super::children::{CONTROLLER_UID, LAST_APPLIED, remove_metadata_entry, unchanged};
+use super::children::{is_applied_server_side, remove_copied_marks, unchanged};
 use super::conditions::Reason;
 use super::observed::Observed;
 use super::reconcile::{Plan, Reconcile};
@@ -12,12 +12,9 @@ use super::record::{Outcome, Record};
 use super::request::ClusterObject;
 use super::{actions, compare};
 use crate::api::definition::Update;
-use crate::data::encoding::sha256;
 use crate::data::value::Value;
-use crate::k8s::{Identity, annotations, group_of};
+use crate::k8s::{Identity, group_of};
 
-/// Says what a run was created from: the digest of its content, or under `Never` the name of its snapshot.
-pub const ANNOTATION: &str = "krm-expand.dev/run";
 /// The baseline of a run whose parent had been edited by the time that the hook first saw it.
 const EDITED: &str = "edited";
 
@@ -32,18 +29,12 @@ pub fn runs_once(child: &Value) -> bool {
     is_run_once(child["apiVersion"].text(), child["kind"].text())
 }
 
-/// Returns the digest of what is asked for. It is stored, so it leaves out all that a release of ours might change.
-pub fn digest(run: &Value) -> String {
-    let mut content = run.clone();
-    for key in [ANNOTATION, LAST_APPLIED, annotations::PARENT] {
-        remove_metadata_entry(&mut content, "annotations", key);
-    }
-    remove_metadata_entry(&mut content, "labels", CONTROLLER_UID);
-    sha256(content.sorted().to_string())[..20].to_owned()
-}
-
-pub fn mark(run: &mut Value, origin: &str) {
-    run.map_at(&["metadata", "annotations"]).insert(ANNOTATION, origin);
+/// Returns a run of the snapshot with that name, as it is to be created.
+pub fn from_snapshot(sync: &Reconcile<'_>, kept: &Value, snapshot_name: &str) -> Value {
+    let mut run = kept.clone();
+    remove_copied_marks(sync, &mut run);
+    compare::mark(&mut run, snapshot_name);
+    run
 }
 
 /// Forgets the baselines of runs that are gone, and notes an edit that no hook has acted on yet.
@@ -52,10 +43,10 @@ pub fn update_baselines(sync: &Reconcile<'_>, record: &mut Record) {
     if sync.update == Update::Never {
         return;
     }
-    let served_generation = &sync.parent.value["status"]["observedGeneration"];
-    let is_edited = !served_generation.is_null() && *served_generation != sync.metadata()["generation"];
+    let served_generation = sync.served_generation();
+    let is_edited = served_generation.is_some() && served_generation != sync.metadata()["generation"].as_int();
     for run in &sync.observed.children {
-        if !sync.is_recreated_by_hook(&run.head) || run.annotation(ANNOTATION).is_some() {
+        if !sync.is_recreated_by_hook(&run.head) || run.annotation(compare::ORIGIN).is_some() {
             continue;
         }
         let name = run.identity.to_string();
@@ -68,14 +59,15 @@ pub fn update_baselines(sync: &Reconcile<'_>, record: &mut Record) {
 }
 
 /// Keeps an observed run as it is, unless what is asked for has changed since it was created.
-pub fn keep_or_replace(plan: &mut Plan, wanted: &Value, observed: &ClusterObject<'_>) {
+pub fn keep_or_replace(sync: &Reconcile<'_>, plan: &mut Plan, wanted: &Value, observed: &ClusterObject<'_>) {
     let identity = &observed.identity;
-    let wanted_digest = digest(wanted);
-    let has_changed = match observed.annotation(ANNOTATION) {
-        Some(created_from) => created_from != wanted_digest,
-        None => has_changed_since_adoption(plan, wanted, &wanted_digest, observed),
+    let has_changed = if observed.annotation(compare::ORIGIN).is_some() {
+        compare::difference(wanted, observed).is_some()
+    } else {
+        has_changed_since_adoption(plan, wanted, observed)
     };
-    if has_changed && !is_echo(wanted, observed) {
+    // A ported hook may keep a child by returning what it has observed.
+    if has_changed && !(sync.definition.is_ported_hook() && compare::is_echo(wanted, observed)) {
         plan.superseded.push(identity.clone());
         plan.report(Reason::Updating, format!("{identity} has changed, and is being replaced"));
     } else {
@@ -83,14 +75,10 @@ pub fn keep_or_replace(plan: &mut Plan, wanted: &Value, observed: &ClusterObject
     }
 }
 
-/// A ported hook may keep a run by returning what it has observed, with all that the API server has added.
-fn is_echo(wanted: &Value, observed: &ClusterObject<'_>) -> bool {
-    wanted["spec"] == observed.whole()["spec"] && compare::first_unmet(wanted, observed.whole()).is_none()
-}
-
 /// Judges a run that another hook or an earlier release has made. A mere difference is no reason to replace it,
 /// since it may come from the change of hook. So what is asked for at first sight becomes its baseline.
-fn has_changed_since_adoption(plan: &mut Plan, wanted: &Value, digest: &str, observed: &ClusterObject<'_>) -> bool {
+fn has_changed_since_adoption(plan: &mut Plan, wanted: &Value, observed: &ClusterObject<'_>) -> bool {
+    let digest = compare::digest(wanted);
     let name = observed.identity.to_string();
     let difference = compare::difference(wanted, observed);
     let has_changed = match plan.record.baselines.get(&name).map(String::as_str) {
@@ -98,7 +86,7 @@ fn has_changed_since_adoption(plan: &mut Plan, wanted: &Value, digest: &str, obs
         Some(baseline) if baseline == digest => false,
         Some(EDITED) => difference.is_some(),
         // Without the last-applied annotation, a field that has been removed does not show as a difference.
-        Some(_) => difference.is_some() || observed.annotation(LAST_APPLIED).is_none(),
+        Some(_) => difference.is_some() || is_applied_server_side(observed),
     };
     if has_changed {
         return true;
@@ -108,7 +96,7 @@ fn has_changed_since_adoption(plan: &mut Plan, wanted: &Value, digest: &str, obs
             format!("{name} was made before this hook took over, and differs in {field}; delete it to run it again");
         plan.report(Reason::Outdated, message);
     }
-    plan.record.baselines.insert(name, digest.to_owned());
+    plan.record.baselines.insert(name, digest);
     false
 }
 

@@ -10,14 +10,15 @@ use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use serde::{Deserialize, Serialize};
 
+use super::runs::runs_once;
 use crate::data::encoding;
 use crate::data::value::{Value, literal};
 
 const SNAPSHOT_TYPE: &str = "krm-expand.dev/snapshot";
 const TICKET_TYPE: &str = "krm-expand.dev/ticket";
-/// The `v1` changes only with a format that an earlier release could not read. Version 2 just adds fields.
+/// The `v1` changes only with a format that an earlier release could not read. Later versions just add fields.
 const KEY: &str = "v1.json.gz";
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 const MAX_UNPACKED_BYTES: u64 = 64 << 20;
 
 #[derive(Debug, Deserialize, Serialize)]
@@ -35,11 +36,22 @@ pub struct Snapshot {
 }
 
 #[derive(Debug, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct KeptChild {
     /// The resource of the parent's own templates that made it, for status expressions.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub id: String,
+    /// Whether it is a run that is created held back. No run of version 1 or 2 is.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_gate: bool,
     pub object: Value,
+}
+
+impl KeptChild {
+    /// Whether it would need a ticket to start under `Never`.
+    pub fn needs_ticket(&self) -> bool {
+        runs_once(&self.object) && !self.has_gate
+    }
 }
 
 /// Whether the object is a snapshot or a ticket.
@@ -60,13 +72,21 @@ pub fn ticket_name(snapshot: &str) -> String {
     format!("{snapshot}-ticket")
 }
 
-/// Returns the empty Secret that permits a snapshot's runs to start; see `launch`.
+/// Returns the empty Secret that permits a snapshot's runs to start; see `ticket`.
 pub fn ticket(snapshot: &str, namespace: &str) -> Value {
     let metadata = literal!({"name": ticket_name(snapshot), "namespace": namespace});
     literal!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "type": TICKET_TYPE})
 }
 
 impl Snapshot {
+    /// Returns its only child, if that is a run.
+    pub fn lone_run(&self) -> Option<&KeptChild> {
+        match &self.children[..] {
+            [child] if runs_once(&child.object) => Some(child),
+            _ => None,
+        }
+    }
+
     pub fn to_secret(&self, name: &str, namespace: &str) -> std::io::Result<Value> {
         let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
         encoder.write_all(&serde_json::to_vec(self)?)?;

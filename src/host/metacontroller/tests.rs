@@ -1,7 +1,10 @@
 //! One test for each way in which a hook can lose or rerun a child.
 
 mod adoption;
+mod methods;
+mod ported;
 mod readiness;
+mod reads;
 mod runs;
 mod simulation;
 mod world;
@@ -188,21 +191,6 @@ fn children_stay_in_their_namespace_and_their_declared_kinds() {
     }
 }
 
-#[test]
-fn a_ported_hook_sees_its_related_objects_under_every_policy() {
-    let source = "def sync(request): return {'children': [dict(one, metadata = {'name': 'copy'}) for one in request['related'].get('ConfigMap.v1', {}).values()]}";
-    for update in ["Always", "OnParentChange", "Never"] {
-        let body = format!(
-            "\n  update: {update}\n  childKinds: [{{apiVersion: v1, kind: ConfigMap}}]\n  starlark: {{source: \"{source}\"}}"
-        );
-        let mut world = World::new();
-        world.related =
-            vec![literal!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "team"}, "data": {"a": "b"}})];
-        world.settle(&catalog(&body, ""));
-        assert_eq!(world.child("copy")["data"], literal!({"a": "b"}), "{update}");
-    }
-}
-
 /// A kind with one ConfigMap, whose `data` may read the Secret `other` and the child `first`.
 fn reader(update: &str, data: &str) -> String {
     format!(
@@ -256,38 +244,6 @@ fn a_waiting_parent_says_what_it_waits_for_in_its_phase() {
 }
 
 #[test]
-fn a_nested_kind_that_would_miss_its_related_objects_is_refused() {
-    let inner = "{apiVersion: krm-expand.dev/v1alpha1, kind: Expander, spec: {schema: {group: example.com, apiVersion: v1, kind: Inner, spec: {}},
-        starlark: {source: \"def customize(request): return {}\\ndef sync(request): return {'children': []}\"}}}";
-    let child = "{apiVersion: example.com/v1, kind: Inner, metadata: {name: a}, spec: {}}";
-    let world = settled(&format!("\n  resources: [{{id: a, template: {child}}}]\n---\n{inner}"));
-    assert!(
-        world.reason() == "ExpansionFailed" && world.parent.to_string().contains("defines `customize`"),
-        "{}",
-        world.parent
-    );
-}
-
-#[test]
-fn a_list_that_was_fetched_for_an_earlier_selector_deletes_nothing() {
-    let body = "
-  resources:
-    - {id: found, externalRef: {apiVersion: v1, kind: Secret, metadata: {selector: {matchLabels: {team: '${schema.metadata.labels.team}'}}}}}
-    - {id: copies, forEach: [{one: '${found}'}], template: {apiVersion: v1, kind: ConfigMap, metadata: {name: '${one.metadata.name}'}}}";
-    let mut world = World::new();
-    for (label, fetched, expected, child) in
-        [("red", "red", "Ready", "red"), ("blue", "red", "Waiting", "red"), ("blue", "blue", "Ready", "blue")]
-    {
-        world.parent.map_at(&["metadata", "labels"]).insert("team", label);
-        world.related = vec![
-            literal!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": fetched, "namespace": "shop", "labels": {"team": fetched}}}),
-        ];
-        world.settle(&catalog(body, ""));
-        assert_eq!((world.reason(), world.children.len(), world.child(child).is_null()), (expected, 1, false));
-    }
-}
-
-#[test]
 fn a_run_in_one_namespace_does_not_count_for_one_of_the_same_name() {
     let run = |id: &str| {
         format!(
@@ -302,42 +258,7 @@ fn a_run_in_one_namespace_does_not_count_for_one_of_the_same_name() {
     world.child_mut("run").map_at(&["status"]).insert("phase", "Succeeded");
     world.settle(&logic);
     assert_eq!(world.reason(), "RunUnknown");
-    assert!(world.parent.to_string().contains("Workflow b/run is not there"));
-}
-
-#[test]
-fn customize_asks_for_what_is_read() {
-    let script = "\n  childKinds: [{apiVersion: v1, kind: ConfigMap}]\n  starlark: {source: 'def expand(p, ctx): return [ctx.lookup(\"v1\", \"Secret\", \"a\"), ctx.list(\"v1\", \"Pod\")]'}";
-    let asked = |body: &str| World::new().customize(&catalog(body, ""));
-    assert_eq!(
-        asked(CHAIN),
-        [
-            literal!({"apiVersion": "v1", "resource": "secrets", "namespace": "shop", "names": ["login"]}),
-            literal!({"apiVersion": "argoproj.io/v1alpha1", "resource": "workflows", "namespace": "shop", "names": ["run"]}),
-        ]
-    );
-    assert!(asked(script).contains(&literal!({"apiVersion": "v1", "resource": "pods", "namespace": "shop"})));
-}
-
-#[test]
-fn a_look_up_that_the_trial_cannot_reach_is_asked_for_once_a_sync_has_met_it() {
-    let logic = catalog(
-        "
-  resources:
-    - {id: first, externalRef: {apiVersion: v1, kind: ConfigMap, metadata: {name: first}}}
-    - {id: second, externalRef: {apiVersion: v1, kind: ConfigMap, metadata: {name: second, namespace: '${first.data.at}'}}}
-    - {id: copy, template: {apiVersion: v1, kind: Secret, metadata: {name: '${second.metadata.name}'}}}",
-        "",
-    );
-    let config_map = |namespace: &str, name: &str| literal!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name, "namespace": namespace}, "data": {"at": "far"}});
-    let rule = literal!({"apiVersion": "v1", "resource": "configmaps", "namespace": "far", "names": ["second"]});
-    let mut world = World::new();
-    assert!(!world.customize(&logic).contains(&rule));
-    for (object, reason) in [(config_map("shop", "first"), "Waiting"), (config_map("far", "second"), "Ready")] {
-        world.related.push(object);
-        world.settle(&logic);
-        assert!(world.reason() == reason && world.customize(&logic).contains(&rule), "{}", world.parent);
-    }
+    assert!(world.parent.to_string().contains("Workflow b/run was created, and was deleted"));
 }
 
 #[test]

@@ -7,7 +7,7 @@ mod served;
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::describe;
+use super::{describe, install};
 use crate::api::definition::Mode;
 use crate::data::value::FieldPath;
 use crate::diagnostic::{Checked, Diagnostic, Diagnostics, Errors, FieldError};
@@ -45,6 +45,7 @@ pub fn check(project: &dyn Builds, options: &Options) -> Result<Checked<Summary>
         Checker { project, options, summary: Summary::default(), schemas: HashMap::new(), passed_on: BTreeSet::new() };
     let shared_origins = Origins::of(project.shared_runs());
     let mut attempts = Vec::new();
+    let mut maybe_installed = Vec::new();
     for unit in project.units() {
         let mut attempt = unit.run(|children| children);
         let own_origins = Origins::of(&unit.calls);
@@ -52,6 +53,9 @@ pub fn check(project: &dyn Builds, options: &Options) -> Result<Checked<Summary>
         let mut diagnostics = Diagnostics::default();
         for traced in origins.trace(attempt.pieces()) {
             checker.check_object(&traced, unit.may_have_post_build, &mut diagnostics);
+            if install::may_have_printed(&traced.object) && !checker.is_skipped(&traced.object) {
+                maybe_installed.push(Object::clone(&traced.object));
+            }
         }
         diagnostics.relocate(|object| unit.sources.source_of(object).or_else(|| project.source_of(object)));
         attempt.report(diagnostics);
@@ -59,6 +63,9 @@ pub fn check(project: &dyn Builds, options: &Options) -> Result<Checked<Summary>
     }
     let mut attempt = Attempt::join(attempts);
     attempt.report(checker.check_crds_of_definitions());
+    let mut stale = install::check_installed(project, &maybe_installed);
+    stale.relocate(|object| project.source_of(object));
+    attempt.report(stale);
     Ok(attempt.finish()?.map(|output| Summary { ledgers: output.ledgers().to_vec(), ..checker.summary }))
 }
 

@@ -10,14 +10,27 @@ use crate::api::{config, library};
 use crate::data::value::{Value, literal};
 use crate::data::yaml;
 use crate::expand::definition::Definition;
-use crate::host::render::{Builds, Project};
+use crate::host::render::Builds;
 use crate::k8s::annotations::without_host_annotations;
 use crate::k8s::{API_VERSION, group_of};
 use crate::report::modules::modules;
 
 /// Returns the definitions with those nested in them, their libraries and modules, the CRDs that they use and the config.
 /// `omitted_settings` are keys of the config to leave out.
-pub fn bundle(project: &Project, served: &[&Definition], omitted_settings: &[&str]) -> Result<String> {
+pub fn bundle(project: &dyn Builds, served: &[&Definition], omitted_settings: &[&str]) -> Result<String> {
+    let mut documents = logic(project, served)?;
+    let session = served.first().map_or(project.sessions()[0], |definition| project.session_of(definition));
+    let mut settings = session.config_object.as_ref().map(|config| config.value["spec"].clone()).unwrap_or_default();
+    for key in ["definitions", "paths"].iter().chain(omitted_settings) {
+        settings.make_map().remove(key);
+    }
+    settings.make_map().insert("values", session.config.values());
+    documents.push(document(API_VERSION, config::KIND, NAME, &settings));
+    Ok(yaml::to_stream(documents.into_iter()))
+}
+
+/// Returns the documents of a bundle, apart from the config.
+pub fn logic(project: &dyn Builds, served: &[&Definition]) -> Result<Vec<Value>> {
     let mut needed: Vec<&Definition> = Vec::new();
     for definition in served {
         needed.extend(project.session_of(definition).catalog.closure_of(definition));
@@ -54,24 +67,16 @@ pub fn bundle(project: &Project, served: &[&Definition], omitted_settings: &[&st
     if let Some(modules) = modules(NAME, &needed)? {
         documents.push(modules);
     }
-
-    let session = served.first().map_or(project.plain(), |definition| project.session_of(definition));
-    let mut settings = session.config_object.as_ref().map(|config| config.value["spec"].clone()).unwrap_or_default();
-    for key in ["definitions", "paths"].iter().chain(omitted_settings) {
-        settings.make_map().remove(key);
-    }
-    settings.make_map().insert("values", session.config.values());
-    documents.push(document(API_VERSION, config::KIND, NAME, &settings));
-    Ok(yaml::to_stream(documents.into_iter()))
+    Ok(documents)
 }
 
 fn document(api_version: &str, kind: &str, name: &str, spec: &Value) -> Value {
     literal!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, "spec": spec})
 }
 
-fn crds_used_by(definition: &Definition, all: &[&Definition], project: &Project) -> Vec<Value> {
+fn crds_used_by(definition: &Definition, all: &[&Definition], project: &dyn Builds) -> Vec<Value> {
     let mut kinds = definition.child_kinds();
-    kinds.extend(definition.read_kinds());
+    kinds.extend(definition.read_sites().into_iter().map(|site| site.kind));
     kinds.extend_from_slice(&definition.borrowed_kinds);
     kinds.push(KindRef { api_version: definition.api_version.clone(), kind: definition.kind().into() });
     let mut crds = Vec::new();

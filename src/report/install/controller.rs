@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use anyhow::{Result, ensure};
 
 use super::{Installation, NAME, PORT};
-use crate::api::definition::{KindRef, Update, UpdateMethod};
+use crate::api::definition::{KindRef, Update};
 use crate::data::value::{Value, literal};
 use crate::expand::definition::{Catalog, Definition};
-use crate::host::metacontroller::update_method;
+use crate::host::metacontroller::controllers_method;
 use crate::k8s::{Scope, group_of, names};
 
 /// Metacontroller's finalizer ends in `compositecontroller-` and the name, which together may have 63 characters.
@@ -88,7 +88,7 @@ pub fn composite_controller(
     }))
 }
 
-fn child_resources(definition: &Definition, catalog: &Catalog) -> Result<Vec<Value>> {
+pub fn child_resources(definition: &Definition, catalog: &Catalog) -> Result<Vec<Value>> {
     for member in catalog.closure_of(definition) {
         let is_declared = member.spec.starlark.is_none() || !member.spec.child_kinds.is_empty();
         ensure!(is_declared, "{} uses Starlark, so to be served it must list its `childKinds`", definition.kind());
@@ -103,21 +103,7 @@ fn child_resources(definition: &Definition, catalog: &Catalog) -> Result<Vec<Val
         let group = group_of(api_version);
         let is_outside = definition.scope == Scope::Namespaced && catalog.scope(group, kind) == Some(Scope::Cluster);
         ensure!(!is_outside, "{} is namespaced, so in a cluster it cannot own a {kind}", definition.kind());
-        let strategy = match update_method(catalog, definition, api_version, kind) {
-            // The hook decides when a child is replaced, so Metacontroller must never do so itself.
-            UpdateMethod::Recreate | UpdateMethod::RollingRecreate => literal!({"method": UpdateMethod::OnDelete}),
-            UpdateMethod::RollingInPlace => {
-                // Metacontroller would call the hook with older specs, and a snapshot can hold only one.
-                ensure!(
-                    definition.spec.update == Update::Always,
-                    "{} keeps its expansion, so its {kind} cannot be RollingInPlace; use RollingRecreate or InPlace",
-                    definition.kind()
-                );
-                let checks = catalog.update_strategy(definition, api_version, kind).map(|given| &given.status_checks);
-                literal!({"method": UpdateMethod::RollingInPlace, "statusChecks": checks})
-            }
-            method @ (UpdateMethod::InPlace | UpdateMethod::OnDelete) => literal!({"method": method}),
-        };
+        let strategy = literal!({"method": controllers_method(catalog, definition, api_version, kind)});
         let resource = catalog.plural(group, kind);
         resources.push(literal!({"apiVersion": api_version, "resource": resource, "updateStrategy": strategy}));
     }

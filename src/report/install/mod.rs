@@ -2,6 +2,7 @@
 
 mod bundle;
 mod controller;
+mod stale;
 mod workload;
 
 use std::time::Duration;
@@ -12,16 +13,19 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
 
 pub use bundle::bundle;
+pub use stale::{check_installed, may_have_printed};
 
 use crate::api::definition::Mode;
 use crate::data::value::{FieldPath, Value, literal};
 use crate::diagnostic::Checked;
 use crate::expand::definition::Definition;
-use crate::host::render::{Builds, Project};
+use crate::host::metacontroller::default_status;
+use crate::host::render::Builds;
 use crate::report::describe;
 
 /// The name of the hook's Deployment, Service, NetworkPolicy and ConfigMap.
 const NAME: &str = "krm-expand";
+const DEFINITIONS_FILE: &str = "definitions.yaml";
 const PORT: i32 = 8080;
 
 pub struct Installation<'a> {
@@ -45,7 +49,7 @@ pub struct Installation<'a> {
     pub checks_names: bool,
 }
 
-pub fn install(project: &Project, wanted: &Installation<'_>) -> Result<Checked<Vec<Value>>> {
+pub fn install(project: &dyn Builds, wanted: &Installation<'_>) -> Result<Checked<Vec<Value>>> {
     let live = live_definitions(project, wanted)?;
     let Checked { value: crds, warnings } = describe::crds(&live, &project.catalogs())?;
     let names = controller::Names::parse(wanted.controller_names, &live)?;
@@ -81,13 +85,13 @@ pub fn install(project: &Project, wanted: &Installation<'_>) -> Result<Checked<V
 }
 
 /// The hook gets all the values, also those that only a kind which it does not serve puts into a Secret.
-fn first_secret_value(project: &Project, live: &[&Definition]) -> Option<FieldPath> {
+fn first_secret_value(project: &dyn Builds, live: &[&Definition]) -> Option<FieldPath> {
     let session = project.session_of(live.first()?);
     let mut found = session.catalog.definitions().iter().flat_map(|it| it.secret_values(&session.config.values));
     found.next().map(|(field, _)| field)
 }
 
-fn live_definitions<'a>(project: &'a Project, wanted: &Installation<'_>) -> Result<Vec<&'a Definition>> {
+fn live_definitions<'a>(project: &'a dyn Builds, wanted: &Installation<'_>) -> Result<Vec<&'a Definition>> {
     let mut definitions = project.definitions();
     for name in wanted.as_live {
         let is_defined = definitions.iter().any(|definition| definition.kind() == name);
@@ -118,7 +122,8 @@ fn prepare_for_hook(crd: &mut Value) {
     for version in &mut versions {
         // Metacontroller ignores a kind that lacks the status subresource.
         version.map_at(&["subresources", "status"]);
-        let status = literal!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+        let status =
+            literal!({"type": "object", "x-kubernetes-preserve-unknown-fields": true, "default": default_status()});
         version.map_at(&["schema", "openAPIV3Schema", "properties"]).insert("status", status);
 
         let mut columns = version["additionalPrinterColumns"].items().to_vec();

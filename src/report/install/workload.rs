@@ -15,10 +15,10 @@ use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
-use super::{Installation, NAME, PORT, bundle};
+use super::{DEFINITIONS_FILE, Installation, NAME, PORT, bundle};
 use crate::data::value::{Value, literal};
 use crate::expand::definition::Definition;
-use crate::host::render::Project;
+use crate::host::render::Builds;
 use crate::k8s::locked_down_pod;
 use crate::lang::envsubst;
 
@@ -47,7 +47,7 @@ fn metadata(wanted: &Installation<'_>) -> ObjectMeta {
 
 /// Returns a ConfigMap, or a Secret if a value is secret. Its name has no hash, so that a change reaches the running pods as a reload.
 pub fn definitions(
-    project: &Project,
+    project: &dyn Builds,
     live: &[&Definition],
     wanted: &Installation<'_>,
     has_secret: bool,
@@ -60,7 +60,7 @@ pub fn definitions(
     // Flux would take each `${…}` for one of its own variables.
     let annotations = Some(BTreeMap::from([(envsubst::OPT_OUT.into(), "disabled".into())]));
     let (metadata, data) =
-        (ObjectMeta { annotations, ..metadata(wanted) }, Some(BTreeMap::from([("definitions.yaml".into(), text)])));
+        (ObjectMeta { annotations, ..metadata(wanted) }, Some(BTreeMap::from([(DEFINITIONS_FILE.into(), text)])));
     if has_secret {
         return Ok(literal!(Secret { metadata, string_data: data, ..Secret::default() }));
     }

@@ -1,8 +1,10 @@
 //! What must hold for a live kind under Metacontroller's own ways of comparing, applying and failing.
 
-use super::hook;
-use crate::metacontroller::{Driver, Strategy};
-use crate::servers::{Server, free_port};
+use serde_json::json;
+
+use super::{WORKFLOWS, hook};
+use crate::metacontroller::{Driver, Strategy, post};
+use crate::servers::{Server, free_port, wait_until};
 use crate::support::Sandbox;
 
 /// The API server drops `args` and rewrites `cpu`.
@@ -20,8 +22,14 @@ struct Kind<'a> {
 }
 
 fn under_both_strategies(name: &str, test: impl Fn(&mut Kind<'_>)) {
+    in_cluster(None, name, test);
+}
+
+/// Without a `kubeconfig`, the cluster is the one that all tests share.
+fn in_cluster(kubeconfig: Option<&str>, name: &str, test: impl Fn(&mut Kind<'_>)) {
     for (suffix, strategy) in [("dynamic", Strategy::DynamicApply), ("server-side", Strategy::ServerSideApply)] {
-        let sandbox = Sandbox::new();
+        let mut sandbox = Sandbox::new();
+        sandbox.kubeconfig = kubeconfig.map(str::to_owned);
         let namespace = format!("{name}-{suffix}");
         let port = free_port();
         let driver = Driver::new(&sandbox, port, &namespace, strategy);
@@ -121,12 +129,111 @@ fn a_job_that_is_gone_before_the_next_sync_does_not_run_again() {
     under_both_strategies("late", |kind| {
         kind.install(&templates("Never", JOB), "");
         kind.set_input("first");
-        kind.driver.sync_until("the job exists", || !kind.job_uid().is_empty());
+        kind.driver.sync_until("the job is released", || kind.get("job/work", ".spec.suspend") == "false");
         kind.hook = None;
         kind.kubectl("delete job work");
         kind.restart_hook();
         assert_eq!((kind.settled_reason(), kind.job_uid()), ("RunUnknown".into(), String::new()));
     });
+}
+
+/// Stops an API server that a test has started for itself.
+struct OwnCluster(Sandbox);
+
+impl Drop for OwnCluster {
+    fn drop(&mut self) {
+        self.0.run("$REPO/scripts/apiserver.sh stop api");
+    }
+}
+
+/// Other tests play the Job controller themselves, so the real one gets a cluster of its own.
+#[test]
+fn the_real_job_controller_starts_a_gated_job_once() {
+    let cluster = OwnCluster(Sandbox::new());
+    let kubeconfig = cluster.0.ok("$REPO/scripts/apiserver.sh start api");
+    let controllers = format!(
+        "exec kube-controller-manager --kubeconfig {} --secure-port 0 --leader-elect=false --controllers job,ttl-after-finished,garbagecollector",
+        kubeconfig.trim()
+    );
+    let _controllers = Server::spawn(&cluster.0, &controllers, free_port());
+
+    in_cluster(Some(kubeconfig.trim()), "gated", |kind| {
+        let job =
+            JOB.replace("spec: {template", "spec: {activeDeadlineSeconds: 3600, ttlSecondsAfterFinished: 0, template");
+        kind.install(&templates("Never", &job), "");
+        let pods = || kind.get("pods", ".items[*].metadata.name");
+        kind.apply(
+            "{apiVersion: v1, kind: ResourceQuota, metadata: {name: full}, spec: {hard: {count/jobs.batch: 0}}}",
+        );
+        let used_up = json!({"status": {"hard": {"count/jobs.batch": "0"}, "used": {"count/jobs.batch": "0"}}});
+        kind.kubectl(&format!("patch quota full --subresource status --type merge -p '{used_up}'"));
+        kind.set_input("first");
+        assert_eq!((kind.settled_reason(), kind.job_uid()), ("NotStarted".into(), String::new()));
+
+        kind.kubectl("delete quota full");
+        kind.driver.sync_until("the job exists", || !kind.job_uid().is_empty());
+        wait_until("the controller has seen it", || {
+            kind.get("job/work", ".status.conditions[*].type").contains("Suspended")
+        });
+        if !kind.driver.is_upstream() {
+            assert_eq!((pods(), kind.get("job/work", ".status.startTime")), (String::new(), String::new()));
+        }
+        assert_eq!(kind.settled_reason(), "Ready");
+        wait_until("it has a pod", || !pods().is_empty());
+        let pod = pods();
+        kind.kubectl(&format!(
+            r#"patch pod {pod} --subresource status --type merge -p '{{"status": {{"phase": "Succeeded"}}}}'"#
+        ));
+        wait_until("it is cleaned up", || kind.job_uid().is_empty());
+        kind.driver.settle();
+        let starts =
+            kind.kubectl("get events --field-selector reason=SuccessfulCreate -o jsonpath='{.items[*].message}'");
+        assert_eq!((kind.job_uid(), starts), (String::new(), format!("Created pod: {pod}")));
+    });
+}
+
+#[test]
+fn a_pod_is_released_from_our_gate_alone() {
+    under_both_strategies("pod-gate", |kind| {
+        let spec = "{schedulingGates: [{name: example.com/theirs}], tolerations: [{key: mine, operator: Exists}], containers: [{name: main, image: a, args: []}]}";
+        kind.install(
+            &templates("Never", &format!("{{apiVersion: v1, kind: Pod, metadata: {{name: work}}, spec: {spec}}}")),
+            "",
+        );
+        kind.set_input("first");
+        assert_eq!(kind.settled_reason(), "Ready");
+        assert_eq!(kind.get("pod/work", ".spec.schedulingGates[*].name"), "example.com/theirs");
+    });
+}
+
+/// A sync may see a run that is deleted before the response is applied.
+#[test]
+fn the_api_server_refuses_to_create_a_run_from_what_is_returned_once_it_has_started() {
+    let workflow =
+        "{apiVersion: argoproj.io/v1alpha1, kind: Workflow, metadata: {name: work}, spec: {entrypoint: main}}";
+    for (resource, group, template) in
+        [("job", "Job.batch/v1", JOB), ("workflow", "Workflow.argoproj.io/v1alpha1", workflow)]
+    {
+        let (sandbox, namespace, port) = (Sandbox::new(), format!("stale-{resource}"), free_port());
+        sandbox.write(".crd.yaml", WORKFLOWS).ok("kubectl apply --server-side --force-conflicts -f .crd.yaml");
+        let driver = Driver::new(&sandbox, port, &namespace, Strategy::ServerSideApply);
+        let mut kind = Kind { sandbox: &sandbox, namespace: &namespace, port, driver, hook: None };
+        kind.install(&templates("Never", template), "");
+        kind.set_input("first");
+        assert_eq!(kind.settled_reason(), "Ready");
+
+        let read = |what: &str| {
+            serde_json::from_str::<serde_json::Value>(&kind.kubectl(&format!("get {what} -o json"))).unwrap()
+        };
+        let children = json!({"Secret.v1": {"snapshot": read("secrets")["items"][0]}, group: {"work": read(&format!("{resource}/work"))}});
+        let request = json!({"parent": read("TASK"), "children": children});
+        let response = post(&sandbox, &format!("127.0.0.1:{port}/sync"), &request).unwrap();
+        sandbox.write("run.json", response["children"][1].to_string());
+        let apply = format!("kubectl -n {namespace} apply --server-side --field-manager metacontroller -f run.json");
+        sandbox.ok(&apply);
+        kind.kubectl(&format!("delete {resource}/work"));
+        sandbox.fails(&apply, "is invalid");
+    }
 }
 
 #[test]
@@ -152,7 +259,7 @@ fn someone_elses_object_with_a_childs_name_is_not_taken_over() {
         kind.set_input("first");
         assert_eq!(
             (kind.settled_reason(), kind.get("configmap/shared", ".data.owner")),
-            ("Creating".into(), "someone".into())
+            ("NameTaken".into(), "someone".into())
         );
         kind.kubectl("delete configmap shared");
         assert_eq!(
@@ -207,6 +314,21 @@ fn rolling_recreate_waits_for_each_child() {
         assert_eq!(kind.settled_images(), "Updating new old");
         kind.make_ready("a");
         assert_eq!(kind.settled_images(), "Ready new new");
+    });
+}
+
+#[test]
+fn rolling_in_place_waits_for_each_child_and_keeps_it() {
+    under_both_strategies("rolling-in-place", |kind| {
+        let checks = "{conditions: [{type: Ready, status: 'True'}]}";
+        kind.install(&two_pods(&format!("{{method: RollingInPlace, statusChecks: {checks}}}")), "");
+        kind.set_input("old");
+        assert_eq!(kind.settled_images(), "Ready old old");
+        let uids = kind.get("pods", ".items[*].metadata.uid");
+        kind.set_input("new");
+        assert_eq!(kind.settled_images(), "Updating new old");
+        kind.make_ready("a");
+        assert_eq!((kind.settled_images(), kind.get("pods", ".items[*].metadata.uid")), ("Ready new new".into(), uids));
     });
 }
 

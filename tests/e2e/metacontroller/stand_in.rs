@@ -1,4 +1,4 @@
-//! One sync as Metacontroller 4.17 does it, with kubectl. It has no caches and no rolling updates.
+//! One sync as Metacontroller 4.17 does it, with kubectl. It has no caches.
 
 use serde_json::{Value, json};
 
@@ -157,6 +157,7 @@ impl StandIn<'_> {
         if method == "Recreate" {
             return self.delete(existing);
         }
+        remove_dropped_fields(&mut child, &applied);
         let updated = self.kubectl("patch -f .body.json --type merge --patch-file .body.json -o json", &child);
         updated.is_some_and(|updated| updated["metadata"]["resourceVersion"] != existing["metadata"]["resourceVersion"])
     }
@@ -219,6 +220,14 @@ fn add_group(section: &mut Value, rule: &Value, listing: &Listing) {
     }
     for object in &listing.objects {
         group[format!("{}/{}", text(&object["metadata"]["namespace"]), name(object))] = object.clone();
+    }
+}
+
+/// Makes a merge patch remove the fields that were applied before, and are not now.
+fn remove_dropped_fields(patch: &mut Value, applied: &Value) {
+    let (Some(patch), Some(applied)) = (patch.as_object_mut(), applied.as_object()) else { return };
+    for (key, field) in applied {
+        remove_dropped_fields(patch.entry(key).or_insert(Value::Null), field);
     }
 }
 

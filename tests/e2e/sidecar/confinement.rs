@@ -59,7 +59,8 @@ fn nothing_outside_the_source_is_read_or_run() {
     let from_source = format!("sed -i 's|vendor/next|package|' {CONFIG}");
     let load = "sed -i \"1i load('../../../../../../private/a.star', 'a')\" repo/package/project.star";
     refused("load", &format!("{from_source} && {load}"), "is outside the source");
-    refused("partial", &format!("echo '  unknowns: Partial' >> {CONFIG}"), "which Flux would prune");
+    let partial = format!("echo '  unknowns: Partial' >> {CONFIG}");
+    flux.assert_refused("partial", &partial, "DeletionRefused", "which Flux would prune");
 
     let add = |line: &str| format!("echo \"{line}\" >> {CANARY}/kustomization.yaml");
     let generator = add("configMapGenerator: [{name: a, files: [$PWD/private/a.yaml]}]");

@@ -12,7 +12,7 @@ use std::sync::Arc;
 pub use walk::{Listing, Purpose, folders, has_manifest_extension, list};
 
 pub use crate::data::file_path::tidy;
-use crate::data::yaml::{self, MAX_INPUT_BYTES, SourceText};
+use crate::data::yaml::{self, Location, MAX_INPUT_BYTES, SourceText};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::expand::{FileEntry, SkipReason};
 use crate::k8s::Object;
@@ -24,7 +24,7 @@ pub const KUSTOMIZATION_FILES: [&str; 3] = ["kustomization.yaml", "kustomization
 pub fn read_stream(name: &str, path: Option<PathBuf>, stream: impl Read) -> Result<Arc<SourceText>, Diagnostic> {
     let mut bytes = Vec::new();
     let read = stream.take(MAX_INPUT_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(|error| error.to_string());
-    read.and_then(|_| SourceText::decode(name, path, bytes))
+    read.and_then(|_| SourceText::decode(name, path.map(locate), bytes))
         .map_err(|reason| Diagnostic::error(format!("cannot read {name}: {reason}")))
 }
 
@@ -104,4 +104,8 @@ pub fn kustomization_file(directory: &Path) -> Option<PathBuf> {
 
 pub fn is_kustomization_file(path: &Path) -> bool {
     KUSTOMIZATION_FILES.iter().any(|name| path.ends_with(name))
+}
+
+pub fn locate(path: PathBuf) -> Location {
+    Location { absolute_path: std::path::absolute(&path).unwrap_or_else(|_| path.clone()), path }
 }

@@ -15,6 +15,7 @@ use crate::app::io::files::has_manifest_extension;
 use crate::app::project::kustomization::{Action, Step};
 use crate::data::value::FieldPath;
 use crate::diagnostic::{Diagnostic, Diagnostics, Site};
+use crate::expand::action::refuse_renaming;
 use crate::expand::definition::{Draft, is_definition};
 use crate::expand::{Session, conflict, has_settings, is_same_config, is_support};
 use crate::host::flux::folder_of;
@@ -108,21 +109,18 @@ fn aimed_at_both(probe: &Probe<'_>) -> Vec<Diagnostic> {
     warnings.into_values().collect()
 }
 
-/// An Action's Job reads the names of its objects from a file, where kustomize would not mend them.
 fn renamed_actions(probe: &Probe<'_>) -> Vec<Diagnostic> {
     let build = probe.build;
     let mut errors = Vec::new();
     for (position, children) in all_children(probe.outcomes) {
         if children.has_action && !build.routes[position].affixes.is_empty() {
-            let parent = build.object(position);
-            let message = "a `namePrefix` or `nameSuffix` would rename the Action's objects after its expansion";
-            let mut error = Diagnostic::error(message).about(parent).at(Site::name_of(parent));
+            let mut error = refuse_renaming(build.object(position));
             let is_its_affix =
                 |step: &&Step| matches!(step.action, Action::Affixes { .. }) && step.reach.contains(&position);
             if let Some(site) = build.plan.steps.iter().find(is_its_affix).and_then(|step| step.site.clone()) {
                 error = error.also("given here", site);
             }
-            errors.push(error.hint("put the prefix into the parent's name, in a build that gives none"));
+            errors.push(error);
         }
     }
     errors

@@ -165,7 +165,10 @@ impl<'a> Sources<'a> {
         if steps_left == 0 {
             return Resolution::Foreign;
         }
-        if self.repository.known_as.contains(source) {
+        let is_beneath_cluster_folder =
+            self.of_cluster_folder.as_ref().and_then(|top| self.hydrated_from(top)).as_ref() == Some(source);
+        let known_as = &self.repository.known_as;
+        if known_as.contains(source) || (is_beneath_cluster_folder && !known_as.is_empty()) {
             // The files are this source's artifact already, so its rules must not be applied a second time.
             return self.views.get_or_make(String::new(), |key| Ok(View::as_given(key, &self.repository.files)));
         }
@@ -175,8 +178,6 @@ impl<'a> Sources<'a> {
         if let Some(original) = self.hydrated_from(source) {
             return self.resolve_within(&original, steps_left - 1);
         }
-        let is_beneath_cluster_folder =
-            self.of_cluster_folder.as_ref().and_then(|top| self.hydrated_from(top)).as_ref() == Some(source);
         if !self.is_named(source) && !is_beneath_cluster_folder {
             return Resolution::Foreign;
         }

@@ -59,7 +59,8 @@ impl SentConfig {
 
     pub fn into_object(self) -> Result<Object> {
         let source =
-            SourceText::decode(SETTINGS_FILE, self.file, self.text.into_bytes()).map_err(anyhow::Error::msg)?;
+            SourceText::decode(SETTINGS_FILE, self.file.map(crate::app::io::files::locate), self.text.into_bytes())
+                .map_err(anyhow::Error::msg)?;
         manifest::load(&source, &mut Diagnostics::default()).pop().context("the config was lost")
     }
 }

@@ -20,10 +20,10 @@ fn an_adopted_job_is_left_as_it_is_until_the_parent_is_edited() {
             for logic in ["one", "slightly different"] {
                 let case = format!("{strategy:?}, {update}, {logic}");
                 let mut world = served_by_another_hook(strategy, logic);
-                let job = world.child("run").clone();
+                let job = world.substance("run");
                 world.settle(&job_kind(update, "one"));
                 let reason = if logic == "one" || update == "Never" { "NotReady" } else { "Outdated" };
-                assert_eq!((world.child("run"), world.reason()), (&job, reason), "{case}");
+                assert_eq!((world.substance("run"), world.reason()), (job, reason), "{case}");
 
                 world.set_input("2");
                 world.settle(&job_kind(update, "one"));
@@ -43,6 +43,31 @@ fn an_edit_that_no_hook_has_seen_replaces_an_adopted_job() {
             world.settle(&job_kind(update, "one"));
             assert_eq!((world.child("run")["spec"]["input"].text(), world.created_runs.len()), ("2", 2));
         }
+    }
+}
+
+#[test]
+fn what_a_user_has_vouched_for_outlasts_the_annotation() {
+    let kind = job_kind("Never", "one");
+    let mut world = World::new();
+    world.settle(&kind);
+    world.delete("run");
+    world.settle(&kind);
+    assert_eq!(world.reason(), "RunUnknown");
+    world.annotate("krm-expand.dev/already-ran", "true");
+    world.settle(&kind);
+    world.parent.map_at(&["metadata"]).remove("annotations");
+    world.settle(&kind);
+    assert_eq!((world.reason(), world.started_runs.len()), ("Ready", 1));
+}
+
+#[test]
+fn a_default_status_is_not_that_of_another_hook() {
+    for status in [super::super::default_status(), literal!({"observedGeneration": -1})] {
+        let mut world = World::new();
+        world.parent.make_map().insert("status", status);
+        world.settle(&job_kind("Never", "one"));
+        assert_eq!(world.started_runs.len(), 1);
     }
 }
 
@@ -85,14 +110,43 @@ fn a_job_that_an_earlier_release_has_started_goes_on_untouched() {
     let kind = job_kind("Never", "newer logic");
     for fixture in FIXTURES {
         let mut world = stored(fixture);
-        let children = world.children.clone();
+        let job = world.substance("run");
         world.settle(&kind);
-        assert_eq!((&world.children, world.reason()), (&children, "NotReady"));
+        assert_eq!((world.substance("run"), world.children.len(), world.reason()), (job, 2, "NotReady"));
         world.child_mut("run").make_map().insert("status", literal!({"succeeded": 1}));
         world.settle(&kind);
         world.delete("run");
         world.settle(&kind);
         assert_eq!((world.created_runs.len(), world.reason()), (0, "Ready"));
+    }
+}
+
+/// Each line has a parent as Metacontroller has stored it at some step, its children, and how often its run had started.
+const STEPS: [&str; 2] = [
+    include_str!("../../../../tests/fixtures/kept-steps-2.jsonl"),
+    include_str!("../../../../tests/fixtures/kept-steps-3.jsonl"),
+];
+
+#[test]
+fn a_parent_that_was_left_at_any_step_goes_on_and_runs_once_in_all() {
+    let workflow = "{apiVersion: argoproj.io/v1alpha1, kind: Workflow, metadata: {name: '${schema.metadata.name}'}}";
+    let job = format!("{{id: job, readyWhen: ['${{job.status.phase == \"Succeeded\"}}'], template: {workflow}}}");
+    let kind = catalog(&format!("\n  update: Never\n  resources: [{job}]"), "");
+    for line in STEPS.iter().flat_map(|steps| steps.lines()) {
+        let mut world = stored(line);
+        let name = world.parent["metadata"]["name"].text().to_owned();
+        let is_run = |child: &&mut Value| child["kind"].text() == "Workflow";
+        if serde_json::from_str::<Value>(line).unwrap()["runs"].as_int() == Some(1) {
+            let run = world.children.iter_mut().find(is_run);
+            world.started_runs.insert(run.map_or("gone", |run| run["metadata"]["uid"].text()).to_owned());
+        }
+        world.settle(&kind);
+        if let Some(run) = world.children.iter_mut().find(is_run) {
+            run.map_at(&["status"]).insert("phase", "Succeeded");
+        }
+        world.settle(&kind);
+        let reason = if name.ends_with("missed") { "RunUnknown" } else { "Ready" };
+        assert_eq!((world.started_runs.len(), world.deleted_runs.len(), world.reason()), (1, 0, reason), "{name}");
     }
 }
 
@@ -114,12 +168,12 @@ fn a_job_that_version_1_has_not_seen_starts_only_if_it_was_never_asked_for() {
 #[test]
 fn a_status_of_a_newer_format_is_refused() {
     let mut world = stored(FIXTURES[1]);
-    world.parent.map_at(&["status", "expansion"]).insert("version", 3);
+    world.parent.map_at(&["status", "expansion"]).insert("version", 4);
     assert!(world.try_response(&job_kind("Never", "one")).unwrap_err().contains("upgrade the hook"));
 }
 
 #[test]
 fn the_digest_of_a_run_is_the_same_in_every_release() {
     let run = literal!({"kind": "Job", "apiVersion": "batch/v1", "metadata": {"name": "é"}, "spec": {"b": [0.5, 1], "a": true}});
-    assert_eq!(super::super::runs::digest(&run), "6a435199f83c88b76180");
+    assert_eq!(super::super::compare::digest(&run), "6a435199f83c88b76180");
 }

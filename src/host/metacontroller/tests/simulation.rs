@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::world::{STRATEGIES, World, Write, catalog, is_snapshot};
+use super::world::{STRATEGIES, World, Write, catalog, is_snapshot, is_suspended};
 use crate::data::value::{Value, literal};
 use crate::expand::definition::Catalog;
 use crate::random::Random;
@@ -76,7 +76,8 @@ impl Simulation {
     }
 
     fn finish_run(&mut self) {
-        if !self.world.child("run").is_null() {
+        let run = self.world.child("run");
+        if !run.is_null() && !is_suspended(run) {
             self.world.child_mut("run").make_map().insert("status", literal!({"succeeded": 1}));
         }
     }
@@ -86,11 +87,48 @@ fn replicas(update: &str, resources: &str) -> [Catalog; 3] {
     ["one", "two", "three"].map(|logic| catalog(&format!("\n  update: {update}\n  resources:{resources}"), logic))
 }
 
-/// Runs end and are deleted between any two syncs. A start leaves two traces, and in each seed one of them is
+/// Any write may be lost or refused, Metacontroller may stop at any point, and every cache lags without limit. Runs
+/// end and are deleted between any two syncs.
+#[test]
+fn a_job_runs_exactly_once_and_is_never_deleted() {
+    let workflow = JOB.replace("batch/v1", "argoproj.io/v1alpha1").replace("kind: Job", "kind: Workflow");
+    for resources in [JOB.to_owned(), workflow, format!("{JOB}{CONFIG_MAP}")] {
+        let replicas = replicas("Never", &resources);
+        let mut reasons = BTreeSet::new();
+        for seed in 0..SEEDS {
+            let mut simulation = Simulation::new(seed);
+            let mut has_finished = false;
+            for _ in 0..STEPS {
+                match simulation.random.below(6) {
+                    0 => simulation.finish_run(),
+                    1 if !simulation.world.child("run")["status"].is_null() => {
+                        has_finished = true;
+                        simulation.world.delete("run");
+                    }
+                    _ => {
+                        let replica = simulation.random.below(3);
+                        simulation.sync(&replicas[replica], &[Write::Delete, Write::CreateOrUpdate, Write::Status]);
+                    }
+                }
+                simulation.end_step();
+            }
+            let mut world = simulation.world;
+            world.settle(&replicas[0]);
+            assert_eq!((world.started_runs.len(), world.deleted_runs.len()), (1, 0), "seed {seed}: {}", world.parent);
+            has_finished |= !world.child("run")["status"].is_null();
+            assert!(world.reason() != "Ready" || has_finished, "seed {seed} is ready too soon: {}", world.parent);
+            reasons.insert(world.reason().to_owned());
+        }
+        assert_eq!(Vec::from_iter(reasons), ["NotReady", "Ready", "RunUnknown"]);
+    }
+}
+
+/// The definition owns `suspend`, so the Job has no gate. A start leaves two traces, and in each seed one of them is
 /// unreliable: its writes are lost, and its cache lags without limit. The other is seen by the time the run is deleted.
 #[test]
-fn a_job_runs_at_most_once_and_is_never_deleted() {
-    for resources in [JOB.to_owned(), format!("{JOB}{CONFIG_MAP}")] {
+fn a_job_without_a_gate_runs_at_most_once_and_is_never_deleted() {
+    let job = JOB.replace("spec: {", "spec: {suspend: false, ");
+    for resources in [job.clone(), format!("{job}{CONFIG_MAP}")] {
         let replicas = replicas("Never", &resources);
         let mut reasons = BTreeMap::<(usize, String), usize>::new();
         for seed in 0..SEEDS {

@@ -1,6 +1,7 @@
-//! A model of Metacontroller and the API server, for one parent.
+//! A model of Metacontroller and the API server, for one parent. Every kind of child is updated in place.
 
-use std::sync::atomic::{AtomicI64, Ordering};
+use std::cell::Cell;
+use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::jiff::Timestamp;
 
@@ -18,8 +19,10 @@ use crate::lang::manifest;
 /// The child kinds of the controller.
 const GROUPS: [&str; 4] = ["Secret.v1", "ConfigMap.v1", "Job.batch/v1", "Workflow.argoproj.io/v1alpha1"];
 
-/// Every call of the hook has a later time, so that a status that holds the time never settles.
-static CLOCK: AtomicI64 = AtomicI64::new(0);
+thread_local! {
+    /// Every call of the hook has a later time, so that a status that holds the time never settles.
+    static CLOCK: Cell<i64> = const { Cell::new(0) };
+}
 
 /// The kind `Task`, with `body` as the rest of its spec and `logic` for each `LOGIC` in that.
 pub fn catalog(body: &str, logic: &str) -> Catalog {
@@ -68,7 +71,13 @@ pub struct World {
     /// Every run that has been created, and every run that Metacontroller has deleted.
     pub created_runs: Vec<Value>,
     pub deleted_runs: Vec<Value>,
+    /// The uid of every run that has ever not been held back.
+    pub started_runs: BTreeSet<String>,
     pub writes: usize,
+    /// The seconds that have passed, beside the one that each call of the hook takes.
+    pub waited: i64,
+    /// What was last applied to each child, by its uid.
+    pub applied: BTreeMap<String, Value>,
 }
 
 impl World {
@@ -85,7 +94,10 @@ impl World {
             related: Vec::new(),
             created_runs: Vec::new(),
             deleted_runs: Vec::new(),
+            started_runs: BTreeSet::new(),
             writes: 0,
+            waited: 0,
+            applied: BTreeMap::new(),
         }
     }
 
@@ -145,7 +157,7 @@ impl World {
     }
 
     pub fn try_response(&self, catalog: &Catalog) -> Result<Value, String> {
-        let now = Timestamp::from_second(CLOCK.fetch_add(1, Ordering::Relaxed)).unwrap();
+        let now = Timestamp::from_second(CLOCK.replace(CLOCK.get() + 1) + self.waited).unwrap();
         self.with_hook(catalog, |hook, request| Ok(hook.sync(request, now)?.body))
     }
 
@@ -192,52 +204,83 @@ impl World {
     }
 
     fn apply_child(&mut self, child: &Value, seen: Option<&Value>) {
-        let mut stored = self.as_stored(child);
-        let index = self.children.iter().position(|other| Identity::of(other) == Identity::of(child));
-        // The update method of runs is `OnDelete`, and that of all other kinds is `InPlace`.
-        if seen.is_some() && runs::runs_once(child) {
-            return;
-        }
+        let mut applied = child.clone();
+        let uid = &self.parent["metadata"]["uid"];
+        let label = applied.map_at(&["metadata", "labels"]).slot(CONTROLLER_UID);
+        assert!(label.is_null() || label == uid, "Metacontroller refuses {child}");
+        *label = uid.clone();
+
+        // A dynamic update has the version that was seen. A server-side apply has none, and creates what is gone.
         let is_server_side = self.strategy == Strategy::ServerSideApply;
-        match index {
-            None if seen.is_none() || is_server_side => {
-                self.writes += 1;
-                stored.map_at(&["metadata"]).insert("uid", format!("child-{}", self.writes));
-                if runs::runs_once(&stored) {
-                    self.created_runs.push(stored.clone());
-                }
-                self.children.push(stored);
-            }
-            Some(index) if seen.is_some() || is_server_side => {
-                let existing = &self.children[index];
-                let is_refused = existing["immutable"] == Value::Bool(true) && existing["data"] != stored["data"]
-                    || existing["kind"].text() == "Job" && existing["spec"] != stored["spec"];
-                let mut updated = existing.clone();
-                updated.deep_merge(&stored);
-                if !is_refused && updated != *existing {
-                    self.children[index] = updated;
-                    self.writes += 1;
-                }
-            }
+        match self.children.iter().position(|other| Identity::of(other) == Identity::of(child)) {
+            None if seen.is_none() || is_server_side => self.create_child(applied),
+            Some(index) if seen == Some(&self.children[index]) || is_server_side => self.update_child(index, applied),
             _ => {}
         }
     }
 
-    fn as_stored(&self, child: &Value) -> Value {
-        let mut labelled = child.clone();
-        let uid = &self.parent["metadata"]["uid"];
-        let label = labelled.map_at(&["metadata", "labels"]).slot(CONTROLLER_UID);
-        assert!(label.is_null() || label == uid, "Metacontroller refuses {child}");
-        *label = uid.clone();
-        let mut stored = labelled.clone();
+    fn create_child(&mut self, applied: Value) {
+        if !applied["spec"]["selector"].is_null() || !applied["metadata"]["generateName"].is_null() {
+            return;
+        }
+        let uid = format!("child-{}", self.writes + 1);
+        let mut stored = self.as_stored(applied.clone(), &applied);
+        stored.map_at(&["metadata"]).insert("uid", uid.as_str());
+        if stored["kind"].text() == "Job" {
+            stored.map_at(&["spec"]).insert("selector", uid.as_str());
+        }
+        if runs::runs_once(&stored) {
+            self.created_runs.push(stored.clone());
+        }
+        self.note_write(&stored, applied);
+        self.children.push(stored);
+    }
+
+    fn update_child(&mut self, index: usize, applied: Value) {
+        let existing = &self.children[index];
+        let annotation = serde_json::from_str(existing["metadata"]["annotations"][LAST_APPLIED].text());
+        let earlier = self.applied.get(existing["metadata"]["uid"].text()).cloned().or(annotation.ok());
+        let mut updated = existing.clone();
+        remove_dropped_fields(&mut updated, &earlier.unwrap_or_default(), &applied);
+        updated.deep_merge(&applied);
+        let updated = self.as_stored(updated, &applied);
+
+        let fixed_part = |job: &Value| {
+            let mut spec = job["spec"].clone();
+            spec.make_map().remove("suspend");
+            spec.sorted()
+        };
+        let is_refused = existing["immutable"] == Value::Bool(true) && existing["data"] != updated["data"]
+            || existing["kind"].text() == "Job" && fixed_part(existing) != fixed_part(&updated);
+        if !is_refused && updated.sorted() != existing.sorted() {
+            self.note_write(&updated, applied);
+            self.children[index] = updated;
+        }
+    }
+
+    fn note_write(&mut self, stored: &Value, applied: Value) {
+        let uid = stored["metadata"]["uid"].text();
+        self.writes += 1;
+        self.applied.insert(uid.to_owned(), applied);
+        if runs::runs_once(stored) && !is_suspended(stored) {
+            self.started_runs.insert(uid.to_owned());
+        }
+    }
+
+    fn as_stored(&self, mut child: Value, applied: &Value) -> Value {
         if child["kind"].text() == "Job" {
-            *stored.get_mut("spec").unwrap() = normalised(&child["spec"]);
-            stored.map_at(&["spec"]).insert("backoffLimit", 6);
+            *child.get_mut("spec").unwrap() = normalised(&child["spec"]);
+            child.map_at(&["spec"]).insert("backoffLimit", 6);
         }
         if self.strategy == Strategy::DynamicApply {
-            stored.map_at(&["metadata", "annotations"]).insert(LAST_APPLIED, labelled.sorted().to_string());
+            child.map_at(&["metadata", "annotations"]).insert(LAST_APPLIED, applied.sorted().to_string());
         }
-        stored
+        child
+    }
+
+    /// Returns what a child is, without what says who has applied it.
+    pub fn substance(&self, name: &str) -> Value {
+        literal!([self.child(name)["metadata"]["uid"], self.child(name)["spec"].sorted()])
     }
 
     /// Creates a child as another hook would have.
@@ -259,6 +302,22 @@ impl World {
             }
         }
         panic!("a hot loop: {}", self.parent);
+    }
+}
+
+pub fn is_suspended(run: &Value) -> bool {
+    run["spec"]["suspend"] == Value::Bool(true)
+}
+
+fn remove_dropped_fields(object: &mut Value, earlier: &Value, applied: &Value) {
+    for (key, field) in earlier.entries() {
+        match (applied.get(key), object.get_mut(key)) {
+            (Some(now), Some(inner)) => remove_dropped_fields(inner, field, now),
+            // Others have a part in these.
+            (None, Some(inner)) if key == "annotations" => remove_dropped_fields(inner, field, &Value::Null),
+            (None, Some(_)) => _ = object.make_map().remove(key),
+            (_, None) => {}
+        }
     }
 }
 
