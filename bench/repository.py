@@ -32,6 +32,20 @@ spec:
   path: ./clusters/prod
   sourceRef: {kind: GitRepository, name: flux-system}
 """
+POLICY = """\
+apiVersion: krm-expand.dev/v1alpha1
+kind: Policy
+metadata: {name: teams}
+spec:
+  folders:
+    - {path: "projects/{project}/project-resources", kinds: [WebService.platform.example.com], namespaces: [team-*]}
+  checks:
+    - for: WebService.platform.example.com
+      unique: ${object.spec.host}
+    - for: Deployment.apps
+      when: ${size(objects("Service", object.metadata.namespace)) == 0}
+      refuse: its namespace has no Service
+"""
 
 
 class Bench:
@@ -119,6 +133,21 @@ def diff(bench: Bench, count: int) -> None:
     expect_same("what has changed", [f"{item['kind']} {item['name']}" for item in touched], ["Deployment svc-00000"])
 
 
+def policy(bench: Bench, count: int) -> None:
+    """Checks one repository with a rule of each sort, and one without. Every project patches its Deployments."""
+    plain = bench.folder / "plain"
+    for root in [plain, bench.repository]:
+        write_repository(root, count)
+    write(bench.repository / "definitions/policy.yaml", POLICY)
+    without: list[str | Path] = [bench.binary, "check", "--root", plain, "--cluster", "clusters/prod"]
+    bench.compare({"check": without, "with a policy": bench.on_cluster("check")})
+
+    parent = bench.repository / "projects/p0000/project-resources/svc-0.yaml"
+    write(parent.with_name("svc-1.yaml"), parent.read_text().replace("name: svc-00000", "name: copy"))
+    refusal = subprocess.run(bench.on_cluster("check"), capture_output=True, text=True, check=False).stderr
+    expect_same("how many clashes a copied host gives", refusal.count("must be unique"), 1)
+
+
 def render(bench: Bench, count: int) -> None:
     write_repository(bench.repository, count)
     compare_with_flux(bench)
@@ -183,6 +212,7 @@ def compare_with_kustomize(bench: Bench, folder: Path, flags: list[str]) -> None
 CASES = {
     "hydrate": (hydrate, [500, 10_000]),
     "diff": (diff, [500]),
+    "policy": (policy, [5000]),
     "render": (render, [500]),
     "small-builds": (small_builds, [80]),
     "kustomization": (kustomization, [100]),

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{action, config, definition, library};
+use super::{action, config, definition, library, policy};
 use crate::data::value::{Value, literal};
 use crate::k8s::API_VERSION;
 use crate::lang::validate::{Envelope, json_schema};
@@ -28,6 +28,7 @@ pub struct Kind {
 pub const ALL: &[Kind] = &[
     Kind { name: definition::KIND, generate: json_schema::<Envelope<definition::Spec>> },
     Kind { name: library::KIND, generate: json_schema::<Envelope<library::Spec>> },
+    Kind { name: policy::KIND, generate: json_schema::<Envelope<policy::Spec>> },
     Kind { name: config::KIND, generate: json_schema::<Envelope<config::Config>> },
     Kind { name: action::KIND, generate: json_schema::<Envelope<action::Spec>> },
     Kind { name: PACKAGE, generate: json_schema::<Envelope<Package>> },

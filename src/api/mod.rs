@@ -9,3 +9,4 @@ pub mod definition;
 pub mod deletions;
 pub mod kinds;
 pub mod library;
+pub mod policy;

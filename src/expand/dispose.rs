@@ -21,6 +21,7 @@ pub enum Category {
     DeletedByPatch,
     Definition,
     Library,
+    Policy,
     Modules,
     PackageManifest,
     /// The object is the run's config, a copy of it, or one that only names the function.
@@ -65,6 +66,7 @@ pub enum Reason {
     DeletedByPatch,
     Definition,
     Library,
+    Policy,
     Modules,
     PackageManifest,
     Config,
@@ -81,6 +83,7 @@ impl Reason {
             Reason::DeletedByPatch => "a patch deletes it",
             Reason::Definition => "it is a definition",
             Reason::Library => "it is a library of types and variables",
+            Reason::Policy => "it is a policy",
             Reason::Modules => "it holds Starlark modules",
             Reason::PackageManifest => "it is a package's manifest",
             Reason::Config => "it is a config",
@@ -129,6 +132,7 @@ pub fn dispose(
         Category::DeletedByPatch => keep_or_consume(Reason::DeletedByPatch),
         Category::Definition => keep_or_consume(Reason::Definition),
         Category::Library => keep_or_consume(Reason::Library),
+        Category::Policy => keep_or_consume(Reason::Policy),
         Category::Modules => keep_or_consume(Reason::Modules),
         Category::PackageManifest => keep_or_consume(Reason::PackageManifest),
         // Without its config, the next render would take the parents that were dropped for deleted ones.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::dispose::{Disposition, Reason};
 use crate::data::encoding::on_one_line;
+use crate::data::value::Value;
 use crate::diagnostic::counted;
 use crate::engine::Skip;
 use crate::k8s::{Identity, Object};
@@ -69,6 +70,8 @@ pub struct ChildAccount {
     pub skipped: Vec<Arc<Skip>>,
     /// What each look-up asked for, and how many objects it found.
     pub lookups: Vec<(String, usize)>,
+    /// The parent and its nested parents as their definitions saw them, as far as a policy reads their kinds.
+    pub noted_parents: Vec<Value>,
 }
 
 #[derive(Clone, Debug)]
@@ -88,6 +91,12 @@ pub struct Ledger {
 }
 
 impl Ledger {
+    /// Returns the position of each parent that has expanded, with what was noted of it for the policies.
+    pub fn noted_parents(&self) -> impl Iterator<Item = (usize, &[Value])> {
+        let expanded = self.objects.iter().filter(|entry| matches!(entry.disposition, Disposition::Expanded { .. }));
+        expanded.map(|entry| (entry.position, &entry.children.noted_parents[..]))
+    }
+
     pub fn title(&self) -> &str {
         &self.title
     }

@@ -47,6 +47,10 @@ impl<'a, T> Attempt<'a, T> {
         &self.pieces
     }
 
+    pub fn noted_parents(&self) -> impl Iterator<Item = (usize, &[crate::data::value::Value])> {
+        self.ledgers.iter().flat_map(Ledger::noted_parents)
+    }
+
     /// Returns the fates of the items that have not failed, so that a caller can look for further objects and errors.
     pub fn fates_so_far(&self) -> Vec<Fate<'_, T>> {
         fates(&self.ledgers, &self.pieces)

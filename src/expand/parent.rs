@@ -67,6 +67,8 @@ pub struct ParentResult<'a> {
     pub lookups: Vec<(String, usize)>,
     /// The objects with secrets that it has met: parents as their definitions saw them, children, and what it looked up.
     pub with_secrets: Vec<Value>,
+    /// The parents that a policy reads, as their definitions saw them.
+    pub noted_parents: Vec<Value>,
     pub live: LiveReport,
 }
 
@@ -94,6 +96,7 @@ struct Progress<'a> {
     nested_passed_through: Vec<&'a Definition>,
     skipped: Vec<Arc<Skip>>,
     with_secrets: Vec<Value>,
+    noted_parents: Vec<Value>,
     live: LiveReport,
     /// Every child gets these annotations. Children that have no others share this one map.
     annotations: Value,
@@ -140,6 +143,7 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
             nested_passed_through: Vec::new(),
             skipped: Vec::new(),
             with_secrets: Vec::new(),
+            noted_parents: Vec::new(),
             live: LiveReport::default(),
             annotations: Map::from_unique(vec![parent_annotation]).into(),
             budget: Budget::new(limits.cel_cost),
@@ -201,6 +205,7 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
             skipped: progress.skipped,
             lookups: Vec::new(),
             with_secrets: progress.with_secrets,
+            noted_parents: progress.noted_parents,
             live: progress.live,
         }
     }
@@ -246,6 +251,13 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
             return Descent::LeftForCluster;
         }
 
+        if self.catalog.notes_all_parents || self.catalog.policies.read(&lineage.parent.value) {
+            // A parent that is handed on to another version of its kind counts once, as that version.
+            if progress.noted_parents.last().is_some_and(|last| Identity::of(last) == lineage.parent.identity()) {
+                progress.noted_parents.pop();
+            }
+            progress.noted_parents.push(lineage.parent.value.clone());
+        }
         progress.skipped.append(&mut outcome.skipped);
         progress.children_made += outcome.children.len();
         progress.children.reserve(outcome.children.len());

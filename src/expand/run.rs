@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::config_choice::is_same_config;
 use super::dispose::{Disposition, dispose, reason_to_withhold_child};
+use super::enforce::Expanded;
 use super::ledger::{ChildAccount, ObjectEntry};
 use super::lookup::Input;
 use super::roles::{Entry, Role, assign_roles};
@@ -12,6 +13,7 @@ use super::{
     handover, identities, is_config, map_in_parallel,
 };
 use crate::api::definition::{Dialect, Mode};
+use crate::data::value::Value;
 use crate::diagnostic::{Diagnostic, Diagnostics, Site};
 use crate::engine::starlark::Modules;
 use crate::expand::definition::{Definition, Draft, is_definition};
@@ -29,18 +31,26 @@ struct Processed<'a, T> {
     account: ChildAccount,
     /// The fingerprint of each child's identity.
     fingerprints: Vec<u64>,
+    /// The children once more, if this run enforces policies.
+    children_to_review: Vec<Value>,
     /// The definitions of the parents that go to the cluster for lack of data, nested ones included.
     passed_through: Vec<&'a Definition>,
     diagnostics: Diagnostics,
 }
 
 impl<T> Processed<'_, T> {
+    fn expansion(&self) -> Option<Expanded<'_>> {
+        self.children.as_ref()?;
+        Some(Expanded { parents: &self.account.noted_parents, children: &self.children_to_review })
+    }
+
     fn with_category(category: Option<Category>) -> Self {
         Processed {
             category,
             children: None,
             account: ChildAccount::default(),
             fingerprints: Vec::new(),
+            children_to_review: Vec::new(),
             passed_through: Vec::new(),
             diagnostics: Diagnostics::default(),
         }
@@ -78,6 +88,11 @@ impl Session {
         let fingerprints: Vec<&[u64]> = results.iter().map(|result| result.fingerprints.as_slice()).collect();
         for (index, category) in identities::check(self, &entries, &input, &fingerprints, &mut diagnostics) {
             results[index] = Processed::with_category(Some(category));
+        }
+        if self.enforces_policies() {
+            let expansions: Vec<Option<Expanded<'_>>> = results.iter().map(Processed::expansion).collect();
+            let is_whole = !diagnostics.has_errors();
+            diagnostics.append(self.enforce(&entries, &expansions, is_whole));
         }
         self.pass_definitions_through(&entries, &mut results, &mut diagnostics);
         self.dispose_all(&entries, results, diagnostics)
@@ -126,6 +141,10 @@ impl Session {
         if definition.scope == Scope::Namespaced {
             item.move_back(&mut children);
         }
+        if self.enforces_policies() {
+            processed.children_to_review = children.iter().map(|child| child.value.clone()).collect();
+        }
+        processed.account.noted_parents = result.noted_parents;
         processed.account.lookups = result.lookups;
         processed.account.skipped = result.skipped;
         processed.account.made = result.children_made;
@@ -149,6 +168,9 @@ impl Session {
         }
         if crate::api::library::is_library(object) {
             return Category::Library;
+        }
+        if crate::api::policy::is_policy(object) {
+            return Category::Policy;
         }
         if Modules::is_module(object) {
             return Category::Modules;

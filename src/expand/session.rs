@@ -87,6 +87,7 @@ pub struct Session {
     pub library_paths: Vec<PathBuf>,
     pub secrets: Arc<Secrets>,
     pub(super) threads: fn() -> usize,
+    pub(super) leaves_policies_to_caller: bool,
 }
 
 impl Session {
@@ -126,7 +127,8 @@ impl Session {
             config.default_namespace = namespace.clone();
         }
 
-        let catalog = library.compile(items, config_object.as_ref(), &config, files, diagnostics);
+        let mut catalog = library.compile(items, config_object.as_ref(), &config, files, diagnostics);
+        catalog.notes_all_parents = settings.leaves_policies_to_caller;
         library.report_unused(items, config_object.as_ref(), &catalog, diagnostics);
         if *policy == HostPolicy::Kustomize {
             diagnostics.extend(handover::parents_without_definition(items, &catalog));
@@ -134,7 +136,9 @@ impl Session {
         let mut library_paths = library.into_paths();
         library_paths.extend(catalog.definitions().iter().flat_map(Definition::module_files));
         let (catalog, secrets, threads) = (Arc::new(catalog), settings.secrets.clone(), settings.threads);
-        Session { inputs, config, config_object, catalog, library_paths, secrets, threads }.having_declared_secrets()
+        let leaves_policies_to_caller = settings.leaves_policies_to_caller;
+        Session { inputs, config, config_object, catalog, library_paths, secrets, threads, leaves_policies_to_caller }
+            .having_declared_secrets()
     }
 
     fn having_declared_secrets(self) -> Session {
@@ -153,6 +157,7 @@ impl Session {
             library_paths: Vec::new(),
             secrets: secrets.clone(),
             threads: || 1,
+            leaves_policies_to_caller: false,
         }
         .having_declared_secrets()
     }
@@ -167,6 +172,7 @@ impl Session {
             library_paths: self.library_paths.clone(),
             secrets: secrets.clone(),
             threads: self.threads,
+            leaves_policies_to_caller: self.leaves_policies_to_caller,
         }
         .having_declared_secrets()
     }

@@ -20,6 +20,8 @@ pub struct Settings {
     pub values: Vec<(String, String)>,
     pub default_namespace: Option<String>,
     pub expand_live: bool,
+    /// The run is one call in a build of ours, whose final objects the caller will judge.
+    pub leaves_policies_to_caller: bool,
     /// The folders and files of definitions that came with the program.
     pub installed: Vec<PathBuf>,
     /// Files of another path of the same command, whose definitions serve this run too.
@@ -41,6 +43,7 @@ impl Default for Settings {
             values: Vec::new(),
             default_namespace: None,
             expand_live: false,
+            leaves_policies_to_caller: false,
             installed: Vec::new(),
             shared_files: Vec::new(),
             directory: PathBuf::new(),

@@ -40,6 +40,7 @@ crate::support::transcript::transcripts! {
     one_config,
     package,
     parent_validation,
+    policies,
     pruning,
     publish_git,
     publish_guards,

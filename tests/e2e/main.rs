@@ -12,6 +12,7 @@ mod differential;
 mod examples;
 mod faults;
 mod flux_text;
+mod folders;
 mod fsx;
 mod hosts;
 mod keycloak;

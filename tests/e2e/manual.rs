@@ -42,6 +42,11 @@ fn the_example_platforms_page_works() {
 }
 
 #[test]
+fn the_guide_to_policies_works() {
+    follow("docs/policies.md", &Sandbox::from("kustomization-examples/platform"));
+}
+
+#[test]
 fn the_page_of_the_platforms_overlays_works() {
     let example = "kustomization-examples/platform-overlays";
     follow(&format!("{example}/README.md"), &Sandbox::from(example));

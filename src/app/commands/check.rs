@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::cluster::{self, PathsOrCluster};
 use super::output::{self, Reporter};
-use crate::app::project::flux::Purpose;
+use crate::app::project::flux::{Purpose, unchecked_parents};
 use crate::app::project::machine::secrets;
 use crate::data::value::{FieldPath, Value, literal};
 use crate::data::yaml;
@@ -93,10 +93,12 @@ struct Valid {
 fn check_input(args: &Args, reporter: Reporter, warnings: &mut Diagnostics) -> Result<Valid> {
     let PathsOrCluster { input, flux } = &args.input;
     if flux.cluster.is_none() {
-        return check_builds(&input.load()?, args, reporter, warnings);
+        let valid = check_builds(&input.load()?, args, reporter, warnings)?;
+        unchecked_parents(&input.paths, &valid.summary.first_unchecked).into_result(())?;
+        return Ok(valid);
     }
     let cluster =
-        keep_warnings(flux.try_to_hydrate(&input.options, None, Purpose::Current)?.result, reporter, warnings)?;
+        keep_warnings(flux.try_to_hydrate(&input.options, None, Purpose::Rendered)?.result, reporter, warnings)?;
     cluster::tell_what_is_left_alone(&cluster, reporter);
     let applied = keep_warnings(cluster.applied(), reporter, warnings)?;
     check_builds(&applied, args, reporter, warnings)

@@ -7,8 +7,9 @@ use anyhow::{Context, Result, ensure};
 use super::input::{Options, Paths};
 use super::output::{self, Reporter};
 use crate::app::io::git::Checkout;
-use crate::app::project::flux::{Cluster, Hydration, Purpose, Repository};
+use crate::app::project::flux::{Cluster, Hydration, Purpose, Repository, definitions_of};
 use crate::app::project::kustomize;
+use crate::host::render::{Builds, Project, Unit};
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Flux repository")]
@@ -32,6 +33,25 @@ pub struct PathsOrCluster {
     pub input: Paths,
     #[command(flatten)]
     pub flux: ClusterArgs,
+}
+
+impl PathsOrCluster {
+    /// Loads the input for a command that needs definitions and no parents, and hands it to `work`.
+    pub fn with_definitions<T>(&self, reporter: Reporter, work: impl FnOnce(&dyn Builds) -> Result<T>) -> Result<T> {
+        if self.flux.cluster.is_none() {
+            return work(&self.input.load_definitions(reporter)?);
+        }
+        // A mistake in a team's file must not keep anyone from the schema that would show it.
+        let repository = self.flux.scan(None)?;
+        let session = definitions_of(&repository, &self.flux.folder()?, &self.input.options.settings()?);
+        let project = Project::of(Unit::of(session, Vec::new()));
+        reporter.accept(project.check_definitions())?;
+        ensure!(
+            !project.definitions().is_empty() || !project.policies().is_empty(),
+            "the cluster's config names no definition"
+        );
+        work(&project)
+    }
 }
 
 impl ClusterArgs {
@@ -72,7 +92,17 @@ impl ClusterArgs {
 
     /// Hydrates in memory, and tells what it has left alone.
     pub fn hydrate(&self, options: &Options, output: Option<&Path>, reporter: Reporter) -> Result<Cluster> {
-        let cluster = reporter.accept(self.try_to_hydrate(options, output, Purpose::Current)?.result)?;
+        self.hydrate_for(Purpose::Current, options, output, reporter)
+    }
+
+    pub fn hydrate_for(
+        &self,
+        purpose: Purpose,
+        options: &Options,
+        output: Option<&Path>,
+        reporter: Reporter,
+    ) -> Result<Cluster> {
+        let cluster = reporter.accept(self.try_to_hydrate(options, output, purpose)?.result)?;
         tell_what_is_left_alone(&cluster, reporter);
         Ok(cluster)
     }

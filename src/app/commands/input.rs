@@ -67,7 +67,7 @@ impl Paths {
     pub fn load_definitions(&self, reporter: Reporter) -> Result<Project> {
         let project = self.options.load(&self.paths, Purpose::Definitions)?;
         reporter.accept(project.check_definitions())?;
-        ensure!(!project.definitions().is_empty(), "the input holds no definition");
+        ensure!(!project.definitions().is_empty() || !project.policies().is_empty(), "the input holds no definition");
         Ok(project)
     }
 }

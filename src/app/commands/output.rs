@@ -93,7 +93,10 @@ pub fn write_for_each(
 ) -> Result<()> {
     definitions.iter().try_for_each(|definition| {
         let name = format!("{}_{}.{extension}", definition.kind().to_lowercase(), definition.spec.schema.api_version);
-        let file = folder.join(definition.group()).join(name);
-        write_file(&file, text(definition)).map(|()| print_to_stderr(format!("wrote {}\n", file.display())))
+        write_reported(&folder.join(definition.group()).join(name), text(definition))
     })
+}
+
+pub fn write_reported(file: &Path, text: String) -> Result<()> {
+    write_file(file, text).map(|()| print_to_stderr(format!("wrote {}\n", file.display())))
 }

@@ -37,7 +37,7 @@ pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
     }
     let PathsOrCluster { input, flux } = &args.source;
     if flux.cluster.is_some() {
-        let cluster = flux.hydrate(&input.options, None, reporter)?;
+        let cluster = flux.hydrate_for(flux::Purpose::Rendered, &input.options, None, reporter)?;
         let applied = reporter.accept(cluster.applied())?;
         output::print(to_stream_with_titles(reporter.accept_output(applied.render_text())?))?;
         return Ok(ExitCode::SUCCESS);

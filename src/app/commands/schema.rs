@@ -5,8 +5,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::output::Reporter;
-use super::{input, output};
+use super::cluster::PathsOrCluster;
+use super::output::{self, Reporter};
 use crate::host::render::Builds;
 use crate::report::describe::{combined_schema, editor_schema};
 
@@ -20,16 +20,19 @@ pub struct Args {
     #[arg(short, long, value_name = "DIR")]
     output: Option<PathBuf>,
     #[command(flatten)]
-    input: input::Paths,
+    input: PathsOrCluster,
 }
 
 pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
-    let project = args.input.load_definitions(reporter)?;
+    args.input.with_definitions(reporter, |project| write(project, &args))
+}
+
+fn write(project: &dyn Builds, args: &Args) -> Result<ExitCode> {
     let definitions = project.definitions();
     if let Some(folder) = &args.output {
         output::write_for_each(folder, "json", &definitions, |definition| output::pretty(&editor_schema(definition)))?;
     } else {
-        output::print([output::pretty(&combined_schema(&definitions))])?;
+        output::print([output::pretty(&combined_schema(&definitions, &project.catalogs()))])?;
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -13,6 +13,7 @@ use super::MANIFEST;
 use crate::api::config;
 use crate::api::kinds;
 use crate::api::library::is_library;
+use crate::api::policy::is_policy;
 use crate::app::io::archive::{self, Files};
 use crate::app::io::files;
 use crate::app::io::files::Purpose;
@@ -54,7 +55,7 @@ impl Bundle {
         let project = project::of_objects(objects, &Settings::default(), diagnostics);
         let checked = project.check_definitions()?;
         let definitions = project.definitions();
-        ensure!(!definitions.is_empty(), "{} holds no definition", folder.display());
+        ensure!(!definitions.is_empty() || !project.policies().is_empty(), "{} holds no definition", folder.display());
         let manifest = project
             .plain()
             .objects()
@@ -73,13 +74,13 @@ impl Bundle {
                     object.identity()
                 );
                 function_config = object.clone();
-            } else if is_definition(object) || is_library(object) {
+            } else if is_definition(object) || is_library(object) || is_policy(object) {
                 resources.push(as_local_config(object));
             } else if object.kind() == "CustomResourceDefinition" {
                 resources.push(as_written(object));
             } else {
                 bail!(
-                    "{} is not a definition, a library or a CRD; move it, or list it in .krmignore",
+                    "{} is not a definition, a library, a policy or a CRD; move it, or list it in .krmignore",
                     object.identity()
                 );
             }

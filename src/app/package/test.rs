@@ -123,7 +123,8 @@ fn run_case(case: &Path, shared: &[Object], settings: &Settings, options: TestOp
         Err(errors) if must_fail => return check_errors(&error_file, &errors, options),
         Err(errors) => return Ok(Verdict::Failed(errors.diagnostics().masked(secrets()).in_full(false).into_inner())),
     };
-    if inputs.iter().all(|object| project.plain().definition_of(object).is_none()) {
+    let has_policies = !project.plain().catalog.policies.all().is_empty();
+    if !has_policies && inputs.iter().all(|object| project.plain().definition_of(object).is_none()) {
         return Ok(Verdict::Failed(format!("the case has no parent of a defined kind\n{warnings}")));
     }
     let mut output = to_values(output);

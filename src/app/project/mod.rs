@@ -10,6 +10,7 @@ mod load;
 pub mod lock;
 pub mod machine;
 mod overlay;
+mod policies;
 mod progress;
 mod stale_namespace;
 

@@ -68,7 +68,9 @@ pub fn load(folder: &Path, built: anyhow::Result<Built>, settings: &Settings) ->
     }
 
     let has_work = |call: &Session| {
-        !call.catalog.definitions().is_empty() || call.objects().any(|object| object.is(GROUP, action::KIND))
+        !call.catalog.definitions().is_empty()
+            || !call.catalog.policies.all().is_empty()
+            || call.objects().any(|object| object.is(GROUP, action::KIND))
     };
     if survey.functions.has_stock
         && !unit.calls.is_empty()
@@ -91,6 +93,10 @@ pub fn load(folder: &Path, built: anyhow::Result<Built>, settings: &Settings) ->
     // kustomize has rewritten such values by the time that the function gets them, so only the files show them.
     for object in survey.sources().filter(|object| unit.expands_kind_of(object) || is_support(object)) {
         diagnostics.extend(oddities::rewritten_values(object));
+    }
+    // A Flux cluster judges all its builds together.
+    if settings.cluster_config.is_none() && !diagnostics.has_errors() {
+        diagnostics.append(super::policies::review_kustomization(&survey.plan, &unit.calls, &objects));
     }
     unit.inputs.extend(survey.folders());
     unit.files.extend(survey.plan.files().filter_map(|input| input.file.entry.path_on_disk()).map(Path::to_owned));

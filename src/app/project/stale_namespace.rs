@@ -44,6 +44,10 @@ pub fn check(call: &Session, output: &[Object], in_namespace: impl Fn(&str) -> O
                 continue;
             }
             for (child, moved) in children.iter().zip(moved_children) {
+                // The definition has put it there itself.
+                if child.value["metadata"]["namespace"].text() == namespace {
+                    continue;
+                }
                 let is_its_output = |object: &&&Object| {
                     object.namespace() == namespace
                         && object.kind() == child.value["kind"].text()

@@ -10,6 +10,7 @@ mod fill;
 mod names;
 mod node;
 mod order;
+mod policy_check;
 mod run;
 mod scan;
 mod skips;
@@ -25,6 +26,7 @@ use crate::lang::cel::Expression;
 use crate::lang::schema::Schema;
 pub use explain::{Input, Reading};
 use node::Node;
+pub use policy_check::PolicyCheck;
 use skips::Skips;
 use user_checks::UserCheck;
 

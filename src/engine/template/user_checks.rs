@@ -57,21 +57,26 @@ impl Builder<'_> {
         let environment = self.environment.with_function_set(FunctionSet::Kro);
         let message = self.compiler(&environment).node(&text.as_str().into(), &path.key(key));
         let condition = self.compiler(&environment).standalone(&declared.when, path.key("when"))?;
-        let result = &condition.expression.result;
-        if !Type::Bool.admits(result) && !Type::optional(Type::Bool).admits(result) {
-            self.fail(path.key("when"), format!("a condition must be bool, but is {result}"));
-        }
+        self.problems.extend(check_condition(&condition));
         Some(UserCheck { condition, message, is_warning: key == "warn", field })
     }
 }
 
+pub(super) fn check_condition(condition: &Leaf) -> Option<FieldError> {
+    let result = &condition.expression.result;
+    if Type::Bool.admits(result) || Type::optional(Type::Bool).admits(result) {
+        return None;
+    }
+    Some(FieldError::new(condition.path.clone(), format!("a condition must be bool, but is {result}")))
+}
+
 /// Parses a path, which must lead to a field that the schema has.
-fn parse_field(text: &str, mut schema: &Schema) -> Result<FieldPath, FieldError> {
+pub(super) fn parse_field(text: &str, mut schema: &Schema) -> Result<FieldPath, FieldError> {
     let field = FieldPath::parse(text).map_err(|reason| FieldError::new(FieldPath::root(), reason))?;
     for step in field.steps() {
         let inner = match step {
             Step::Key(key) if schema.is_struct() && schema.property(key).is_none() => {
-                let error = FieldError::new(FieldPath::root(), format!("the parent has no field `{text}`"));
+                let error = FieldError::new(FieldPath::root(), format!("the kind has no field `{text}`"));
                 return Err(error.maybe_hint(suggest(key, "fields there", schema.property_names())));
             }
             Step::Key(key) => schema.child(key),

@@ -10,9 +10,12 @@ use crate::api::action;
 use crate::api::config::Config;
 use crate::api::declared::Declared;
 use crate::api::library::is_library;
+use crate::api::policy::is_policy;
 use crate::data::value::{FieldPath, Value};
 use crate::diagnostic::{Diagnostic, Diagnostics, FieldError, suggest};
 use crate::engine::starlark::{Modules, gather};
+use crate::expand::is_support;
+use crate::expand::policies::Policies;
 use crate::k8s::{API_VERSION, GROUP, Object, Scope, builtin_scope, group_of};
 use crate::lang::schema::apply_defaults;
 
@@ -20,6 +23,9 @@ use crate::lang::schema::apply_defaults;
 pub struct Catalog {
     definitions: Vec<Definition>,
     pub crds: Crds,
+    pub policies: Policies,
+    /// Every parent is noted for the policies, since the caller may have others than these.
+    pub notes_all_parents: bool,
     /// Kinds whose definitions did not load. That is reported once, not for each parent.
     unloadable: Vec<String>,
     /// The kinds that the config calls cluster-scoped, as `Kind.group`.
@@ -41,7 +47,7 @@ pub enum Match<'a> {
 }
 
 impl Catalog {
-    /// Compiles the drafts, and takes the CRDs, the libraries and the modules of Actions from `objects`.
+    /// Compiles the drafts, and takes the CRDs, the libraries, the policies and the modules of Actions from `objects`.
     pub fn compile<'a>(
         drafts: Vec<Draft>,
         objects: impl Iterator<Item = &'a Object>,
@@ -51,8 +57,12 @@ impl Catalog {
     ) -> Catalog {
         let mut catalog = Catalog { cluster_scoped: config.cluster_scoped_kinds.clone(), ..Catalog::default() };
         let mut libraries = Libraries::default();
+        let mut policies = Vec::new();
         for object in objects {
             catalog.crds.add(object);
+            if is_policy(object) && is_support(object) {
+                policies.push(object);
+            }
             if is_library(object) {
                 libraries.add(object, diagnostics);
             }
@@ -78,6 +88,7 @@ impl Catalog {
         catalog.definitions.sort_by(|a, b| (a.kind(), &a.api_version).cmp(&(b.kind(), &b.api_version)));
         secret_inputs::find_all(&mut catalog.definitions);
         diagnostics.extend(catalog.definitions.iter().flat_map(Definition::warn_of_seeded_secrets));
+        catalog.policies = Policies::compile(&policies, &catalog, diagnostics);
         catalog
     }
 

@@ -29,6 +29,13 @@ impl Crds {
         self.by_kind.get(kind)?.iter().find(|crd| crd.value["spec"]["group"].text() == group)
     }
 
+    /// Returns the group and the name of each kind.
+    pub fn kinds(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.by_kind
+            .iter()
+            .flat_map(|(kind, crds)| crds.iter().map(|crd| (crd.value["spec"]["group"].text(), kind.as_str())))
+    }
+
     pub fn scope(&self, group: &str, kind: &str) -> Option<Scope> {
         let is_cluster = self.get(group, kind)?.value["spec"]["scope"].text() == "Cluster";
         Some(if is_cluster { Scope::Cluster } else { Scope::Namespaced })

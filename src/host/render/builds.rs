@@ -4,6 +4,7 @@ use super::Unit;
 use crate::data::value::Value;
 use crate::diagnostic::Secrets;
 use crate::expand::definition::{Catalog, Definition};
+use crate::expand::policies::Policy;
 use crate::expand::{Attempt, Child, HostPolicy, Session, prepare};
 use crate::host::function::SourceIndex;
 use crate::k8s::Object;
@@ -39,6 +40,17 @@ pub trait Builds {
         definitions.sort_by_key(|definition| (definition.group(), definition.kind(), &definition.api_version));
         definitions.dedup_by_key(|definition| (definition.kind(), &definition.api_version));
         definitions
+    }
+
+    /// Returns each policy once.
+    fn policies(&self) -> Vec<&Policy> {
+        let mut policies: Vec<&Policy> = Vec::new();
+        for policy in self.catalogs().into_iter().flat_map(|catalog| catalog.policies.all()) {
+            if policies.iter().all(|known| known.object.value["spec"] != policy.object.value["spec"]) {
+                policies.push(policy);
+            }
+        }
+        policies
     }
 
     fn defaulted_parents(&self) -> Vec<Value> {

@@ -12,21 +12,27 @@ pub struct Traced<'a> {
 }
 
 /// The children that calls to the function made, by their parent annotation and kind, which kustomize leaves alone.
+#[derive(Default)]
 pub struct Origins<'a>(HashMap<(String, String), Vec<Child<'a>>>);
 
 impl<'a> Origins<'a> {
     pub fn of(calls: impl IntoIterator<Item = &'a Session>) -> Origins<'a> {
-        let mut index: HashMap<_, Vec<_>> = HashMap::new();
+        let mut origins = Origins::default();
         for call in calls {
             for piece in call.run(|_, children| children).pieces() {
-                let Piece::Children { children, .. } = piece else { continue };
-                for child in children {
-                    let parent = child.value["metadata"]["annotations"][annotations::PARENT].text().to_owned();
-                    index.entry((parent, child.value["kind"].text().to_owned())).or_default().push(child.clone());
+                if let Piece::Children { children, .. } = piece {
+                    origins.add(children);
                 }
             }
         }
-        Origins(index)
+        origins
+    }
+
+    pub fn add(&mut self, children: &[Child<'a>]) {
+        for child in children {
+            let parent = child.value["metadata"]["annotations"][annotations::PARENT].text().to_owned();
+            self.0.entry((parent, child.value["kind"].text().to_owned())).or_default().push(child.clone());
+        }
     }
 
     pub fn trace(&self, pieces: &[Piece<'a, Vec<Child<'a>>>]) -> Vec<Traced<'a>> {
@@ -47,7 +53,7 @@ impl<'a> Origins<'a> {
     }
 
     /// Prefixes, suffixes and hashes only add to a name. The nearest in name and content wins.
-    fn origin_of(&self, object: &Object) -> Option<Child<'a>> {
+    pub fn origin_of(&self, object: &Object) -> Option<Child<'a>> {
         let candidates = self.0.get(&(object.annotation(annotations::PARENT)?.to_owned(), object.kind().to_owned()))?;
         let score = |child: &&Child<'a>| {
             let Identity { name, mut namespace, .. } = Identity::of(&child.value);

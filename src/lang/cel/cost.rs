@@ -91,7 +91,7 @@ impl<'a> Estimator<'a> {
             Expr::Constant(Val::Opaque(opaque)) if let Opaque::Pattern(pattern) = &**opaque => {
                 Estimate { cost: 0.0, size: pattern.0.as_str().len() as f64, schema: None }
             }
-            Expr::Constant(_) | Expr::Included(_) => Estimate::scalar(0.0),
+            Expr::Constant(_) | Expr::Included(_) | Expr::Objects(..) => Estimate::scalar(0.0),
             Expr::Slot(_) => Estimate::of_schema(1.0, Some(self.root)),
             Expr::Local(index) => Estimate { cost: 1.0, ..self.locals[*index] },
             Expr::Select(select) => self.select(select),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::budget::NEW_MAP_COST;
 use super::expr::{Access, Binding, BindingKind, Element, Expr, FunctionCall, Operands, Select, SelectKey};
 use super::read::Lookup;
-use super::val::Entries;
+use super::val::{ALL_NAMESPACES, Entries};
 use super::{Budget, Error, ErrorKind, Result, Slot, Val, operators};
 use crate::diagnostic::{MAX_CANDIDATES, did_you_mean};
 
@@ -27,6 +27,16 @@ impl<'a> Evaluator<'_, 'a> {
                 Err(error) if error.kind == ErrorKind::Skipped => Ok(Val::Bool(false)),
                 Err(error) => Err(error.clone()),
             },
+            Expr::Objects(slot, namespace) => {
+                let key = match namespace {
+                    Some(namespace) => self.eval(namespace)?.to_key()?,
+                    None => ALL_NAMESPACES,
+                };
+                match self.slots[*slot].as_ref().map_err(Error::clone)? {
+                    Val::Map(lists) if let Some(list) = lists.get(&key) => Ok(list.clone()),
+                    _ => Ok(Val::list([])),
+                }
+            }
             Expr::Local(index) => self.locals[*index].clone(),
             Expr::Select(select) => self.eval_select(select),
             Expr::List(elements) => self.eval_list(elements),

@@ -13,6 +13,8 @@ pub enum Expr {
     Slot(usize),
     /// `included(id)`, with the slot of that resource.
     Included(usize),
+    /// A policy's `objects()`: the slot that has the objects of a kind, and the namespace if one is given.
+    Objects(usize, Option<Box<Expr>>),
     /// A variable of a loop or of `cel.bind`, counted from the outermost.
     Local(usize),
     Select(Box<Select>),

@@ -26,6 +26,11 @@ const QUALIFIED_TYPE_NAMES: [(&str, &str); 4] = [
 /// A lowered expression, with the type of its result.
 pub type Typed = (Expr, Type);
 
+/// Returns the name of the variable behind `objects(kind)`. An environment has that function if it declares the one for "".
+pub fn objects_variable(kind: &str) -> String {
+    format!("objects({kind})")
+}
+
 /// Parses and checks an expression.
 pub fn compile(source: &str, environment: &Environment) -> Result<Expression> {
     let source = source.trim();
@@ -258,8 +263,31 @@ impl Lowering<'_> {
                 self.lower_binary(operator, left, right)
             }
             ("included", arguments) if self.environment.has_extensions => self.lower_included(arguments),
+            ("objects", arguments) if let Some((untyped, _)) = self.environment.find(&objects_variable("")) => {
+                self.lower_objects(arguments, *untyped)
+            }
             _ => self.lower_macro_or_function(call),
         }
+    }
+
+    /// Lowers a policy's `objects(KIND[, NAMESPACE])`. It counts as a read of the field KIND in the slot `untyped`, which
+    /// also serves a kind that has no variable yet.
+    fn lower_objects(&mut self, arguments: &[IdedExpr], untyped: usize) -> Result<Typed> {
+        let [IdedExpr { expr: Ast::Literal(LiteralValue::String(kind)), .. }, rest @ ..] = arguments else {
+            return Err(Error::new("objects() takes a kind in quotes, as in objects(\"Deployment.apps\")"));
+        };
+        let namespace = match rest {
+            [] => None,
+            [namespace] => match self.lower(namespace)? {
+                (namespace, Type::String | Type::Dyn) => Some(Box::new(namespace)),
+                (_, other) => return Err(Error::new(format!("a namespace must be a string, but is {other}"))),
+            },
+            _ => return Err(Error::new("objects() takes a kind, and at most one namespace")),
+        };
+        self.inputs.push((untyped, FieldPath::of(&[kind.inner()])));
+        let declared = self.environment.find(&objects_variable(kind.inner())).cloned();
+        let (slot, item) = declared.unwrap_or((untyped, Type::Dyn));
+        Ok((Expr::Objects(slot, namespace), Type::list(item)))
     }
 
     /// Lowers `included(id)`. The id may also be written as a string.

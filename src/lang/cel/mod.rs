@@ -35,7 +35,7 @@ pub use budget::Budget;
 pub use cost::{estimate_cost, most_values};
 pub use environment::{Environment, FunctionSet};
 pub use error::{Error, ErrorKind, Result};
-pub use lower::compile;
+pub use lower::{compile, objects_variable};
 pub use prediction::predict;
 pub use read::Knowledge;
 pub use types::Type;

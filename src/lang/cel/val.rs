@@ -49,6 +49,9 @@ pub enum MapKey {
     String(Str),
 }
 
+/// The key under which [`Val::by_namespace`] has every object.
+pub(super) const ALL_NAMESPACES: MapKey = MapKey::Bool(true);
+
 /// A value of a type that one of the Kubernetes libraries adds.
 #[derive(Debug, PartialEq)]
 pub enum Opaque {
@@ -81,6 +84,16 @@ impl<'a> Val<'a> {
 
     pub fn list(items: impl IntoIterator<Item = Val<'a>>) -> Val<'a> {
         Val::List(Arc::new(items.into_iter().collect()))
+    }
+
+    /// Returns the variable behind `objects()`. Each object comes with its namespace.
+    pub fn by_namespace(objects: impl Iterator<Item = (Str, Val<'a>)>) -> Val<'a> {
+        let mut lists: BTreeMap<MapKey, Vec<Val<'a>>> = BTreeMap::new();
+        for (namespace, object) in objects {
+            lists.entry(MapKey::String(namespace)).or_default().push(object.clone());
+            lists.entry(ALL_NAMESPACES).or_default().push(object);
+        }
+        Val::Map(Arc::new(lists.into_iter().map(|(key, list)| (key, Val::list(list))).collect()))
     }
 
     pub fn optional(inner: Option<Val<'a>>) -> Val<'a> {

@@ -34,6 +34,8 @@ pub struct Summary {
     pub skipped: usize,
     /// The kinds for which no schema is known.
     pub unchecked: BTreeSet<String>,
+    /// The first object of each of those kinds.
+    pub first_unchecked: Vec<Object>,
     /// The variables that Flux's postBuild would read.
     pub variables: BTreeSet<String>,
 }
@@ -121,8 +123,8 @@ impl Checker<'_> {
             return object::validate(schema, &object.value, has_post_build);
         }
         let error = served::check(self.project, api_version, kind);
-        if error.is_none() {
-            self.summary.unchecked.insert(format!("{kind} ({api_version})"));
+        if error.is_none() && self.summary.unchecked.insert(format!("{kind} ({api_version})")) {
+            self.summary.first_unchecked.push(self.project.source_of(object).unwrap_or_else(|| object.clone()));
         }
         Findings { errors: Vec::from_iter(error), warnings: Vec::new() }
     }

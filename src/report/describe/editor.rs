@@ -1,8 +1,10 @@
 //! JSON Schemas for yaml-language-server.
 
+use std::collections::BTreeSet;
+
 use crate::api::kinds;
 use crate::data::value::{Map, Value, literal};
-use crate::expand::definition::Definition;
+use crate::expand::definition::{Catalog, Definition};
 use crate::lang::schema::DEPRECATED;
 
 const DIALECT: &str = "http://json-schema.org/draft-07/schema#";
@@ -40,7 +42,7 @@ fn mark_deprecated(schema: &mut Map, advice: &str) {
 }
 
 /// Returns one schema for a whole repository. It checks the defined kinds and ours, and accepts all others.
-pub fn combined_schema(definitions: &[&Definition]) -> Value {
+pub fn combined_schema(definitions: &[&Definition], catalogs: &[&Catalog]) -> Value {
     let mut branches = Vec::new();
     for definition in definitions {
         branches.push(only_for_its_kind(editor_schema(definition)));
@@ -48,7 +50,35 @@ pub fn combined_schema(definitions: &[&Definition]) -> Value {
     for kind in kinds::ALL.iter() {
         branches.push(only_for_its_kind(kind.json_schema()));
     }
-    literal!({"$schema": DIALECT, "allOf": branches})
+
+    // In a group of ours, a kind or a version that nothing defines is a mistake.
+    let groups: BTreeSet<&str> = definitions.iter().map(|definition| definition.group()).collect();
+    for group in groups {
+        let (mut kinds, mut versions) = (BTreeSet::new(), BTreeSet::new());
+        for definition in definitions.iter().filter(|definition| definition.group() == group) {
+            kinds.insert(definition.kind());
+            versions.insert(definition.api_version.clone());
+        }
+        for crds in catalogs.iter().map(|catalog| &catalog.crds) {
+            for (_, kind) in crds.kinds().filter(|(other, _)| *other == group) {
+                kinds.insert(kind);
+                let served = crds.get(group, kind).map_or(&[][..], |crd| crd.value["spec"]["versions"].items());
+                versions.extend(served.iter().map(|version| format!("{group}/{}", version["name"].text())));
+            }
+        }
+        let in_group = literal!({"type": "string", "pattern": format!("^{}/", group.replace('.', "\\."))});
+        branches.push(literal!({
+            "if": {"required": ["apiVersion"], "properties": {"apiVersion": in_group}},
+            "then": {"properties": {"apiVersion": {"enum": versions}, "kind": {"enum": kinds}}},
+        }));
+    }
+    // Editors offer these while the two fields are typed.
+    let offered = |values: BTreeSet<&str>| literal!({"anyOf": [{"enum": values}, {}]});
+    let properties = literal!({
+        "apiVersion": offered(definitions.iter().map(|definition| definition.api_version.as_str()).collect()),
+        "kind": offered(definitions.iter().map(|definition| definition.kind()).collect()),
+    });
+    literal!({"$schema": DIALECT, "properties": properties, "allOf": branches})
 }
 
 /// Wraps the schema of a kind in a condition, so that documents of other kinds pass.

@@ -59,6 +59,12 @@ fn nothing_outside_the_source_is_read_or_run() {
     let from_source = format!("sed -i 's|vendor/next|package|' {CONFIG}");
     let load = "sed -i \"1i load('../../../../../../private/a.star', 'a')\" repo/package/project.star";
     refused("load", &format!("{from_source} && {load}"), "is outside the source");
+    let binding = "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: admin}}";
+    refused(
+        "policy",
+        &format!("echo '{binding}' > repo/projects/wiki/project-resources/admin.yaml"),
+        "may not bring in",
+    );
     let partial = format!("echo '  unknowns: Partial' >> {CONFIG}");
     flux.assert_refused("partial", &partial, "DeletionRefused", "which Flux would prune");
 

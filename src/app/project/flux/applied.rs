@@ -255,7 +255,7 @@ fn labels_as_text(object: &mut Object, diagnostics: &mut Diagnostics) {
 }
 
 /// Returns the parent that a child names in its annotation.
-fn parent_of(child: &Object, sources: &SourceIndex) -> Option<Object> {
+pub(super) fn parent_of(child: &Object, sources: &SourceIndex) -> Option<Object> {
     let (kind, _, name) = crate::k8s::annotations::parent_of(&child.value)?;
     let metadata = literal!({"name": name, "namespace": child.namespace()});
     sources.source_of(&Object::made(literal!({"kind": kind, "metadata": metadata})))

@@ -37,6 +37,8 @@ pub struct Build {
     pub replaced_inputs: Vec<Arc<File>>,
     /// The builds of those folders.
     pub function_units: Vec<Arc<Unit>>,
+    /// The build as it is written, if some of its folders have given way to their output.
+    pub before_functions: Option<Box<Build>>,
 }
 
 impl Build {
@@ -70,6 +72,7 @@ impl Build {
             replaced_folders: Vec::new(),
             replaced_inputs: Vec::new(),
             function_units: Vec::new(),
+            before_functions: None,
         }
     }
 

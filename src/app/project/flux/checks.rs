@@ -11,12 +11,14 @@ use super::probe::Probe;
 use super::reduced_build::Member;
 use super::rounds::Settled;
 use crate::api::action;
+use crate::api::policy::is_policy;
 use crate::app::io::files::has_manifest_extension;
 use crate::app::project::kustomization::{Action, Step};
 use crate::data::value::FieldPath;
 use crate::diagnostic::{Diagnostic, Diagnostics, Site};
 use crate::expand::action::refuse_renaming;
 use crate::expand::definition::{Draft, is_definition};
+use crate::expand::policies::Policy;
 use crate::expand::{Session, conflict, has_settings, is_same_config, is_support};
 use crate::host::flux::folder_of;
 use crate::k8s::{GROUP, Object, Scope, annotations};
@@ -171,6 +173,13 @@ fn misplaced_support(build: &Build, object: &Object, session: &Session) -> Optio
             Some(chosen) => Some(conflict(chosen, object)),
             None => Some(about(Diagnostic::error("is never used")).hint("move it into the cluster folder itself")),
         };
+    }
+    let is_in_force = |policy: &Policy| policy.object.value["spec"] == object.value["spec"];
+    if is_policy(object) && !session.catalog.policies.all().iter().any(is_in_force) {
+        return Some(
+            about(Diagnostic::error("is not in force"))
+                .hint("list its file under `paths` in the cluster's ExpandConfig"),
+        );
     }
     if is_definition(object) {
         let wanted = Draft::of(object).kind_and_version();

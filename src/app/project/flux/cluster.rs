@@ -13,13 +13,14 @@ use super::rounds::{self, Expansion, Settled};
 use super::tree::HydratedTree;
 use super::unreached::{self, ResourceSet};
 use super::view::IGNORE_FILE;
-use super::{checks, config, unhydrated};
+use super::{checks, config, policies, unhydrated};
 use crate::app::io::tree::{Entries, Format};
 use crate::app::project::kustomize::{self, Kustomize};
 use crate::app::project::lock;
 use crate::app::project::machine::Disk;
 use crate::data::value::Value;
 use crate::diagnostic::{Checked, Diagnostics, Errors};
+use crate::expand::policies::Review;
 use crate::expand::{HostPolicy, Inputs, Ledger, Session, Settings};
 use crate::host::flux::{FluxKustomization, folder_of};
 use crate::host::render::{Unit, unit};
@@ -33,6 +34,8 @@ const MAX_COMPARED: usize = 1000;
 pub enum Purpose {
     /// It is to be delivered, so its mistakes count.
     Current,
+    /// The same holds, and all its Kustomizations will be built, so the policies can read those builds.
+    Rendered,
     /// It is only compared with, so a mistake that leaves its objects known does not count.
     Earlier,
 }
@@ -105,9 +108,18 @@ impl Cluster {
         };
         let settled = rounds::settle(context, settings);
         let mut mistakes = Diagnostics::default();
-        if purpose == Purpose::Current {
+        let catalog = settled.session.catalog.clone();
+        let mut review = Review::new(&catalog);
+        if purpose != Purpose::Earlier {
             mistakes = checks::all(context, &settled);
             mistakes.append(unhydrated::check(&repository, &settled.graph, &settled.session));
+            if let Ok(expansion) = &settled.result
+                && !settled.graph.diagnostics.has_errors()
+            {
+                review.keeps_applied = purpose == Purpose::Current;
+                policies::enforce(context, &settled, &expansion.value, &mut review);
+                mistakes.append(std::mem::take(&mut review.diagnostics));
+            }
         }
         let Settled { mut graph, session, result, .. } = settled;
 
@@ -125,7 +137,7 @@ impl Cluster {
         }
 
         let mut resource_sets = Vec::new();
-        if let (Some((_, tree)), Purpose::Current) = (&mut parts, purpose) {
+        if let (Some((_, tree)), Purpose::Current | Purpose::Rendered) = (&mut parts, purpose) {
             let mut sessions = sessions(&graph, &session);
             sessions.retain(|session| session.config_object.is_some() || !session.catalog.definitions().is_empty());
             if !sessions.is_empty() {
@@ -139,24 +151,28 @@ impl Cluster {
 
         let inputs = inputs(&repository, folder, &graph, &session);
         let units = graph.nodes.iter().map(|_| OnceLock::new()).collect();
-        let result = without_repeats(diagnostics).into_result(parts).map(|checked| {
-            checked.map(|parts| {
-                let (expansion, tree) = parts.expect("a step that gives nothing has reported an error");
-                Cluster {
-                    repository,
-                    folder: folder.to_owned(),
-                    packages,
-                    resource_sets,
-                    purpose,
-                    graph,
-                    session,
-                    expansion,
-                    tree,
-                    kustomize,
-                    units,
-                }
-            })
+        let folder = folder.to_owned();
+        let cluster = parts.map(|(expansion, tree)| Cluster {
+            repository,
+            folder,
+            packages,
+            resource_sets,
+            purpose,
+            graph,
+            session,
+            expansion,
+            tree,
+            kustomize,
+            units,
         });
+        if let Some(cluster) =
+            cluster.as_ref().filter(|_| purpose == Purpose::Rendered && catalog.policies.has_checks())
+        {
+            diagnostics.append(cluster.run_checks_on_builds(review));
+        }
+        let result = without_repeats(diagnostics).into_result(cluster);
+        let result =
+            result.map(|checked| checked.map(|it| it.expect("a step that gives nothing has reported an error")));
         Hydration { result, inputs }
     }
 

@@ -1,14 +1,17 @@
 //! Finds the config of a cluster.
 
+use std::collections::BTreeSet;
+
 use super::repository::Repository;
 use crate::api::{config, kinds};
 use crate::app::io::files::has_manifest_extension;
-use crate::app::project::file::below;
+use crate::app::project::file::{File, below};
+use crate::app::project::machine::Disk;
 use crate::data::value::FieldPath;
 use crate::data::yaml;
 use crate::diagnostic::{Diagnostic, Diagnostics, FieldError};
-use crate::expand::{conflict, has_settings, is_same_config};
-use crate::host::flux::folder_of;
+use crate::expand::{HostPolicy, Inputs, Session, Settings, conflict, has_settings, is_same_config};
+use crate::host::flux::{folder_of, is_flux_kustomization};
 use crate::k8s::{API_VERSION, GROUP, Object, annotations};
 
 /// Returns the one ExpandConfig directly in the cluster folder, or `given`, which is from the command line.
@@ -41,6 +44,27 @@ pub fn find(
         }
     }
     chosen
+}
+
+/// Returns a session with the config and the definitions of a cluster, and none of its objects.
+pub fn definitions_of(repository: &Repository, folder: &str, settings: &Settings) -> Session {
+    let mut inputs = Inputs::new("", HostPolicy::Hydrate, Vec::new());
+    let config = find(repository, folder, settings.config.as_ref(), &mut inputs.diagnostics);
+    Session::prepare(inputs, &Settings { config, installed: Vec::new(), ..settings.clone() }, &Disk)
+}
+
+/// Returns the folders that have a config and a Flux Kustomization, as a cluster's folder does.
+pub fn cluster_folders(repository: &Repository) -> BTreeSet<&str> {
+    let has = |path: &str, file: &File, is_wanted: fn(&Object) -> bool| {
+        has_manifest_extension(path.as_ref()) && file.manifest().objects.iter().any(is_wanted)
+    };
+    let configs = repository.files.iter().filter(|(path, file)| has(path, file, has_settings));
+    let mut folders: BTreeSet<&str> = configs.map(|(path, _)| folder_of(path)).collect();
+    folders.retain(|folder| {
+        below(&repository.files, folder)
+            .any(|(path, file)| has(path, file, |object| is_flux_kustomization(&object.value)))
+    });
+    folders
 }
 
 fn check_spelling(object: &Object) -> Option<Diagnostic> {

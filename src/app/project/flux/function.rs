@@ -23,7 +23,7 @@ use crate::host::flux::prefix_of;
 use crate::host::render::{Project, Unit, to_stream};
 use crate::k8s::sops;
 
-const OUTPUT_FILE: &str = "krm-expand.hydrated.yaml";
+pub const OUTPUT_FILE: &str = "krm-expand.hydrated.yaml";
 const NOTE: &str = "# krm-expand built this folder, since it names a function, which Flux cannot run.";
 
 /// Builds each folder once for each way in which Flux Kustomizations change it.
@@ -79,6 +79,7 @@ impl<'a> FunctionBuilds<'a> {
         build.replaced_inputs = replaced_inputs;
         build.replaced_folders = layers.iter().map(|layer| written.plan.layers[*layer].folder.clone()).collect();
         build.function_units = units;
+        build.before_functions = Some(Box::new(written));
         build
     }
 

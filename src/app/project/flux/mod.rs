@@ -8,7 +8,7 @@
 //! 4. `rounds` expands all the parents in one run. Their `children` may lead to further Kustomizations, and their
 //!    look-ups to further questions, so it repeats the last two steps until nothing new turns up.
 //! 5. `tree` puts the children into the files. If the `uses` of one file need different children, `split` gives each a
-//!    copy. The parents that are `unreached` are disarmed. `checks` and `unhydrated` look for mistakes, and the result is
+//!    copy. The parents that are `unreached` are disarmed. `checks`, `unhydrated` and `policies` look for mistakes, and the result is
 //!    a `cluster`.
 //! 6. `applied` works out what Flux will apply from the hydrated files, and `comparison` what a change does to that. An
 //!    `inventory` is as much of it as the sidecar's guards need.
@@ -30,6 +30,7 @@ mod items;
 mod kept;
 mod listed;
 mod patched;
+mod policies;
 mod probe;
 mod reduced_build;
 mod repository;
@@ -38,6 +39,7 @@ mod search;
 mod sources;
 mod split;
 mod tree;
+mod unchecked;
 mod unhydrated;
 mod unreached;
 mod uses;
@@ -45,5 +47,7 @@ mod view;
 mod walk;
 
 pub use cluster::{Cluster, Hydration, Purpose};
+pub use config::definitions_of;
 pub use inventory::{LiveKustomization, Previous};
 pub use repository::Repository;
+pub use unchecked::unchecked_parents;

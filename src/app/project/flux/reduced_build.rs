@@ -227,7 +227,7 @@ impl Writer<'_> {
             self.scratch.files.insert(path, input.file.content()?.clone());
         }
         let may_read_files = matches!(step.action, Action::Generate(_) | Action::Merge(_) | Action::Unknown);
-        self.scratch.has_remote_part |= may_read_files && self.plan.has_remote_file;
+        self.scratch.has_remote_part |= may_read_files && self.plan.remote_parts.iter().any(|part| part.is_input);
         let Some((field, _, item)) = &step.listing else { return Ok(()) };
         let mut item = item.clone();
         if let Action::Generate(position) = step.action {

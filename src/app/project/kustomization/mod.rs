@@ -17,7 +17,7 @@ mod target;
 pub use disk::{is_buildable, read_fields, read_from_disk};
 pub use fields::{Strictness, read as read_file};
 pub use patch::Patch;
-pub use plan::{Action, Layer, Listed, Plan, Step};
+pub use plan::{Action, Input, Layer, Listed, Plan, Step};
 pub use reader::{FileTree, Top, kustomization_files, read};
 pub use route::{Route, is_read_as_written};
 pub use secrets::{add_secrets_of, documents_in};

@@ -23,9 +23,16 @@ pub struct Plan {
     pub plugins: Vec<(usize, Object)>,
     /// A description of each part of the build that cannot be read beforehand, and so may name any function.
     pub hidden_parts: Vec<String>,
-    /// A patch, a generator or a plugin reads a file from the network.
-    pub has_remote_file: bool,
+    /// The bases and the files that kustomize will fetch from the network.
+    pub remote_parts: Vec<RemotePart>,
     pub diagnostics: Diagnostics,
+}
+
+pub struct RemotePart {
+    pub layer: usize,
+    /// It is a file that a patch, a generator or a plugin reads, rather than a base.
+    pub is_input: bool,
+    pub site: Option<Site>,
 }
 
 pub struct Layer {
@@ -161,8 +168,7 @@ impl Plan {
     }
 
     pub fn has_remote_part(&self) -> bool {
-        let mut entries = self.layers.iter().flat_map(|layer| &layer.entries);
-        self.has_remote_file || entries.any(|entry| matches!(entry.listed, Listed::Remote))
+        !self.remote_parts.is_empty()
     }
 
     pub fn patches(&self) -> impl Iterator<Item = (&Step, &Patch)> {

@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use regex::Regex;
 
 use super::fields::{self, Strictness};
-use super::plan::{Action, Entry, Input, Layer, Listed, Plan, Resource, Step};
+use super::plan::{Action, Entry, Input, Layer, Listed, Plan, RemotePart, Resource, Step};
 use super::steps::{Inputs, LayerSteps, Place};
 use crate::app::io::files::KUSTOMIZATION_FILES;
 use crate::app::project::file::File;
@@ -127,6 +127,7 @@ impl Reader<'_> {
             return None;
         }
         self.plan.hidden_parts.push(format!("the remote base {entry}"));
+        self.plan.remote_parts.push(RemotePart { layer, is_input: false, site: place.site() });
         if let Some(first) = reach {
             let (reach, site) = (first..self.plan.resources.len(), place.site());
             self.plan.steps.push(Step {
@@ -256,7 +257,7 @@ impl Inputs for Reader<'_> {
         let Some((file, path)) = found else {
             if is_remote(entry) {
                 self.plan.hidden_parts.push(format!("the remote file {entry}"));
-                self.plan.has_remote_file = true;
+                self.plan.remote_parts.push(RemotePart { layer, is_input: true, site: place.site() });
             } else {
                 self.report_missing(place, entry);
             }

@@ -53,6 +53,7 @@ impl Called {
             values: sent.values,
             default_namespace: sent.default_namespace,
             expand_live: sent.expand_live,
+            leaves_policies_to_caller: true,
             installed: absolute(&installed)?,
             shared_files: sent.shared_files,
             directory,

@@ -62,13 +62,13 @@ pub fn try_build(directory: &Path, survey: &Survey, settings: &Settings, options
     Ok(Some(run))
 }
 
-/// Tells from the files whether there is a parent, a definition or a config. It only saves an attempt in vain.
+/// Tells from the files whether there is a parent, a definition, a policy or a config. It only saves an attempt in vain.
 fn has_work_for_function(survey: &Survey, settings: &Settings) -> bool {
     if survey.sources().any(is_support) {
         return true;
     }
     let session = Session::prepare(Inputs::new("", HostPolicy::Files, Vec::new()), settings, &Disk);
-    survey.sources().any(|object| session.definition_of(object).is_some())
+    !session.catalog.policies.all().is_empty() || survey.sources().any(|object| session.definition_of(object).is_some())
 }
 
 /// Returns what kustomize would send to the function, with the mark by which the function knows its host.

@@ -77,7 +77,12 @@ pub struct Trace {
 impl Trace {
     /// Returns the settings that the call had, given those of the command.
     pub fn settings(&self, of_command: &Settings) -> Settings {
-        Settings { directory: self.directory.clone(), installed: self.installed.clone(), ..of_command.clone() }
+        Settings {
+            directory: self.directory.clone(),
+            installed: self.installed.clone(),
+            leaves_policies_to_caller: true,
+            ..of_command.clone()
+        }
     }
 }
 
