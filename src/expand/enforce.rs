@@ -1,6 +1,6 @@
 //! Enforces the policies on the objects of one run, for the hosts that know no more than the run does.
 
-use super::policies::{Anchor, Claims, Review, Subject};
+use super::definition::policies::{Anchor, Claims, Review, Subject};
 use super::roles::{Entry, Role};
 use super::{HostPolicy, Session, has_settings, is_config};
 use crate::data::file_path::tidy;

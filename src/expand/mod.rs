@@ -23,7 +23,6 @@ mod output;
 mod parallel;
 mod parent;
 mod placement;
-pub mod policies;
 mod roles;
 mod run;
 mod session;

@@ -136,12 +136,20 @@ fn add_plain_ingredient(ingredient: &Ingredient<'_>, entries: &Entries, path: &s
     }
 }
 
-/// A value is safe if it is ciphertext, a whole SOPS file, or nothing but variables for Flux to fill in.
+/// A value is safe if it is ciphertext, a whole SOPS file, a reference, or nothing but variables for Flux to fill in.
 fn is_safe(text: &str, has_sops_block: bool) -> bool {
     let decoded = STANDARD.decode(text.replace('\n', "")).ok().and_then(|bytes| String::from_utf8(bytes).ok());
     [text].into_iter().chain(decoded.as_deref()).any(|text| {
-        is_only_variables(text) || has_sops_block && sops::is_ciphertext(text) || sops::is_encrypted_file(text)
+        is_only_variables(text)
+            || is_reference(text.trim())
+            || has_sops_block && sops::is_ciphertext(text)
+            || sops::is_encrypted_file(text)
     })
+}
+
+/// Whether the text only says where a secret is kept, for `op inject` to fill in when a cluster is bootstrapped.
+fn is_reference(text: &str) -> bool {
+    text.strip_prefix("op://").is_some_and(|path| path.split('/').count() >= 3 && !path.contains(['\n', '@']))
 }
 
 /// Punctuation may stand between the variables, but punctuation alone may be a password.

@@ -14,8 +14,8 @@ use crate::api::policy::is_policy;
 use crate::data::value::{FieldPath, Value};
 use crate::diagnostic::{Diagnostic, Diagnostics, FieldError, suggest};
 use crate::engine::starlark::{Modules, gather};
+use crate::expand::definition::policies::Policies;
 use crate::expand::is_support;
-use crate::expand::policies::Policies;
 use crate::k8s::{API_VERSION, GROUP, Object, Scope, builtin_scope, group_of};
 use crate::lang::schema::apply_defaults;
 

@@ -8,6 +8,7 @@ mod compile;
 mod crds;
 mod hooks;
 mod libraries;
+pub mod policies;
 mod secret_inputs;
 #[cfg(test)]
 mod tests;

@@ -3,8 +3,8 @@
 use super::Unit;
 use crate::data::value::Value;
 use crate::diagnostic::Secrets;
+use crate::expand::definition::policies::Policy;
 use crate::expand::definition::{Catalog, Definition};
-use crate::expand::policies::Policy;
 use crate::expand::{Attempt, Child, HostPolicy, Session, prepare};
 use crate::host::function::SourceIndex;
 use crate::k8s::Object;

@@ -1,6 +1,6 @@
 //! A Markdown page for a policy, written for the teams that must follow it.
 
-use crate::expand::policies::Policy;
+use crate::expand::definition::policies::Policy;
 use crate::report::markdown::{code, escape};
 
 pub fn policy_page(policy: &Policy) -> String {

@@ -8,8 +8,8 @@
 //! 4. `rounds` expands all the parents in one run. Their `children` may lead to further Kustomizations, and their
 //!    look-ups to further questions, so it repeats the last two steps until nothing new turns up.
 //! 5. `tree` puts the children into the files. If the `uses` of one file need different children, `split` gives each a
-//!    copy. The parents that are `unreached` are disarmed. `checks`, `unhydrated` and `policies` look for mistakes, and the result is
-//!    a `cluster`.
+//!    copy. The parents that are `unreached` are disarmed. `checks`, `unhydrated` and `policies` look
+//!    for mistakes. `hydration` runs all of this, and the result is a `cluster`.
 //! 6. `applied` works out what Flux will apply from the hydrated files, and `comparison` what a change does to that. An
 //!    `inventory` is as much of it as the sidecar's guards need.
 
@@ -25,6 +25,7 @@ mod context;
 mod discovery;
 mod function;
 mod graph;
+mod hydration;
 mod inventory;
 mod items;
 mod kept;
@@ -46,8 +47,9 @@ mod uses;
 mod view;
 mod walk;
 
-pub use cluster::{Cluster, Hydration, Purpose};
+pub use cluster::{Cluster, Purpose};
 pub use config::definitions_of;
+pub use hydration::Hydration;
 pub use inventory::{LiveKustomization, Previous};
 pub use repository::Repository;
 pub use unchecked::unchecked_parents;

@@ -18,7 +18,7 @@ use crate::app::project::policies::{Owners, review_built};
 use crate::data::value::Value;
 use crate::diagnostic::{Diagnostic, Diagnostics, Site};
 use crate::expand::Session;
-use crate::expand::policies::{Anchor, Claims, Review, Subject};
+use crate::expand::definition::policies::{Anchor, Claims, Review, Subject};
 use crate::host::flux::{is_flux_kustomization, post_build};
 use crate::k8s::{Identity, Object};
 

@@ -9,7 +9,7 @@ use super::Owners;
 use crate::app::project::kustomization::{Plan, Route};
 use crate::data::value::{Str, Value};
 use crate::diagnostic::Diagnostics;
-use crate::expand::policies::{Anchor, Claims, Review, Subject, merge_claims};
+use crate::expand::definition::policies::{Anchor, Claims, Review, Subject, merge_claims};
 use crate::expand::{Piece, Session};
 use crate::host::render::Origins;
 use crate::k8s::Object;

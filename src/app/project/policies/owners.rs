@@ -5,7 +5,7 @@
 
 use crate::app::project::kustomization::{Action, Input, Listed, Plan, Route, Step};
 use crate::diagnostic::{Diagnostic, Site};
-use crate::expand::policies::{Anchor, Claims, Policies, Review, merge_claims};
+use crate::expand::definition::policies::{Anchor, Claims, Policies, Review, merge_claims};
 use crate::expand::{has_settings, is_config};
 
 pub struct Owners<'a> {
