@@ -1,8 +1,15 @@
 #!/usr/bin/env python3
-"""Print src/k8s/builtin.tsv, from the OpenAPI of the API server that kubectl points at."""
+"""Print src/k8s/builtin.tsv, from the sources of some releases of Kubernetes, the newest first.
+
+    builtin-schemas.py 1.36=FOLDER 1.35=FOLDER 1.34=FOLDER
+
+`go mod download -json k8s.io/kubernetes@v1.36.8` gives such a folder.
+"""
 
 import json
-import subprocess
+import re
+import sys
+from pathlib import Path
 from typing import Any
 
 Schema = dict[str, Any]
@@ -34,10 +41,6 @@ NOT_REQUIRED = {
     "storage.v1.CSINodeSpec": ["drivers"],
     "storage.v1.TokenRequest": ["audience"],
 }
-
-
-def fetch(path: str) -> Schema:
-    return json.loads(subprocess.run(["kubectl", "get", "--raw", path], check=True, capture_output=True).stdout)
 
 
 def short(name: str) -> str:
@@ -78,19 +81,38 @@ def compact(schema: Schema) -> Schema:
     return kept
 
 
-def main() -> None:
+def read_enums(source: Path) -> dict[tuple[str, str], list[str]]:
+    """The OpenAPI files lack the enums that a server has. This returns them by type and field, from the Go code."""
+    enums = {}
+    type_name = field = ""
+    for line in (source / "pkg/generated/openapi/zz_generated.openapi.go").read_text().splitlines():
+        if found := re.match(r"func schema_\w*?([a-z]+)_(v\d[a-z0-9]*)_(\w+)\(", line):
+            type_name = ".".join(found.groups())
+        elif found := re.match(r'\t{5}"(.+)": \{$', line):
+            field = found[1]
+        elif found := re.match(r"\t+Enum: +\[\]interface\{\}\{(.*)\},$", line):
+            enums[type_name, field] = json.loads(f"[{found[1]}]")
+    return enums
+
+
+def read_rows(source: Path) -> dict[str, Schema]:
+    """Return the schema of each kind, and of each type that those refer to. Kinds behind a feature gate count too."""
     schemas: dict[str, Schema] = {}
     rows: dict[str, Schema] = {}
-    for path, entry in fetch("/openapi/v3")["paths"].items():
-        document = fetch(entry["serverRelativeURL"]) if path.startswith("api") else {}
-        for name, schema in (document.get("components") or {}).get("schemas", {}).items():
+    for file in sorted((source / "api/openapi-spec/v3").glob("api*_openapi.json")):
+        for name, schema in json.loads(file.read_text()).get("components", {}).get("schemas", {}).items():
             schemas[short(name)] = schema
-            for field in NOT_REQUIRED.get(short(name), []):
-                schema["required"].remove(field)
+            optional = NOT_REQUIRED.get(short(name), [])
+            if optional and "required" in schema:
+                schema["required"] = [field for field in schema["required"] if field not in optional]
             kinds = schema.get("x-kubernetes-group-version-kind", [])
             if name.startswith("io.k8s.") and len(kinds) == 1 and not kinds[0]["kind"].endswith("List"):
                 api_version = "/".join(filter(None, [kinds[0]["group"], kinds[0]["version"]]))
                 rows[f"{api_version} {kinds[0]['kind']}"] = {"ref": short(name)}
+    for (type_name, field), values in read_enums(source).items():
+        if type_name in schemas:
+            schema = schemas[type_name]["properties"][field]
+            schema.get("items", schema.get("additionalProperties", schema))["enum"] = values
     pending = list(rows.values())
     while pending:
         schema = pending.pop()
@@ -99,10 +121,19 @@ def main() -> None:
             pending.append(rows[schema["ref"]])
         pending += [schema[key] for key in ("items", "additionalProperties") if key in schema]
         pending += schema.get("properties", {}).values()
-    version = fetch("/version")
-    print(
-        f"# From the OpenAPI of Kubernetes {version['major']}.{version['minor']}. Copyright The Kubernetes Authors, Apache-2.0."
-    )
+    return rows
+
+
+def main() -> None:
+    releases = {version: read_rows(Path(folder)) for version, folder in (word.split("=") for word in sys.argv[1:])}
+    newest, *older = releases
+    rows: dict[str, Schema | None] = dict(releases[newest])
+    # An older release has a row of its own only where it differs. A null says that it lacks the kind or the type.
+    for version in older:
+        for name in releases[newest].keys() | releases[version].keys():
+            if releases[version].get(name) != releases[newest].get(name):
+                rows[f"{name}@{version}"] = releases[version].get(name)
+    print(f"# From the OpenAPI of Kubernetes {', '.join(releases)}. Copyright The Kubernetes Authors, Apache-2.0.")
     for name, schema in sorted(rows.items()):
         print(name, json.dumps(schema, separators=(",", ":")), sep="\t")
 

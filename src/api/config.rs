@@ -31,6 +31,8 @@ pub struct Config {
     pub definitions: Vec<Value>,
     /// Files or directories of definitions, relative to this file. A container cannot see them.
     pub paths: Vec<String>,
+    /// Folders of CRDs, or of JSON Schemas as `GROUP/KIND_VERSION.json`, relative to this file. `check` and `diff` read them.
+    pub schemas: Vec<String>,
     pub parents: Parents,
     /// Flux-style `${VAR}` variables, applied to parents before validation.
     pub substitute: BTreeMap<String, String>,

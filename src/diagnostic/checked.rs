@@ -24,7 +24,9 @@ impl<T> Checked<T> {
     pub fn deny_warnings(self) -> Result<Checked<T>, Errors> {
         let mut diagnostics = Diagnostics::default();
         for mut warning in self.warnings {
-            warning.severity = Severity::Error;
+            if warning.severity == Severity::Warning {
+                warning.severity = Severity::Error;
+            }
             diagnostics.push(warning);
         }
         diagnostics.into_result(self.value)

@@ -1,6 +1,6 @@
 //! Shows diagnostics to other programs: as JSON, and as annotations for GitHub Actions.
 
-use super::{Diagnostic, Location, Masked, Shown};
+use super::{Diagnostic, Location, Masked, Severity, Shown};
 use crate::data::value::{Map, Value, literal};
 
 impl Shown<'_> {
@@ -29,7 +29,8 @@ impl Shown<'_> {
             if let Some(hint) = &diagnostic.0.hint {
                 text += &format!("\nhint: {hint}");
             }
-            commands += &format!("::{} {}::{}\n", diagnostic.severity.name(), properties.join(","), escape_data(&text));
+            let command = if diagnostic.severity == Severity::Info { "notice" } else { diagnostic.severity.name() };
+            commands += &format!("::{command} {}::{}\n", properties.join(","), escape_data(&text));
         }
         self.secrets.made_of_masked(commands)
     }
@@ -55,6 +56,9 @@ impl Diagnostic {
         }
         if let Some(hint) = &self.0.hint {
             entry.insert("hint", hint.as_str());
+        }
+        if self.count > 1 {
+            entry.insert("count", self.count as i64);
         }
         let mut related = Vec::new();
         for (label, site) in &self.related {

@@ -3,6 +3,7 @@
 mod checked;
 mod excerpt;
 mod machine;
+mod repeats;
 mod report;
 pub mod secrets;
 mod site;
@@ -20,8 +21,10 @@ use crate::data::value::FieldPath;
 use crate::data::yaml::{SourceText, SyntaxError};
 use crate::k8s::{Identity, Object};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Severity {
+    /// It is a line that a script has printed. Not even `--strict` minds it.
+    Info,
     Warning,
     Error,
 }
@@ -50,6 +53,8 @@ pub enum Code {
     Empty,
     /// The schema has no such field.
     UnknownField,
+    /// The value has another type than the schema gives.
+    WrongType,
     /// An integer is too large for the field of a built-in kind.
     Overflow,
 }
@@ -104,6 +109,8 @@ pub struct Details {
     /// Other sites that bear on the message, each with a label that says how.
     pub related: Vec<(String, Site)>,
     pub hint: Option<String>,
+    /// How often it came up. Repeats are counted when diagnostics are shown.
+    pub count: usize,
 }
 
 impl std::ops::Deref for Diagnostic {
@@ -130,11 +137,18 @@ impl Diagnostic {
             site: None,
             related: Vec::new(),
             hint: None,
+            count: 1,
         }))
     }
 
     pub fn warning(message: impl Into<String>) -> Diagnostic {
         Diagnostic::error(message).into_warning()
+    }
+
+    pub fn info(message: impl Into<String>) -> Diagnostic {
+        let mut info = Diagnostic::error(message);
+        info.severity = Severity::Info;
+        info
     }
 
     pub fn syntax(source: &Arc<SourceText>, error: SyntaxError) -> Diagnostic {
@@ -143,7 +157,7 @@ impl Diagnostic {
     }
 
     pub fn into_warning(mut self) -> Diagnostic {
-        self.severity = Severity::Warning;
+        self.severity = self.severity.min(Severity::Warning);
         self
     }
 
@@ -224,13 +238,16 @@ impl Diagnostics {
 
     /// Moves each site from an object that a host sent to the same object in the user's file, which `find` returns.
     pub fn relocate(&mut self, mut find: impl FnMut(&Object) -> Option<Object>) {
-        for Diagnostic(details) in self.0.iter_mut().take(report::MAX_SHOWN) {
-            if let Some(site) = &mut details.site {
-                site.relocate(&mut find);
-            }
-            for (_, site) in &mut details.related {
-                site.relocate(&mut find);
-            }
+        self.move_sites(|site| site.relocate(&mut find));
+    }
+
+    /// Lets `change` move each site that may be shown.
+    pub fn move_sites(&mut self, mut change: impl FnMut(&mut Site)) {
+        // Errors are shown first, however many warnings come before them.
+        let (errors, others): (Vec<_>, Vec<_>) = self.0.iter_mut().partition(|it| it.severity == Severity::Error);
+        let shown = errors.into_iter().take(report::MAX_SHOWN).chain(others.into_iter().take(report::MAX_SHOWN));
+        for Diagnostic(details) in shown {
+            details.site.iter_mut().chain(details.related.iter_mut().map(|(_, site)| site)).for_each(&mut change);
         }
     }
 }

@@ -55,7 +55,7 @@ impl Site {
         }
     }
 
-    pub(super) fn object(&self) -> Option<&Object> {
+    pub fn object(&self) -> Option<&Object> {
         match self {
             Site::Text { .. } => None,
             Site::Field { object, .. } | Site::Embedded { object, .. } => Some(object),

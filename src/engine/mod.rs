@@ -84,11 +84,9 @@ pub struct Request<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ChildOrigin {
     /// An entry of `resources`. In a collection, `member` is the child's position and the collection's size.
-    Resource {
-        index: usize,
-        member: Option<(usize, usize)>,
-    },
-    Script,
+    Resource { index: usize, member: Option<(usize, usize)> },
+    /// The position of the child among those that a script has given.
+    Script(usize),
 }
 
 /// One reason for which a resource of a template may be left out.
@@ -108,6 +106,8 @@ pub struct Outcome {
     pub skipped: Vec<Arc<Skip>>,
     /// The list items that `omit()` removed from each child's template, as paths in the definition.
     pub omitted: BTreeMap<ChildOrigin, BTreeSet<FieldPath>>,
+    /// The call of a script that made the children.
+    pub replay: Option<starlark::Replay>,
     /// After a trial run, the look-ups that it could not get to.
     pub missed_reads: Vec<ReadSite>,
     /// The parent's status. This and the fields below are set only in a phase that reports status.

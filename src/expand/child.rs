@@ -1,13 +1,14 @@
 //! A child: where it came from, what it must satisfy, and the marks that it gets.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::{sops, steering};
 use crate::api::definition::{Dialect, Mode, Update};
 use crate::data::value::{FieldPath, MAX_DEPTH, Step, Value};
 use crate::diagnostic::{Diagnostic, FieldError, Site};
 use crate::engine::ChildOrigin;
+use crate::engine::starlark::Replay;
 use crate::expand::definition::{Definition, Engine};
 use crate::k8s::{Identity, Object};
 use crate::lang::metadata::{check_labels, check_namespace_and_annotations};
@@ -32,9 +33,30 @@ pub struct Lineage<'a> {
     pub definition: &'a Definition,
     /// For a nested parent, the parent that made it and the part of that definition.
     pub above: Option<(ChildOrigin, Arc<Lineage<'a>>)>,
+    /// The call of a script that has made the children.
+    pub(super) replay: OnceLock<Replay>,
 }
 
 impl<'a> Lineage<'a> {
+    pub(super) fn new(
+        parent: Object,
+        given: Value,
+        definition: &'a Definition,
+        above: Option<(ChildOrigin, Arc<Lineage<'a>>)>,
+    ) -> Lineage<'a> {
+        Lineage { parent, given, definition, above, replay: OnceLock::new() }
+    }
+
+    /// Returns the part of the definition that made `field` of a child.
+    pub fn site_of(&self, origin: ChildOrigin, field: &FieldPath) -> Site {
+        if let (Engine::Starlark(program), ChildOrigin::Script(position)) = (&self.definition.engine, origin)
+            && let Some(site) = self.replay.get().and_then(|replay| replay.site_of(program, position, field))
+        {
+            return site;
+        }
+        self.definition.site_of(origin, field)
+    }
+
     /// Returns this parent, and then each one above it.
     pub fn chain(&self) -> impl Iterator<Item = &Lineage<'a>> {
         std::iter::successors(Some(self), |lineage| lineage.above.as_ref().map(|(_, above)| &**above))
@@ -67,7 +89,7 @@ impl Child<'_> {
         Diagnostic::error(format!("child {identity}:{subject} {}", problem.message))
             .about(root)
             .at(Site::name_of(root))
-            .also("made here", self.lineage.definition.site_of(self.source, &self.in_template(&problem.field)))
+            .also("made here", self.lineage.site_of(self.source, &self.in_template(&problem.field)))
             .maybe_hint(problem.hint)
     }
 

@@ -167,7 +167,7 @@ impl<'a, 'c> DuplicateCheck<'a, 'c, '_> {
                 if self.is_unrelated(index) && may_be_observation(second_object) {
                     let resource = match child.source {
                         ChildOrigin::Resource { index, .. } => Some(index),
-                        ChildOrigin::Script => None,
+                        ChildOrigin::Script(_) => None,
                     };
                     let key = (parent, resource, identity.kind.to_string());
                     self.unproven.entry(key).or_default().push((index, child));
@@ -232,7 +232,7 @@ impl<'a, 'c> DuplicateCheck<'a, 'c, '_> {
         }
         children.dedup_by(|a, b| std::ptr::eq(a.lineage.definition, b.lineage.definition) && a.source == b.source);
         for child in children {
-            let site = child.lineage.definition.site_of(child.source, &FieldPath::of(&["metadata", "name"]));
+            let site = child.lineage.site_of(child.source, &FieldPath::of(&["metadata", "name"]));
             error = error.also("named here", site);
         }
         let hint = match (first, second) {

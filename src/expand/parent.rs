@@ -8,7 +8,7 @@ use super::substitute::substitute;
 use crate::api::config::{Config, Unknowns};
 use crate::api::definition::Mode;
 use crate::data::value::{FieldPath, Map, Value};
-use crate::diagnostic::{Diagnostic, Diagnostics, FieldError, Site};
+use crate::diagnostic::{Diagnostic, Diagnostics, FieldError, Severity, Site};
 use crate::engine::meter::mib_to_bytes;
 use crate::engine::{Cluster, Outcome, Phase, ReadSite, Request, Skip};
 use crate::expand::definition::{Catalog, Definition, Engine, Match};
@@ -172,7 +172,7 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
                 value.make_map().insert("status", status.clone());
             }
             let parent = Object { value, written: object.written.clone() };
-            let lineage = Lineage { parent, given: object.value.clone(), definition, above: None };
+            let lineage = Lineage::new(parent, object.value.clone(), definition, None);
             descent = self.descend(&Arc::new(lineage), &mut progress);
         }
         // A spent budget cuts the children short, even if it ran out in an expression whose errors are ignored.
@@ -247,6 +247,9 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
             progress.is_aborted = true;
             return Descent::Expanded;
         };
+        if let Some(replay) = outcome.replay.take() {
+            _ = lineage.replay.set(replay);
+        }
         if self.record_findings(&mut outcome, lineage, progress) == Descent::LeftForCluster {
             return Descent::LeftForCluster;
         }
@@ -364,7 +367,7 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
         if problems.is_empty() && self.is_left_for_the_cluster(definition) {
             if !self.phase.is_in_cluster() {
                 let above = Some((child.source, child.lineage.clone()));
-                let lineage = Lineage { parent: Object::made(value), given: child.value.clone(), definition, above };
+                let lineage = Lineage::new(Object::made(value), child.value.clone(), definition, above);
                 for diagnostic in self.check_live_parent(&lineage.parent, definition, &progress.budget) {
                     progress.diagnostics.push(attribute(diagnostic, &lineage));
                 }
@@ -385,7 +388,7 @@ impl<'a, 'c> ParentExpander<'a, 'c> {
             return Descent::Expanded;
         }
         let above = Some((child.source, child.lineage.clone()));
-        let lineage = Lineage { parent: Object::made(value), given: child.value.clone(), definition, above };
+        let lineage = Lineage::new(Object::made(value), child.value.clone(), definition, above);
         let descent = self.descend(&Arc::new(lineage), progress);
         if descent == Descent::LeftForCluster {
             progress.nested_passed_through.push(definition);
@@ -435,6 +438,9 @@ fn warn_of_deprecations(parent: &Object, definition: &Definition, diagnostics: &
 /// Turns a nested parent's error into an error of the outermost parent, which is the only one that the user wrote.
 fn attribute(mut diagnostic: Diagnostic, lineage: &Lineage<'_>) -> Diagnostic {
     let Some((source, above)) = &lineage.above else { return diagnostic };
+    if diagnostic.severity == Severity::Info {
+        return diagnostic;
+    }
     let field = match &diagnostic.site {
         Some(Site::Field { field, .. }) => field.clone(),
         _ => FieldPath::root(),
@@ -445,7 +451,7 @@ fn attribute(mut diagnostic: Diagnostic, lineage: &Lineage<'_>) -> Diagnostic {
         .about(root)
         .field(&FieldPath::root())
         .at(Site::name_of(root))
-        .also("made here", above.definition.site_of(*source, &field))
+        .also("made here", above.site_of(*source, &field))
 }
 
 /// Returns a parent as its definition sees it, and what is wrong with it.

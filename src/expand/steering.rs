@@ -63,7 +63,7 @@ fn is_written_by_definition(child: &Child<'_>, key: &str, value: &Value, rule: R
                 Rule::KeyAndValue | Rule::Forbidden => graph.has_constant_value(index, &keys),
             }
         }
-        (Engine::Starlark(program), ChildOrigin::Script) => {
+        (Engine::Starlark(program), ChildOrigin::Script(_)) => {
             let syntax = program.syntax();
             let is_in_source = match rule {
                 Rule::Key => syntax.writes_key(key),

@@ -2,6 +2,7 @@
 
 pub mod annotations;
 pub mod builtin;
+pub mod flux_kinds;
 mod identity;
 pub mod names;
 mod pod;
@@ -22,7 +23,7 @@ pub use pod::locked_down_pod;
 pub use quantity::{QUANTITY_PATTERN, Quantity};
 pub use scope::{Scope, builtin_scope};
 pub use selector::Selector;
-pub use strategic_merge::strategic_merge;
+pub use strategic_merge::{same_field_in, strategic_merge};
 
 use crate::data::value::{FieldPath, Value};
 use crate::data::yaml::{self, Layout, Node, Oddity, Outline, Region, SourceText};

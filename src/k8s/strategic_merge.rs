@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::LazyLock;
 
 use super::builtin;
-use crate::data::value::{FieldPath, Map, Value};
+use crate::data::value::{FieldPath, Map, Step, Value};
 
 const MERGE_KEY: &str = "x-kubernetes-patch-merge-key";
 const DIRECTIVE: &str = "$patch";
@@ -32,6 +32,33 @@ pub fn strategic_merge(base: &Value, patch: &Value) -> Result<Value, String> {
     let schema = builtin::unresolved_type(&format!("{} {}", base["apiVersion"].text(), base["kind"].text()));
     let merged = merge_maps(base, patch, &schema.unwrap_or_default(), &FieldPath::root())?;
     merged.ok_or_else(|| "`$patch: delete` cannot remove the whole value".to_owned())
+}
+
+/// Returns the path that a field of `object` has in `other`, which is a patch or an earlier form of it. A merge may have
+/// put the items of a list in another order. Returns `None` if `other` lacks an item on the way.
+pub fn same_field_in(other: &Value, object: &Value, field: &FieldPath) -> Option<FieldPath> {
+    let (mut other, mut object, mut path) = (other, object, FieldPath::root());
+    let mut merge_keys = None;
+    for step in field.steps() {
+        match step {
+            Step::Key(key) => {
+                (other, object, path) = (&other[key.as_str()], &object[key.as_str()], path.key(key));
+                merge_keys = MERGE_KEYS_BY_FIELD.get(key.as_str());
+            }
+            Step::Index(index) => {
+                object = object.items().get(*index)?;
+                let key = merge_keys.into_iter().flatten().find(|key| object.get(key).is_some());
+                let is_same = |item: &Value| key.is_some_and(|key| item.get(key) == object.get(key));
+                let position = other.items().iter().position(|item| item == object || is_same(item));
+                let position = position.or(Some(*index).filter(|_| key.is_none()))?;
+                // Of several that are alike, the one in the same place is meant.
+                let is_in_place = other.items().get(*index).is_some_and(|item| item == object || is_same(item));
+                let position = if is_in_place { *index } else { position };
+                (other, path) = (other.items().get(position)?, path.index(position));
+            }
+        }
+    }
+    Some(path)
 }
 
 /// `schema` is null where the type is not known. Returns `None` if the patch deletes the map.

@@ -16,7 +16,7 @@ use crate::host::function;
 use crate::host::render::{Builds, Origins, Project, to_stream};
 use crate::k8s::{Object, Written};
 use crate::lang::manifest;
-use crate::report::diff::{Comparison, Knowledge};
+use crate::report::diff::{Comparison, Detail, Knowledge};
 use crate::report::explain::Explanation;
 use crate::report::{check, describe};
 
@@ -65,7 +65,7 @@ pub fn diff(old_output: &str, new_output: &str) -> String {
     let [old, new] = [old_output, new_output]
         .map(|text| read_output(text).into_iter().map(|object| object.value).collect::<Vec<Value>>());
     Comparison::of_objects(&old, &new, Knowledge { schemas: &|_| None, secrets: &Secrets::default() })
-        .text(true)
+        .text(Detail::AllNames)
         .into_inner()
 }
 

@@ -72,7 +72,7 @@ impl<'a> Explanation<'a> {
 
     /// Returns `FILE:LINE`, or the object and field if no line is known.
     fn locate(&self, mut site: Site) -> String {
-        site.relocate(&mut |object| self.project.source_of(object));
+        self.project.relocate(&mut site);
         let location = site.locate();
         match (&location.file, location.position) {
             (Some(file), Some((line, _column))) => format!("{file}:{line}"),
@@ -91,7 +91,7 @@ impl<'a> Explanation<'a> {
                 (Engine::Action, _) => "the built-in logic".to_owned(),
                 _ => "Starlark".to_owned(),
             };
-            let maker_location = self.locate(lineage.definition.site_of(origin, &FieldPath::root()));
+            let maker_location = self.locate(lineage.site_of(origin, &FieldPath::root()));
             let mut parent = lineage.parent.identity().to_string();
             match &lineage.above {
                 Some((origin_of_parent, _)) => origin = *origin_of_parent,
@@ -126,7 +126,8 @@ impl<'a> Explanation<'a> {
         let shown = |value: Option<&Value>| show(value.map(|value| secrets.mask_at(&object.value, field, value)));
         self.add_line(0, &format!("{field} = {}", shown(in_output)));
         if from_definition != in_output {
-            self.add_line(1, &format!("changed by kustomize; the definition gave {}", shown(from_definition)));
+            let (location, given) = (self.locate(Site::field(object, field.clone())), shown(from_definition));
+            self.add_line(1, &format!("changed by kustomize, at {location}; the definition gave {given}"));
         }
         let is_added_by_kustomize = from_definition.is_none() && in_output.is_some();
         if !is_added_by_kustomize {
@@ -141,9 +142,9 @@ impl<'a> Explanation<'a> {
             self.add_line(depth, "computed by krm-expand from the Action");
             return;
         }
-        let location = self.locate(definition.site_of(origin, field));
+        let location = self.locate(lineage.site_of(origin, field));
         let (Engine::Templates(graph), ChildOrigin::Resource { index, .. }) = (&definition.engine, origin) else {
-            self.add_line(depth, &format!("computed in Starlark, by the function at {location}"));
+            self.add_line(depth, &format!("computed in Starlark at {location}"));
             return;
         };
         let readings = graph.explain(index, field);

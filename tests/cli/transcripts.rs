@@ -7,6 +7,7 @@ crate::support::transcript::transcripts! {
     as_in_kro,
     bare_parents,
     check,
+    check_knows_flux,
     check_server_rules,
     checks_and_skips,
     child_checks,
@@ -17,6 +18,7 @@ crate::support::transcript::transcripts! {
     describe,
     diff,
     diff_as_stored,
+    diff_for_review,
     explain,
     files_as_hosts_read_them,
     flux,
@@ -48,6 +50,7 @@ crate::support::transcript::transcripts! {
     secrets_stay_hidden,
     small_losses,
     starlark,
+    starlark_debugging,
     steering_annotations,
     template_features,
 }

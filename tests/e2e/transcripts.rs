@@ -7,6 +7,7 @@ crate::support::transcript::transcripts! {
     cluster_lookups,
     cluster_patches,
     cluster_routes,
+    error_lines,
     kpt_ownership,
     kpt_package,
     kpt_selectors,

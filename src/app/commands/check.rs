@@ -9,10 +9,12 @@ use super::cluster::{self, PathsOrCluster};
 use super::output::{self, Reporter};
 use crate::app::project::flux::{Purpose, unchecked_parents};
 use crate::app::project::machine::secrets;
+use crate::app::project::schema_folders;
 use crate::data::value::{FieldPath, Value, literal};
 use crate::data::yaml;
 use crate::diagnostic::{Checked, Diagnostics, Errors, counted};
 use crate::host::render::Builds;
+use crate::k8s::builtin::Release;
 use crate::report::check::{self, Summary};
 
 /// Validates definitions, parents and children, offline
@@ -24,11 +26,11 @@ pub struct Args {
     /// Print each parent with its defaults filled in
     #[arg(long, conflicts_with = "format")]
     defaults: bool,
-    /// Also warn of text that Flux's postBuild would change or refuse
+    /// Warn of all text that Flux's postBuild may change or refuse, even where that may be meant
     #[arg(long)]
     flux: bool,
     #[command(flatten)]
-    skipped: SkippedKinds,
+    server: Server,
     /// Text goes to stderr; JSON and annotations for GitHub Actions go to stdout
     #[arg(long, value_enum, default_value_t = Format::Text)]
     format: Format,
@@ -36,11 +38,30 @@ pub struct Args {
     input: PathsOrCluster,
 }
 
+/// The arguments that say what the cluster serves.
 #[derive(clap::Args)]
-pub struct SkippedKinds {
+pub struct Server {
+    /// The version of Kubernetes to check against, from 1.34 on
+    #[arg(long, value_name = "VERSION", default_value_t)]
+    kubernetes_version: Release,
     /// A kind that is not checked, such as one from a newer Kubernetes
     #[arg(long, value_name = "KIND[.GROUP]", value_delimiter = ',')]
-    pub skip_kind: Vec<String>,
+    skip_kind: Vec<String>,
+}
+
+impl Server {
+    pub fn check(&self, builds: &dyn Builds, for_flux: bool) -> Result<Checked<Summary>, Errors> {
+        let mut diagnostics = Diagnostics::default();
+        let folders = diagnostics.take_in(schema_folders::load(&builds.sessions(), |config| builds.source_of(config)));
+        let options = check::Options {
+            for_flux,
+            skipped_kinds: self.skip_kind.clone(),
+            release: self.kubernetes_version,
+            schema_folders: folders.unwrap_or_default(),
+        };
+        let summary = diagnostics.take_in(check::check(builds, &options));
+        diagnostics.into_result(summary.unwrap_or_default())
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -63,7 +84,15 @@ pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
     match args.format {
         Format::Text => output::report(&diagnostics),
         Format::Json => {
-            let report = |all: Value| output::pretty(&literal!({"valid": checked.is_some(), "diagnostics": all}));
+            let mut document = literal!({"valid": checked.is_some()});
+            if let Some(Valid { summary: Summary { checked, unchecked, skipped, .. }, .. }) = &checked {
+                let counts = literal!({"checked": checked, "unchecked": unchecked, "skipped": skipped});
+                document.make_map().insert("objects", counts);
+            }
+            let report = |all: Value| {
+                document.make_map().insert("diagnostics", all);
+                output::pretty(&document)
+            };
             output::print_report(diagnostics.masked(secrets()).json().map(report))?;
         }
         Format::Github => output::print_report(diagnostics.masked(secrets()).github_annotations(path_in_workspace))?,
@@ -105,8 +134,7 @@ fn check_input(args: &Args, reporter: Reporter, warnings: &mut Diagnostics) -> R
 }
 
 fn check_builds(builds: &dyn Builds, args: &Args, reporter: Reporter, warnings: &mut Diagnostics) -> Result<Valid> {
-    let options = check::Options { for_flux: args.flux, skipped_kinds: args.skipped.skip_kind.clone() };
-    let summary = keep_warnings(check::check(builds, &options), reporter, warnings)?;
+    let summary = keep_warnings(args.server.check(builds, args.flux), reporter, warnings)?;
     let defaulted_parents = if args.defaults { builds.defaulted_parents() } else { Vec::new() };
     Ok(Valid { summary, definitions: builds.definitions().len(), defaulted_parents })
 }
@@ -121,13 +149,15 @@ fn describe(definitions: usize, summary: Summary) -> String {
     let mut text = format!(
         "{} and {} are valid\n",
         counted(definitions, "definition", "definitions"),
-        counted(summary.objects, "object", "objects")
+        counted(summary.checked, "object", "objects")
     );
     if summary.skipped > 0 {
         text += &format!("skipped by kind: {}\n", counted(summary.skipped, "object", "objects"));
     }
-    if !summary.unchecked.is_empty() {
-        text += &format!("not checked, for want of a CRD: {}\n", Vec::from_iter(summary.unchecked).join(", "));
+    if summary.unchecked > 0 {
+        let objects = counted(summary.unchecked, "object", "objects");
+        let kinds = Vec::from_iter(summary.unchecked_kinds).join(", ");
+        text += &format!("not checked, for want of a CRD: {objects} of {kinds}\n");
     }
     if !summary.variables.is_empty() {
         text += &format!("postBuild reads: {}\n", Vec::from_iter(summary.variables).join(", "));

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 
-use super::check::SkippedKinds;
+use super::check::Server;
 use super::cluster::PathsOrCluster;
 use super::output::{self, Reporter};
 use crate::app::io::registry::Address;
@@ -13,7 +13,7 @@ use crate::app::io::stderr;
 use crate::app::publish::{self, Content, Permissions, Provenance, Published, Release};
 use crate::diagnostic::{Checked, Diagnostics};
 use crate::host::render::Tree;
-use crate::report::check;
+use crate::report::diff::Detail;
 
 /// Renders, and hands the result to Flux
 #[derive(clap::Args)]
@@ -73,7 +73,7 @@ struct Common {
     #[arg(long)]
     check: bool,
     #[command(flatten)]
-    skipped: SkippedKinds,
+    server: Server,
     /// The source repository to record [default: from git]
     #[arg(long, value_name = "URL")]
     source: Option<String>,
@@ -109,12 +109,11 @@ fn release(
         flux.cache.is_none(),
         "publish takes no --cache, so that what it publishes depends on the repository alone"
     );
-    let check_options = check::Options { for_flux: false, skipped_kinds: common.skipped.skip_kind.clone() };
     let (content, mut provenance) = if flux.cluster.is_some() {
         let (cluster, checkout) = flux.hydrate_as_stored(&input.options, reporter)?;
         if common.check {
             // The guards will show the warnings that are about two Kustomizations.
-            reporter.accept(check::check(&cluster.applied()?.value, &check_options))?;
+            reporter.accept(common.server.check(&cluster.applied()?.value, false))?;
         }
         let provenance = Provenance::of(&cluster.packages, flux.root());
         let (content, notes) = Content::hydrated(cluster, checkout.as_ref())?;
@@ -124,7 +123,7 @@ fn release(
         let project = input.load()?;
         let mut rendered = project.render_files();
         if common.check {
-            reporter.accept(check::check(&project, &check_options))?;
+            reporter.accept(common.server.check(&project, false))?;
             // The check has shown the render's warnings.
             rendered = rendered.map(|checked| Checked { warnings: Diagnostics::default(), ..checked });
         }
@@ -143,10 +142,10 @@ fn release(
     };
     let Published { comparison, id, moved } = publish(&release)?;
     match id {
-        None => output::print_report(comparison.text(false))?,
+        None => output::print_report(comparison.text(Detail::Usual))?,
         Some(id) => {
             let outcome = if moved { "Published." } else { "Nothing to publish." };
-            stderr::write(&comparison.text(false).map(|text| format!("{text}{outcome}\n")));
+            stderr::write(&comparison.text(Detail::Usual).map(|text| format!("{text}{outcome}\n")));
             output::print([id, "\n".into()])?;
         }
     }

@@ -12,6 +12,7 @@ pub mod machine;
 mod overlay;
 mod policies;
 mod progress;
+pub mod schema_folders;
 mod stale_namespace;
 
 pub use load::{load, of_objects};

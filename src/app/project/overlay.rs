@@ -102,7 +102,8 @@ pub fn load(folder: &Path, built: anyhow::Result<Built>, settings: &Settings) ->
     unit.files.extend(survey.plan.files().filter_map(|input| input.file.entry.path_on_disk()).map(Path::to_owned));
     unit.support_folders.extend(unit::support_folders(survey.sources()));
     unit.sources = survey.plan.source_index();
-    diagnostics.relocate(|object| unit.sources.source_of(object));
+    unit.sources.steps = Some(Arc::new(survey.plan));
+    unit.sources.relocate_all(&mut diagnostics);
 
     let mut inputs = Inputs::new(title, HostPolicy::Built, objects.into_iter().map(without_handled_mark).collect());
     inputs.diagnostics = diagnostics;

@@ -43,11 +43,11 @@ pub(super) fn review<'a>(
         cluster.changed_from(published.as_ref().map(|(_, old_cluster)| old_cluster))?;
     accept_warnings(warnings)?;
     let objects: Vec<Value> = new.objects().cloned().collect();
-    let schemas = |object: &Value| cluster.openapi_of(object);
+    let schemas = |object: &Value| cluster.schemas(None).of_object(object);
     let old = published.map(|(old, _)| old).unwrap_or_else(Changed::default);
     let comparison = match &destination.format {
-        Some(Format::Hydrated { .. }) => cluster.compare(old, &new),
-        None if destination.owned.is_empty() => cluster.compare(old, &new),
+        Some(Format::Hydrated { .. }) => cluster.compare(old, &new, None),
+        None if destination.owned.is_empty() => cluster.compare(old, &new, None),
         Some(Format::Rendered) | None => {
             let (rendered, unreadable) = rendered::published_objects(&destination.owned, &Entries::new());
             unknown_losses.extend(unreadable);

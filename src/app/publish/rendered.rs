@@ -66,7 +66,7 @@ pub(super) fn review<'a>(
         comparison: Comparison::of_objects(
             &old,
             &new,
-            Knowledge { schemas: &|object| project.openapi_of(object), secrets: project.secrets() },
+            Knowledge { schemas: &|object| project.schemas(None).of_object(object), secrets: project.secrets() },
         ),
         objects: new,
         unknown_losses,

@@ -123,7 +123,7 @@ fn guard(cluster: &Cluster, job_folder: &Path) -> Result<(), Failure> {
     }
     let (inventory, old, new) = cluster.inventory(&previous);
     if file.exists() {
-        let comparison = cluster.compare(old, &new);
+        let comparison = cluster.compare(old, &new, None);
         let (objects, sessions) = (new.objects().collect(), cluster.sessions());
         let review = Review { comparison: &comparison, objects, unknown_losses: &[], sessions };
         let objections = guards::objections(&review, Overrides::default());

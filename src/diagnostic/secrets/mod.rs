@@ -134,7 +134,9 @@ impl Secrets {
         let spellings = state.spellings();
         for (path, scalar) in secret::scalars(&shown.clone(), FieldPath::root()) {
             let text = text_of(scalar);
-            let masked = spellings.mask(&text);
+            // A secret that is too short to be found inside a text is still known where it is all of one.
+            let is_whole = scalar.as_str().is_some() && spellings.is_short_value(&text);
+            let masked = if is_whole { MASK.to_owned() } else { spellings.mask(&text) };
             if let Some(slot) = shown.at_mut(&path).filter(|_| masked != text) {
                 *slot = masked.into();
             }
@@ -240,7 +242,7 @@ mod tests {
             literal!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": data}),
         ]);
         for (text, expected) in [
-            ("is \"hunter2-a…; is other…; hunt", "is \"(secret); is other…; hunt"),
+            ("is \"hunter2-a…; is other…; hunt", "is (secret); is other…; hunt"),
             ("cannot unmarshal `hunter2...`", "cannot unmarshal `(secret)`"),
             ("user is no username", "(secret) is no username"),
             ("12 items, but is \"12\"", "12 items, but is (secret)"),

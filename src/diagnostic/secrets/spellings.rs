@@ -46,6 +46,10 @@ impl Spellings {
         Spellings { matcher: matcher.expect("the limit on the input keeps the automaton small enough"), all }
     }
 
+    pub fn is_short_value(&self, text: &str) -> bool {
+        text.len() < MIN_LENGTH && self.all.contains(&format!("{text:?}"))
+    }
+
     pub fn mask(&self, text: &str) -> String {
         let mut spans: Vec<Range<usize>> =
             self.matcher.find_overlapping_iter(text).map(|found| found.range()).collect();

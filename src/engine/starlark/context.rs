@@ -31,6 +31,10 @@ pub struct CallState<'a> {
     pub warnings: RefCell<Vec<String>>,
     /// Whether the call has lacked an object that a cluster may have.
     pub is_blocked: Cell<bool>,
+    /// What each look-up has found, so that the call can be repeated.
+    pub answers: RefCell<Vec<Vec<Value>>>,
+    /// In a traced program, each dict that has been built, with the number of its place.
+    pub built: RefCell<Vec<(usize, Value)>>,
 }
 
 /// The state of a call that has no `ctx`.
@@ -38,7 +42,7 @@ pub struct CallState<'a> {
 pub struct NoState;
 
 /// Starlark gives an attribute no access to the [`CallState`], so the attributes' data is here.
-#[derive(Debug, ProvidesStaticType, NoSerialize, Allocative)]
+#[derive(Clone, Debug, ProvidesStaticType, NoSerialize, Allocative)]
 pub struct Context {
     #[allocative(skip)]
     pub values: Value,
@@ -67,11 +71,36 @@ impl<'v> StarlarkValue<'v> for Context {
     }
 }
 
-fn state<'a, 'e>(evaluator: &Evaluator<'_, 'a, 'e>) -> Result<&'a CallState<'e>> {
+/// Calls a function with an argument, and with a `ctx` if it takes one.
+pub(super) fn call_with<'v>(
+    callee: Star<'v>,
+    argument: &Value,
+    context: Option<Context>,
+    evaluator: &mut Evaluator<'v, '_, '_>,
+) -> starlark::Result<Star<'v>> {
+    let argument = to_starlark(argument, evaluator.heap());
+    match context {
+        Some(context) => evaluator.eval_function(callee, &[argument, evaluator.heap().alloc(context)], &[]),
+        None => evaluator.eval_function(callee, &[argument], &[]),
+    }
+}
+
+pub(super) fn state<'a, 'e>(evaluator: &Evaluator<'_, 'a, 'e>) -> Result<&'a CallState<'e>> {
     evaluator.extra.and_then(|extra| extra.downcast_ref::<CallState<'e>>()).context("ctx cannot be used here")
 }
 
-impl CallState<'_> {
+impl<'a> CallState<'a> {
+    pub fn of(request: &'a Request<'a>) -> CallState<'a> {
+        let (warnings, is_blocked, answers, built) = Default::default();
+        CallState { request, warnings, is_blocked, answers, built }
+    }
+
+    fn find(&self, query: &Query<'_>) -> Result<Vec<Value>, NoAnswer> {
+        let found = self.request.cluster.find(query)?;
+        self.answers.borrow_mut().push(found.clone());
+        Ok(found)
+    }
+
     fn warn(&self, message: String) {
         let mut warnings = self.warnings.borrow_mut();
         if warnings.len() < MAX_WARNINGS && !warnings.contains(&message) {
@@ -108,7 +137,7 @@ fn methods(builder: &mut MethodsBuilder) {
         let namespace = namespace.into_option().unwrap_or(state.request.namespace());
         let query =
             Query { api_version: apiVersion, kind, namespace: Some(namespace), name: Some(name), selector: None };
-        match state.request.cluster.find(&query).as_deref() {
+        match state.find(&query).as_deref() {
             Ok([.., object]) => return Ok(to_starlark(object, eval.heap())),
             Ok([]) | Err(NoAnswer::Unknown) => {}
             Err(NoAnswer::Refused(reason)) => bail!("{reason}"),
@@ -145,7 +174,7 @@ fn methods(builder: &mut MethodsBuilder) {
             None => Some(state.request.namespace()),
         };
         let query = Query { api_version: apiVersion, kind, namespace, name: None, selector: Some(&selector) };
-        match state.request.cluster.find(&query) {
+        match state.find(&query) {
             Ok(found) => Ok(to_starlark(&found.into(), eval.heap())),
             Err(NoAnswer::Refused(reason)) => bail!(reason),
             Err(NoAnswer::Unknown) => {

@@ -5,14 +5,15 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::anyhow;
 
-use super::Program;
-use super::context::{CallState, Context, NoState};
+use super::context::{CallState, Context, NoState, call_with};
 use super::convert::{from_starlark, to_starlark};
 use super::later_states::later_states;
+use super::program::Printed;
+use super::{Program, Replay};
 use crate::api::config::Config;
 use crate::api::declared::Declared;
 use crate::data::value::{Value, literal};
-use crate::diagnostic::{Diagnostic, Site};
+use crate::diagnostic::{Diagnostic, Site, did_you_mean};
 use crate::engine::phase::FREEZE_HIDES_CHILDREN;
 use crate::engine::{ChildOrigin, Live, Outcome, Phase, Request, by_kind_and_name};
 use crate::k8s::Identity;
@@ -98,9 +99,9 @@ impl Run<'_> {
             outcome.diagnostics.push(self.error_in_entry(message).hint("return `[]` for no children"));
             return;
         };
-        for mut child in Arc::unwrap_or_clone(children) {
+        for (position, mut child) in Arc::unwrap_or_clone(children).into_iter().enumerate() {
             match self.request.set_namespace(&mut child) {
-                Ok(()) => outcome.children.push((child, ChildOrigin::Script)),
+                Ok(()) => outcome.children.push((child, ChildOrigin::Script(position))),
                 Err(problem) => {
                     let message = format!("child {}: {} {}", Identity::of(&child), problem.field, problem.message);
                     outcome.diagnostics.push(self.error_in_entry(message).maybe_hint(problem.hint));
@@ -217,23 +218,27 @@ impl Run<'_> {
     /// Calls `function` with `argument`. Every function but `sync` also gets a `ctx`.
     fn invoke(&self, function: &str, argument: &Value, outcome: &mut Outcome) -> Option<Value> {
         let request = self.request;
-        let state = CallState { request, warnings: Default::default(), is_blocked: false.into() };
+        let (state, printed) = (CallState::of(request), Printed::default());
         let missed_observed = Arc::new(AtomicBool::new(false));
         let parent = request.parent.identity();
-        let result = self.program.call(function, &parent, request.limits, &state, |callee, evaluator| {
-            let argument = to_starlark(argument, evaluator.heap());
-            let result = if function == "sync" {
-                evaluator.eval_function(callee, &[argument], &[])?
-            } else {
-                let context = evaluator.heap().alloc(Context {
-                    values: request.values.clone(),
-                    observed: self.observed(),
-                    missed_observed: missed_observed.clone(),
-                });
-                evaluator.eval_function(callee, &[argument, context], &[])?
-            };
-            Ok(from_starlark(result).map_err(|error| anyhow!("the result of `{function}` cannot be used: {error}"))?)
+        let context = (function != "sync").then(|| Context {
+            values: request.values.clone(),
+            observed: self.observed(),
+            missed_observed: missed_observed.clone(),
         });
+        let result =
+            self.program.call_printing(function, &parent, request.limits, (&state, &printed), |callee, eval| {
+                let result = call_with(callee, argument, context.clone(), eval)?;
+                Ok(from_starlark(result)
+                    .map_err(|error| anyhow!("the result of `{function}` cannot be used: {error}"))?)
+            });
+        for line in printed.0.take() {
+            outcome.diagnostics.push(Diagnostic::info(line).about(request.parent));
+        }
+        if function == self.program.entry() {
+            let answers = state.answers.take();
+            outcome.replay = Some(Replay::new(argument.clone(), context, answers, *request.limits));
+        }
         for message in state.warnings.take() {
             outcome.diagnostics.push(self.about_parent(Diagnostic::warning(message)));
         }
@@ -250,6 +255,8 @@ impl Run<'_> {
                 let lacks_namespace = request.namespace().is_empty() && !request.is_cluster_scoped();
                 if lacks_namespace && failure.missing_key.as_deref() == Some("namespace") {
                     failure.hint = Some(crate::engine::NAMESPACE_HINT.to_owned());
+                } else if let Some(key) = &failure.missing_key {
+                    failure.hint = hint_for_value(key, request.values, failure.reads_values).or(failure.hint);
                 }
                 self.about_parent(failure.into_related("in Starlark"))
             }
@@ -278,5 +285,22 @@ impl Run<'_> {
             Some(site) => error.also("in this function", site),
             None => error,
         }
+    }
+}
+
+/// Returns advice for a key that a dict did not have, if it seems to be one of the config's values.
+fn hint_for_value(key: &str, values: &Value, reads_values: bool) -> Option<String> {
+    let mut keys = Vec::new();
+    let mut pending = vec![values];
+    while let Some(map) = pending.pop() {
+        keys.extend(map.entries().iter().map(|(key, _)| key.as_str()).filter(|other| *other != key));
+        pending.extend(map.entries().iter().map(|(_, inner)| inner));
+    }
+    match did_you_mean(key, keys) {
+        Some(question) => Some(format!("the config's `values` have a key like it; {question}")),
+        None if reads_values => {
+            Some("give it under `values` in the config or with --set, or read it with .get()".into())
+        }
+        None => None,
     }
 }

@@ -20,17 +20,18 @@ use crate::data::yaml;
 use crate::k8s::Quantity;
 use crate::k8s::names;
 
-pub static GLOBALS: LazyLock<Globals> = LazyLock::new(|| {
-    use LibraryExtension::{Filter, Map, SetType, StructType};
-    GlobalsBuilder::extended_by(&[StructType, Map, Filter, SetType])
+pub static GLOBALS: LazyLock<Globals> = LazyLock::new(|| globals().build());
+
+pub fn globals() -> GlobalsBuilder {
+    use LibraryExtension::{Filter, Map, Print, SetType, StructType};
+    GlobalsBuilder::extended_by(&[StructType, Map, Filter, SetType, Print])
         .with(general)
         .with_namespace("json", json)
         .with_namespace("yaml", yaml_text)
         .with_namespace("base64", base64_text)
         .with_namespace("re", super::regex::functions)
         .with_namespace("quantity", quantity)
-        .build()
-});
+}
 
 #[starlark_module]
 fn general(builder: &mut GlobalsBuilder) {

@@ -13,7 +13,9 @@ mod outside;
 mod program;
 mod regex;
 mod syntax;
+mod trace;
 
 pub use modules::{Modules, gather, gather_file};
 pub use outside::{Call, Outside, Reply};
 pub use program::Program;
+pub use trace::Replay;

@@ -47,6 +47,11 @@ pub struct Unit {
 }
 
 impl Text {
+    /// Returns a module of the same name with another text.
+    pub(super) fn rewritten(&self, text: String) -> Text {
+        Text { source: SourceText::new(self.source.name.as_str(), text), embedded_in: None, directory: None }
+    }
+
     pub fn site(&self, span: Range<usize>) -> Site {
         match self.embedded_in.clone() {
             Some((object, field)) => Site::Embedded { object, field, source: self.source.clone(), span },
@@ -200,7 +205,7 @@ impl<'a> Modules<'a> {
     }
 }
 
-fn parse(text: &Text) -> Result<AstModule, Diagnostic> {
+pub(super) fn parse(text: &Text) -> Result<AstModule, Diagnostic> {
     if let Some(offset) = too_deep(&text.source.text) {
         return Err(Diagnostic::error("this Starlark nests too deeply")
             .at(text.site(offset..offset))

@@ -1,17 +1,22 @@
 //! Compiled modules, and calls into them under the limits.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
+use std::sync::OnceLock;
 
+use starlark::PrintHandler;
+use starlark::any::AnyLifetime;
 use starlark::codemap::Span;
-use starlark::environment::{FrozenModule, Module};
+use starlark::environment::{FrozenModule, Globals, Module};
 use starlark::eval::{Evaluator, ReturnFileLoader};
 
+use super::context::NoState;
 use super::library::GLOBALS;
 use super::modules::{Text, Unit};
-use super::syntax::Syntax;
+use super::syntax::{Syntax, selects_from_values};
+use super::trace::Traced;
 use crate::api::config::Limits;
 use crate::data::yaml::SourceText;
 use crate::diagnostic::{Diagnostic, Site};
@@ -20,14 +25,37 @@ use crate::k8s::Identity;
 
 const MAX_CALL_DEPTH: usize = 200;
 const MAX_CALLERS_SHOWN: usize = 3;
+const MAX_PRINTED_LINES: usize = 100;
 
 /// A module with all that it loads. It is frozen, so that every thread can call it.
 #[derive(Debug)]
 pub struct Program {
     pub(super) main: FrozenModule,
     /// The text of each module. The main module is last.
-    texts: Vec<Text>,
+    pub(super) texts: Vec<Text>,
+    /// For each module, each name in a `load()` and the index of the module that it stands for.
+    pub(super) loads: Vec<Vec<(String, usize)>>,
     syntax: Syntax,
+    /// What the top levels have printed.
+    pub printed: Vec<String>,
+    /// A copy that notes where it builds each dict. It is made when a message first needs it.
+    pub(super) traced: OnceLock<Option<Box<Traced>>>,
+}
+
+/// Gathers what `print` writes, since only masked text may leave the program.
+#[derive(Default)]
+pub struct Printed(pub RefCell<Vec<String>>);
+
+impl PrintHandler for Printed {
+    fn println(&self, text: &str) -> starlark::Result<()> {
+        let mut lines = self.0.borrow_mut();
+        if lines.len() < MAX_PRINTED_LINES {
+            lines.push(text.to_owned());
+        } else if lines.len() == MAX_PRINTED_LINES {
+            lines.push(format!("no more than {MAX_PRINTED_LINES} lines of one call are shown"));
+        }
+        Ok(())
+    }
 }
 
 /// A failed call: what went wrong, where, and from where that was called.
@@ -37,6 +65,8 @@ pub struct Failure {
     /// The key that a dict did not have, if that is what went wrong. It serves hints only.
     pub missing_key: Option<String>,
     pub sites: Vec<Site>,
+    /// Whether the expression that failed selects from the config's values. It serves hints only.
+    pub reads_values: bool,
     /// How far the function that we have called had got.
     pub stop: Option<Span>,
 }
@@ -66,7 +96,19 @@ impl Failure {
 impl Program {
     /// Runs each module's top level. `owner` is named if that takes too much memory.
     pub fn compile(units: Vec<Unit>, owner: &Identity, limits: &Limits) -> Result<Program, Diagnostic> {
+        Program::load(units, owner, limits, (&GLOBALS, &NoState))
+    }
+
+    /// The functions among `globals` can reach `state`.
+    pub(super) fn load<'e>(
+        units: Vec<Unit>,
+        owner: &Identity,
+        limits: &Limits,
+        (globals, state): (&Globals, &dyn AnyLifetime<'e>),
+    ) -> Result<Program, Diagnostic> {
         let texts: Vec<Text> = units.iter().map(|unit| unit.text.clone()).collect();
+        let all_loads = units.iter().map(|unit| unit.loads.clone()).collect();
+        let printed = Printed::default();
         let syntax = Syntax::of(&units);
         let mut frozen: Vec<FrozenModule> = Vec::new();
         for Unit { tree, loads, .. } in units {
@@ -76,7 +118,9 @@ impl Program {
             let module = Module::with_temp_heap(|module| {
                 with_limits(&module, owner, limits, &texts, |evaluator| {
                     evaluator.set_loader(&loader);
-                    evaluator.eval_module(tree, &GLOBALS).map(drop)
+                    evaluator.set_print_handler(&printed);
+                    evaluator.extra = Some(state);
+                    evaluator.eval_module(tree, globals).map(drop)
                 })?;
                 let _meter = Meter::start(owner, limits);
                 module.freeze().map_err(|error| describe(&error.into(), &texts))
@@ -84,7 +128,7 @@ impl Program {
             frozen.push(module.map_err(|failure| failure.into_diagnostic())?);
         }
         let main = frozen.pop().ok_or_else(|| Diagnostic::error("there is no module"))?;
-        Ok(Program { main, texts, syntax })
+        Ok(Program { main, texts, loads: all_loads, syntax, printed: printed.0.take(), traced: OnceLock::new() })
     }
 
     pub fn syntax(&self) -> &Syntax {
@@ -119,12 +163,25 @@ impl Program {
         function: &str,
         subject: &Identity,
         limits: &Limits,
-        state: &dyn starlark::any::AnyLifetime<'e>,
+        state: &dyn AnyLifetime<'e>,
+        work: impl for<'v> FnOnce(starlark::values::Value<'v>, &mut Evaluator<'v, '_, 'e>) -> starlark::Result<T>,
+    ) -> Result<T, Failure> {
+        self.call_printing(function, subject, limits, (state, &Printed::default()), work)
+    }
+
+    /// Works like [`Program::call`], and keeps what the call prints.
+    pub fn call_printing<'e, T>(
+        &self,
+        function: &str,
+        subject: &Identity,
+        limits: &Limits,
+        (state, printed): (&dyn AnyLifetime<'e>, &Printed),
         work: impl for<'v> FnOnce(starlark::values::Value<'v>, &mut Evaluator<'v, '_, 'e>) -> starlark::Result<T>,
     ) -> Result<T, Failure> {
         let result = Module::with_temp_heap(|module| {
             with_limits(&module, subject, limits, &self.texts, |evaluator| {
                 evaluator.extra = Some(state);
+                evaluator.set_print_handler(printed);
                 let callee = self.main.get(function)?;
                 work(module.heap().access_owned_frozen_value(&callee), evaluator)
             })
@@ -208,7 +265,8 @@ fn describe(error: &starlark::Error, texts: &[Text]) -> Failure {
         hint = Some("give the field a default in the schema, or read it with .get()".to_owned());
         missing_key = Some(key.trim_matches('"').to_owned());
     }
-    Failure { message, hint, missing_key, sites, stop }
+    let reads_values = error.span().is_some_and(|at| selects_from_values(at.source_span()));
+    Failure { message, hint, missing_key, reads_values, sites, stop }
 }
 
 #[cfg(test)]
@@ -216,7 +274,6 @@ mod tests {
     use super::*;
     use crate::data::value::{FieldPath, literal};
     use crate::engine::meter;
-    use crate::engine::starlark::context::NoState;
     use crate::engine::starlark::{Modules, gather};
     use crate::k8s::Object;
 

@@ -6,6 +6,7 @@ use starlark::codemap::Span;
 use starlark::syntax::ast::{
     ArgumentP, AssignP, AssignTargetP, AstArgument, AstExpr, AstLiteral, AstStmt, BinOp, ExprP, StmtP,
 };
+use starlark::syntax::{AstModule, Dialect};
 
 use super::flow::Flow;
 use super::lookups::{Lookups, READ_METHODS, find_argument};
@@ -223,6 +224,23 @@ impl<'a> Reader<'a> {
             values.insert(value.to_owned());
         }
     }
+}
+
+/// Whether `code` is an expression such as `ctx.values["a"]["b"]` or `request["values"]["a"]`.
+pub(super) fn selects_from_values(code: &str) -> bool {
+    let Ok(tree) = AstModule::parse("", code.to_owned(), &Dialect::Extended) else { return false };
+    let mut found = false;
+    tree.statement().node.visit_expr(|mut expression| {
+        while let ExprP::Index(operands) = &expression.node {
+            expression = &operands.0;
+            found |= match &expression.node {
+                ExprP::Dot(_, attribute) => attribute.node == "values",
+                ExprP::Index(inner) => literal_text(&inner.1) == Some("values"),
+                _ => identifier(expression) == Some("values"),
+            };
+        }
+    });
+    found
 }
 
 pub(super) fn literal_text(expression: &AstExpr) -> Option<&str> {

@@ -25,7 +25,7 @@ impl Builder<'_> {
         }
         self.check_name_and_namespace(resource, metadata);
         if dialect == Dialect::Kro {
-            self.check_kro_restrictions(resource, metadata);
+            self.check_kro_restrictions(resource);
         }
     }
 
@@ -47,15 +47,8 @@ impl Builder<'_> {
         }
     }
 
-    fn check_kro_restrictions(&mut self, resource: &Resource, metadata: &Value) {
+    fn check_kro_restrictions(&mut self, resource: &Resource) {
         let path = resource.path.key("metadata");
-        for section in ["labels", "annotations"] {
-            for (key, _) in metadata[section].entries() {
-                if key.starts_with("kro.run/") || key.starts_with("internal.kro.run/") {
-                    self.fail(path.key(section).key(key), "has a prefix that kro reserves");
-                }
-            }
-        }
         if resource.kind.kind == "CustomResourceDefinition" {
             for leaf in resource.body.leaves() {
                 if leaf.path.below(&path).is_none() {

@@ -2,6 +2,7 @@
 
 mod checks;
 mod compile;
+mod conformance;
 mod constants;
 mod explain;
 mod external;

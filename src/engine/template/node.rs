@@ -117,7 +117,7 @@ impl Compiler<'_> {
                 Piece::Code(code) => {
                     let Some(leaf) = self.leaf(code, path, functions) else { continue };
                     match &leaf.expression.result {
-                        Type::String | Type::Dyn => {}
+                        Type::String | Type::Quantity | Type::Dyn => {}
                         Type::Int | Type::UInt | Type::Double | Type::Bool if self.dialect == Dialect::Expander => {}
                         other => self.problems.push(not_text(&leaf, &other.to_string()).at(path.clone())),
                     }

@@ -85,7 +85,7 @@ fn add_children(
             let observed = request.cluster.observed(&Identity::of(&child)).unwrap_or_default();
             outcome.holds_finalizer = observed["status"]["succeeded"].as_int().unwrap_or(0) == 0;
         }
-        outcome.children.push((child, ChildOrigin::Script));
+        outcome.children.push((child, ChildOrigin::Script(0)));
     }
     Ok(())
 }

@@ -88,6 +88,10 @@ impl Catalog {
         catalog.definitions.sort_by(|a, b| (a.kind(), &a.api_version).cmp(&(b.kind(), &b.api_version)));
         secret_inputs::find_all(&mut catalog.definitions);
         diagnostics.extend(catalog.definitions.iter().flat_map(Definition::warn_of_seeded_secrets));
+        for definition in &catalog.definitions {
+            let printed = definition.programs().flat_map(|program| &program.printed);
+            diagnostics.extend(printed.map(|line| Diagnostic::info(line).about(&definition.draft.object)));
+        }
         catalog.policies = Policies::compile(&policies, &catalog, diagnostics);
         catalog
     }

@@ -111,8 +111,8 @@ impl Definition {
         self.program().into_iter().chain(self.action_modules.values())
     }
 
-    /// Returns the part of the definition that made `field` of a child.
-    pub fn site_of(&self, origin: ChildOrigin, field: &FieldPath) -> Site {
+    /// Returns the place of a child's field in its template, or else the script's entry function.
+    pub(super) fn site_of(&self, origin: ChildOrigin, field: &FieldPath) -> Site {
         if let ChildOrigin::Resource { index, .. } = origin {
             return Site::field(&self.draft.object, self.template_path(index).join(field));
         }

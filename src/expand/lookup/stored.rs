@@ -56,7 +56,7 @@ pub fn at_version(session: &Session, admitted: &Value, api_version: &str) -> Opt
             return Some(current);
         }
         let definition = definition_of(session, &current)?;
-        let lineage = Lineage { parent: Object::made(current.clone()), given: current, definition, above: None };
+        let lineage = Lineage::new(Object::made(current.clone()), current, definition, None);
         let outcome = expander.run_engine(&lineage, &Budget::new(session.config.limits.cel_cost))?;
         if outcome.diagnostics.has_errors() {
             return None;

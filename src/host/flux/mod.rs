@@ -1,6 +1,8 @@
 //! Flux's rules, and how children take their parents' place in a file.
 
 pub mod artifact;
+mod delivery;
+pub mod helm;
 pub mod ignore;
 pub mod instance;
 mod kustomization;
@@ -9,6 +11,7 @@ pub mod pruning;
 mod splice;
 mod variables;
 
+pub use delivery::{Delivery, PostBuild};
 pub use kustomization::{FluxKustomization, SourceRef, is_flux_kustomization, namespace_of, shapes_the_graph};
 pub use splice::Manifest;
 pub use variables::Variables;

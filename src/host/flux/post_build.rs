@@ -15,8 +15,7 @@ const OPT_OUT_HINT: &str =
 
 /// Changes `object` as the Flux Kustomization with this `spec` does.
 pub fn apply(spec: &Value, variables: &Variables, object: &mut Object, diagnostics: &mut Diagnostics) {
-    let is_active = !variables.known.is_empty() || spec["postBuild"]["substituteStrategy"].text() == "Always";
-    if is_active && !envsubst::is_disabled(&object.value) {
+    if variables.are_filled_in(spec) && !envsubst::is_disabled(&object.value) {
         let mut substitution = Substitution::new(variables);
         let changed = substitution.value(&object.value);
         diagnostics.add_problems(substitution.errors, object);

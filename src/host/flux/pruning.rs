@@ -1,4 +1,4 @@
-//! When kustomize-controller deletes an object.
+//! When kustomize-controller deletes an object, or leaves it alone.
 
 use serde::{Deserialize, Serialize};
 
@@ -6,12 +6,10 @@ use crate::data::value::Value;
 
 pub const PRUNE: &str = "kustomize.toolkit.fluxcd.io/prune";
 const FORCE: &str = "kustomize.toolkit.fluxcd.io/force";
+const RECONCILE: &str = "kustomize.toolkit.fluxcd.io/reconcile";
+const SSA: &str = "kustomize.toolkit.fluxcd.io/ssa";
 /// Flux prunes no object that has one of these as a label or an annotation.
-const EXEMPTIONS: [(&str, &str); 3] = [
-    (PRUNE, "disabled"),
-    ("kustomize.toolkit.fluxcd.io/reconcile", "disabled"),
-    ("kustomize.toolkit.fluxcd.io/ssa", "ignore"),
-];
+const EXEMPTIONS: [(&str, &str); 3] = [(PRUNE, "disabled"), (RECONCILE, "disabled"), (SSA, "ignore")];
 
 /// What a Flux Kustomization does to its objects.
 #[derive(Clone, Copy, Debug, Deserialize, Serialize)]
@@ -48,6 +46,16 @@ impl Pruning {
 /// Whether Flux leaves an object in the cluster, whatever its Kustomization says.
 pub fn is_exempt(object: &Value) -> bool {
     EXEMPTIONS.iter().any(|(key, value)| has_mark(object, key, value))
+}
+
+/// Whether Flux never applies a change to an object.
+pub fn is_never_updated(object: &Value) -> bool {
+    is_never_applied(object) || has_mark(object, SSA, "IfNotPresent")
+}
+
+/// Whether Flux does not even create an object.
+pub fn is_never_applied(object: &Value) -> bool {
+    has_mark(object, RECONCILE, "disabled") || has_mark(object, SSA, "ignore")
 }
 
 /// Whether a label or an annotation with this key bears on deletion.

@@ -62,6 +62,15 @@ impl Variables {
         !self.known.contains_key(name) && (self.has_others || self.hidden.contains(name))
     }
 
+    pub fn has_unknown(&self) -> bool {
+        self.has_others || !self.hidden.is_empty()
+    }
+
+    /// Whether it is sure that the postBuild of the Kustomization with this `spec` runs.
+    pub fn are_filled_in(&self, spec: &Value) -> bool {
+        !self.known.is_empty() || spec["postBuild"]["substituteStrategy"].text() == "Always"
+    }
+
     pub fn may_be_secret(&self, name: &str) -> bool {
         !self.known.contains_key(name) && (self.of_secrets.contains(name) || self.of_secrets.contains("*"))
     }

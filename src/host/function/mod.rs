@@ -14,7 +14,7 @@ use std::sync::Arc;
 pub use call::prepare;
 pub use host::detect as detect_host;
 pub use resource_list::ResourceList;
-pub use source_files::{Rename, SourceIndex};
+pub use source_files::{Rename, SourceIndex, Steps, is_as_written};
 
 use crate::data::yaml::{self, Layout, SourceText};
 use crate::diagnostic::{Checked, Diagnostic, Diagnostics, Errors, Secrets};

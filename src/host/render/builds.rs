@@ -1,8 +1,8 @@
 //! What `check` and `explain` look at: the builds that some paths stand for, or those of a Flux cluster.
 
-use super::Unit;
+use super::{SchemaFolders, Schemas, Unit};
 use crate::data::value::Value;
-use crate::diagnostic::Secrets;
+use crate::diagnostic::{Secrets, Site};
 use crate::expand::definition::policies::Policy;
 use crate::expand::definition::{Catalog, Definition};
 use crate::expand::{Attempt, Child, HostPolicy, Session, prepare};
@@ -20,9 +20,6 @@ pub trait Builds {
 
     fn source_indexes(&self) -> Vec<&SourceIndex>;
 
-    /// Whether Flux will build the units again from their files, rather than be given their objects.
-    fn is_built_by_flux(&self) -> bool;
-
     fn run_for_children(&self) -> Attempt<'_, Vec<Child<'_>>>;
 
     /// All the sessions of a command share one set.
@@ -32,6 +29,10 @@ pub trait Builds {
 
     fn catalogs(&self) -> Vec<&Catalog> {
         self.sessions().into_iter().map(|session| session.catalog.as_ref()).collect()
+    }
+
+    fn schemas<'a>(&'a self, folders: Option<&'a SchemaFolders>) -> Schemas<'a> {
+        Schemas { catalogs: self.catalogs(), folders }
     }
 
     /// Returns one definition for each kind and version, in order.
@@ -71,6 +72,16 @@ pub trait Builds {
         let has_it =
             |session: &&Session| session.catalog.definitions().iter().any(|known| std::ptr::eq(known, definition));
         sessions.iter().copied().find(has_it).unwrap_or(sessions[0])
+    }
+
+    /// Moves a site from an object that was built to the line that is to blame.
+    fn relocate(&self, site: &mut Site) {
+        if let Site::Field { object, .. } = &*site
+            && let Some(unit) = self.units().into_iter().find(|unit| unit.gives(object))
+        {
+            unit.sources.relocate(site);
+        }
+        site.relocate(&mut |object| self.source_of(object));
     }
 
     /// Returns the object as it stands in the user's own file, if kustomize read it from exactly one.

@@ -3,9 +3,7 @@
 use std::path::PathBuf;
 
 use super::{Builds, Unit};
-use crate::data::value::Value;
 use crate::diagnostic::{Checked, Diagnostics, Errors};
-use crate::expand::definition::Catalog;
 use crate::expand::{Attempt, Child, Session, clashes_between};
 use crate::host::function::SourceIndex;
 use crate::k8s::Identity;
@@ -59,11 +57,6 @@ impl Project {
     pub fn inputs(&self) -> impl Iterator<Item = &PathBuf> {
         self.units().into_iter().flat_map(|unit| &unit.inputs)
     }
-
-    /// Returns the schema of an object's kind, if a definition or a CRD gives it.
-    pub fn openapi_of(&self, object: &Value) -> Option<Value> {
-        openapi_of(self.catalogs().into_iter(), object)
-    }
 }
 
 impl Builds for Project {
@@ -83,25 +76,7 @@ impl Builds for Project {
         self.units().into_iter().map(|unit| &unit.sources).collect()
     }
 
-    fn is_built_by_flux(&self) -> bool {
-        false
-    }
-
     fn run_for_children(&self) -> Attempt<'_, Vec<Child<'_>>> {
         self.run(|children| children)
     }
-}
-
-pub fn openapi_of<'c>(catalogs: impl Iterator<Item = &'c Catalog>, object: &Value) -> Option<Value> {
-    let (api_version, kind) = (object["apiVersion"].text(), object["kind"].text());
-    let (group, version) = api_version.split_once('/')?;
-    for catalog in catalogs {
-        if let Some(definition) = catalog.get(api_version, kind) {
-            return Some(definition.openapi.clone());
-        }
-        if let Some((_, openapi, _)) = catalog.crds.schema(group, version, kind) {
-            return Some(openapi.clone());
-        }
-    }
-    None
 }

@@ -7,7 +7,7 @@ use super::{Builds, Project, Rendered};
 use crate::data::value::Value;
 use crate::data::yaml::{self, Layout};
 use crate::diagnostic::{Checked, Diagnostics, Errors};
-use crate::expand::{Output, Piece};
+use crate::expand::{Attempt, Output, Piece};
 
 impl Project {
     /// Keeps the children of each parent as text, which takes far less memory than their values.
@@ -69,11 +69,20 @@ pub fn to_stream_with_titles(output: Output<'_, String>) -> Vec<String> {
 }
 
 pub fn to_values(output: Output<'_, Vec<Value>>) -> Vec<Value> {
+    values_of(output.pieces())
+}
+
+/// Returns what has been made in spite of any error. Only the old side of a `diff` may go on from there.
+pub fn values_so_far(attempt: &Attempt<'_, Vec<Value>>) -> Vec<Value> {
+    values_of(attempt.pieces())
+}
+
+fn values_of(pieces: &[Piece<'_, Vec<Value>>]) -> Vec<Value> {
     let mut values = Vec::new();
-    for piece in output.into_pieces() {
+    for piece in pieces {
         match piece {
             Piece::Object { object, .. } => values.push(object.value.clone()),
-            Piece::Children { children, .. } => values.extend(children),
+            Piece::Children { children, .. } => values.extend_from_slice(children),
         }
     }
     values

@@ -4,8 +4,10 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 
+use crate::data::value::Value;
 use crate::expand::definition::Definition;
 use crate::expand::{Attempt, Child, Ledger, Session};
+use crate::host::flux::Delivery;
 use crate::host::function::SourceIndex;
 use crate::k8s::Object;
 
@@ -27,8 +29,8 @@ pub struct Unit {
     pub files: Vec<PathBuf>,
     /// The folders that hold a definition, a module or a config. Some may be vendored packages.
     pub support_folders: Vec<PathBuf>,
-    /// Is false if it is known that Flux will fill in no variable.
-    pub may_have_post_build: bool,
+    /// What Flux does with the objects, if the unit is one of a cluster's Kustomizations.
+    pub delivery: Option<Delivery>,
 }
 
 impl Unit {
@@ -44,7 +46,7 @@ impl Unit {
             inputs,
             files: Vec::new(),
             support_folders: Vec::new(),
-            may_have_post_build: true,
+            delivery: None,
         };
         unit.expanded_kinds = expanded_kinds(&unit.session).collect();
         unit.support_folders =
@@ -60,6 +62,17 @@ impl Unit {
         let mut attempt = self.session.run(|_, children| convert(children));
         attempt.prepend_ledgers(&self.call_ledgers);
         attempt
+    }
+
+    /// Whether an object is among those that kustomize has printed for this unit.
+    pub fn gives(&self, object: &Object) -> bool {
+        self.session.objects().any(|own| own.name() == object.name() && own.value == object.value)
+    }
+
+    /// Returns a function that names the file in which an object of the output has its source.
+    pub fn files_of_objects(&self) -> impl Fn(&Value) -> Option<String> {
+        let plain = SourceIndex::of(self.session.objects().filter(|object| object.file().is_some()).cloned());
+        move |object| self.sources.file_of(object).or_else(|| plain.file_of(object))
     }
 
     pub fn expands_kind_of(&self, object: &Object) -> bool {

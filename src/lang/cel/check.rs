@@ -78,6 +78,8 @@ pub fn binary(operator: Operator, left: &Type, right: &Type) -> Result<Type> {
 fn arithmetic(operator: Operator, left: &Type, right: &Type) -> Option<Type> {
     use Operator::{Add, Divide, Multiply, Subtract};
     use Type::{Bytes, Double, Duration, Dyn, Int, List, String, Timestamp, UInt};
+    let as_written = |operand: &Type| if matches!(operand, Type::Quantity) { Dyn } else { operand.clone() };
+    let (left, right) = (&as_written(left), &as_written(right));
     match (operator, left, right) {
         (Add, String, Dyn) | (Add, Dyn, String) => Some(String),
         (_, Dyn, _) | (_, _, Dyn) => Some(Dyn),

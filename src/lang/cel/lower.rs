@@ -4,6 +4,7 @@ use cel::common::ast::{CallExpr, EntryExpr, Expr as Ast, IdedExpr, ListExpr, Lit
 use cel::parser::PrattParser;
 
 use super::expr::{Access, Conditional, Element, Expr, FunctionCall, Operands, Operator, Select, SelectKey};
+use super::quantities;
 use super::size::{self, MAX_DEPTH, MAX_NODES};
 use super::val::{Opaque, Pattern};
 use super::{Environment, Error, Expression, Result, Type, Val, check, functions};
@@ -89,7 +90,11 @@ impl Lowering<'_> {
             Ast::Struct(_) | Ast::Unspecified => Err(Error::new("messages cannot be built here; write a map")),
         };
         self.depth -= 1;
-        typed
+        match typed {
+            // To kro and to the API server, such a field is only a string or an integer.
+            Ok((expr, Type::Quantity)) if !self.environment.has_extensions => Ok((expr, Type::Dyn)),
+            other => other,
+        }
     }
 
     /// Lowers a node that must have the type `expected`. The error calls the node by `description`.
@@ -323,6 +328,9 @@ impl Lowering<'_> {
     fn lower_binary(&mut self, operator: Operator, left: &IdedExpr, right: &IdedExpr) -> Result<Typed> {
         let (left, left_type) = self.lower(left)?;
         let (right, right_type) = self.lower(right)?;
+        if quantities::are_compared(operator, &left_type, &right_type) {
+            return quantities::compare(operator, [(left, left_type), (right, right_type)], self.environment);
+        }
         let result = check::binary(operator, &left_type, &right_type)?;
         match operator {
             Operator::Equal | Operator::NotEqual if left_type.is_number() && right_type.is_number() => {
@@ -355,6 +363,7 @@ impl Lowering<'_> {
             self.mixed_types = mixed_types_before;
         }
         let is_method = receiver.is_some();
+        (arguments, argument_types) = quantities::for_call(function, arguments, argument_types, self.environment)?;
         let result = check::call(function, is_method, &argument_types)?;
         if function.takes_pattern
             && let Some(Expr::Constant(Val::String(pattern))) = arguments.get(1)

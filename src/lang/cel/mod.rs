@@ -23,6 +23,7 @@ mod lower;
 mod macros;
 mod operators;
 mod prediction;
+mod quantities;
 mod read;
 mod size;
 mod stock;

@@ -24,6 +24,9 @@ pub enum Type {
     /// An object whose schema lists all its fields.
     Struct(Arc<Schema>),
     Optional(Arc<Type>),
+    /// A field that holds a quantity. Its value is the text or the whole number that was written, and it becomes an
+    /// opaque `quantity` where one is needed.
+    Quantity,
     /// A type that a library adds, such as `quantity`.
     Opaque(&'static str),
 }
@@ -44,6 +47,7 @@ impl Type {
     /// Returns the type of the values that a schema describes.
     pub fn of(schema: &Arc<Schema>) -> Type {
         match schema.kind {
+            Kind::IntOrString | Kind::Any if schema.is_quantity() => Type::Quantity,
             Kind::Object if schema.is_struct() => Type::Struct(schema.clone()),
             Kind::Object if let Some(values) = &schema.additional => Type::map(Type::of(values)),
             Kind::Array => Type::list(schema.items.as_ref().map_or(Type::Dyn, Type::of)),
@@ -77,6 +81,7 @@ impl Type {
             | (Type::Optional(left), Type::Optional(right)) => left.admits(right),
             (Type::Map(_), Type::Struct(_)) | (Type::Struct(_), Type::Map(_)) => true,
             (Type::Opaque(left), Type::Opaque(right)) => left == right,
+            (Type::Quantity, Type::String | Type::Int) | (Type::String | Type::Int, Type::Quantity) => true,
             _ => std::mem::discriminant(self) == std::mem::discriminant(other),
         }
     }
@@ -89,6 +94,7 @@ impl Type {
             (Type::Optional(left), Type::Optional(right)) => Type::optional(left.join(right)),
             (Type::Struct(left), Type::Struct(right)) if Arc::ptr_eq(left, right) => self.clone(),
             (Type::Dyn | Type::Struct(_), _) | (_, Type::Dyn | Type::Struct(_)) => Type::Dyn,
+            (_, Type::Quantity) if self.admits(other) => Type::Quantity,
             _ if self.admits(other) => self.clone(),
             _ => Type::Dyn,
         }
@@ -125,6 +131,7 @@ impl fmt::Display for Type {
             Type::Map(_) => "map",
             Type::Struct(_) => "struct",
             Type::Optional(_) => "optional",
+            Type::Quantity => "quantity",
             Type::Opaque(name) => name,
         };
         match self.inner() {

@@ -19,6 +19,7 @@ pub use url::Url;
 
 use crate::data::value::{Str, Value};
 use crate::diagnostic::FieldError;
+use crate::k8s::QUANTITY_PATTERN;
 
 /// This keyword holds the advice for users of a deprecated field. A CRD cannot have it.
 pub const DEPRECATED: &str = "x-krm-expand-deprecated";
@@ -40,6 +41,22 @@ pub enum Kind {
     Number,
     Boolean,
     IntOrString,
+}
+
+impl Kind {
+    /// Returns a phrase such as `an integer`.
+    pub fn description(self) -> &'static str {
+        match self {
+            Kind::Any => "anything",
+            Kind::Object => "a map",
+            Kind::Array => "a list",
+            Kind::String => "a string",
+            Kind::Integer => "an integer",
+            Kind::Number => "a number",
+            Kind::Boolean => "true or false",
+            Kind::IntOrString => "an integer or a string",
+        }
+    }
 }
 
 /// The `x-kubernetes-list-type` of a schema.
@@ -139,6 +156,11 @@ impl Schema {
     /// Returns true if a value may have no keys other than the properties.
     pub fn is_struct(&self) -> bool {
         self.kind == Kind::Object && self.additional.is_none() && !self.keeps_unknown
+    }
+
+    /// The table of built-in kinds has a format for a quantity, and a CRD has a pattern.
+    pub fn is_quantity(&self) -> bool {
+        self.format == "quantity" || self.pattern.as_ref().is_some_and(|(pattern, _)| pattern == QUANTITY_PATTERN)
     }
 
     pub fn property_names(&self) -> impl Iterator<Item = &str> {

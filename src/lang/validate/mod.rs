@@ -12,4 +12,4 @@ pub use openapi::compile_schema;
 pub use resource::{admit, check_resource, for_resource, refused_nulls};
 pub use rules::KRO_RULE_MESSAGE;
 pub use typed::{Envelope, json_schema, parse_typed};
-pub use value::validate;
+pub use value::{unknown_field, validate};

@@ -42,7 +42,7 @@ impl Validator {
         }
         if !has_type(value, schema.kind) {
             self.blocking_errors += 1;
-            self.errors.push(wrong_type(schema.kind, value));
+            self.errors.push(wrong_type(schema.kind, value).with_code(Code::WrongType));
             return;
         }
 
@@ -89,9 +89,7 @@ impl Validator {
             if let Some(child) = schema.child_at(key) {
                 self.check_member(|| Step::Key(key.clone()), child, value);
             } else if schema.is_struct() {
-                let error = FieldError::new(FieldPath::root().key(key), "unknown field").at_key();
-                let error = error.with_code(Code::UnknownField);
-                self.errors.push(error.maybe_hint(suggest(key, "fields here", schema.property_names())));
+                self.errors.push(unknown_field(key, schema));
                 unknown_keys.push(key);
             }
         }
@@ -248,6 +246,11 @@ impl Validator {
     }
 }
 
+pub fn unknown_field(key: &str, schema: &Schema) -> FieldError {
+    let error = FieldError::new(FieldPath::root().key(key), "unknown field").at_key().with_code(Code::UnknownField);
+    error.maybe_hint(suggest(key, "fields here", schema.property_names()))
+}
+
 /// Returns whether `name` is the property that gets suggested in place of the unknown `key`.
 fn is_misspelling_of(key: &str, name: &str, schema: &Schema) -> bool {
     let suggestion_of_name = did_you_mean(key, [name]);
@@ -277,16 +280,7 @@ fn has_type(value: &Value, kind: Kind) -> bool {
 }
 
 fn wrong_type(kind: Kind, value: &Value) -> FieldError {
-    let expected = match kind {
-        Kind::Any => "anything",
-        Kind::Object => "a map",
-        Kind::Array => "a list",
-        Kind::String => "a string",
-        Kind::Integer => "an integer",
-        Kind::Number => "a number",
-        Kind::Boolean => "true or false",
-        Kind::IntOrString => "an integer or a string",
-    };
+    let expected = kind.description();
     let found = match value {
         Value::Null | Value::List(_) | Value::Map(_) => value.type_name().to_owned(),
         scalar => format!("{} ({})", scalar.type_name(), abbreviate(scalar)),

@@ -1,29 +1,36 @@
 //! Validates one object as the API server would in a server-side apply.
 
+use std::sync::LazyLock;
+
 use super::rules;
-use crate::data::value::{FieldPath, Step, Value};
+use crate::data::value::{FieldPath, Step, Value, literal};
 use crate::diagnostic::{Code, FieldError};
-use crate::k8s::{builtin, builtin_scope, group_of, names, sops};
+use crate::k8s::builtin::Release;
+use crate::k8s::{builtin_scope, group_of, names, sops};
 use crate::lang::envsubst;
 use crate::lang::schema::Schema;
-use crate::lang::validate::{Findings, check_crd, check_resource, refused_nulls};
+use crate::lang::validate::{Findings, check_crd, check_resource, for_resource, refused_nulls};
 
-/// `has_post_build` is false if it is known that Flux will fill in no variable.
-pub fn validate(schema: &Schema, written: &Value, has_post_build: bool) -> Findings {
+static ANY_KIND: LazyLock<Schema> = LazyLock::new(|| {
+    let openapi = literal!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+    for_resource(&openapi, &FieldPath::root(), &mut Vec::new())
+});
+
+/// `schema` is `None` if only the metadata can be checked. `has_post_build` is false if it is known that Flux will fill in
+/// no variable.
+pub fn validate(schema: Option<&Schema>, release: Release, written: &Value, has_post_build: bool) -> Findings {
+    let is_known = schema.is_some();
+    let schema = schema.unwrap_or(&ANY_KIND);
     let mut written = written.clone();
     let is_encrypted = written.make_map().remove("sops").is_some();
     let mut errors = check_resource(schema, &mut written.clone());
     errors.retain(|error| !is_about_zero_value(error, &written));
-    if !has_valid_name(&written) {
-        let message = format!("is not a valid name for a {}", written["kind"].text());
-        let hint = "use lower-case letters, digits and `-`; a Service, Job or Namespace has at most 63";
-        errors.push(FieldError::new(FieldPath::of(&["metadata", "name"]), message).hint(hint));
-    }
+    errors.extend(check_name(&written, is_known));
 
     // A server-side apply keeps the low bits of such a number, and the rules judge those.
     let mut warnings: Vec<FieldError> = errors.extract_if(.., |error| error.code == Code::Overflow).collect();
     let (api_version, kind) = (written["apiVersion"].text(), written["kind"].text());
-    let mut further_errors = match builtin::openapi(api_version, kind) {
+    let mut further_errors = match release.openapi(api_version, kind) {
         Some(openapi) => rules::check(&openapi, &written),
         None => refused_nulls(schema, &written),
     };
@@ -59,11 +66,21 @@ fn follows_from(error: &FieldError, earlier: &FieldError) -> bool {
     }
 }
 
-fn has_valid_name(object: &Value) -> bool {
-    let name = object["metadata"]["name"].text();
+/// A kind that we do not know may come from an API server of its own, with its own rules for names.
+fn check_name(object: &Value, is_known: bool) -> Option<FieldError> {
+    let (field, name) = (FieldPath::of(&["metadata", "name"]), object["metadata"]["name"].text());
     if name.is_empty() {
-        return !object["metadata"]["generateName"].text().is_empty();
+        let hint = "a server-side apply needs a name, so `generateName` is not enough";
+        return Some(FieldError::new(field, "is required").hint(hint));
     }
+    if is_valid_name(name, object) || !is_known && name.contains(':') {
+        return None;
+    }
+    let hint = "use lower-case letters, digits and `-`; a Service, Job or Namespace has at most 63";
+    Some(FieldError::new(field, format!("is not a valid name for a {}", object["kind"].text())).hint(hint))
+}
+
+fn is_valid_name(name: &str, object: &Value) -> bool {
     match (group_of(object["apiVersion"].text()), object["kind"].text()) {
         ("", "Service") => names::is_dns_label(name) && name.starts_with(|first: char| first.is_ascii_lowercase()),
         ("", "Namespace") | ("apps", "StatefulSet") => names::is_dns_label(name),
@@ -93,7 +110,8 @@ fn is_about_zero_value(error: &FieldError, object: &Value) -> bool {
 /// A value that Flux will substitute or decrypt cannot be judged yet.
 fn is_filled_in_by_flux(error: &FieldError, object: &Value, has_variables: bool, is_encrypted: bool) -> bool {
     if error.in_key {
-        return false;
+        let has_variable = matches!(error.field.steps().last(), Some(Step::Key(key)) if key.contains("${"));
+        return has_variables && has_variable;
     }
     let text = object.at(&error.field).map_or("", Value::text);
     (has_variables && text.contains("${")) || (is_encrypted && sops::is_ciphertext(text))

@@ -2,35 +2,38 @@
 
 use crate::data::value::FieldPath;
 use crate::diagnostic::{FieldError, did_you_mean};
-use crate::host::render::Builds;
-use crate::k8s::{Object, builtin, builtin_scope, group_of};
+use crate::host::render::Schemas;
+use crate::k8s::builtin::{self, Release};
+use crate::k8s::{Object, builtin_scope, flux_kinds, group_of};
 
 /// Returns `None` if the kind may be served, which is the answer for any group that we do not know.
-pub fn check(project: &dyn Builds, api_version: &str, kind: &str) -> Option<FieldError> {
+pub fn check(schemas: &Schemas<'_>, release: Release, api_version: &str, kind: &str) -> Option<FieldError> {
     let group = group_of(api_version);
-    if let Some(crd) = project.catalogs().into_iter().find_map(|catalog| catalog.crds.get(group, kind)) {
+    if let Some(crd) = schemas.crds().find_map(|crds| crds.get(group, kind)) {
         return check_version_in_crd(crd, api_version, kind);
     }
+    let is_of_flux = group.ends_with(".toolkit.fluxcd.io");
+    let (server, known): (String, Vec<(&str, &str)>) = if is_of_flux {
+        ("Flux".to_owned(), flux_kinds::kinds().collect())
+    } else {
+        (format!("Kubernetes {release}"), release.kinds().collect())
+    };
+    let versions_of_kind = known.iter().filter(|(_, other)| *other == kind).map(|(version, _)| *version);
+    let kinds_in_version = known.iter().filter(|(version, _)| *version == api_version).map(|(_, other)| *other);
 
-    let mut versions_of_kind = Vec::new();
-    let mut kinds_in_version = Vec::new();
-    for (builtin_version, builtin_kind) in builtin::kinds() {
-        if builtin_kind == kind {
-            versions_of_kind.push(builtin_version);
+    let if_newer = format!("if your cluster is newer, pass `--skip-kind {kind}`");
+    if let Some(served) = versions_of_kind.max_by_key(|served| (builtin::is_stable(served), *served)) {
+        // The group of a CRD always has a dot. An older Flux serves early versions of which we have no schema.
+        let is_closed = !group.contains('.') || builtin_scope(group, "").is_some();
+        let is_early = group == group_of(served) && !builtin::is_stable(api_version);
+        if is_closed || is_of_flux && !is_early {
+            let message = format!("{server} does not serve {kind} at {api_version}");
+            let error = FieldError::new(FieldPath::of(&["apiVersion"]), message);
+            return Some(error.hint(format!("use {served}, or {if_newer}")));
         }
-        if builtin_version == api_version {
-            kinds_in_version.push(builtin_kind);
+        if is_of_flux {
+            return None;
         }
-    }
-
-    let if_newer = format!("if your cluster is newer than {}, pass `--skip-kind {kind}`", builtin::VERSION);
-    // The group of a CRD always has a dot.
-    let is_builtin_group = !group.contains('.') || builtin_scope(group, "").is_some();
-    if is_builtin_group && let Some(served) = versions_of_kind.iter().max() {
-        let message = format!("Kubernetes {} does not serve {kind} at {api_version}", builtin::VERSION);
-        return Some(
-            FieldError::new(FieldPath::of(&["apiVersion"]), message).hint(format!("use {served}, or {if_newer}")),
-        );
     }
     let hint = format!("{} Or {if_newer}", did_you_mean(kind, kinds_in_version)?);
     Some(FieldError::new(FieldPath::of(&["kind"]), format!("{api_version} has no such kind")).hint(hint))

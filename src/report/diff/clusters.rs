@@ -141,9 +141,10 @@ impl Comparison {
 
 fn forced_changes(diff: &Diff, pruning: Pruning, objects: &BTreeMap<Identity, &Value>) -> Vec<Whole> {
     let groups = diff.changes.iter().filter(|group| group.change.immutable);
-    let identities: BTreeSet<&Identity> = groups.flat_map(|group| group.identities()).collect();
+    let identities: BTreeSet<&Identity> =
+        groups.flat_map(|group| &group.objects).map(|(object, _)| &object.identity).collect();
     let forced = identities.into_iter().filter(|identity| pruning.recreates(objects[*identity]));
-    forced.map(|identity| Whole { identity: identity.clone(), value: objects[identity].clone() }).collect()
+    forced.map(|identity| Whole::of(identity, objects[identity])).collect()
 }
 
 /// A side whose cluster folder does not hold its own Kustomization has a stand-in for that. This decides whether the
@@ -283,7 +284,7 @@ impl<'a> Fates<'a> {
                     // The old Kustomization still finds the object if the new one has its folder.
                     let prunes = self.prunes_if(from, from.folder_has_changed && from.folder != to.folder, 0);
                     moves.push(Move {
-                        object: Whole { identity: identity.clone(), value: (*value).clone() },
+                        object: Whole::of(identity, value),
                         from: name.clone(),
                         to: to.name.clone(),
                         may_be_pruned: prunes && !self.is_spared(value),

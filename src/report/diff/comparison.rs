@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{Diff, Knowledge, KustomizationName, Move, Whole};
-use crate::data::value::Value;
+use super::{Diff, Knowledge, KustomizationName, Move, Notice, Whole};
+use crate::data::value::{FieldPath, Value};
 use crate::diagnostic::{Diagnostic, Masked, Secrets};
 use crate::host::flux::pruning;
 use crate::k8s::Identity;
@@ -42,6 +42,8 @@ pub struct Comparison {
     pub recreated: Vec<Whole>,
     /// The Flux Kustomizations that go, and whose own objects are each in the comparison.
     pub accounted_for: Vec<Identity>,
+    /// What the change does besides, or what could not be compared.
+    pub notices: Vec<Notice>,
     /// What the guards have against the change, once they have been asked.
     pub refusals: Vec<Masked<Diagnostic>>,
 }
@@ -72,13 +74,39 @@ impl Comparison {
         Comparison { total, sections: Some(sections), ..Comparison::default() }
     }
 
+    /// Adds what a reviewer needs: the file of each object, and the text of those that are added. `file_of` gets the
+    /// section, the object, and whether that is on the old side.
+    pub fn describe(
+        &mut self,
+        secrets: &Secrets,
+        file_of: impl Fn(Option<&SectionName>, &Value, bool) -> Option<String>,
+    ) {
+        let describe = |name: Option<&SectionName>, diff: &mut Diff| {
+            for object in diff.deleted.iter_mut().chain(&mut diff.left_behind) {
+                object.file = file_of(name, &object.value, true);
+            }
+            for (object, _) in diff.changes.iter_mut().flat_map(|group| &mut group.objects) {
+                object.file = file_of(name, &object.value, false);
+            }
+            for object in &mut diff.added {
+                object.file = file_of(name, &object.value, false);
+                object.shown = Some(secrets.mask_at(&object.value, &FieldPath::root(), &object.value));
+            }
+        };
+        let Some(sections) = &mut self.sections else { return describe(None, &mut self.total) };
+        for (name, diff) in sections.iter_mut() {
+            describe(Some(name), diff);
+        }
+        self.total = Diff { unchanged: self.total.unchanged, ..Diff::total_of(sections.iter().map(|(_, diff)| diff)) };
+    }
+
     /// Each value in a comparison is masked, and so is any text that is made of it.
     pub(super) fn as_masked<T>(&self, whole: T) -> Masked<T> {
         Secrets::default().made_of_masked(whole)
     }
 
     pub fn is_empty(&self) -> bool {
-        self.total.is_empty() && self.total.changed == 0 && self.moves.is_empty()
+        self.total.is_empty() && self.total.changed == 0 && self.moves.is_empty() && self.notices.is_empty()
     }
 }
 

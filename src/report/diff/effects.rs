@@ -5,6 +5,7 @@ use super::{Change, Difference, immutable, is_under};
 use crate::data::value::Value;
 use crate::diagnostic::Secrets;
 use crate::diagnostic::secrets::MASK;
+use crate::host::flux::{helm, pruning};
 use crate::k8s::group_of;
 
 pub(super) fn describe(difference: &Difference, versions: &Versions<'_>, secrets: &Secrets) -> Change {
@@ -21,14 +22,17 @@ pub(super) fn describe(difference: &Difference, versions: &Versions<'_>, secrets
         [old, new] = [old, new].map(|value| value.map(|value| value.map(|_| MASK.into())));
     }
     let replaces = before["metadata"]["name"] != after["metadata"]["name"];
+    let skipped = !replaces && pruning::is_never_updated(written_after);
     Change {
         kind: after["kind"].text().to_owned(),
         field: shorten(&difference.label, after),
         old,
         new,
-        restarts: restarts_pods(&difference.label, after),
-        immutable: !replaces && immutable::is_refused(difference, versions),
+        restarts: !skipped && restarts_pods(&difference.label, after),
+        immutable: !skipped && !replaces && immutable::is_refused(difference, versions),
         replaces,
+        uninstalls: !skipped && helm::is_uninstalled(before, after, &difference.label),
+        skipped,
     }
 }
 

@@ -1,9 +1,9 @@
 //! A diff as JSON, for other programs. Nothing in it is cut short.
 
-use super::{Comparison, Diff, Group, KustomizationName, SectionName, Whole};
+use super::{Comparison, Diff, Group, KustomizationName, Notice, SectionName, Whole};
 use crate::data::value::{Value, literal};
 use crate::diagnostic::{Diagnostic, Masked};
-use crate::k8s::Identity;
+use crate::k8s::{Identity, annotations};
 
 impl Comparison {
     /// A comparison in parts has the same fields as any other, and a list of its parts.
@@ -16,6 +16,12 @@ impl Comparison {
         let refusal_json =
             |refusal: &Masked<Diagnostic>| literal!({"message": refusal.headline(), "hint": refusal.hint});
         json.make_map().insert("refusals", self.refusals.iter().map(refusal_json).collect::<Value>());
+        let mut notices = Vec::new();
+        for Notice { topic, message, objects } in &self.notices {
+            let objects: Value = objects.iter().map(identity_json).collect();
+            notices.push(literal!({"topic": topic, "message": message, "objects": objects}));
+        }
+        json.make_map().insert("notices", notices);
         let Some(sections) = &self.sections else { return json };
         let name_json = |name: &KustomizationName| literal!({"namespace": name.namespace, "name": name.name});
         let mut parts = Vec::new();
@@ -46,7 +52,7 @@ impl Comparison {
 
 impl Diff {
     fn json(&self) -> Value {
-        let names = |objects: &[Whole]| objects.iter().map(|object| identity_json(&object.identity)).collect::<Value>();
+        let names = |objects: &[Whole]| objects.iter().map(object_json).collect::<Value>();
         let changes: Value = self.changes.iter().map(group_json).collect();
         let mut replaced = Vec::new();
         for (former, current) in &self.replaced {
@@ -68,13 +74,28 @@ impl Diff {
 
 fn group_json(group: &Group) -> Value {
     let mut objects = Vec::new();
-    for (identity, path) in &group.objects {
-        let mut object = identity_json(identity);
+    for (object, path) in &group.objects {
+        let mut object = object_json(object);
         object.make_map().insert("path", path.as_str());
         objects.push(object);
     }
     let mut json = literal!(group.change);
     json.make_map().insert("objects", objects);
+    json
+}
+
+fn object_json(object: &Whole) -> Value {
+    let mut json = identity_json(&object.identity);
+    let fields = json.make_map();
+    if let Some((kind, group, name)) = annotations::parent_of(&object.value) {
+        fields.insert("parent", literal!({"group": group, "kind": kind, "name": name}));
+    }
+    if let Some(file) = &object.file {
+        fields.insert("file", file.as_str());
+    }
+    if let Some(shown) = &object.shown {
+        fields.insert("object", Value::clone(shown));
+    }
     json
 }
 

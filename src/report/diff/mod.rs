@@ -10,6 +10,8 @@ mod immutable;
 mod json;
 mod lines;
 mod markdown;
+mod notices;
+mod rows;
 mod stored;
 mod text;
 mod wording;
@@ -23,6 +25,8 @@ pub use clusters::{Applied, Changed, KustomizationName, Move};
 pub use comparison::{Comparison, Overlay, SectionName};
 pub use generated::is_run_of_action;
 pub use ignore::remove_fields;
+pub use notices::{Notice, Topic, of_definitions};
+pub use text::Detail;
 
 use self::stored::Storage;
 use crate::data::encoding::sha256;
@@ -57,11 +61,21 @@ pub struct Diff {
     pub unchanged: usize,
 }
 
-/// An object that is added or lost as a whole.
+/// An object that is added, changed or lost.
 #[derive(Clone, Debug)]
 pub struct Whole {
     pub identity: Identity,
     pub value: Value,
+    /// The file that has the object or its parent, once [`Comparison::describe`] has found it.
+    file: Option<String>,
+    /// An added object as it may be shown, from the same step.
+    shown: Option<Masked<Value>>,
+}
+
+impl Whole {
+    fn of(identity: &Identity, value: &Value) -> Whole {
+        Whole { identity: identity.clone(), value: value.clone(), file: None, shown: None }
+    }
 }
 
 /// One change to one field, and all the objects that get it.
@@ -69,7 +83,7 @@ pub struct Whole {
 pub struct Group {
     pub change: Change,
     /// Each object comes with the full path that the field has in it.
-    pub objects: Vec<(Identity, String)>,
+    pub objects: Vec<(Whole, String)>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -90,6 +104,12 @@ pub struct Change {
     /// The object is generated, and gives way to one with another hash in its name.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub replaces: bool,
+    /// helm-controller uninstalls the release, and installs it anew.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub uninstalls: bool,
+    /// Flux does not update the object, so the change stays in Git.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub skipped: bool,
 }
 
 /// One field that differs between two versions of an object.
@@ -117,7 +137,7 @@ impl Diff {
         let gone_by_replacement: BTreeSet<&Identity> = former_names.values().collect();
         for (identity, value) in &old {
             if !new.contains_key(identity) && !gone_by_replacement.contains(identity) {
-                diff.deleted.push(Whole { identity: identity.clone(), value: (*value).clone() });
+                diff.deleted.push(Whole::of(identity, value));
             }
         }
 
@@ -125,7 +145,7 @@ impl Diff {
         let mut groups = Vec::new();
         for (identity, after) in &new {
             let Some(before) = old.get(former_names.get(identity).unwrap_or(identity)) else {
-                diff.added.push(Whole { identity: identity.clone(), value: (*after).clone() });
+                diff.added.push(Whole::of(identity, after));
                 continue;
             };
             let changes = if before == after { Vec::new() } else { changes_in(before, after, &mut storage, secrets) };
@@ -135,7 +155,7 @@ impl Diff {
                 diff.changed += 1;
             }
             for (change, label) in changes {
-                groups.push(Group { change, objects: vec![(identity.clone(), label)] });
+                groups.push(Group { change, objects: vec![(Whole::of(identity, after), label)] });
             }
         }
         diff.changes = merge(groups);
@@ -198,7 +218,7 @@ fn merge(groups: Vec<Group>) -> Vec<Group> {
         by_key.entry(change.group_key()).or_insert(Group { change, objects: Vec::new() }).objects.extend(objects);
     }
     let mut merged: Vec<Group> = by_key.into_values().collect();
-    merged.sort_by_key(|Group { change, objects }| Reverse((change.immutable, change.restarts, objects.len())));
+    merged.sort_by_key(|Group { change, objects }| Reverse((change.weight(), objects.len())));
     merged
 }
 
@@ -206,15 +226,14 @@ impl Change {
     /// Returns a text that only identical changes share. It also orders the groups that rank the same.
     fn group_key(&self) -> String {
         // JSON writes an absent field as it writes null, so the last two parts tell them apart.
-        let Change { kind, field, old, new, restarts, immutable, replaces } = self;
-        let parts = (kind, field, old, new, restarts, immutable, replaces, old.is_some(), new.is_some());
+        let Change { kind, field, old, new, replaces, .. } = self;
+        let parts = (kind, field, old, new, self.weight(), replaces, old.is_some(), new.is_some());
         serde_json::to_string(&parts).unwrap_or_default()
     }
-}
 
-impl Group {
-    fn identities(&self) -> Vec<&Identity> {
-        self.objects.iter().map(|(identity, _)| identity).collect()
+    /// A change that does more to a cluster has a higher weight.
+    fn weight(&self) -> [bool; 4] {
+        [self.uninstalls, self.immutable, self.restarts, !self.skipped]
     }
 }
 
@@ -253,7 +272,7 @@ mod tests {
         let new = [object("a", literal!({"size": 1})), object("b", literal!({"size": 1}))];
         assert_eq!(
             *Comparison::of_objects(&old, &new, Knowledge { schemas: &|_| None, secrets: &Secrets::default() })
-                .text(false),
+                .text(Detail::Usual),
             "Widget b changes: spec.size (none) -> 1\n\
              Widget a changes: spec.size null -> 1\n\
              0 added, 2 changed, 0 deleted, 0 unchanged.\n"

@@ -1,15 +1,18 @@
 //! The phrases that the text and the Markdown form of a diff share.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use super::lines::changed_lines;
-use super::{Change, Comparison, Diff, Group, Move, Whole};
+use super::rows::{Event, Part, Row};
+use super::{Change, Comparison, Diff, Move, Notice};
 use crate::data::value::Value;
 use crate::data::yaml;
 use crate::diagnostic::counted;
-use crate::k8s::{Identity, names};
+use crate::k8s::{Identity, annotations, names};
 
 const MAX_VALUE_BYTES: usize = 1000;
+/// Of parents, files and sections, this many are named.
+const MAX_SOURCES: usize = 3;
 
 impl Comparison {
     pub fn summary(&self) -> String {
@@ -19,7 +22,8 @@ impl Comparison {
         }
         let mut summary =
             format!("{} added, {changed} changed, {} deleted, {unchanged} unchanged", added.len(), deleted.len());
-        for (count, what) in [(self.moves.len(), "moved"), (left_behind.len(), "left behind")] {
+        let others = [(self.moves.len(), "moved"), (left_behind.len(), "left behind"), (self.notices.len(), "to note")];
+        for (count, what) in others {
             if count > 0 {
                 summary += &format!("; {count} {what}");
             }
@@ -36,22 +40,67 @@ impl Move {
     }
 }
 
-impl Group {
+impl Part<'_> {
+    pub(super) fn title(&self) -> Option<String> {
+        match self.sections[..] {
+            [] => None,
+            [only] => Some(only.to_owned()),
+            _ => Some(list_of(self.sections.iter().map(|title| title.to_string()).collect(), MAX_SOURCES)),
+        }
+    }
+}
+
+impl Notice {
+    pub(super) fn sentence(&self, limit: usize) -> String {
+        let objects = list_of(self.objects.iter().map(Identity::to_string).collect(), limit);
+        if objects.is_empty() { self.message.to_string() } else { format!("{} ({objects})", *self.message) }
+    }
+}
+
+impl Row<'_> {
     /// Returns a phrase such as `3 Deployments restart`.
     pub(super) fn headline(&self) -> String {
-        let is_single = self.objects.len() == 1;
-        let verb = if self.change.immutable {
-            "must be recreated (immutable field)"
-        } else if self.change.restarts {
-            if is_single { "restarts" } else { "restart" }
-        } else if self.change.replaces {
-            if is_single { "is replaced" } else { "are replaced" }
-        } else if is_single {
-            "changes"
-        } else {
-            "change"
+        let objects = self.objects();
+        let [one, many] = match &self.event {
+            Event::Deleted => ["DELETED"; 2],
+            Event::LeftBehind => ["left behind in the cluster"; 2],
+            Event::Added => ["added"; 2],
+            Event::AddedInGitOnly => ["added in Git only (Flux skips it)", "added in Git only (Flux skips them)"],
+            Event::Changed(change) if change.uninstalls => {
+                ["is UNINSTALLED and installed anew", "are UNINSTALLED and installed anew"]
+            }
+            Event::Changed(change) if change.immutable => ["must be recreated (immutable field)"; 2],
+            Event::Changed(change) if change.restarts => ["restarts", "restart"],
+            Event::Changed(change) if change.replaces => ["is replaced", "are replaced"],
+            Event::Changed(change) if change.skipped => {
+                ["changes in Git only (Flux skips it)", "change in Git only (Flux skips them)"]
+            }
+            Event::Changed(_) => ["changes", "change"],
         };
-        format!("{} {verb}", subject(&self.change.kind, &self.identities()))
+        match objects[..] {
+            [single] => format!("{} {one}", single.identity),
+            _ => format!("{} {} {many}", objects.len(), names::plural(&objects[0].identity.kind)),
+        }
+    }
+
+    /// Lists the names of the first `limit` objects. Returns nothing for a single one, which the headline names.
+    pub(super) fn names(&self, limit: usize) -> Option<String> {
+        let mut names = Vec::new();
+        for Identity { namespace, name, .. } in self.objects().into_iter().map(|object| &object.identity) {
+            names.push(if namespace.is_empty() { name.to_string() } else { format!("{namespace}/{name}") });
+        }
+        (names.len() > 1).then(|| list_of(names, limit))
+    }
+
+    /// Returns a phrase such as `from WebService web in apps/web.yaml`, if the files are known.
+    pub(super) fn sources(&self, name_all: bool) -> Option<String> {
+        let mut sources = BTreeSet::new();
+        for object in self.objects() {
+            let parent = annotations::parent_of(&object.value).map(|(kind, _, name)| format!("{kind} {name} in "));
+            sources.extend(object.file.as_ref().map(|file| parent.unwrap_or_default() + file));
+        }
+        let limit = if name_all { usize::MAX } else { MAX_SOURCES };
+        (!sources.is_empty()).then(|| format!("from {}", list_of(sources.into_iter().collect(), limit)))
     }
 }
 
@@ -92,35 +141,8 @@ fn truncate(text: String) -> String {
     format!("{}… ({} more bytes in the JSON format)", &text[..end], text.len() - end)
 }
 
-pub(super) fn by_kind(objects: &[Whole]) -> BTreeMap<&str, Vec<&Identity>> {
-    let mut kinds: BTreeMap<&str, Vec<&Identity>> = BTreeMap::new();
-    for Whole { identity, .. } in objects {
-        kinds.entry(&identity.kind).or_default().push(identity);
-    }
-    kinds
-}
-
-/// Names a single object, and counts several, as in `3 Deployments`.
-pub(super) fn subject(kind: &str, objects: &[&Identity]) -> String {
-    match objects {
-        [single] => single.to_string(),
-        _ => format!("{} {}", objects.len(), names::plural(kind)),
-    }
-}
-
-/// Lists the names of the first `limit` objects, and counts the rest.
-pub(super) fn name_list(objects: &[&Identity], limit: usize) -> String {
-    let mut names = Vec::new();
-    for Identity { namespace, name, .. } in objects.iter().take(limit) {
-        if namespace.is_empty() {
-            names.push(name.to_string());
-        } else {
-            names.push(format!("{namespace}/{name}"));
-        }
-    }
-    let mut list = names.join(", ");
-    if objects.len() > limit {
-        list += &format!(" and {} more", objects.len() - limit);
-    }
-    list
+/// Lists the first `limit` items, and counts the rest.
+fn list_of(items: Vec<String>, limit: usize) -> String {
+    let list = items[..limit.min(items.len())].join(", ");
+    if items.len() > limit { format!("{list} and {} more", items.len() - limit) } else { list }
 }

@@ -5,17 +5,38 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use super::{Api, workloads};
-use crate::support::Sandbox;
 use crate::support::random::Random;
+use crate::support::{Sandbox, objects, shared_data};
 
-const MUTANTS: usize = 4000;
-
+/// The figure is the one that docs/check.md gives.
 #[test]
 fn check_refuses_nothing_that_the_server_accepts_and_nearly_all_that_it_refuses() {
-    let seed = std::env::var("E2E_SEED").map_or(1, |seed| seed.parse().unwrap());
     let sandbox = Sandbox::new();
-    let api = Api::start(&sandbox, "mutants");
-    let originals = workloads();
+    let (refused, missed) = compare(&sandbox, &Api::start(&sandbox, "mutants"), workloads(), 4000);
+    assert!(missed * 100 < refused);
+}
+
+#[test]
+#[ignore = "needs upstream data: crds"]
+fn check_agrees_with_the_server_on_damaged_flux_objects() {
+    let sandbox = Sandbox::new();
+    // The sidecar's tests apply some of the CRDs too, so those must be the same ones.
+    let mut crds = objects(&sandbox.ok("flux install --export --components-extra image-reflector-controller"));
+    let wanted = ["HelmRelease", "HelmRepository", "Alert", "Provider", "Receiver", "ImagePolicy"];
+    crds.retain(|crd| crd["spec"]["names"]["kind"].as_str().is_some_and(|kind| wanted.contains(&kind)));
+    sandbox.write("crds.json", json!({"apiVersion": "v1", "kind": "List", "items": crds}).to_string());
+    sandbox.ok(&format!("cat {}/*fluxcd* >shared.yaml", shared_data("crds").display()));
+    sandbox.ok("kubectl apply --server-side -f crds.json -f shared.yaml");
+    sandbox.ok("kubectl wait --for=condition=Established -f crds.json -f shared.yaml");
+
+    let originals = objects(include_str!("flux.yaml")).into_iter().map(|it| serde_json::to_value(it).unwrap());
+    let (_, missed) = compare(&sandbox, &Api::start(&sandbox, "flux-mutants"), originals.collect(), 1000);
+    assert_eq!(missed, 0);
+}
+
+/// Returns how many mutants the server refuses, and how many of those `check` lets through.
+fn compare(sandbox: &Sandbox, api: &Api, originals: Vec<Value>, mutants: usize) -> (usize, usize) {
+    let seed = std::env::var("E2E_SEED").map_or(1, |seed| seed.parse().unwrap());
     for original in &originals {
         api.apply(original, true).unwrap();
     }
@@ -28,7 +49,7 @@ fn check_refuses_nothing_that_the_server_accepts_and_nearly_all_that_it_refuses(
     places.retain(|(_, pointer)| !["/apiVersion", "/kind", "/metadata", "/metadata/name"].contains(&pointer.as_str()));
     let mut random = Random(seed);
     let mut verdicts = Vec::new();
-    for number in 0..MUTANTS {
+    for number in 0..mutants {
         let (original, pointer) = &places[random.below(places.len())];
         let mut mutant = (*original).clone();
         let change = mutate(&mut mutant, pointer, &mut random);
@@ -37,7 +58,7 @@ fn check_refuses_nothing_that_the_server_accepts_and_nearly_all_that_it_refuses(
         verdicts.push((format!("{} {pointer} {change}", mutant["kind"]), api.apply(&mutant, true).err()));
     }
 
-    let ours = refusals(&sandbox);
+    let ours = refusals(sandbox);
     let (mut refused, mut missed, mut wrongly_refused) = (0, Vec::new(), Vec::new());
     for (number, (change, theirs)) in verdicts.iter().enumerate() {
         refused += usize::from(theirs.is_some());
@@ -47,15 +68,17 @@ fn check_refuses_nothing_that_the_server_accepts_and_nearly_all_that_it_refuses(
             _ => {}
         }
     }
-    println!("the server refused {refused} of {MUTANTS}, and check missed {}:\n{}", missed.len(), missed.join("\n"));
+    println!("the server refused {refused} of {mutants}, and check missed {}:\n{}", missed.len(), missed.join("\n"));
     assert!(wrongly_refused.is_empty(), "the server accepts these:\n{}", wrongly_refused.join("\n"));
-    assert!(refused > MUTANTS / 4 && refused < MUTANTS * 3 / 4);
-    assert!(missed.len() * 20 <= refused);
+    assert!(refused > mutants / 4 && refused < mutants * 3 / 4);
+    (refused, missed.len())
 }
 
 /// Returns the first error of each file that `check` refuses.
 fn refusals(sandbox: &Sandbox) -> HashMap<String, String> {
-    let report: Value = serde_json::from_str(&sandbox.run("krm-expand check --format json mutants").stdout).unwrap();
+    let report: Value =
+        serde_json::from_str(&sandbox.run("krm-expand check --kubernetes-version 1.34 --format json mutants").stdout)
+            .unwrap();
     let mut refusals = HashMap::new();
     for error in report["diagnostics"].as_array().unwrap().iter().filter(|entry| entry["severity"] == "error") {
         assert_eq!(error["line"], 1, "{error}");

@@ -55,6 +55,11 @@ impl Snapshot {
         Ok(())
     }
 
+    /// Returns what the path of each file in the snapshot starts with.
+    pub fn prefix(&self) -> Result<String> {
+        Ok(format!("{}/", self.folder.path().canonicalize()?.join("tree").display()))
+    }
+
     /// Returns where `path` is in the snapshot. A path outside the repository stays as it is.
     pub fn locate(&self, path: &Path) -> Result<PathBuf> {
         let located = self.find(path)?;

@@ -4,18 +4,18 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::build::Build;
-use super::cluster::{Cluster, Purpose};
+use super::cluster::Cluster;
 use super::graph::Node;
 use crate::api::config::Unknowns;
 use crate::app::project::kustomization::{Layer, Plan, is_read_as_written};
 use crate::app::project::kustomize::ScratchBuild;
 use crate::app::project::progress;
-use crate::data::value::{FieldPath, Value, literal};
+use crate::data::value::{FieldPath, Value};
 use crate::data::yaml::{self, SourceText};
 use crate::diagnostic::{Checked, Diagnostic, Diagnostics, Errors, FieldError, Site};
 use crate::expand::{Attempt, Child, HostPolicy, Inputs, Item, Origin, Output, Session};
-use crate::host::flux::post_build;
-use crate::host::function::SourceIndex;
+use crate::host::flux::{Delivery, post_build};
+use crate::host::function::{SourceIndex, Steps};
 use crate::host::render::{Builds, Unit};
 use crate::k8s::{Identity, Object, secret};
 use crate::lang::{envsubst, manifest};
@@ -50,12 +50,14 @@ impl Builds for Applied<'_> {
         self.function_units.iter().chain(&self.units).map(|unit| &unit.sources).collect()
     }
 
-    fn is_built_by_flux(&self) -> bool {
-        true
-    }
-
     fn run_for_children(&self) -> Attempt<'_, Vec<Child<'_>>> {
         Attempt::join(self.units.iter().map(|unit| unit.run(|children| children)))
+    }
+}
+
+impl Steps for Build {
+    fn site_of(&self, source: Option<&Object>, built: &Value, field: &FieldPath) -> Option<Site> {
+        self.plan.site_of(source, built, field)
     }
 }
 
@@ -86,6 +88,11 @@ impl Cluster {
         let mut inputs = Inputs::new(node.flux().to_string(), HostPolicy::Built, Vec::new());
         let (diagnostics, secrets) = (&mut inputs.diagnostics, &self.session().secrets);
         diagnostics.extend(illegible_patches(&node.build));
+        let original = &self.graph.nodes[number].build;
+        let mut sources = original.plan.source_index();
+        sources.steps = Some(original.clone());
+        sources.build = original.kustomization.site(&FieldPath::of(&["path"]));
+        let mut delivery = Delivery::of(node.flux(), &node.variables);
         for mut object in self.objects_of(&node.build).map_err(|error| diagnostics.push(error)).unwrap_or_default() {
             // Flux passes over a kustomization file that has got among the resources.
             if object.is("kustomize.config.k8s.io", "Kustomization") {
@@ -98,16 +105,22 @@ impl Cluster {
                         names.iter().filter_map(|name| node.variables.known.get(name)).for_each(|it| secrets.add(it));
                     }
                 }
+                let built = object.clone();
                 post_build::apply(node.flux().spec(), &node.variables, &mut object, diagnostics);
+                if node.flux().spec().get("postBuild").is_some() && object.value != built.value {
+                    if let Some(source) = sources.source_of(&built) {
+                        sources.add_alias(&source, object.namespace(), object.name().to_owned());
+                    }
+                    delivery.before_post_build.insert(object.identity(), built.value);
+                }
                 labels_as_text(&mut object, diagnostics);
                 diagnostics.extend(self.left_unexpanded(&object));
             }
             inputs.items.push(Item::new(object, Origin::LeftAlone));
         }
-        let sources = self.graph.nodes[number].build.plan.source_index();
-        inputs.diagnostics.relocate(|object| sources.source_of(object).or_else(|| parent_of(object, &sources)));
-        let may_have_post_build = node.flux().name().is_empty() || node.flux().spec().get("postBuild").is_some();
-        Unit { sources, may_have_post_build, ..Unit::of(Session::without_definitions(inputs, secrets), Vec::new()) }
+        sources.relocate_all(&mut inputs.diagnostics);
+        let unit = Unit::of(Session::without_definitions(inputs, secrets), Vec::new());
+        Unit { sources, delivery: Some(delivery), ..unit }
     }
 
     /// Returns the objects of a build as kustomize prints them, though local configuration may be among them.
@@ -201,7 +214,7 @@ impl Cluster {
     fn left_unexpanded(&self, object: &Object) -> Option<Diagnostic> {
         let session = self.session();
         let may_pass = session.config.unknowns == Unknowns::PassThrough || session.config_object.is_none();
-        if may_pass || self.purpose == Purpose::Earlier || !session.expands_kind_of(object) {
+        if may_pass || !self.purpose.is_delivered() || !session.expands_kind_of(object) {
             return None;
         }
         let error = Diagnostic::error(
@@ -254,13 +267,6 @@ fn labels_as_text(object: &mut Object, diagnostics: &mut Diagnostics) {
     }
 }
 
-/// Returns the parent that a child names in its annotation.
-pub(super) fn parent_of(child: &Object, sources: &SourceIndex) -> Option<Object> {
-    let (kind, _, name) = crate::k8s::annotations::parent_of(&child.value)?;
-    let metadata = literal!({"name": name, "namespace": child.namespace()});
-    sources.source_of(&Object::made(literal!({"kind": kind, "metadata": metadata})))
-}
-
 /// Two Kustomizations that apply one object take it from each other, and either may prune it.
 fn applied_twice(nodes: &[&Node], units: &[&Unit]) -> Diagnostics {
     let mut warnings = Diagnostics::default();
@@ -273,9 +279,9 @@ fn applied_twice(nodes: &[&Node], units: &[&Unit]) -> Diagnostics {
                 continue;
             }
             let message = format!("is applied by both {} and {}", first.flux(), node.flux());
-            let source = unit.sources.source_of(object).or_else(|| parent_of(object, &unit.sources));
-            let warning =
-                Diagnostic::warning(message).about(object).at(Site::name_of(source.as_ref().unwrap_or(object)));
+            let mut site = Site::name_of(object);
+            unit.sources.relocate(&mut site);
+            let warning = Diagnostic::warning(message).about(object).at(site);
             warnings.push(warning.hint("they will take it from each other; leave it to one of them"));
         }
     }

@@ -12,10 +12,10 @@ use super::tree::HydratedTree;
 use super::view::IGNORE_FILE;
 use crate::app::io::tree::{Entries, Format};
 use crate::app::project::kustomize::Kustomize;
-use crate::data::value::Value;
+use crate::diagnostic::Diagnostics;
 use crate::expand::{Ledger, Session};
 use crate::host::flux::FluxKustomization;
-use crate::host::render::Unit;
+use crate::host::render::{SchemaFolders, Schemas, Unit};
 use crate::k8s::Object;
 
 /// Why a cluster is read.
@@ -27,9 +27,17 @@ pub enum Purpose {
     Rendered,
     /// It is only compared with, so a mistake that leaves its objects known does not count.
     Earlier,
+    /// It is the old side of a `diff`, which takes as much of it as can be worked out.
+    Salvaged,
 }
 
-/// It exists only if every parent has expanded and no mistake was found.
+impl Purpose {
+    pub fn is_delivered(self) -> bool {
+        matches!(self, Purpose::Current | Purpose::Rendered)
+    }
+}
+
+/// It exists only if every parent has expanded and no mistake was found, unless it is [`Purpose::Salvaged`].
 pub struct Cluster {
     pub repository: Repository,
     pub folder: String,
@@ -37,6 +45,8 @@ pub struct Cluster {
     pub packages: Vec<String>,
     /// The ResourceSets whose Kustomizations are not followed.
     pub resource_sets: Vec<Object>,
+    /// The errors that a salvaged cluster has in spite of being there.
+    pub errors: Diagnostics,
     pub(super) purpose: Purpose,
     pub(super) graph: Graph,
     pub(super) session: Session,
@@ -71,14 +81,18 @@ impl Cluster {
         sessions(&self.graph, &self.session)
     }
 
+    /// Returns an object that a folder's function was given, as it stands in its file.
+    pub fn source_of(&self, object: &Object) -> Option<Object> {
+        self.function_units().into_iter().find_map(|unit| unit.sources.source_of(object))
+    }
+
     /// Returns the files that are made unbuildable, because they hold a parent and no route reaches them.
     pub fn unreached(&self) -> &BTreeSet<String> {
         &self.tree.unreached
     }
 
-    /// Returns the schema of an object's kind, if a definition or a CRD gives it.
-    pub fn openapi_of(&self, object: &Value) -> Option<Value> {
-        crate::host::render::openapi_of([self.session().catalog.as_ref()].into_iter(), object)
+    pub fn schemas<'a>(&'a self, folders: Option<&'a SchemaFolders>) -> Schemas<'a> {
+        Schemas { catalogs: self.sessions().into_iter().map(|session| session.catalog.as_ref()).collect(), folders }
     }
 
     pub fn kustomizations(&self) -> usize {
@@ -98,6 +112,7 @@ impl Cluster {
 
     /// Returns the files of the hydrated tree.
     pub fn entries(&self) -> Entries {
+        assert!(self.errors.is_empty(), "a salvaged cluster is incomplete, and must never be written");
         let files = self.repository.files.iter().chain(&self.tree.changed);
         files.map(|(path, file)| (path.clone(), file.to_entry())).collect()
     }

@@ -1,6 +1,7 @@
 //! What a change does to a cluster.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::sync::OnceLock;
 
 use sha2::{Digest, Sha256};
 
@@ -8,17 +9,23 @@ use super::cluster::Cluster;
 use crate::app::io::files::has_manifest_extension;
 use crate::app::project::file::below;
 use crate::data::encoding::sha256;
-use crate::data::value::literal;
-use crate::diagnostic::{Checked, Errors};
+use crate::data::value::{Value, literal};
+use crate::diagnostic::{Checked, Diagnostics, Errors};
 use crate::expand::Disposition;
 use crate::host::flux::prefix_of;
 use crate::host::flux::pruning::Pruning;
-use crate::host::render::to_values;
+use crate::host::render::{SchemaFolders, values_so_far};
 use crate::report::diff::{Applied, Changed, Comparison, Knowledge, KustomizationName};
 
 impl Cluster {
     /// Builds the Kustomizations that differ from those of `other`, which is the cluster at another time.
     pub fn changed_from(&self, other: Option<&Cluster>) -> Result<Checked<Changed>, Errors> {
+        let (changed, diagnostics) = self.salvage_changed_from(other);
+        diagnostics.into_result(changed)
+    }
+
+    /// Does the same, but the result is incomplete if there is an error.
+    pub fn salvage_changed_from(&self, other: Option<&Cluster>) -> (Changed, Diagnostics) {
         let mut same = HashSet::new();
         if let Some(other) = other.filter(|other| other.top_name() == self.top_name()) {
             same.extend((0..other.units.len()).filter_map(|number| other.key_of(number)));
@@ -33,15 +40,29 @@ impl Cluster {
 
         let (units, mut diagnostics) = self.units_of(&numbers);
         for (number, unit) in numbers.into_iter().zip(units) {
-            if let Some(output) = diagnostics.take_in(unit.run(|_| Vec::new()).finish()) {
-                changed.kustomizations.push(Applied { objects: to_values(output), ..self.describe(number) });
-            }
+            let attempt = unit.run(|_| Vec::new());
+            changed.kustomizations.push(Applied { objects: values_so_far(&attempt), ..self.describe(number) });
+            diagnostics.take_in(attempt.finish());
         }
-        diagnostics.into_result(changed)
+        (changed, diagnostics)
+    }
+
+    /// Returns a function that names the file of an object of a Kustomization that has been built.
+    pub fn files_of_objects(&self) -> impl Fn(&KustomizationName, &Value) -> Option<String> {
+        let mut units = HashMap::new();
+        for (number, unit) in self.units.iter().enumerate() {
+            let node = self.node(number);
+            units.extend(unit.get().map(|unit| ((node.flux().to_string(), node.home.to_string()), unit)));
+        }
+        // The cluster folder's own Kustomization may have another name on the other side.
+        let top = self.units.first().and_then(OnceLock::get);
+        move |name, object| {
+            units.get(&(name.title.clone(), name.home.clone())).copied().or(top)?.sources.file_of(object)
+        }
     }
 
     /// `new` is this cluster's side.
-    pub fn compare(&self, mut old: Changed, new: &Changed) -> Comparison {
+    pub fn compare(&self, mut old: Changed, new: &Changed, folders: Option<&SchemaFolders>) -> Comparison {
         let names: HashSet<&str> = new.kustomizations.iter().map(|applied| applied.name.title.as_str()).collect();
         for gone in old.kustomizations.iter_mut().filter(|applied| !names.contains(applied.name.title.as_str())) {
             let prefix = prefix_of(&gone.folder);
@@ -50,10 +71,11 @@ impl Cluster {
                 self.tree.unreached.range(prefix.clone()..).next().is_some_and(|path| path.starts_with(&prefix));
             gone.folder_has_changed = is_there && !is_unbuildable && self.digest_of(&gone.folder) != gone.folder_digest;
         }
+        let schemas = self.schemas(folders);
         Comparison::of_clusters(
             &old,
             new,
-            Knowledge { schemas: &|object| self.openapi_of(object), secrets: &self.session().secrets },
+            Knowledge { schemas: &|object| schemas.of_object(object), secrets: &self.session().secrets },
         )
     }
 

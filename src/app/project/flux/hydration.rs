@@ -1,6 +1,6 @@
 //! Makes a `Cluster` of a repository, and gathers the mistakes of every step.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
@@ -8,7 +8,7 @@ use super::cluster::{Cluster, Purpose, function_units, sessions};
 use super::context::Context;
 use super::graph::Graph;
 use super::repository::Repository;
-use super::rounds::{self, Settled};
+use super::rounds::{self, Expansion, Settled};
 use super::tree::HydratedTree;
 use super::unreached::{self, ResourceSet};
 use super::{checks, config, policies, unhydrated};
@@ -20,9 +20,6 @@ use crate::expand::definition::policies::Review;
 use crate::expand::{HostPolicy, Inputs, Session, Settings};
 use crate::host::flux::folder_of;
 use crate::host::render::unit;
-
-/// Finding the line of a diagnostic takes time, and no more than these are shown.
-const MAX_COMPARED: usize = 1000;
 
 /// The outcome of a hydration, and the files that it depends on even if it has failed.
 pub struct Hydration {
@@ -76,7 +73,7 @@ impl Cluster {
         let mut mistakes = Diagnostics::default();
         let catalog = settled.session.catalog.clone();
         let mut review = Review::new(&catalog);
-        if purpose != Purpose::Earlier {
+        if purpose.is_delivered() {
             mistakes = checks::all(context, &settled);
             mistakes.append(unhydrated::check(&repository, &settled.graph, &settled.session));
             if let Ok(expansion) = &settled.result
@@ -87,13 +84,18 @@ impl Cluster {
                 mistakes.append(std::mem::take(&mut review.diagnostics));
             }
         }
-        let Settled { mut graph, session, result, .. } = settled;
+        let Settled { mut graph, session, result, sources, .. } = settled;
 
         diagnostics.append(std::mem::take(&mut graph.diagnostics));
-        let expansion = diagnostics.take_in(result);
+        let mut expansion = diagnostics.take_in(result);
         diagnostics.append(mistakes);
         let of_functions = function_units(&graph).into_iter().flat_map(|unit| unit.support_folders.clone());
         let packages = lock::verify_folders(unit::definition_folders(&session).chain(of_functions), &mut diagnostics);
+        let mut errors = Diagnostics::default();
+        if purpose == Purpose::Salvaged && diagnostics.has_errors() {
+            errors = std::mem::take(&mut diagnostics);
+            expansion = expansion.or_else(|| Some(Expansion::salvage(&session, &sources)));
+        }
         let mut parts = None;
         if let Some(expansion) = expansion.filter(|_| !diagnostics.has_errors()) {
             match HydratedTree::of(context, settings, &graph, &expansion) {
@@ -123,6 +125,7 @@ impl Cluster {
             folder,
             packages,
             resource_sets,
+            errors,
             purpose,
             graph,
             session,
@@ -136,7 +139,7 @@ impl Cluster {
         {
             diagnostics.append(cluster.run_checks_on_builds(review));
         }
-        let result = without_repeats(diagnostics).into_result(cluster);
+        let result = diagnostics.into_result(cluster);
         let result =
             result.map(|checked| checked.map(|it| it.expect("a step that gives nothing has reported an error")));
         Hydration { result, inputs }
@@ -155,16 +158,4 @@ fn inputs(repository: &Repository, cluster_folder: &str, graph: &Graph, session:
     inputs.extend(session.config_object.iter().filter_map(|config| config.file()).map(PathBuf::from));
     inputs.extend(function_units(graph).into_iter().flat_map(|unit| unit.inputs.clone()));
     inputs
-}
-
-/// A file that several builds share would report each of its errors once for each.
-fn without_repeats(diagnostics: Diagnostics) -> Diagnostics {
-    let mut seen = HashSet::new();
-    let mut unique = Diagnostics::default();
-    for (position, diagnostic) in diagnostics.into_iter().enumerate() {
-        if position >= MAX_COMPARED || seen.insert(diagnostic.one_line()) {
-            unique.push(diagnostic);
-        }
-    }
-    unique
 }

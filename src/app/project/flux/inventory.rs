@@ -219,7 +219,9 @@ fn needs_kustomize(steps: &[Step], object: &Value, route: &Route) -> bool {
         Action::Patch(patch) => {
             let deletes = patch.body.documents().iter().any(|document| document.value.get("$patch").is_some());
             let marks = ["labels", "annotations"].map(|section| FieldPath::of(&["metadata", section]));
-            deletes || !patch.renaming().changes_nothing() || marks.iter().any(|mark| !patch.mentions(mark).is_empty())
+            deletes
+                || !patch.renaming().changes_nothing()
+                || marks.iter().any(|mark| !patch.mentions(object, mark).is_empty())
         }
         _ => true,
     };

@@ -11,11 +11,12 @@
 //!    copy. The parents that are `unreached` are disarmed. `checks`, `unhydrated` and `policies` look
 //!    for mistakes. `hydration` runs all of this, and the result is a `cluster`.
 //! 6. `applied` works out what Flux will apply from the hydrated files, and `comparison` what a change does to that. An
-//!    `inventory` is as much of it as the sidecar's guards need.
+//!    `inventory` is as much of it as the sidecar's guards need. `charts` adds what a changed Helm chart reaches.
 
 mod aim;
 mod applied;
 mod build;
+mod charts;
 mod checks;
 mod children;
 mod cluster;

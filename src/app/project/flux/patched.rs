@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use super::probe::Probe;
 use super::reduced_build::Member;
-use crate::app::project::kustomization::{Action, Plan, Route, Step};
+use crate::app::project::kustomization::{Plan, Route, step_that_sets};
 use crate::data::value::{FieldPath, Map, Value};
 use crate::diagnostic::{Diagnostic, Site};
 use crate::k8s::annotations::{self, LOCAL_CONFIG};
@@ -120,39 +120,15 @@ fn blame(plan: &Plan, route: &Route, written: &Value, patched: &Value) -> Vec<Pa
     differences(Some(written), Some(patched), &FieldPath::root(), &mut changed);
     let mut fields = Vec::new();
     for field in changed {
-        let mut candidates = Vec::new();
-        for step in route.edited_by.iter().map(|number| &plan.steps[*number]) {
-            candidates.extend(mentions(step, &field, patched.at(&field)));
-        }
-        // The last one that is sure to give the very value wins, or else the last one that touches the field.
-        if let Some((_, Site::Field { object, field: in_patch, .. })) =
-            candidates.into_iter().max_by_key(|(fits, _)| *fits)
-        {
-            fields.push(PatchedField { field, patch: object, in_patch });
+        let steps = route.edited_by.iter().map(|number| &plan.steps[*number]);
+        match step_that_sets(steps, patched, &field) {
+            Some(Site::Field { object, field: in_patch, .. } | Site::Embedded { object, field: in_patch, .. }) => {
+                fields.push(PatchedField { field, patch: object, in_patch });
+            }
+            Some(Site::Text { .. }) | None => {}
         }
     }
     fields
-}
-
-/// Returns each place at which a step may set a field, with whether it is seen to give `value` and is sure to apply.
-fn mentions(step: &Step, field: &FieldPath, value: Option<&Value>) -> Vec<((bool, bool), Site)> {
-    let overlaps = |other: &FieldPath| field.below(other).is_some() || other.below(field).is_some();
-    let mut places = Vec::new();
-    match &step.action {
-        Action::Patch(patch) => {
-            for (document, in_patch, given) in patch.mentions(field) {
-                let site =
-                    if patch.body.file.is_some() { Some(Site::field(document, in_patch)) } else { step.site.clone() };
-                places.extend(site.map(|site| ((given == value, !patch.target.has_selector), site)));
-            }
-        }
-        Action::Replacement(replacement) if replacement.targets.iter().flat_map(|(_, fields)| fields).any(overlaps) => {
-            places.extend(step.site.clone().map(|site| ((true, true), site)));
-        }
-        Action::Unknown => places.extend(step.site.clone().map(|site| ((false, false), site))),
-        _ => {}
-    }
-    places
 }
 
 /// Adds the fields at which two values differ, each before any field that holds it.

@@ -3,7 +3,6 @@
 
 use std::collections::BTreeMap;
 
-use super::applied::parent_of;
 use super::build::Build;
 use super::children::all_children;
 use super::cluster::Cluster;
@@ -90,7 +89,7 @@ impl Cluster {
         review.keeps_applied = true;
         for (number, unit) in units.into_iter().enumerate() {
             for object in unit.session.objects().filter(|object| self.session().catalog.policies.read(&object.value)) {
-                let parent = parent_of(object, &unit.sources);
+                let parent = unit.sources.parent_of(object);
                 let author = parent.clone().or_else(|| unit.sources.source_of(object));
                 let subject = Subject::new(object.value.clone(), author.as_ref().unwrap_or(object), parent.is_some());
                 review.applied(Subject { cluster: self.node(number).cluster.clone(), ..subject }, &object.value, &[]);

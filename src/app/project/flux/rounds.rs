@@ -25,7 +25,7 @@ const MAX_ROUNDS: usize = 64;
 /// From this round on, a look-up by name is answered for its whole kind, since each answer may lead to a further name.
 const ROUNDS_WITH_NAMES: usize = 4;
 
-/// What has become of every written object of a cluster. Only an [`Output`] can make one.
+/// What has become of every written object of a cluster. Only an [`Output`] can make one that is to be delivered.
 pub struct Expansion {
     pub fates: Vec<(Source, Disposition, Option<Arc<Children>>)>,
     pub ledgers: Vec<Ledger>,
@@ -36,6 +36,14 @@ impl Expansion {
         let fates = output.fates().into_iter();
         let fates = fates.map(|fate| (sources[fate.position], fate.disposition, fate.children.cloned())).collect();
         Expansion { fates, ledgers: output.take_ledgers() }
+    }
+
+    /// Returns what a run that has failed makes of its other items. A parent that has failed stays as it is written.
+    pub fn salvage(session: &Session, sources: &[Source]) -> Expansion {
+        let attempt = session.run(|_, children| Children::of(children));
+        let fates = attempt.fates_so_far().into_iter();
+        let fates = fates.map(|fate| (sources[fate.position], fate.disposition, fate.children.cloned())).collect();
+        Expansion { fates, ledgers: Vec::new() }
     }
 }
 

@@ -4,6 +4,7 @@
 //! which of those steps may reach one object. It may err only by saying that a step reaches an object when it does
 //! not, so an empty answer is a proof. For all else, kustomize must be asked.
 
+mod blame;
 mod disk;
 mod fields;
 mod patch;
@@ -14,6 +15,7 @@ mod secrets;
 mod steps;
 mod target;
 
+pub use blame::step_that_sets;
 pub use disk::{is_buildable, read_fields, read_from_disk};
 pub use fields::{Strictness, read as read_file};
 pub use patch::Patch;

@@ -7,8 +7,7 @@ use crate::app::project::file::File;
 use crate::data::value::{FieldPath, Step, Str, Value};
 use crate::data::yaml::{self, SourceText};
 use crate::diagnostic::Diagnostic;
-use crate::k8s::Object;
-use crate::k8s::sops;
+use crate::k8s::{Object, same_field_in, sops};
 
 pub struct Patch {
     pub target: Target,
@@ -135,13 +134,15 @@ impl Patch {
         renaming
     }
 
-    /// Returns each document and place at which the patch gives `field` a value, with that value. An operation that
+    /// Returns each document and place at which the patch gives a field of `object` a value, with that value. An operation that
     /// is about a part of the field, or about a list that holds it, counts too.
-    pub fn mentions(&self, field: &FieldPath) -> Vec<(&Object, FieldPath, Option<&Value>)> {
+    pub fn mentions(&self, object: &Value, field: &FieldPath) -> Vec<(&Object, FieldPath, Option<&Value>)> {
         let mut mentions = Vec::new();
         for document in self.body.documents() {
-            if let Some(value) = document.value.at(field) {
-                mentions.push((document, field.clone(), Some(value)));
+            if let Some(in_patch) = same_field_in(&document.value, object, field)
+                && let Some(value) = document.value.at(&in_patch)
+            {
+                mentions.push((document, in_patch, Some(value)));
             }
             for (index, operation) in document.value.items().iter().enumerate() {
                 let place = FieldPath::root().index(index);

@@ -127,8 +127,8 @@ impl LayerSteps<'_> {
             let site = kustomization.key(if prefix.is_empty() { "nameSuffix" } else { "namePrefix" }).site();
             self.add(Action::Affixes { prefix, suffix, is_certain: true }, None, Vec::new(), site);
         }
-        if ["labels", "commonLabels", "commonAnnotations"].iter().any(|field| is_set(&fields[field])) {
-            self.add(Action::Decoration, None, Vec::new(), None);
+        for field in ["labels", "commonLabels", "commonAnnotations"].into_iter().filter(|it| is_set(&fields[*it])) {
+            self.add(Action::Decoration, None, Vec::new(), kustomization.key(field).site());
         }
         for (index, place) in kustomization.items("patchesJson6902").enumerate() {
             self.patch(&place, ("patchesJson6902", index));
@@ -140,7 +140,7 @@ impl LayerSteps<'_> {
             self.add(Action::Replicas(target), listing, Vec::new(), place.site());
         }
         if is_set(&fields["images"]) || is_set(&fields["imageTags"]) {
-            self.add(Action::Images, None, Vec::new(), None);
+            self.add(Action::Images, None, Vec::new(), kustomization.key("images").site());
         }
         for (index, place) in kustomization.items("replacements").enumerate() {
             self.replacement(&place, ("replacements", index));
