@@ -7,6 +7,7 @@ mod io;
 pub mod package;
 pub mod project;
 mod publish;
+mod rewrite;
 mod runner;
 mod server;
 mod sidecar;

@@ -39,7 +39,7 @@ pub use dispose::{Category, Disposition, Form};
 pub use earlier::{CHILDREN_SUFFIX, file_for_children};
 pub use host_policy::HostPolicy;
 pub use ledger::{FileEntry, Ledger, SkipReason};
-pub use lookup::{Lookups, Question, Visible};
+pub use lookup::{Lookups, Question, Visible, admitted, children_of};
 pub use output::{Attempt, Output, Piece, clashes_between};
 pub use parallel::{STACK_BYTES, map_in_parallel, with_large_stack};
 pub use parent::{ParentExpander, ParentOutcome, ParentResult, prepare};

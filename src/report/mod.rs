@@ -6,6 +6,8 @@ pub mod describe;
 pub mod diff;
 pub mod explain;
 pub mod guards;
+pub mod import;
 pub mod install;
 mod markdown;
+pub mod migrate;
 pub mod modules;

@@ -5,6 +5,7 @@
 mod corpus;
 mod forms;
 mod hook;
+mod import;
 mod library;
 mod limits;
 mod sandbox;

@@ -93,6 +93,7 @@ fn a_save_in_a_flux_repository_applies_only_what_it_changed() {
 #[test]
 fn every_object_of_a_cluster_gets_a_tilt_resource() {
     let sandbox = Sandbox::from("kustomization-examples/before-adoption");
+    sandbox.ok("sed -i '/blog/d; /wiki/d' apps/base/kustomization.yaml");
     let deployment = sandbox.ok("sed '/^---/,$d; s/^  name: shop/&\\n  namespace: other/' apps/base/shop.yaml");
     // Tilt gives a Service to the first workload with the labels that it selects, in whichever namespace.
     sandbox.write("clusters/prod/namesake.yaml", deployment.replace("app: shop", "app: other")).write(

@@ -7,6 +7,7 @@ use anyhow::{Result, bail, ensure};
 use super::output::Reporter;
 use crate::api::config;
 use crate::app::io::files::{self, Purpose};
+use crate::app::io::git::Snapshot;
 use crate::app::project::kustomize;
 use crate::app::project::machine;
 use crate::data::value::{FieldPath, Value};
@@ -75,6 +76,23 @@ impl Paths {
 impl Options {
     pub fn load(&self, paths: &[PathBuf], purpose: Purpose) -> Result<Project> {
         Ok(crate::app::project::load(paths, purpose, &self.settings()?, &self.for_kustomize()))
+    }
+
+    /// Points the config and the installed definitions at their copies in a snapshot, where it has them.
+    pub fn in_snapshot(&self, snapshot: &Snapshot) -> Result<Options> {
+        let as_it_was = |path: PathBuf| snapshot.locate(&path).map(|old| if old.exists() { old } else { path });
+        let mut old = self.clone();
+        old.config = self.config.clone().map(as_it_was).transpose()?;
+        // A config that the repository lacked may still name definitions that it had.
+        if let (Some(file), Some(config)) =
+            (self.config.as_ref().filter(|_| old.config == self.config), self.settings()?.config)
+        {
+            let paths = config.value["spec"]["paths"].items().iter().map(|path| file.with_file_name(path.text()));
+            old.config_paths =
+                Some(paths.map(|path| Ok(std::path::absolute(as_it_was(path)?)?)).collect::<Result<_>>()?);
+        }
+        old.installed = Some(machine::installed_definitions().into_iter().map(as_it_was).collect::<Result<_>>()?);
+        Ok(old)
     }
 
     pub fn for_kustomize(&self) -> kustomize::Options {

@@ -11,9 +11,11 @@ mod explain;
 mod flux_plugin;
 mod function;
 mod hydrate;
+mod import;
 mod init;
 mod input;
 mod install;
+mod migrate;
 mod output;
 mod package;
 mod publish;
@@ -51,6 +53,8 @@ enum Command {
     Diff(diff::Args),
     Explain(explain::Args),
     Init(init::Args),
+    Import(import::Args),
+    Migrate(migrate::Args),
     Crd(crd::Args),
     Schema(schema::Args),
     Docs(docs::Args),
@@ -104,6 +108,8 @@ fn run() -> ExitCode {
         Some(Command::Diff(args)) => diff::run(args, reporter),
         Some(Command::Explain(args)) => explain::run(args, reporter),
         Some(Command::Init(args)) => init::run(args),
+        Some(Command::Import(args)) => import::run(args),
+        Some(Command::Migrate(args)) => migrate::run(args),
         Some(Command::Crd(args)) => crd::run(args, reporter),
         Some(Command::Schema(args)) => schema::run(args, reporter),
         Some(Command::Package(args)) => package::run(args, reporter),

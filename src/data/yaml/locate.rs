@@ -67,8 +67,30 @@ impl Outline {
         self.entries.first().map(|(key, _)| key.span.start)
     }
 
+    /// Returns every node inside this one with its path and its key, in the order of the text. What an alias stands for
+    /// is not looked into.
+    pub(super) fn descendants(&self) -> Vec<(FieldPath, &Outline, &Outline)> {
+        let mut found = Vec::new();
+        self.add_descendants(&FieldPath::root(), &mut found);
+        found
+    }
+
+    fn add_descendants<'o>(&'o self, path: &FieldPath, found: &mut Vec<(FieldPath, &'o Outline, &'o Outline)>) {
+        let items = self.items.iter().enumerate().map(|(index, item)| (path.index(index), item, item));
+        let entries = self.entries.iter().map(|(key, value)| (path.key(&key.text), key, value));
+        for (path, key, value) in items.chain(entries) {
+            let reached = found.last().map_or(0, |(_, key, _)| key.span.start);
+            if key.span.start >= reached {
+                found.push((path.clone(), key, value));
+            }
+            if value.span.start >= reached.max(key.span.start) {
+                value.add_descendants(&path, found);
+            }
+        }
+    }
+
     /// Returns the key and the value that `step` leads to. A list item serves as its own key.
-    fn child(&self, step: &Step) -> Option<(&Outline, &Outline)> {
+    pub(super) fn child(&self, step: &Step) -> Option<(&Outline, &Outline)> {
         match step {
             Step::Index(index) => {
                 let item = self.items.get(*index)?;

@@ -2,7 +2,7 @@
 //!
 //! `source` turns bytes into text. A parser turns the text into events: `quick` for plain block YAML, and libyaml,
 //! behind `events`, for the rest. `read` builds values from the events. `emit` writes values, and `verbatim` copies
-//! the text of those that were read.
+//! the text of those that were read. `original` carries single values and comments from one document to another.
 
 mod emit;
 mod error;
@@ -10,6 +10,7 @@ mod events;
 mod json_input;
 mod lines;
 mod locate;
+mod original;
 mod portable;
 mod quick;
 mod read;
@@ -20,6 +21,7 @@ mod verbatim;
 pub use emit::{Layout, SEPARATOR, emit, emit_all, to_stream, to_string};
 pub use error::SyntaxError;
 pub use locate::Outline;
+pub use original::{Comment, Original, indented, with_comments};
 pub use portable::make_portable;
 pub use read::{Document, Node, Oddity, read, read_value};
 #[cfg(test)]

@@ -26,6 +26,7 @@ use crate::engine::ReadSite;
 use crate::lang::cel::Expression;
 use crate::lang::schema::Schema;
 pub use explain::{Input, Reading};
+pub use names::is_reserved;
 use node::Node;
 pub use policy_check::PolicyCheck;
 use skips::Skips;

@@ -8,4 +8,5 @@ mod visible;
 
 pub use input::{Input, may_be_observation};
 pub use recording::Recording;
+pub use stored::{admitted, children_of};
 pub use visible::{Lookups, Question, Visible};

@@ -3,6 +3,7 @@
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 
+use crate::api::config::Config;
 use crate::data::value::Value;
 use crate::engine::{Cluster, NoAnswer, Query};
 use crate::expand::definition::{Catalog, Definition};
@@ -47,28 +48,37 @@ pub fn parent(session: &Session, written: &Value, definition: &Definition) -> Op
 
 /// Follows the definitions that hand a parent on to another version of its kind, until it has `api_version`.
 pub fn at_version(session: &Session, admitted: &Value, api_version: &str) -> Option<Value> {
-    let cluster = NoObjects(&session.catalog);
-    let expander = ParentExpander::at_build_time(&session.catalog, &session.config, &cluster);
-    let identity = Identity::of(admitted);
     let mut current = admitted.clone();
     for _ in 0..session.config.limits.depth {
         if current["apiVersion"].text() == api_version {
             return Some(current);
         }
-        let definition = definition_of(session, &current)?;
-        let lineage = Lineage::new(Object::made(current.clone()), current, definition, None);
-        let outcome = expander.run_engine(&lineage, &Budget::new(session.config.limits.cel_cost))?;
-        if outcome.diagnostics.has_errors() {
-            return None;
-        }
-        let (next, _) = outcome.children.iter().find(|(child, _)| Identity::of(child) == identity)?;
+        let identity = Identity::of(&current);
+        let children = children_of(session, &session.config, &current)?;
+        current = children.into_iter().find(|child| Identity::of(child) == identity)?;
         // The variables have been filled in once, and what is left of them is meant for Flux.
-        current = next.clone();
-        if !crate::expand::parent::admit(&mut current, definition_of(session, next)?, &session.config).is_empty() {
-            return None;
-        }
+        current = self::admitted(session, &session.config, &current)?;
     }
     None
+}
+
+/// Returns a parent with its defaults and its variables as they are, or `None` if it is not valid.
+pub fn admitted(session: &Session, config: &Config, parent: &Value) -> Option<Value> {
+    let mut defaulted = parent.clone();
+    crate::expand::parent::admit(&mut defaulted, definition_of(session, parent)?, config)
+        .is_empty()
+        .then_some(defaulted)
+}
+
+/// Returns what a parent's own definition makes of it, if that needs no other object. Nested parents are not expanded.
+pub fn children_of(session: &Session, config: &Config, admitted: &Value) -> Option<Vec<Value>> {
+    let cluster = NoObjects(&session.catalog);
+    let expander = ParentExpander::at_build_time(&session.catalog, config, &cluster);
+    let lineage =
+        Lineage::new(Object::made(admitted.clone()), admitted.clone(), definition_of(session, admitted)?, None);
+    let outcome = expander.run_engine(&lineage, &Budget::new(config.limits.cel_cost))?;
+    let is_whole = !outcome.diagnostics.has_errors();
+    is_whole.then(|| outcome.children.into_iter().map(|(child, _)| child).collect())
 }
 
 /// A conversion that could look up its own kind might never end.

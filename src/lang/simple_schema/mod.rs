@@ -5,7 +5,7 @@ mod markers;
 
 use std::collections::{BTreeMap, HashSet};
 
-pub use self::kubernetes::CrdSchemas;
+pub use self::kubernetes::{CrdSchemas, schema_of as borrowed_type};
 use self::markers::apply_markers;
 use crate::data::value::{FieldPath, Map, Value, literal};
 use crate::diagnostic::{FieldError, did_you_mean};

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Change, Comparison, Diff, Whole};
+use crate::data::pattern::Pattern;
 use crate::data::value::Value;
 use crate::diagnostic::Masked;
 use crate::host::flux::pruning;
@@ -169,27 +170,12 @@ fn fold_by<'c>(rows: Vec<Row<'c>>, pattern_of: fn(&Change, &Whole) -> Change) ->
 /// Puts `{name}` for the name of the object or its parent, and `{namespace}` for its namespace.
 fn with_placeholders(change: &Change, object: &Whole) -> Change {
     let name = annotations::parent_of(&object.value).map_or(object.identity.name.as_str(), |(_, _, name)| name);
-    let mut words = [(name, "{name}"), (object.identity.namespace.as_str(), "{namespace}")];
-    // One of the two may be part of the other.
-    words.sort_by_key(|(word, _)| Reverse(word.len()));
-    let replace = |text: &str| words.iter().fold(text.to_owned(), |text, (word, by)| replace_word(&text, word, by));
+    let words = [Some(name.to_owned()), Some(object.identity.namespace.to_string())];
+    let replace =
+        |text: &str| Pattern::of(text, &words).render(&["{name}", "{namespace}"].map(|it| Some(it.to_owned())));
     let in_value = |value: &Masked<Value>| value.clone().map(|value| map_strings(&value, &replace));
     let (old, new) = (change.old.as_ref().map(in_value), change.new.as_ref().map(in_value));
     Change { field: replace(&change.field), old, new, ..change.clone() }
-}
-
-fn replace_word(text: &str, word: &str, placeholder: &str) -> String {
-    let is_in_word = |letter: char| letter.is_alphanumeric() || matches!(letter, '{' | '}');
-    let mut replaced = String::new();
-    let mut copied = 0;
-    for (start, _) in text.match_indices(word).filter(|_| !word.is_empty()) {
-        if !text[..start].ends_with(is_in_word) && !text[start + word.len()..].starts_with(is_in_word) {
-            replaced += &text[copied..start];
-            replaced += placeholder;
-            copied = start + word.len();
-        }
-    }
-    replaced + &text[copied..]
 }
 
 fn map_strings(value: &Value, change: &impl Fn(&str) -> String) -> Value {

@@ -2,8 +2,6 @@ apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: shop
-  labels:
-    helm.sh/chart: shop-1.2.0
 spec:
   selector:
     matchLabels:
@@ -15,7 +13,7 @@ spec:
     spec:
       containers:
         - name: app
-          image: registry.example.com/shop:1.4.0
+          image: registry.example.com/shop:1.4.0 # {"$imagepolicy": "flux-system:shop"}
 ---
 apiVersion: v1
 kind: Service

@@ -9,7 +9,7 @@ use std::process::ExitCode;
 use anyhow::{Result, bail, ensure};
 use clap::error::ErrorKind;
 
-use self::old_side::{OldSide, as_they_were};
+use self::old_side::OldSide;
 use super::cluster::ClusterArgs;
 use super::output::Reporter;
 use super::{input, output};
@@ -109,7 +109,7 @@ fn compare_paths(args: &Args, reporter: Reporter) -> Result<Comparison> {
         }
     }
     let project = args.options.load(&new_paths, Purpose::Objects)?;
-    let old_project = as_they_were(&args.options, &snapshot)?.load(&old_paths, Purpose::Objects)?;
+    let old_project = args.options.in_snapshot(&snapshot)?.load(&old_paths, Purpose::Objects)?;
     let has_overlays = project.others.len() > 1 || old_project.others.len() > 1;
     let old_side = OldSide::in_snapshot(revision, &snapshot)?;
     compare_projects(args, &old_project, &project, old_side, has_overlays.then_some(&snapshot), reporter)
@@ -205,7 +205,7 @@ fn compare_clusters(args: &Args, reporter: Reporter) -> Result<Comparison> {
         (Some(revision), []) => {
             snapshot = Snapshot::take(args.flux.root(), revision)?;
             let old_args = in_copy(&snapshot.locate(args.flux.root())?);
-            let old_options = as_they_were(&args.options, &snapshot)?;
+            let old_options = args.options.in_snapshot(&snapshot)?;
             (OldSide::in_snapshot(revision, &snapshot)?, old_args, old_options, args.flux.clone())
         }
         (None, [old, new]) => (OldSide::at(old), in_copy(old), args.options.clone(), in_copy(new)),

@@ -1,13 +1,13 @@
 //! The old side of a diff. It may be broken, as it is before the commit that repairs it.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 
-use crate::app::commands::{input, output};
+use crate::app::commands::output;
 use crate::app::io::git::Snapshot;
 use crate::app::project::flux::{Cluster, Hydration};
-use crate::app::project::machine::{self, secrets};
+use crate::app::project::machine::secrets;
 use crate::data::value::Value;
 use crate::diagnostic::{Diagnostic, Diagnostics, Severity, counted};
 use crate::expand::Session;
@@ -88,20 +88,4 @@ impl OldSide {
 /// A parent that has failed has reached no cluster, so it is not deleted from one.
 fn drop_parents(objects: &mut Vec<Value>, sessions: &[&Session]) {
     objects.retain(|object| !sessions.iter().any(|session| session.expands_kind_of(&Object::made(object.clone()))));
-}
-
-/// Points the config and the installed definitions at their earlier selves, where the repository had them.
-pub fn as_they_were(options: &input::Options, snapshot: &Snapshot) -> Result<input::Options> {
-    let as_it_was = |path: PathBuf| snapshot.locate(&path).map(|old| if old.exists() { old } else { path });
-    let mut old = options.clone();
-    old.config = options.config.clone().map(as_it_was).transpose()?;
-    // A config that the repository lacked may still name definitions that it had.
-    if let (Some(file), Some(config)) =
-        (options.config.as_ref().filter(|_| old.config == options.config), options.settings()?.config)
-    {
-        let paths = config.value["spec"]["paths"].items().iter().map(|path| file.with_file_name(path.text()));
-        old.config_paths = Some(paths.map(|path| Ok(std::path::absolute(as_it_was(path)?)?)).collect::<Result<_>>()?);
-    }
-    old.installed = Some(machine::installed_definitions().into_iter().map(as_it_was).collect::<Result<_>>()?);
-    Ok(old)
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 
 use super::{command, folder_of, output, run};
+use crate::app::io::tree::Entry;
 
 /// The files of a repository at one commit, in a temporary folder.
 pub struct Snapshot {
@@ -30,6 +31,16 @@ impl Snapshot {
         let mut snapshot = Snapshot { repository: repository.clone(), folder, missing_submodules: Vec::new() };
         snapshot.check_out(&repository, &tree, &destination)?;
         Ok(snapshot)
+    }
+
+    /// Copies the files that are in `root` now, so that a change can be tried on them. `files` are paths from there.
+    pub fn of_files<'f>(root: &Path, files: impl Iterator<Item = (&'f String, &'f Entry)>) -> Result<Snapshot> {
+        let folder = tempfile::Builder::new().prefix("krm-expand").tempdir()?;
+        for (path, entry) in files {
+            let copy = folder.path().join("tree").join(path);
+            copy.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| entry.create(&copy))?;
+        }
+        Ok(Snapshot { repository: root.canonicalize()?, folder, missing_submodules: Vec::new() })
     }
 
     /// Writes the files of `revision` to `destination`, with those of its submodules.
