@@ -170,7 +170,8 @@ def compare_with_flux(bench: Bench) -> None:
     cached = bench.on_cluster("render", "--cache", bench.folder / "cache")
     subprocess.run(cached, check=True, capture_output=True)
 
-    printed = bench.compare({"flux build": flux, "render --cluster": bench.on_cluster("render"), "warm cache": cached})
+    commands: Commands = {"flux build": flux, "render --cluster": bench.on_cluster("render"), "warm cache": cached}
+    printed = bench.compare(commands | {"check --cluster": bench.on_cluster("check")})
     expect_same("that the cache changes no byte", printed["warm cache"] == printed["render --cluster"], True)
 
     applied = objects(printed["flux build"])
