@@ -9,6 +9,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube_core::{Expression, SelectorExt};
 use serde::{Deserialize, Serialize, Serializer};
 
+use super::names;
 use crate::data::value::Value;
 
 /// The two parts of a `kube_core::Selector`, which does not let its expressions be inspected by reference.
@@ -62,7 +63,52 @@ impl WrittenExpression {
     }
 }
 
+/// Reads one term of a selector in kubectl's syntax.
+fn parse_term(term: &str) -> Option<Expression> {
+    let (key, operator, values) = if let Some((start, list)) = term.split_once('(') {
+        let values = list.strip_suffix(')')?.split(',').collect();
+        match start.split_whitespace().collect::<Vec<_>>()[..] {
+            [key, "in"] => (key, Operator::In, values),
+            [key, "notin"] => (key, Operator::NotIn, values),
+            _ => return None,
+        }
+    } else if let Some((key, value)) = term.split_once("!=") {
+        (key, Operator::NotIn, vec![value])
+    } else if let Some((key, value)) = term.split_once("==").or(term.split_once('=')) {
+        (key, Operator::In, vec![value])
+    } else if let Some(key) = term.strip_prefix('!') {
+        (key, Operator::DoesNotExist, Vec::new())
+    } else {
+        (term, Operator::Exists, Vec::new())
+    };
+    let values: BTreeSet<String> = values.iter().map(|value| value.trim().to_owned()).collect();
+    if !names::is_qualified_name(key.trim()) || !values.iter().all(|value| names::is_label_value(value)) {
+        return None;
+    }
+    WrittenExpression { key: key.trim().to_owned(), operator, values }.check().ok()
+}
+
 impl Selector {
+    /// Parses a selector as `kubectl --selector` takes it.
+    pub fn parse_text(text: &str) -> Result<Selector, String> {
+        let mut is_in_list = false;
+        let is_separator = |character: char| {
+            match character {
+                '(' => is_in_list = true,
+                ')' => is_in_list = false,
+                _ => {}
+            }
+            character == ',' && !is_in_list
+        };
+        let mut selector = Selector::default();
+        for term in text.split(is_separator) {
+            let invalid =
+                || format!("`{term}` is none of KEY=VALUE, KEY!=VALUE, KEY in (A,B), KEY notin (A,B), KEY and !KEY");
+            selector.match_expressions.push(parse_term(term.trim()).ok_or_else(invalid)?);
+        }
+        Ok(selector)
+    }
+
     pub fn parse(selector: &Value) -> Result<Selector, String> {
         let written: WrittenSelector = serde_json::to_value(selector)
             .and_then(serde_json::from_value)
@@ -139,6 +185,26 @@ mod tests {
         ] {
             let selector = selector.unwrap();
             assert_eq!(objects.each_ref().map(|object| selector.matches(object)), expected, "{selector:?}");
+        }
+    }
+
+    #[test]
+    fn kubectls_syntax_gives_the_same_selector_as_the_fields() {
+        for (text, operator, values) in [
+            ("tier=web", "In", &["web"][..]),
+            (" tier == web ", "In", &["web"]),
+            ("tier=", "In", &[""]),
+            ("tier!=web", "NotIn", &["web"]),
+            ("tier in (web, api)", "In", &["api", "web"]),
+            ("tier notin(web)", "NotIn", &["web"]),
+            ("tier", "Exists", &[]),
+            ("!tier", "DoesNotExist", &[]),
+        ] {
+            assert_eq!(Selector::parse_text(text), with_expression(operator, values), "{text}");
+        }
+        assert_eq!(Selector::parse_text("team=a,tier in (web,db),!legacy").unwrap().match_expressions.len(), 3);
+        for text in ["", "a,", "a b", "a in (b", "a among (b)", "a=b=c", "!a=b", "a>1"] {
+            assert!(Selector::parse_text(text).unwrap_err().contains("is none of"), "{text}");
         }
     }
 

@@ -4,12 +4,11 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
 
 use super::cluster::PathsOrCluster;
 use super::output::{self, Reporter};
 use crate::data::yaml;
-use crate::k8s::names;
+use crate::k8s::Selector;
 use crate::report::install::{Installation, install};
 
 /// Prints the CRDs, CompositeControllers and Deployment that serve the live kinds
@@ -43,8 +42,8 @@ pub struct Args {
     #[arg(long, value_name = "[KIND=]NAME")]
     controller_name: Vec<String>,
     /// Serve only the parents that match, as in 'team=a,tier in (web,db),!legacy'
-    #[arg(long, value_name = "SELECTOR", value_parser = label_selector)]
-    label_selector: Option<LabelSelector>,
+    #[arg(long, value_name = "SELECTOR", value_parser = Selector::parse_text)]
+    label_selector: Option<Selector>,
     /// How often each parent is synced while nothing changes
     #[arg(long, value_name = "SECONDS", default_value_t = 300, value_parser = clap::value_parser!(u32).range(1..=i32::MAX.into()))]
     resync_period: u32,
@@ -56,51 +55,6 @@ pub struct Args {
     no_name_check: bool,
     #[command(flatten)]
     input: PathsOrCluster,
-}
-
-/// Parses a selector as `kubectl --selector` takes it.
-fn label_selector(text: &str) -> Result<LabelSelector, String> {
-    let mut is_in_list = false;
-    let is_separator = |character: char| {
-        match character {
-            '(' => is_in_list = true,
-            ')' => is_in_list = false,
-            _ => {}
-        }
-        character == ',' && !is_in_list
-    };
-    let mut requirements = Vec::new();
-    for term in text.split(is_separator) {
-        let invalid =
-            || format!("`{term}` is none of KEY=VALUE, KEY!=VALUE, KEY in (A,B), KEY notin (A,B), KEY and !KEY");
-        requirements.push(requirement(term.trim()).ok_or_else(invalid)?);
-    }
-    Ok(LabelSelector { match_expressions: Some(requirements), match_labels: None })
-}
-
-fn requirement(term: &str) -> Option<LabelSelectorRequirement> {
-    let (key, operator, values) = if let Some((start, list)) = term.split_once('(') {
-        let operator = match start.split_whitespace().collect::<Vec<_>>()[..] {
-            [_, "in"] => "In",
-            [_, "notin"] => "NotIn",
-            _ => return None,
-        };
-        (start.split_whitespace().next()?, operator, list.strip_suffix(')')?.split(',').collect())
-    } else if let Some((key, value)) = term.split_once("!=") {
-        (key, "NotIn", vec![value])
-    } else if let Some((key, value)) = term.split_once("==").or(term.split_once('=')) {
-        (key, "In", vec![value])
-    } else if let Some(key) = term.strip_prefix('!') {
-        (key, "DoesNotExist", Vec::new())
-    } else {
-        (term, "Exists", Vec::new())
-    };
-    let values: Vec<String> = values.iter().map(|value| value.trim().to_owned()).collect();
-    if !names::is_qualified_name(key.trim()) || !values.iter().all(|value| names::is_label_value(value)) {
-        return None;
-    }
-    let values = if values.is_empty() { None } else { Some(values) };
-    Some(LabelSelectorRequirement { key: key.trim().into(), operator: operator.into(), values })
 }
 
 pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {

@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::api::core::v1::Namespace;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceColumnDefinition;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
 pub use bundle::bundle;
 pub use stale::{check_installed, may_have_printed};
@@ -21,6 +21,7 @@ use crate::diagnostic::Checked;
 use crate::expand::definition::Definition;
 use crate::host::metacontroller::default_status;
 use crate::host::render::Builds;
+use crate::k8s::Selector;
 use crate::report::describe;
 
 /// The name of the hook's Deployment, Service, NetworkPolicy and ConfigMap.
@@ -41,7 +42,7 @@ pub struct Installation<'a> {
     /// Each is `KIND=NAME`, or just the name if one kind is served.
     pub controller_names: &'a [String],
     /// Which parents the controllers serve.
-    pub label_selector: Option<&'a LabelSelector>,
+    pub label_selector: Option<&'a Selector>,
     pub resync_seconds: u32,
     /// How long Metacontroller waits for an answer, if not its default.
     pub timeout: Option<Duration>,
