@@ -12,6 +12,7 @@ state=${KRM_EXPAND_E2E_STATE:-${TMPDIR:-/tmp}/krm-expand-e2e}
 conda_packages=(kustomize=5.8.1 kubernetes-server=1.34 kubernetes-client=1.34 etcd flux=2.8.8 tilt=0.36 actionlint)
 lint_packages=(cargo-deny=0.19)
 sops_packages=(go-sops=3.13 age)
+cosign_packages=(cosign=3.0.4)
 debian_packages=(docker.io chromium shellcheck iproute2 strace python3-venv maven default-jre-headless)
 python_packages=(pyyaml==6.0.3 types-PyYAML==6.0.12.20261223 ruff==0.17.8 mypy==2.5.0 'moto[server]==5.2.7')
 keycloak=org.keycloak:keycloak-quarkus-dist:26.7.3:tar.gz
@@ -50,6 +51,8 @@ install_tools() {
   install_conda conda "${conda_packages[@]}"
   install_conda lint "${lint_packages[@]}"
   install_conda sops "${sops_packages[@]}"
+  install_conda cosign "${cosign_packages[@]}"
+  ln -sf "$tools/cosign/bin/cosign" "$tools/bin/cosign"
   if ! is_current "$tools/python.stamp" "${python_packages[@]}"; then
     python3 -m venv --clear "$tools/python"
     "$tools/python/bin/pip" install -q "${python_packages[@]}"

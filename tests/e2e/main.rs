@@ -27,10 +27,12 @@ mod platform;
 mod predictions;
 mod properties;
 mod registries;
+mod registry_client;
 mod render;
 mod reports;
 mod servers;
 mod sidecar;
+mod signatures;
 mod slips;
 #[path = "../support/mod.rs"]
 mod support;

@@ -10,7 +10,7 @@ from pathlib import Path
 
 class Handler(BaseHTTPRequestHandler):
     def answer(self):
-        body = self.rfile.read(int(self.headers["Content-Length"] or 0)).decode()
+        body = self.rfile.read(int(self.headers["Content-Length"] or 0)).decode(errors="replace")
         request = {"line": f"{self.command} {self.path}", "auth": self.headers["Authorization"], "body": body}
         request["headers"] = {name.lower(): value for name, value in self.headers.items()}
         with open("requests.jsonl", "a") as log:

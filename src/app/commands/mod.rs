@@ -23,6 +23,7 @@ mod render;
 mod schema;
 mod serve;
 mod sidecar;
+mod signatures;
 mod test;
 
 use std::process::ExitCode;

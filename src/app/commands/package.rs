@@ -3,14 +3,16 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::output;
 use super::output::Reporter;
+use super::signatures::{SignOptions, VerifyOptions};
 use crate::app::io::files;
-use crate::app::io::registry::Address;
+use crate::app::io::registry::{Address, Signer, Signing};
 use crate::app::package::{self, Bundle, CaseResult, TestOptions, Verdict};
 use crate::app::project::Lock;
+use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::expand::Settings;
 
 /// Builds versioned packages, keeps them in an OCI registry, and vendors them
@@ -42,10 +44,12 @@ enum Command {
         /// Use HTTP rather than TLS
         #[arg(long)]
         plain_http: bool,
+        #[command(flatten)]
+        sign: SignOptions,
     },
     /// Vendors a package as a kustomize Component, with a lock
     #[command(
-        after_help = "Example:\n  krm-expand package pull oci://registry.example.com/kinds/platform vendor/platform --version ^1.4"
+        after_help = "Example:\n  krm-expand package pull oci://registry.example.com/kinds/platform packages/platform --version ^1.4"
     )]
     Pull {
         /// A registry's address, with or without a version or digest, or an archive from `build`
@@ -82,13 +86,17 @@ struct FetchOptions {
     /// Use HTTP rather than TLS
     #[arg(long)]
     plain_http: bool,
+    #[command(flatten)]
+    verify: VerifyOptions,
 }
 
 pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
     match args.command {
         Command::Build { folder, output } => build(&folder, output, reporter)?,
-        Command::Push { folder, address, plain_http } => push(&folder, &address, plain_http, reporter)?,
-        Command::Pull { source, folder, options } => pull(&source, folder, &options)?,
+        Command::Push { folder, address, plain_http, sign } => {
+            push(&folder, &address, plain_http, sign.signing().as_ref(), reporter)?
+        }
+        Command::Pull { source, folder, options } => pull(&source, folder, &options, reporter)?,
         Command::Update { folders, locked, options } => update(&folders, locked, &options)?,
     }
     Ok(ExitCode::SUCCESS)
@@ -102,7 +110,13 @@ fn build(folder: &Path, file: Option<PathBuf>, reporter: Reporter) -> Result<()>
     output::print([bundle.artifact().digest(), "\n".into()])
 }
 
-fn push(folder: &Path, address: &Address, plain_http: bool, reporter: Reporter) -> Result<()> {
+fn push(
+    folder: &Path,
+    address: &Address,
+    plain_http: bool,
+    signing: Option<&Signing>,
+    reporter: Reporter,
+) -> Result<()> {
     let bundle = reporter.accept(Ok(Bundle::build(folder)?))?;
     let options = TestOptions { update: false, strict: reporter.strict };
     for CaseResult { name, verdict } in package::run_tests(folder, &Settings::default(), options)? {
@@ -111,12 +125,14 @@ fn push(folder: &Path, address: &Address, plain_http: bool, reporter: Reporter) 
         }
     }
     reporter.accept(package::check_compatibility(&bundle, address, plain_http)?.into_result(()))?;
-    let verb = if package::push(&bundle, address, plain_http)? { "pushed to" } else { "is already in" };
-    output::print_to_stderr(format!("{} {} {verb} {address}\n", bundle.name, bundle.version));
+    let verb = if package::push(&bundle, address, plain_http, signing)? { "pushed to" } else { "is already in" };
+    let signed = if signing.is_some() { ", and signed" } else { "" };
+    output::print_to_stderr(format!("{} {} {verb} {address}{signed}\n", bundle.name, bundle.version));
     output::print([bundle.artifact().digest(), "\n".into()])
 }
 
-fn pull(source: &str, folder: Option<PathBuf>, options: &FetchOptions) -> Result<()> {
+fn pull(source: &str, folder: Option<PathBuf>, options: &FetchOptions, reporter: Reporter) -> Result<()> {
+    let given_signer = options.verify.signer()?;
     // The lock records a registry's address and the version apart. Any other source is the path of an archive.
     let (source, suffix) = match Address::parse(source) {
         Ok(address) => (address.to_string(), address.suffix),
@@ -127,11 +143,35 @@ fn pull(source: &str, folder: Option<PathBuf>, options: &FetchOptions) -> Result
         (Some(range), None) | (None, Some(range)) => range,
         (None, None) => "*",
     };
-    let (bundle, lock) = package::fetch(&source, range, None, options.plain_http)?;
+    let (bundle, mut lock) = package::fetch(&source, range, None, options.plain_http)?;
     let folder = folder.unwrap_or_else(|| Path::new("vendor").join(&bundle.name));
+    let signer = match given_signer {
+        Some(signer) => Some(signer),
+        None => remembered_signer(&folder, options.force, reporter)?,
+    };
+    if let Some(signer) = signer {
+        package::verify_signature(&mut lock, signer)?;
+    }
     package::vendor(&bundle, &lock, &folder, options.force)?;
-    output::print_to_stderr(format!("{}: {}\n", folder.display(), lock.label()));
+    output::print_to_stderr(format!("{}: {}{}\n", folder.display(), lock.label(), signature_note(&lock)));
     Ok(())
+}
+
+/// Returns the signer of the copy that a pull will replace. Not even `--force` forgets one that can be read.
+fn remembered_signer(folder: &Path, force: bool, reporter: Reporter) -> Result<Option<Signer>> {
+    match Lock::read(folder) {
+        Ok(lock) => Ok(lock.and_then(|lock| lock.signer().cloned())),
+        Err(_) if force => {
+            let message = format!("the lock in {} cannot be read, so no signature is verified", folder.display());
+            let hint = "if it named a signer, pull again with --verify-key or --verify-identity";
+            reporter.accept(Diagnostics::from(Diagnostic::warning(message).hint(hint)).into_result(None))
+        }
+        Err(error) => Err(error),
+    }
+}
+
+fn signature_note(lock: &Lock) -> &'static str {
+    if lock.signer().is_some() { ", signature verified" } else { "" }
 }
 
 /// A package that has been fetched to replace a vendored one.
@@ -144,10 +184,17 @@ struct Replacement {
 
 /// All packages are fetched and checked before any is replaced.
 fn update(roots: &[PathBuf], locked: bool, options: &FetchOptions) -> Result<()> {
+    let given_signer = options.verify.signer()?;
     let mut replacements = Vec::new();
     for folder in roots.iter().flat_map(|root| files::folders(root)) {
         if let Some(old_lock) = Lock::read(&folder)? {
-            replacements.push(fetch_replacement(&folder, old_lock, locked, options)?);
+            let signer = given_signer.as_ref().or(old_lock.signer()).cloned();
+            let mut replacement = fetch_replacement(&folder, old_lock, locked, options)?;
+            if let Some(signer) = signer {
+                package::verify_signature(&mut replacement.lock, signer)
+                    .with_context(|| replacement.folder.display().to_string())?;
+            }
+            replacements.push(replacement);
         }
     }
     ensure!(!replacements.is_empty(), "no vendored package was found; use `package pull` first");
@@ -159,14 +206,14 @@ fn update(roots: &[PathBuf], locked: bool, options: &FetchOptions) -> Result<()>
         } else {
             format!("{old_version} -> {}", lock.version)
         };
-        output::print_to_stderr(format!("{}: {} {change}\n", folder.display(), lock.name));
+        output::print_to_stderr(format!("{}: {} {change}{}\n", folder.display(), lock.name, signature_note(&lock)));
     }
     Ok(())
 }
 
 fn fetch_replacement(folder: &Path, old: Lock, locked: bool, options: &FetchOptions) -> Result<Replacement> {
     if !options.force {
-        old.verify(folder)?;
+        old.verify_all(folder)?;
     }
     let range = options.version.as_ref().unwrap_or(&old.range);
     let locked_digest = if locked { Some(old.digest.as_str()) } else { None };

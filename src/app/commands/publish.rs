@@ -8,6 +8,7 @@ use anyhow::{Result, ensure};
 use super::check::Server;
 use super::cluster::PathsOrCluster;
 use super::output::{self, Reporter};
+use super::signatures::SignOptions;
 use crate::app::io::registry::Address;
 use crate::app::io::stderr;
 use crate::app::publish::{self, Content, Permissions, Provenance, Published, Release};
@@ -59,6 +60,8 @@ enum Command {
         #[arg(long, value_name = "TAG")]
         previous: Option<String>,
         #[command(flatten)]
+        sign: SignOptions,
+        #[command(flatten)]
         common: Common,
     },
 }
@@ -93,9 +96,16 @@ pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
                 publish::git::Target { repository: repo, branch, folder: path, side_branch: side_branch.as_deref() };
             release(common, reporter, |release| publish::git::publish(release, &target))
         }
-        Command::Oci { address, plain_http, previous, common } => release(common, reporter, |release| {
-            publish::oci::publish(release, address, previous.as_deref(), *plain_http)
-        }),
+        Command::Oci { address, plain_http, previous, sign, common } => {
+            let signing = sign.signing();
+            let code = release(common, reporter, |release| {
+                publish::oci::publish(release, address, previous.as_deref(), *plain_http, signing.as_ref())
+            })?;
+            if signing.is_some() && !common.dry_run {
+                output::print_to_stderr("Signed.\n");
+            }
+            Ok(code)
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Files, git, OCI registries and archives.
 
 pub mod archive;
+pub mod backoff;
 pub mod files;
 pub mod git;
 pub mod net;

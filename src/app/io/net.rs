@@ -7,8 +7,6 @@ use reqwest::{Certificate, Client, redirect};
 use rustls::crypto::CryptoProvider;
 
 pub const USER_AGENT: &str = concat!("krm-expand/", env!("CARGO_PKG_VERSION"));
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 /// Returns the `ring` provider. Of the two that rustls offers, it is the one that builds with a C compiler alone.
 #[allow(deprecated, reason = "it lacks only post-quantum key exchange")]
@@ -40,12 +38,6 @@ pub fn client(ca: Option<&str>, timeout: Duration) -> Result<Client> {
     builder.user_agent(USER_AGENT).build().context("cannot set up TLS")
 }
 
-/// Returns the pause before a retry. It doubles each time, and has a random part, so that clients that failed together
-/// do not come back together.
-pub fn backoff(retries: u32) -> Duration {
-    LONGEST_PAUSE.min(FIRST_PAUSE.saturating_mul(1 << retries.min(20))).mul_f64(0.5 + fastrand::f64() / 2.0)
-}
-
 /// Reads a `Retry-After` header, which holds a number of seconds or a date.
 pub fn retry_after(header: &str, now: SystemTime) -> Option<Duration> {
     if let Ok(seconds) = header.trim().parse() {
@@ -58,14 +50,6 @@ pub fn retry_after(header: &str, now: SystemTime) -> Option<Duration> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn pauses_grow_to_a_limit_and_differ() {
-        for (retries, longest) in [(0, 250), (2, 1000), (20, 30_000)] {
-            let pauses: std::collections::BTreeSet<u128> = (0..100).map(|_| backoff(retries).as_millis()).collect();
-            assert!(pauses.len() > 10 && pauses.iter().all(|pause| (longest / 2..=longest).contains(pause)));
-        }
-    }
 
     #[test]
     fn retry_after_is_seconds_or_a_date() {

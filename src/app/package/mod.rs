@@ -9,7 +9,7 @@ mod versions;
 
 pub use bundle::Bundle;
 pub use junit::junit;
-pub use remote::{check_compatibility, fetch, push, vendor};
+pub use remote::{check_compatibility, fetch, push, vendor, verify_signature};
 pub use scaffold::{Scaffold, scaffold};
 pub use test::{CaseResult, TestOptions, Verdict, count_failures, run_tests};
 

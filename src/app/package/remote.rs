@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use super::bundle::LAYER_TYPE;
 use super::{Bundle, versions, write_with_folders};
 use crate::app::io::files;
-use crate::app::io::registry::{Access, Address, Registry};
+use crate::app::io::registry::{Access, Address, Registry, Signer, Signing};
 use crate::app::project::Lock;
 use crate::app::project::lock::{LOCK, Origin};
 use crate::diagnostic::{Diagnostic, Diagnostics};
@@ -16,7 +16,7 @@ use crate::host::render::Builds;
 use crate::report::breaking::breaking_changes;
 
 /// Pushes a package under its version. Returns false if the registry had the same bytes there already.
-pub fn push(bundle: &Bundle, address: &Address, plain_http: bool) -> Result<bool> {
+pub fn push(bundle: &Bundle, address: &Address, plain_http: bool, signing: Option<&Signing>) -> Result<bool> {
     let artifact = bundle.artifact();
     let tag = versions::to_tag(&bundle.version);
     if let Some(given) = &address.suffix {
@@ -25,7 +25,7 @@ pub fn push(bundle: &Bundle, address: &Address, plain_http: bool) -> Result<bool
     let registry = Registry::open(address, Access::Push, plain_http)?;
     match registry.find(&tag)? {
         None => {
-            registry.push(&artifact, &tag)?;
+            registry.push(&artifact, &tag, None, signing)?;
             // A registry has no way to create a tag only if it is absent.
             let is_ours = registry.find(&tag)?.is_some_and(|found| found.digest == artifact.digest());
             ensure!(
@@ -35,7 +35,7 @@ pub fn push(bundle: &Bundle, address: &Address, plain_http: bool) -> Result<bool
             );
             Ok(true)
         }
-        Some(found) if found.digest == artifact.digest() => Ok(false),
+        Some(found) if found.digest == artifact.digest() => registry.push(&artifact, &tag, Some(&found), signing),
         Some(found) => bail!(
             "{address} has version {} already, as {}; a version is never overwritten, so raise it in package.yaml",
             bundle.version,
@@ -87,6 +87,18 @@ pub fn fetch(source: &str, range: &str, locked_digest: Option<&str>, plain_http:
     let origin = Origin { digest, source: source.to_owned(), range: range.to_owned(), plain_http };
     let lock = Lock::new(&bundle.name, &bundle.version.to_string(), &bundle.files, origin);
     Ok((bundle, lock))
+}
+
+/// Checks that `signer` has signed the locked digest, and makes the lock remember the signer.
+pub fn verify_signature(lock: &mut Lock, signer: Signer) -> Result<()> {
+    let Ok(address) = Address::parse(&lock.source) else {
+        bail!("{} must be signed, but an archive carries no signature; pull it from a registry", lock.name)
+    };
+    signer
+        .verify(&address, &lock.digest, lock.plain_http)
+        .with_context(|| format!("cannot verify that {} {} is signed by {signer}", lock.name, lock.version))?;
+    lock.remember(signer);
+    Ok(())
 }
 
 /// Returns the package and its digest.

@@ -9,13 +9,16 @@ use serde::{Deserialize, Serialize};
 
 use crate::app::io::archive::Files;
 use crate::app::io::files::{has_manifest_extension, tidy};
+use crate::app::io::registry::Signer;
 use crate::data::encoding::digest;
 use crate::data::value::{Value, literal};
 use crate::data::yaml::{self, SourceText};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 
 pub const LOCK: &str = "krm-expand.lock";
-const FORMAT: i64 = 1;
+const FORMAT_WITHOUT_SIGNER: i64 = 1;
+/// A release that knows no signers refuses this format. In format 1 it would ignore the signer, and an update would drop it.
+const FORMAT_WITH_SIGNER: i64 = 2;
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -30,6 +33,9 @@ pub struct Lock {
     pub range: String,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub plain_http: bool,
+    /// Who must have signed each version that replaces this one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    signer: Option<Signer>,
     files: BTreeMap<String, String>,
 }
 
@@ -57,7 +63,16 @@ impl Lock {
         let files = files.iter().map(|(name, content)| (name.clone(), content_digest(name, content))).collect();
         let Origin { digest, source, range, plain_http } = origin;
         let (name, version) = (name.to_owned(), version.to_owned());
-        Lock { format: FORMAT, name, version, digest, source, range, plain_http, files }
+        Lock { format: FORMAT_WITHOUT_SIGNER, name, version, digest, source, range, plain_http, signer: None, files }
+    }
+
+    pub fn signer(&self) -> Option<&Signer> {
+        self.signer.as_ref()
+    }
+
+    pub fn remember(&mut self, signer: Signer) {
+        self.format = FORMAT_WITH_SIGNER;
+        self.signer = Some(signer);
     }
 
     /// `None` if the folder is no vendored package.
@@ -71,14 +86,15 @@ impl Lock {
             .and_then(|source| yaml::read_value(&source.text).ok())
             .unwrap_or_default();
         ensure!(
-            value["format"].as_int().is_none_or(|format| format <= FORMAT),
+            value["format"].as_int().is_none_or(|format| format <= FORMAT_WITH_SIGNER),
             "{} is of a newer format than this release knows",
             file.display()
         );
         let stays_inside =
             |name: &String| Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
+        let has_lost_signer = |lock: &Lock| lock.format == FORMAT_WITH_SIGNER && lock.signer.is_none();
         match serde_json::from_str::<Lock>(&value.to_string()) {
-            Ok(lock) if lock.files.keys().all(stays_inside) => Ok(Some(lock)),
+            Ok(lock) if lock.files.keys().all(stays_inside) && !has_lost_signer(&lock) => Ok(Some(lock)),
             _ => bail!("{} is damaged; pull the package again with --force", file.display()),
         }
     }

@@ -7,6 +7,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::provenance::{Origin, REVISION_TRAILER, SOURCE_TRAILER, TIME_TRAILER};
 use super::{Content, Destination, Published, Release};
+use crate::app::io::backoff::Backoff;
 use crate::app::io::git::{Change, PushFailure, Remote, Tree};
 use crate::app::io::tree::{Entries, Format, INDEX, Index};
 use crate::diagnostic::Masked;
@@ -15,6 +16,7 @@ use crate::report::diff::Comparison;
 const ATTEMPTS: u32 = 10;
 /// A push that fails while the branch stands still is tried this often, since another may be holding its lock.
 const ATTEMPTS_WITHOUT_MOVEMENT: u32 = 3;
+const BACKOFF: Backoff = Backoff { first: Duration::from_millis(100), longest: Duration::from_secs(1) };
 const MAX_MESSAGE_LINES: usize = 200;
 
 pub struct Target<'a> {
@@ -35,7 +37,7 @@ pub fn publish(release: &Release<'_>, target: &Target<'_>) -> Result<Published> 
     }
     let pushed_branch = target.side_branch.unwrap_or(target.branch);
     let mut failures = 0;
-    for attempt in 1..=ATTEMPTS {
+    for retries in 0..ATTEMPTS {
         let main = remote.fetch(target.branch)?;
         ensure!(
             main.is_some() || target.side_branch.is_none(),
@@ -76,7 +78,7 @@ pub fn publish(release: &Release<'_>, target: &Target<'_>) -> Result<Published> 
             Err(PushFailure::Refused(error)) => return Err(error),
             Err(PushFailure::MayPass(error)) => error,
         };
-        std::thread::sleep(Duration::from_millis(u64::from(attempt * (50 + std::process::id() % 50))));
+        std::thread::sleep(BACKOFF.pause(retries));
         if remote.fetch(pushed_branch)? == tip {
             failures += 1;
             if failures == ATTEMPTS_WITHOUT_MOVEMENT {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::{Content, Destination, Origin, Provenance, Published, Release};
 use crate::app::io::archive;
-use crate::app::io::registry::{Access, Address, Artifact, Found, Registry};
+use crate::app::io::registry::{Access, Address, Artifact, Found, Registry, Signing};
 use crate::app::io::tree::{Entries, Entry, Format, INDEX, Index};
 use crate::data::value::literal;
 use crate::diagnostic::{Diagnostic, Diagnostics};
@@ -27,6 +27,7 @@ pub fn publish(
     address: &Address,
     previous: Option<&str>,
     plain_http: bool,
+    signing: Option<&Signing>,
 ) -> Result<Published> {
     let tag = address.suffix.as_deref().unwrap_or("latest");
     ensure!(!tag.starts_with("sha256:"), "publish to a tag, not to a digest");
@@ -41,12 +42,11 @@ pub fn publish(
     };
     let (entries, comparison) = release.review(&destination)?;
     let artifact = artifact(&release.provenance, &entries)?;
-    let digest = artifact.digest();
-    let moved = !release.dry_run && current.is_none_or(|current| current.digest != digest);
-    if moved {
-        registry.push(&artifact, tag)?;
+    if release.dry_run {
+        return Ok(Published { comparison, id: None, moved: false });
     }
-    Ok(Published { comparison, id: if release.dry_run { None } else { Some(digest) }, moved })
+    let moved = registry.push(&artifact, tag, current.as_ref(), signing)?;
+    Ok(Published { comparison, id: Some(artifact.digest()), moved })
 }
 
 fn read(registry: &Registry, found: &Found) -> Result<Destination<'static>> {

@@ -12,7 +12,8 @@ use super::auth::{Authorization, Credentials};
 use super::credentials::add_credentials_in;
 use super::http::exchange;
 use crate::api::action::Spec;
-use crate::app::io::net::{backoff, client, retry_after};
+use crate::app::io::backoff::Backoff;
+use crate::app::io::net::{client, retry_after};
 use crate::diagnostic::Secrets;
 use crate::engine::starlark::{Call, Outside, Reply};
 
@@ -175,7 +176,7 @@ impl Attempt {
 
     /// The pause is at least as long as the server asks.
     fn pause(&self, retries: u32) -> Duration {
-        let backoff = backoff(retries);
+        let backoff = Backoff::REQUEST.pause(retries);
         let Ok(reply) = &self.outcome else { return backoff };
         let asked = retry_after(reply.headers["retry-after"].text(), SystemTime::now());
         backoff.max(asked.unwrap_or_default())

@@ -10,6 +10,7 @@ use serde_json::json;
 
 use super::input::EXTERNAL_ARTIFACT;
 use super::status::Status;
+use crate::app::io::backoff::Backoff;
 use crate::app::io::net;
 use crate::app::server::log;
 
@@ -58,7 +59,7 @@ async fn send(request: reqwest::RequestBuilder) {
         if request.send().await.is_ok_and(|reply| !reply.status().is_server_error()) {
             return;
         }
-        tokio::time::sleep(net::backoff(attempt + 2)).await;
+        tokio::time::sleep(Backoff::REQUEST.pause(attempt + 2)).await;
     }
     log::warn("cannot reach notification-controller, which --events-addr names", json!({}));
 }

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-const FIRST_RETRY: Duration = Duration::from_secs(1);
-const LONGEST_RETRY: Duration = Duration::from_secs(300);
+use crate::app::io::backoff::Backoff;
+
+pub const BACKOFF: Backoff = Backoff { first: Duration::from_secs(1), longest: Duration::from_secs(300) };
 
 /// The reason of a `Ready=False` condition.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -57,18 +58,14 @@ impl Reason {
     /// Returns how long to wait before the next attempt, or `None` if only a change of the input can help.
     pub fn retry_after(self, earlier_attempts: u32) -> Option<Duration> {
         match self {
-            Reason::DownloadFailed | Reason::InternalError => Some(back_off(earlier_attempts)),
+            Reason::DownloadFailed | Reason::InternalError => Some(BACKOFF.pause(earlier_attempts)),
             // The node may only have been busy, but another attempt is costly.
-            Reason::LimitExceeded => Some(LONGEST_RETRY),
+            Reason::LimitExceeded => Some(BACKOFF.longest),
             // The verdict may rest on the marks of live objects, which someone may change.
-            Reason::DeletionRefused => Some(LONGEST_RETRY),
+            Reason::DeletionRefused => Some(BACKOFF.longest),
             Reason::InvalidSpec | Reason::SourceNotReady | Reason::SourceRefused | Reason::ExpansionFailed => None,
         }
     }
-}
-
-pub fn back_off(earlier_attempts: u32) -> Duration {
-    FIRST_RETRY.saturating_mul(2_u32.saturating_pow(earlier_attempts)).min(LONGEST_RETRY)
 }
 
 /// Errors of the sidecar's own files and processes.

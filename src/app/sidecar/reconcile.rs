@@ -19,7 +19,7 @@ use kube::{Api, Client, Resource, ResourceExt};
 use serde_json::{Value as Json, json};
 
 use super::alerts::Alerts;
-use super::failure::{Failure, back_off};
+use super::failure::{BACKOFF, Failure};
 use super::input::{self, EXTERNAL_ARTIFACT, Input};
 use super::job::{Hydrated, Jobs};
 use super::metrics::Metrics;
@@ -116,7 +116,7 @@ impl Reconciler {
         }
         self.with_progress(artifact, |progress| {
             progress.api_errors_in_a_row += 1;
-            Action::requeue(back_off(progress.api_errors_in_a_row - 1))
+            Action::requeue(BACKOFF.pause(progress.api_errors_in_a_row - 1))
         })
     }
 

@@ -35,6 +35,16 @@ impl Address {
         }
         Ok(Address { host: host.into(), repository: repository.into(), suffix: suffix.map(str::to_owned) })
     }
+
+    pub(super) fn is_docker_hub(&self) -> bool {
+        matches!(self.host.as_str(), "docker.io" | "index.docker.io" | "registry-1.docker.io")
+    }
+
+    /// Returns the name by which other programs know an artifact in this repository.
+    pub(super) fn with_digest(&self, digest: &str) -> String {
+        let host = if self.is_docker_hub() { "index.docker.io" } else { &self.host };
+        format!("{host}/{}@{digest}", self.repository)
+    }
 }
 
 fn is_path_component(text: &str) -> bool {

@@ -1,25 +1,18 @@
-//! Requests to a registry, with its log-in and with retries.
-//!
-//! A client library would hide what we need here: the `Link` and `Retry-After` headers, and why a log-in failed.
+//! Requests to one repository of a registry, with its log-in.
 
 use std::cell::RefCell;
-use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use reqwest::header::{HeaderMap, HeaderName, RETRY_AFTER, WWW_AUTHENTICATE};
-use reqwest::{Client, Method, Request, RequestBuilder, StatusCode, Url};
-use tokio::runtime::Runtime;
+use anyhow::{Context, Result, ensure};
+use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, LOCATION, WWW_AUTHENTICATE};
+use reqwest::{Method, RequestBuilder, StatusCode, Url};
 
 use super::Address;
-use super::credentials::{self, Login};
-use crate::app::io::{archive, net};
-use crate::data::encoding::on_one_line;
-use crate::data::value::Value;
+use super::credentials::{self, Credentials, Login};
+use super::transport::{Reply, Transport};
+use crate::data::encoding::digest;
 
-const TIMEOUT: Duration = Duration::from_secs(60);
-const RETRIES: u32 = 4;
-/// If the registry asks for a longer pause than this, the command fails instead.
-const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+/// A token service without OAuth2 takes an identity token as the password of this user.
+const NIL_USER: &str = "00000000-0000-0000-0000-000000000000";
 
 /// A command that will push asks for that right from the start. Quay creates a repository at that moment.
 #[derive(Clone, Copy)]
@@ -39,41 +32,29 @@ pub struct Connection {
     base: Url,
     host: String,
     scope: String,
-    login: Option<Login>,
+    credentials: RefCell<Credentials>,
     authorization: RefCell<Authorization>,
-    client: Client,
-    runtime: Runtime,
-}
-
-pub struct Reply {
-    pub status: StatusCode,
-    pub body: Vec<u8>,
-    headers: HeaderMap,
-    /// The method and the path of the request. The query is left out, since it may hold a token.
-    request: String,
+    transport: Transport,
 }
 
 impl Connection {
     /// Logs in at once, since some registries tell a stranger that a private repository does not exist.
     pub fn open(address: &Address, access: Access, plain_http: bool) -> Result<Connection> {
-        let runtime = net::runtime()?;
         let scheme = if plain_http { "http" } else { "https" };
-        let host = if credentials::is_docker_hub(&address.host) { "registry-1.docker.io" } else { &address.host };
+        let host = if address.is_docker_hub() { "registry-1.docker.io" } else { &address.host };
         let actions = match access {
             Access::Pull => "pull",
             Access::Push => "pull,push",
         };
-        let client = Client::builder().user_agent(net::USER_AGENT).connect_timeout(TIMEOUT).read_timeout(TIMEOUT);
         let connection = Connection {
             base: Url::parse(&format!("{scheme}://{host}/v2/{}/", address.repository))?,
             host: address.host.clone(),
             scope: format!("repository:{}:{actions}", address.repository),
-            login: credentials::find(&address.host)?,
+            credentials: RefCell::new(credentials::find(address)?),
             authorization: RefCell::new(Authorization::None),
-            client: client.build().context("cannot set up TLS")?,
-            runtime,
+            transport: Transport::new(&address.host)?,
         };
-        let greeting = connection.send_with_retries(connection.client.get(connection.url("/v2/")?).build()?)?;
+        let greeting = connection.send_as_it_is(connection.request(Method::GET, connection.url("/v2/")?))?;
         if greeting.status == StatusCode::UNAUTHORIZED {
             connection.log_in(&greeting)?;
         } else if greeting.may_pass() {
@@ -88,44 +69,73 @@ impl Connection {
     }
 
     pub fn request(&self, method: Method, url: Url) -> RequestBuilder {
-        self.client.request(method, url)
+        self.transport.request(method, url)
+    }
+
+    /// The request must be safe to repeat.
+    pub fn send(&self, request: RequestBuilder) -> Result<Reply> {
+        self.transport.with_retries(|| self.send_logged_in(&request))
+    }
+
+    /// Each try starts a new upload, since a registry refuses the whole content for one that has received a part of it.
+    pub fn upload(&self, content: &[u8]) -> Result<Reply> {
+        let start_url = self.url("blobs/uploads/")?;
+        self.transport.with_retries(|| {
+            let start =
+                self.send_logged_in(&self.request(Method::POST, start_url.clone()).header(CONTENT_LENGTH, 0))?;
+            if !start.status.is_success() {
+                return Ok(start);
+            }
+            let mut url = start_url.join(start.header(LOCATION))?;
+            url.query_pairs_mut().append_pair("digest", &digest(content));
+            let put = self.request(Method::PUT, url).header(CONTENT_TYPE, "application/octet-stream");
+            self.send_logged_in(&put.body(content.to_vec()))
+        })
     }
 
     /// A token may have expired, so a refusal leads to one new log-in.
-    pub fn send(&self, request: RequestBuilder) -> Result<Reply> {
-        let request = request.build()?;
-        let reply = self.send_with_retries(self.authorized(&request)?)?;
-        if reply.status != StatusCode::UNAUTHORIZED || !self.is_own(request.url()) {
+    fn send_logged_in(&self, request: &RequestBuilder) -> Result<Reply> {
+        // A registry may send us to a store on another host, which must not get its credentials.
+        if copy(request)?.build()?.url().origin() != self.base.origin() {
+            return self.transport.send_once(copy(request)?);
+        }
+        let reply = self.transport.send_once(self.authorized(copy(request)?))?;
+        if reply.status != StatusCode::UNAUTHORIZED {
             return Ok(reply);
         }
         self.log_in(&reply)?;
-        self.send_with_retries(self.authorized(&request)?)
+        self.transport.send_once(self.authorized(copy(request)?))
     }
 
-    /// A registry may send us to a store on another host, which must not get its credentials.
-    fn is_own(&self, url: &Url) -> bool {
-        url.origin() == self.base.origin()
+    fn send_as_it_is(&self, request: RequestBuilder) -> Result<Reply> {
+        self.transport.with_retries(|| self.transport.send_once(copy(&request)?))
     }
 
-    fn authorized(&self, request: &Request) -> Result<Request> {
-        let builder = RequestBuilder::from_parts(self.client.clone(), copy(request)?);
-        let builder = match &*self.authorization.borrow() {
-            Authorization::Basic if self.is_own(request.url()) => self.with_login(builder),
-            Authorization::Bearer(token) if self.is_own(request.url()) => builder.bearer_auth(token),
-            _ => builder,
-        };
-        Ok(builder.build()?)
+    fn authorized(&self, request: RequestBuilder) -> RequestBuilder {
+        match &*self.authorization.borrow() {
+            Authorization::None => request,
+            Authorization::Basic => self.with_password(request),
+            Authorization::Bearer(token) => request.bearer_auth(token),
+        }
     }
 
-    fn with_login(&self, request: RequestBuilder) -> RequestBuilder {
-        match &self.login {
-            Some(Login { user, password }) => request.basic_auth(user, Some(password)),
-            None => request,
+    fn with_password(&self, request: RequestBuilder) -> RequestBuilder {
+        let credentials = self.credentials.borrow();
+        match (&credentials.login, &credentials.identity_token) {
+            (Some(Login { user, password }), token) if !password.is_empty() || token.is_none() => {
+                request.basic_auth(user, Some(password))
+            }
+            (_, Some(token)) => request.basic_auth(NIL_USER, Some(token)),
+            (_, None) => request,
         }
     }
 
     /// Answers the challenge in a refusal. If the token service fails, that is an error and no anonymous session.
     fn log_in(&self, refusal: &Reply) -> Result<()> {
+        if let Some(token) = &self.credentials.borrow().registry_token {
+            self.authorization.replace(Authorization::Bearer(token.clone()));
+            return Ok(());
+        }
         let challenges = http_auth::parse_challenges(refusal.header(WWW_AUTHENTICATE)).unwrap_or_default();
         let Some(bearer) = challenges.iter().find(|challenge| challenge.scheme.eq_ignore_ascii_case("bearer")) else {
             if !challenges.is_empty() {
@@ -140,83 +150,37 @@ impl Connection {
                 .find(|(name, _)| name.eq_ignore_ascii_case(wanted))
                 .map(|(_, value)| value.to_unescaped())
         };
-        let mut url = self.url(&parameter("realm").context("the registry names no token service")?)?;
+        let url = self.url(&parameter("realm").context("the registry names no token service")?)?;
         ensure!(url.scheme() == "https" || self.base.scheme() == "http", "the registry's token service has no TLS");
-        url.query_pairs_mut().append_pair("scope", &self.scope);
-        if let Some(service) = parameter("service") {
-            url.query_pairs_mut().append_pair("service", &service);
-        }
-        let reply = self.send_with_retries(self.with_login(self.client.get(url)).build()?);
+        let reply = self.ask_for_token(url, parameter("service").as_deref());
         let answer = reply.and_then(|reply| reply.into_success(&self.host)).context("the token service failed")?.json();
         let token = [answer["token"].text(), answer["access_token"].text()].into_iter().find(|token| !token.is_empty());
         self.authorization.replace(Authorization::Bearer(token.context("the token service gave no token")?.to_owned()));
+        // A service may take each identity token only once, and give the next in its answer.
+        if let Some(identity_token) = &mut self.credentials.borrow_mut().identity_token
+            && !answer["refresh_token"].text().is_empty()
+        {
+            *identity_token = answer["refresh_token"].text().to_owned();
+        }
         Ok(())
     }
 
-    /// Every request of the protocol is safe to repeat.
-    fn send_with_retries(&self, request: Request) -> Result<Reply> {
-        let mut retries = 0;
-        loop {
-            let reply = self.runtime.block_on(self.exchange(copy(&request)?))?;
-            let asked = net::retry_after(reply.header(RETRY_AFTER), SystemTime::now()).unwrap_or_default();
-            if !reply.may_pass() || retries == RETRIES || asked > LONGEST_PAUSE {
+    fn ask_for_token(&self, mut url: Url, service: Option<&str>) -> Result<Reply> {
+        let mut parameters = vec![("scope", self.scope.as_str())];
+        parameters.extend(service.map(|service| ("service", service)));
+        if let Some(token) = &self.credentials.borrow().identity_token {
+            let mut form = vec![("grant_type", "refresh_token"), ("refresh_token", token), ("client_id", "krm-expand")];
+            form.extend(&parameters);
+            let reply = self.send_as_it_is(self.request(Method::POST, url.clone()).form(&form))?;
+            if !matches!(reply.status, StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED) {
                 return Ok(reply);
             }
-            self.runtime.block_on(async { tokio::time::sleep(net::backoff(retries).max(asked)).await });
-            retries += 1;
         }
-    }
-
-    async fn exchange(&self, request: Request) -> Result<Reply> {
-        let request_line = format!("{} {}", request.method(), request.url().path());
-        let mut response = self.client.execute(request).await.map_err(explain)?;
-        let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(explain)? {
-            body.extend_from_slice(&chunk);
-            ensure!(body.len() as u64 <= archive::MAX_BYTES, "the answer to {request_line} is too large");
-        }
-        Ok(Reply { status: response.status(), body, headers: response.headers().clone(), request: request_line })
+        url.query_pairs_mut().extend_pairs(parameters);
+        self.send_as_it_is(self.with_password(self.request(Method::GET, url)))
     }
 }
 
-fn copy(request: &Request) -> Result<Request> {
-    request.try_clone().context("the request cannot be repeated")
-}
-
-fn explain(error: reqwest::Error) -> anyhow::Error {
-    // This is how rustls reports an answer in plain HTTP.
-    let is_plain = format!("{error:?}").contains("InvalidContentType");
-    let advice = if is_plain { "; for a registry without TLS, pass --plain-http" } else { "" };
-    anyhow!("{:#}{advice}", anyhow::Error::from(error.without_url()))
-}
-
-impl Reply {
-    pub fn header(&self, name: HeaderName) -> &str {
-        self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
-    }
-
-    /// A body that is not JSON reads as null.
-    pub fn json(&self) -> Value {
-        serde_json::from_slice(&self.body).unwrap_or_default()
-    }
-
-    /// Whether the failure is of a kind that passes by itself.
-    fn may_pass(&self) -> bool {
-        self.status == StatusCode::TOO_MANY_REQUESTS || self.status.is_server_error()
-    }
-
-    /// Turns a failure into an error that has the registry's own words.
-    pub fn into_success(self, host: &str) -> Result<Reply> {
-        if self.status.is_success() {
-            return Ok(self);
-        }
-        let mut message = format!("{} was answered with {}", self.request, self.status);
-        for error in self.json()["errors"].items() {
-            message += &format!(": {}", on_one_line(error["message"].text()));
-        }
-        if matches!(self.status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
-            message += &format!("; log in with `docker login {host}`");
-        }
-        bail!(message)
-    }
+fn copy(request: &RequestBuilder) -> Result<RequestBuilder> {
+    request.try_clone().context("the request is not valid HTTP")
 }

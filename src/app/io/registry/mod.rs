@@ -2,17 +2,23 @@
 
 mod address;
 mod connection;
+mod cosign;
 mod credentials;
+mod proxy;
+mod transport;
+mod trust;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, bail, ensure};
-use reqwest::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE, LINK, LOCATION};
+use reqwest::header::{ACCEPT, CONTENT_TYPE, LINK};
 use reqwest::{Method, StatusCode, Url};
 
 pub use address::Address;
 pub use connection::Access;
-use connection::{Connection, Reply};
+use connection::Connection;
+pub use cosign::{Signer, Signing};
+use transport::Reply;
 
 use super::archive;
 use crate::data::encoding::digest;
@@ -69,13 +75,14 @@ impl Found {
 
 pub struct Registry {
     address: Address,
+    plain_http: bool,
     connection: Connection,
 }
 
 impl Registry {
     pub fn open(address: &Address, access: Access, plain_http: bool) -> Result<Registry> {
         let connection = Connection::open(address, access, plain_http).with_context(|| address.to_string())?;
-        Ok(Registry { address: address.clone(), connection })
+        Ok(Registry { address: address.clone(), plain_http, connection })
     }
 
     fn manifest_url(&self, tag_or_digest: &str) -> Result<Url> {
@@ -150,23 +157,58 @@ impl Registry {
         bail!("{} has more than {MAX_TAG_PAGES} pages of tags", self.address)
     }
 
-    /// The tag moves in the last request, so a push that is cut short leaves it where it was.
-    pub fn push(&self, artifact: &Artifact, tag: &str) -> Result<()> {
-        let manifest_url = self.manifest_url(tag)?;
-        for (_, content) in [&artifact.layer, &artifact.config] {
-            let start_url = self.connection.url("blobs/uploads/")?;
-            let start = self.connection.request(Method::POST, start_url.clone()).header(CONTENT_LENGTH, 0);
-            let mut upload_url = start_url.join(self.require_success(self.send(start)?)?.header(LOCATION))?;
-            upload_url.query_pairs_mut().append_pair("digest", &digest(content));
-            self.put(upload_url, "application/octet-stream", content.clone())?;
+    /// Makes `tag` name the artifact, and returns false if it did already. `current` is what the caller found there.
+    ///
+    /// The tag moves in the last request, so a push that is cut short or cannot be signed leaves it where it was.
+    pub fn push(
+        &self,
+        artifact: &Artifact,
+        tag: &str,
+        current: Option<&Found>,
+        signing: Option<&Signing>,
+    ) -> Result<bool> {
+        let digest = artifact.digest();
+        let current = current.map(|found| found.digest.as_str());
+        let is_new = current != Some(&digest);
+        if let Some(signing) = signing {
+            signing.check()?;
         }
-        self.put(manifest_url, MANIFEST_TYPE, artifact.manifest().into_bytes())
+        if is_new {
+            for (_, content) in [&artifact.layer, &artifact.config] {
+                self.require_success(self.connection.upload(content).with_context(|| self.address.to_string())?)?;
+            }
+        }
+        if let Some(signing) = signing {
+            if is_new {
+                self.put_manifest(artifact, &digest)?;
+            }
+            signing
+                .sign(&self.address, &digest, self.plain_http)
+                .with_context(|| format!("cannot sign {digest}, so {}:{tag} stays as it was", self.address))?;
+            // Signing may take minutes, and the caller's checks hold only for what the tag named before.
+            let now = self.find(tag)?.map(|found| found.digest);
+            ensure!(
+                now.as_deref() == current || now.as_deref() == Some(&digest),
+                "someone else has pushed to {}:{tag} while this was being signed, so the tag was left to them",
+                self.address
+            );
+        }
+        if is_new {
+            self.put_manifest(artifact, tag)?;
+        }
+        Ok(is_new)
     }
 
-    fn put(&self, url: Url, content_type: &str, content: Vec<u8>) -> Result<()> {
-        let request = self.connection.request(Method::PUT, url).header(CONTENT_TYPE, content_type).body(content);
-        self.require_success(self.send(request)?).map(drop)
+    fn put_manifest(&self, artifact: &Artifact, tag_or_digest: &str) -> Result<()> {
+        let request = self.connection.request(Method::PUT, self.manifest_url(tag_or_digest)?);
+        self.require_success(self.send(request.header(CONTENT_TYPE, MANIFEST_TYPE).body(artifact.manifest()))?)
+            .map(drop)
     }
+}
+
+/// Reads an environment variable. As in Go, one that is empty counts as not set.
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 /// Reads a header such as `</v2/a/tags/list?last=b>; rel="next"`.
