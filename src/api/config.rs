@@ -17,7 +17,13 @@ pub const STOCK_IMAGE: &str = concat!("localhost/krm-expand:", env!("CARGO_PKG_V
 
 /// Returns whether the image is called `krm-expand`, in any registry and with any tag.
 pub fn is_stock_image(image: &str) -> bool {
-    image.rsplit('/').next().and_then(|name| name.split([':', '@']).next()) == Some("krm-expand")
+    image_name(image) == "krm-expand"
+}
+
+/// Returns an image's own name, without its registry, folders, tag or digest.
+pub fn image_name(image: &str) -> &str {
+    let last = image.rsplit('/').next().unwrap_or(image);
+    last.split([':', '@']).next().unwrap_or(last)
 }
 
 /// Settings for one run of krm-expand.

@@ -94,7 +94,7 @@ pub(super) fn parents_without_definition(items: &[Item], catalog: &Catalog) -> V
 pub fn config_for_next_call(session: &Session, config: &Object, passed: &[&Object], children: &[Identity]) -> Value {
     let mut objects = String::new();
     let mut listed_with = children.to_vec();
-    if config.annotation(USED_WITH).is_some() {
+    if is_used(config) {
         // Objects that joined the build since the config was first used are not added to its record.
         for copy in session.objects().filter(|object| is_used(object) && is_same_config(object, config)) {
             objects += copy.annotation(USED_WITH).unwrap_or_default();
@@ -133,9 +133,8 @@ pub fn config_for_next_call(session: &Session, config: &Object, passed: &[&Objec
 /// What a used config says about itself.
 struct Record<'a> {
     config: &'a Object,
-    /// This counts the recorded objects that no object of this call has matched yet. It is `None` for a config from
-    /// a release that recorded no objects.
-    unmatched: Option<HashMap<&'a str, usize>>,
+    /// This counts the recorded objects that no object of this call has matched yet.
+    unmatched: HashMap<&'a str, usize>,
     expanded_kinds: HashSet<&'a str>,
 }
 
@@ -145,13 +144,10 @@ impl<'a> Record<'a> {
     }
 
     fn of(config: &'a Object) -> Record<'a> {
-        let unmatched = config.annotation(USED_WITH).map(|lines| {
-            let mut counts = HashMap::new();
-            for line in lines.lines() {
-                *counts.entry(line).or_default() += 1;
-            }
-            counts
-        });
+        let mut unmatched = HashMap::new();
+        for line in config.annotation(USED_WITH).unwrap_or_default().lines() {
+            *unmatched.entry(line).or_default() += 1;
+        }
         Record { config, unmatched, expanded_kinds: config.annotation(USED_FOR).unwrap_or_default().lines().collect() }
     }
 
@@ -165,9 +161,8 @@ impl<'a> Record<'a> {
 fn take_from<'a>(records: &mut [Record<'a>], object: &Object) -> Option<&'a Object> {
     let names = past_and_present_names(object);
     for record in records {
-        let Some(unmatched) = &mut record.unmatched else { return Some(record.config) };
         for name in &names {
-            if let Some(count @ 1..) = unmatched.get_mut(name.as_str()) {
+            if let Some(count @ 1..) = record.unmatched.get_mut(name.as_str()) {
                 *count -= 1;
                 return Some(record.config);
             }

@@ -154,6 +154,8 @@ pub fn configured_paths(
         let field = FieldPath::of(&["spec", "paths"]).index(index);
         let hint = if policy == HostPolicy::Hydrate {
             "a path starts at the config's folder, and the sidecar sees only what its source does not ignore"
+        } else if file.is_none() && files.exists(&directory.join("kustomization.yaml")) {
+            "kustomize does not say where a config is, so a path starts at the kustomization that lists the function"
         } else {
             "a container sees no files: list the definitions as resources, or copy them into the image"
         };

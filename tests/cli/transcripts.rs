@@ -18,6 +18,7 @@ crate::support::transcript::transcripts! {
     describe,
     diff,
     diff_as_stored,
+    diff_fields,
     diff_for_review,
     explain,
     files_as_hosts_read_them,

@@ -67,6 +67,16 @@ fn a_push_that_slips_in_is_kept_and_a_refused_one_changes_nothing() {
 }
 
 #[test]
+fn a_refusal_in_any_words_is_tried_again_if_the_branch_has_moved() {
+    let (sandbox, _) = versions();
+    sandbox.ok(&format!("{PUBLISH} old && git clone -q -b out .remote other && cd other && echo mine > README && git add . && git commit -qm mine && git push -q origin out:waiting"));
+    let busy = "#!/bin/sh\nrm $0\nenv -u GIT_QUARANTINE_PATH git update-ref refs/heads/out waiting\necho busy; exit 1";
+    sandbox.write(".remote/hooks/pre-receive", busy).ok("chmod +x .remote/hooks/pre-receive");
+    sandbox.ok(&format!("{PUBLISH} new"));
+    assert!(branch(&sandbox).contains("mine") && branch(&sandbox).contains("v: new"));
+}
+
+#[test]
 fn publishers_at_once_all_land_whole() {
     let (sandbox, trees) = versions();
     let registry = Server::registry(&sandbox, "", "");

@@ -14,7 +14,7 @@ use crate::diagnostic::Masked;
 use crate::report::diff::Comparison;
 
 const ATTEMPTS: u32 = 10;
-/// A push that fails while the branch stands still is tried this often, since another may be holding its lock.
+/// A push that fails while the branch stands still is tried this often, since the connection may have broken.
 const ATTEMPTS_WITHOUT_MOVEMENT: u32 = 3;
 const BACKOFF: Backoff = Backoff { first: Duration::from_millis(100), longest: Duration::from_secs(1) };
 const MAX_MESSAGE_LINES: usize = 200;
@@ -70,23 +70,37 @@ pub fn publish(release: &Release<'_>, target: &Target<'_>) -> Result<Published> 
             return Ok(Published { comparison, id: parent, moved: false });
         }
         let commit = remote.commit(parent.as_deref(), &changes, &message(release, &comparison, &prefix))?;
-        let error = match remote.push(&commit, pushed_branch) {
+        let failure = match remote.push(&commit, pushed_branch) {
             Ok(()) => {
                 remote.push_to_further_urls(&commit, pushed_branch)?;
                 return Ok(Published { comparison, id: Some(commit), moved: true });
             }
-            Err(PushFailure::Refused(error)) => return Err(error),
-            Err(PushFailure::MayPass(error)) => error,
+            Err(failure) => failure,
         };
         std::thread::sleep(BACKOFF.pause(retries));
-        if remote.fetch(pushed_branch)? == tip {
-            failures += 1;
-            if failures == ATTEMPTS_WITHOUT_MOVEMENT {
-                return Err(error);
+        match failure {
+            PushFailure::Refused(error) if !moves_soon(&remote, pushed_branch, &tip) => return Err(error),
+            PushFailure::MayPass(error) if remote.fetch(pushed_branch)? == tip => {
+                failures += 1;
+                if failures == ATTEMPTS_WITHOUT_MOVEMENT {
+                    return Err(error);
+                }
             }
+            _ => {}
         }
     }
     bail!("{pushed_branch} kept moving during {ATTEMPTS} attempts, so nothing was published")
+}
+
+/// Each server has its own words for a push that met another one. So we watch the branch, which that other push moves.
+fn moves_soon(remote: &Remote, branch: &str, tip: &Option<String>) -> bool {
+    for pause in [0, 200, 800] {
+        std::thread::sleep(Duration::from_millis(pause));
+        if remote.fetch(branch).is_ok_and(|now| now != *tip) {
+            return true;
+        }
+    }
+    false
 }
 
 fn prefix(folder: &Path) -> Result<String> {

@@ -6,7 +6,8 @@ use super::Engine;
 use crate::api::action;
 use crate::api::config::Limits;
 use crate::api::declared::Declared;
-use crate::data::value::FieldPath;
+use crate::data::value::{FieldPath, Value};
+use crate::data::yaml;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::engine::starlark::{Modules, Program, gather, gather_file};
 use crate::k8s::{Object, annotations};
@@ -40,9 +41,9 @@ pub fn compile_named(
     let mut found = ActionModules::new();
     for Candidate { name, is_certain } in candidates {
         let compiled =
-            gather_file(owner, name, modules).and_then(|units| Program::compile(units, &owner.identity(), limits));
+            gather_file(owner, &name, modules).and_then(|units| Program::compile(units, &owner.identity(), limits));
         match compiled {
-            Ok(program) => _ = found.insert(name.to_owned(), program),
+            Ok(program) => _ = found.insert(name, program),
             // If an Action names this module after all, its expansion fails for lack of the module.
             Err(_) if !is_certain => {}
             Err(error) if error.site.is_none() => diagnostics.push(error.about(owner).at(definition.draft.site(&[]))),
@@ -53,13 +54,13 @@ pub fn compile_named(
 }
 
 /// A string in a definition that looks like the name of a module.
-struct Candidate<'a> {
-    name: &'a str,
+struct Candidate {
+    name: String,
     /// Whether the string stands where an Action names its module, so that a missing module is a mistake.
     is_certain: bool,
 }
 
-fn named_in_templates(definition: &Declared) -> Vec<Candidate<'_>> {
+fn named_in_templates(definition: &Declared) -> Vec<Candidate> {
     let mut candidates = Vec::new();
     for resource in definition.draft.spec()["resources"].items() {
         let template = &resource["template"];
@@ -67,13 +68,13 @@ fn named_in_templates(definition: &Declared) -> Vec<Candidate<'_>> {
             && let Some(name) = template["spec"]["starlark"]["file"].as_str()
             && !name.contains("${")
         {
-            candidates.push(Candidate { name, is_certain: true });
+            candidates.push(Candidate { name: name.to_owned(), is_certain: true });
         }
     }
     candidates
 }
 
-fn named_in_starlark<'a>(definition: &Declared, program: &'a Program) -> Vec<Candidate<'a>> {
+fn named_in_starlark(definition: &Declared, program: &Program) -> Vec<Candidate> {
     let syntax = program.syntax();
     let names_the_kind = syntax.strings().any(|text| text == action::KIND)
         || definition.spec.child_kinds.iter().any(|listed| listed.kind == action::KIND);
@@ -83,15 +84,30 @@ fn named_in_starlark<'a>(definition: &Declared, program: &'a Program) -> Vec<Can
     }
     for text in syntax.strings() {
         if is_module_name(text) {
-            candidates.push(Candidate { name: text, is_certain: names_the_kind && syntax.writes_entry("file", text) });
+            candidates.push(Candidate {
+                name: text.to_owned(),
+                is_certain: names_the_kind && syntax.writes_entry("file", text),
+            });
         } else if syntax.decodes_text() {
-            // The string may be JSON or YAML, with a module's name quoted inside it.
+            if let Ok(document) = yaml::read_value(text) {
+                add_named_in(&document, &mut candidates);
+            }
+            // A piece of a document cannot be parsed, but may have a module's name in quotes.
             for name in text.split(['"', '\'']).filter(|quoted| is_module_name(quoted)) {
-                candidates.push(Candidate { name, is_certain: false });
+                candidates.push(Candidate { name: name.to_owned(), is_certain: false });
             }
         }
     }
     candidates
+}
+
+fn add_named_in(value: &Value, candidates: &mut Vec<Candidate>) {
+    if is_module_name(value["file"].text()) {
+        candidates.push(Candidate { name: value["file"].text().to_owned(), is_certain: false });
+    }
+    for inner in value.items().iter().chain(value.entries().iter().map(|(_, inner)| inner)) {
+        add_named_in(inner, candidates);
+    }
 }
 
 fn is_module_name(text: &str) -> bool {

@@ -207,9 +207,10 @@ fn look_ups_are_found_in_code_and_not_in_comments() {
 #[test]
 fn the_modules_of_actions_are_found_in_code_and_not_in_comments() {
     let returning = |children: &str| script(&format!("def expand(parent, ctx): return {children}"));
-    let cases: [(&str, &[&str]); 4] = [
+    let cases: [(&str, &[&str]); 5] = [
         ("[{'starlark': {'file': 'api.star'}}]", &["api.star"]),
         (r#"[yaml.decode('starlark: {file: "api.star"}')]"#, &["api.star"]),
+        ("[yaml.decode('starlark: {file: api.star}')]", &["api.star"]),
         ("[]  # {'file': 'gone.star'}", &[]),
         ("[{'data': {'profile': 'gone.star'}}]", &[]),
     ];

@@ -1,7 +1,7 @@
 //! What helm-controller makes of a HelmRelease. Nothing here renders a chart.
 
 use super::{SourceRef, join, namespace_of};
-use crate::data::value::Value;
+use crate::data::value::{FieldPath, Value};
 use crate::k8s::group_of;
 
 pub fn is_release(object: &Value) -> bool {
@@ -9,9 +9,9 @@ pub fn is_release(object: &Value) -> bool {
 }
 
 /// Whether a change of `field` has the controller uninstall the release, and install it anew.
-pub fn is_uninstalled(before: &Value, after: &Value, field: &str) -> bool {
+pub fn is_uninstalled(before: &Value, after: &Value, field: &FieldPath) -> bool {
     let differs = |of: fn(&Value) -> String| of(before) != of(after);
-    match field {
+    match field.to_string().as_str() {
         _ if !is_release(after) => false,
         "spec.releaseName" => differs(release_name),
         "spec.targetNamespace" => differs(release_name) || differs(|it| namespace_at(it, "targetNamespace")),

@@ -7,8 +7,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use crate::api::config::Unknowns;
-use crate::api::config::is_stock_image;
+use crate::api::config::{Unknowns, image_name, is_stock_image};
 use crate::diagnostic::{Diagnostic, Diagnostics, Site};
 use crate::expand::definition::{Definition, Draft, is_definition};
 use crate::expand::{Item, Origin, Session, is_config, is_support};
@@ -52,9 +51,8 @@ impl Packages {
             for step in kptfile.value["pipeline"]["mutators"].items() {
                 let config_path = step["configPath"].text().trim_start_matches("./");
                 let (image, command) = (step["image"].text(), step["exec"].text());
-                let runs_function = image.contains("krm-expand")
-                    || command.contains("krm-expand")
-                    || support_files.contains(&(package, config_path));
+                let runs_function =
+                    is_named_after_us(image, command) || support_files.contains(&(package, config_path));
                 match package {
                     Some(folder) if runs_function && package != root => {
                         let subpackage = packages.subpackages.entry(folder.to_owned()).or_default();
@@ -103,6 +101,13 @@ impl Packages {
     }
 }
 
+/// A Kptfile tells no more of a step than its image or its command. A team's own image or script counts if it has our
+/// name in its own, but not if only its registry, folder or tag has.
+fn is_named_after_us(image: &str, command: &str) -> bool {
+    let programs = command.split_whitespace().map(|word| word.rsplit('/').next().unwrap_or(word));
+    programs.chain([image_name(image)]).any(|name| name.contains("krm-expand"))
+}
+
 fn package_of(object: &Object) -> Option<&Path> {
     object.annotation(PACKAGE_PATH).map(Path::new)
 }
@@ -143,4 +148,17 @@ pub fn check_parents(session: &Session, packages: &Packages, installed: &[PathBu
         }
     }
     findings
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_named_after_us;
+
+    #[test]
+    fn only_the_name_of_an_image_or_a_program_counts() {
+        assert!(is_named_after_us("registry.example.com:5000/team/krm-expand-platform@sha256:00", ""));
+        assert!(is_named_after_us("", "sh ./scripts/krm-expand.sh"));
+        assert!(!is_named_after_us("registry.example.com/krm-expand/set-labels:for-krm-expand", ""));
+        assert!(!is_named_after_us("", "/opt/krm-expand/bin/set-labels"));
+    }
 }

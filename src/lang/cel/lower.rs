@@ -35,15 +35,7 @@ pub fn objects_variable(kind: &str) -> String {
 /// Parses and checks an expression.
 pub fn compile(source: &str, environment: &Environment) -> Result<Expression> {
     let source = source.trim();
-    size::check(source)?;
-    let parser = PrattParser::new()
-        .enable_optional_syntax(true)
-        .enable_ident_escape_syntax(true)
-        .max_expression_node_count(MAX_NODES);
-    let tree = parser.parse(source).map_err(|failure| {
-        let reason = failure.errors.first().map_or("syntax error", |error| &error.msg);
-        Error::new(format!("`{source}` is not valid CEL: {reason}"))
-    })?;
+    let tree = parse(source)?;
     let mut lowering = Lowering {
         environment,
         locals: Vec::new(),
@@ -56,6 +48,26 @@ pub fn compile(source: &str, environment: &Environment) -> Result<Expression> {
     let (root, result) = lowering.lower(&tree)?;
     let Lowering { inputs, asks_about, is_seeded, mixed_types, .. } = lowering;
     Ok(Expression { source: source.to_owned(), root, result, inputs, asks_about, is_seeded, mixed_types })
+}
+
+/// Returns true if a validation rule is `self == oldSelf`, however it is laid out.
+pub fn forbids_any_change(rule: &str) -> bool {
+    let Ok(IdedExpr { expr: Ast::Call(call), .. }) = parse(rule.trim()) else { return false };
+    let has_operand =
+        |name: &str| call.args.iter().any(|operand| matches!(&operand.expr, Ast::Ident(it) if it == name));
+    call.func_name == operators::EQUALS && has_operand("self") && has_operand("oldSelf")
+}
+
+fn parse(source: &str) -> Result<IdedExpr> {
+    size::check(source)?;
+    let parser = PrattParser::new()
+        .enable_optional_syntax(true)
+        .enable_ident_escape_syntax(true)
+        .max_expression_node_count(MAX_NODES);
+    parser.parse(source).map_err(|failure| {
+        let reason = failure.errors.first().map_or("syntax error", |error| &error.msg);
+        Error::new(format!("`{source}` is not valid CEL: {reason}"))
+    })
 }
 
 pub struct Lowering<'a> {

@@ -36,7 +36,7 @@ pub use budget::Budget;
 pub use cost::{estimate_cost, most_values};
 pub use environment::{Environment, FunctionSet};
 pub use error::{Error, ErrorKind, Result};
-pub use lower::{compile, objects_variable};
+pub use lower::{compile, forbids_any_change, objects_variable};
 pub use prediction::predict;
 pub use read::Knowledge;
 pub use types::Type;

@@ -1,7 +1,8 @@
 //! What a changed field means to a cluster, and what of it may be shown.
 
+use super::label::{Label, Part};
 use super::stored::Versions;
-use super::{Change, Difference, immutable, is_under};
+use super::{Change, Difference, immutable};
 use crate::data::value::Value;
 use crate::diagnostic::Secrets;
 use crate::diagnostic::secrets::MASK;
@@ -31,29 +32,33 @@ pub(super) fn describe(difference: &Difference, versions: &Versions<'_>, secrets
         restarts: !skipped && restarts_pods(&difference.label, after),
         immutable: !skipped && !replaces && immutable::is_refused(difference, versions),
         replaces,
-        uninstalls: !skipped && helm::is_uninstalled(before, after, &difference.label),
+        uninstalls: !skipped && helm::is_uninstalled(before, after, path),
         skipped,
     }
 }
 
-fn restarts_pods(label: &str, object: &Value) -> bool {
+fn restarts_pods(label: &Label, object: &Value) -> bool {
     let is_workload = matches!(
         (group_of(object["apiVersion"].text()), object["kind"].text()),
         ("apps", "Deployment" | "StatefulSet" | "DaemonSet") | ("argoproj.io", "Rollout")
     );
     let spec = &object["spec"];
     let is_held_back = spec["updateStrategy"]["type"].text() == "OnDelete" || spec["paused"] == Value::Bool(true);
-    is_workload && is_under(label, "spec.template") && !is_held_back
+    is_workload && label.is_under("spec.template") && !is_held_back
 }
 
 /// Leaves out the path that leads to a container. The container's name stays only if the pod has several.
-fn shorten(label: &str, object: &Value) -> String {
-    let Some(rest) = label.strip_prefix("spec.template.spec.containers[") else { return label.to_owned() };
-    let Some((container, field)) = rest.split_once("].") else { return label.to_owned() };
-    let field = field.strip_prefix("resources.").unwrap_or(field);
+fn shorten(label: &Label, object: &Value) -> String {
+    let Some([container, field @ ..]) = label.below("spec.template.spec.containers") else { return label.to_string() };
+    let field = match field {
+        [] => return label.to_string(),
+        [Part::Key(key), inside @ ..] if key == "resources" && !inside.is_empty() => inside,
+        _ => field,
+    };
+    let mut parts = Vec::new();
     if object["spec"]["template"]["spec"]["containers"].items().len() > 1 {
-        format!("containers[{container}].{field}")
-    } else {
-        field.to_owned()
+        parts.extend([Part::Key("containers".into()), container.clone()]);
     }
+    parts.extend_from_slice(field);
+    Label(parts).to_string()
 }

@@ -3,23 +3,24 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::Difference;
+use super::label::{Label, Part};
 use crate::data::value::{FieldPath, Map, Value};
 
 pub(super) fn compare(old: &Value, new: &Value) -> Vec<Difference> {
     let mut differences = Vec::new();
-    walk(FieldPath::root(), String::new(), Some(old), Some(new), &mut differences);
+    walk(FieldPath::root(), Label::default(), Some(old), Some(new), &mut differences);
     differences
 }
 
 /// Adds the differences at and below `path` to `found`. A side is `None` if the field is absent there.
-fn walk(path: FieldPath, label: String, old: Option<&Value>, new: Option<&Value>, found: &mut Vec<Difference>) {
+fn walk(path: FieldPath, label: Label, old: Option<&Value>, new: Option<&Value>, found: &mut Vec<Difference>) {
     if old == new {
         return;
     }
     let found_before = found.len();
     // An added or removed map is shown entry by entry, which lets more changes group and keeps masking simple.
     // An added or removed list item is shown whole.
-    let is_list_item = label.ends_with(']') && !label.ends_with("\"]");
+    let is_list_item = label.is_list_item();
     match (old, new) {
         (Some(Value::Map(old)), Some(Value::Map(new))) => walk_maps(&path, &label, old, new, found),
         (Some(Value::Map(old)), None) if !is_list_item => walk_maps(&path, &label, old, &Map::new(), found),
@@ -33,19 +34,16 @@ fn walk(path: FieldPath, label: String, old: Option<&Value>, new: Option<&Value>
     }
 }
 
-fn walk_maps(path: &FieldPath, label: &str, old: &Map, new: &Map, found: &mut Vec<Difference>) {
+fn walk_maps(path: &FieldPath, label: &Label, old: &Map, new: &Map, found: &mut Vec<Difference>) {
     let keys: BTreeSet<&str> = old.entries().iter().chain(new.entries()).map(|(key, _)| key.as_str()).collect();
     for key in keys {
-        // An unusual key prints in brackets, and needs no dot before it.
-        let step = FieldPath::of(&[key]).to_string();
-        let dot = if label.is_empty() || step.starts_with('[') { "" } else { "." };
-        walk(path.key(key), format!("{label}{dot}{step}"), old.get(key), new.get(key), found);
+        walk(path.key(key), label.with(Part::Key(key.into())), old.get(key), new.get(key), found);
     }
 }
 
 /// Pairs the items by name if all have one, or else by position if the length is unchanged, or else by content.
 /// Finds nothing in lists that hold anything but maps, so that the caller reports those whole.
-fn walk_lists(path: &FieldPath, label: &str, old: &[Value], new: &[Value], found: &mut Vec<Difference>) {
+fn walk_lists(path: &FieldPath, label: &Label, old: &[Value], new: &[Value], found: &mut Vec<Difference>) {
     if let (Some(old_positions), Some(new_positions)) = (positions_by_name(old), positions_by_name(new)) {
         let names: BTreeSet<&str> = old_positions.keys().chain(new_positions.keys()).copied().collect();
         for name in names {
@@ -54,12 +52,12 @@ fn walk_lists(path: &FieldPath, label: &str, old: &[Value], new: &[Value], found
             let path = path.index(new_position.or(old_position).unwrap_or(0));
             let old_item = old_position.map(|position| &old[position]);
             let new_item = new_position.map(|position| &new[position]);
-            walk(path, format!("{label}[{name}]"), old_item, new_item, found);
+            walk(path, label.with(Part::Named(name.into())), old_item, new_item, found);
         }
         let old_order = shared_names(old, &new_positions);
         let new_order = shared_names(new, &old_positions);
         if old_order != new_order {
-            let label = format!("{label} order");
+            let label = label.with(Part::Order);
             found.push(Difference { path: path.clone(), label, old: Some(old_order), new: Some(new_order) });
         }
         return;
@@ -69,15 +67,15 @@ fn walk_lists(path: &FieldPath, label: &str, old: &[Value], new: &[Value], found
     }
     if old.len() == new.len() {
         for index in 0..old.len() {
-            walk(path.index(index), format!("{label}[{index}]"), Some(&old[index]), Some(&new[index]), found);
+            walk(path.index(index), label.with(Part::Position(index)), Some(&old[index]), Some(&new[index]), found);
         }
         return;
     }
     for index in positions_missing_from(old, new) {
-        walk(path.index(index), format!("{label}[{index}]"), Some(&old[index]), None, found);
+        walk(path.index(index), label.with(Part::Position(index)), Some(&old[index]), None, found);
     }
     for index in positions_missing_from(new, old) {
-        walk(path.index(index), format!("{label}[{index}]"), None, Some(&new[index]), found);
+        walk(path.index(index), label.with(Part::Position(index)), None, Some(&new[index]), found);
     }
 }
 

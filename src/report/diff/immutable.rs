@@ -1,9 +1,11 @@
 //! Tells which changes the API server refuses, so that the object must be deleted and created again.
 
+use super::Difference;
+use super::label::{Label, Part};
 use super::stored::Versions;
-use super::{Difference, is_under};
 use crate::data::value::{Step, Value};
 use crate::k8s::{Quantity, builtin_scope, group_of};
+use crate::lang::cel;
 
 /// The fields that cannot change at all, by kind.
 const IMMUTABLE_FIELDS: &[(&str, &[&str])] = &[
@@ -57,8 +59,8 @@ pub(super) fn is_refused(difference: &Difference, versions: &Versions<'_>) -> bo
         return false;
     }
     let kind = after["kind"].text();
-    let label = difference.label.as_str();
-    let is_under_any = |fields: &[&str]| fields.iter().any(|field| is_under(label, field));
+    let label = &difference.label;
+    let is_under_any = |fields: &[&str]| fields.iter().any(|field| label.is_under(field));
     if IMMUTABLE_FIELDS.iter().any(|(listed_kind, fields)| *listed_kind == kind && is_under_any(fields)) {
         return true;
     }
@@ -68,44 +70,43 @@ pub(super) fn is_refused(difference: &Difference, versions: &Versions<'_>) -> bo
         "ConfigMap" | "Secret" => {
             before["immutable"] == Value::Bool(true) && is_under_any(&["data", "stringData", "binaryData", "immutable"])
         }
-        "Job" if is_under(label, "spec.template") => {
+        "Job" if label.is_under("spec.template") => {
             !(old_spec["suspend"] == Value::Bool(true) && is_under_any(&MUTABLE_WHILE_SUSPENDED))
         }
-        "Job" if label == "spec.completions" => {
+        "Job" if label.is("spec.completions") => {
             new_spec["completionMode"].text() != "Indexed" || new_spec["completions"] != new_spec["parallelism"]
         }
         "Service" => is_refused_in_service(label, old_spec, new_spec),
-        "PersistentVolume" => is_under(label, "spec.nodeAffinity") && old_spec.get("nodeAffinity").is_some(),
+        "PersistentVolume" => label.is_under("spec.nodeAffinity") && old_spec.get("nodeAffinity").is_some(),
         "PersistentVolumeClaim" => is_refused_in_claim(label, old_spec, new_spec),
         "Pod" => is_refused_in_pod(difference),
         _ => false,
     }
 }
 
-fn is_refused_in_service(label: &str, old_spec: &Value, new_spec: &Value) -> bool {
+fn is_refused_in_service(label: &Label, old_spec: &Value, new_spec: &Value) -> bool {
     let types = [old_spec["type"].text(), new_spec["type"].text()];
-    if is_under(label, "spec.clusterIP") || is_under(label, "spec.clusterIPs") {
+    if label.is_under("spec.clusterIP") || label.is_under("spec.clusterIPs") {
         return !types.contains(&"ExternalName");
     }
-    label == "spec.loadBalancerClass" && types == ["LoadBalancer"; 2]
+    label.is("spec.loadBalancerClass") && types == ["LoadBalancer"; 2]
 }
 
 /// A bound claim may grow.
-fn is_refused_in_claim(label: &str, old_spec: &Value, new_spec: &Value) -> bool {
-    match label {
-        "spec.resources.requests.storage" => {
-            let size = |spec: &Value| Quantity::parse(spec["resources"]["requests"]["storage"].text());
-            size(new_spec) < size(old_spec)
-        }
-        "spec.volumeAttributesClassName" => false,
-        "spec.volumeName" => old_spec.get("volumeName").is_some(),
-        _ => is_under(label, "spec"),
+fn is_refused_in_claim(label: &Label, old_spec: &Value, new_spec: &Value) -> bool {
+    if label.is("spec.resources.requests.storage") {
+        let size = |spec: &Value| Quantity::parse(spec["resources"]["requests"]["storage"].text());
+        return size(new_spec) < size(old_spec);
     }
+    if label.is("spec.volumeName") {
+        return old_spec.get("volumeName").is_some();
+    }
+    label.is_under("spec") && !label.is("spec.volumeAttributesClassName")
 }
 
 fn is_refused_in_pod(difference: &Difference) -> bool {
-    let label = difference.label.as_str();
-    if is_under(label, "spec.tolerations") || label == "spec.activeDeadlineSeconds" {
+    let label = &difference.label;
+    if label.is_under("spec.tolerations") || label.is("spec.activeDeadlineSeconds") {
         // These may be added, and the deadline may be shortened.
         let is_shorter = difference
             .old
@@ -114,7 +115,9 @@ fn is_refused_in_pod(difference: &Difference) -> bool {
             .is_some_and(|(old, new)| new.as_int().is_some() && new.as_int() < old.as_int());
         return difference.old.is_some() && !is_shorter;
     }
-    is_under(label, "spec") && !label.ends_with("].image")
+    let in_containers = label.below("spec.containers").or(label.below("spec.initContainers"));
+    let is_image = matches!(in_containers, Some([_, Part::Key(key)]) if key == "image");
+    label.is_under("spec") && !is_image
 }
 
 /// Returns true if the field, or one that contains it, has the rule `self == oldSelf`. The server runs such a rule
@@ -134,8 +137,7 @@ fn breaks_transition_rule(openapi: &Value, difference: &Difference, versions: &V
             return false;
         }
         for validation in schema["x-kubernetes-validations"].items() {
-            let rule = validation["rule"].text().replace(' ', "");
-            if rule == "self==oldSelf" || rule == "oldSelf==self" {
+            if cel::forbids_any_change(validation["rule"].text()) {
                 return true;
             }
         }

@@ -8,6 +8,7 @@ mod generated;
 mod ignore;
 mod immutable;
 mod json;
+mod label;
 mod lines;
 mod markdown;
 mod notices;
@@ -28,6 +29,7 @@ pub use ignore::remove_fields;
 pub use notices::{Notice, Topic, of_definitions};
 pub use text::Detail;
 
+use self::label::Label;
 use self::stored::Storage;
 use crate::data::encoding::sha256;
 use crate::data::value::{FieldPath, Str, Value};
@@ -116,14 +118,9 @@ pub struct Change {
 struct Difference {
     path: FieldPath,
     /// The path as it is shown, in which a list item that has a name goes by that name.
-    label: String,
+    label: Label,
     old: Option<Value>,
     new: Option<Value>,
-}
-
-/// Returns true if `label` names `field` or something inside it.
-fn is_under(label: &str, field: &str) -> bool {
-    label.strip_prefix(field).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[', ' ']))
 }
 
 impl Diff {
@@ -203,11 +200,11 @@ fn changes_in(before: &Value, after: &Value, storage: &mut Storage<'_>, secrets:
     let mut differences = versions.differences();
     // A new hash follows from the other changes, and would keep equal ones from being grouped.
     if differences.len() > 1 {
-        differences.retain(|difference| difference.label != "metadata.name");
+        differences.retain(|difference| !difference.label.is("metadata.name"));
     }
     differences
         .into_iter()
-        .map(|difference| (effects::describe(&difference, &versions, secrets), difference.label))
+        .map(|difference| (effects::describe(&difference, &versions, secrets), difference.label.to_string()))
         .collect()
 }
 

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
+use super::label::Part;
 use super::{Difference, Schemas, fields};
 use crate::data::value::{FieldPath, Value};
 use crate::k8s::stored;
@@ -69,23 +70,21 @@ impl Versions<'_> {
     /// Returns the differences in what is written, without those that leave the stored object as it is.
     pub(super) fn differences(&self) -> Vec<Difference> {
         let stored = fields::compare(&self.before, &self.after);
-        let changed: HashSet<&str> = stored.iter().map(|difference| difference.label.as_str()).collect();
-        let at_or_above_changed: HashSet<&str> = changed.iter().flat_map(|label| label_and_ancestors(label)).collect();
+        let changed: HashSet<&[Part]> = stored.iter().map(|difference| difference.label.0.as_slice()).collect();
+        let at_or_above_changed: HashSet<&[Part]> =
+            stored.iter().flat_map(|difference| difference.label.with_ancestors()).collect();
+        // A Secret's `stringData` is stored as part of its `data`.
+        let stores_string_data = stored.iter().any(|difference| difference.label.is_under("stringData"));
 
         let mut written = fields::compare(self.written_before, self.written_after);
         written.retain(|difference| {
-            let label = match difference.label.strip_prefix("stringData") {
-                Some(key) if !at_or_above_changed.contains("stringData") => format!("data{key}"),
-                _ => difference.label.clone(),
-            };
-            at_or_above_changed.contains(label.as_str())
-                || label_and_ancestors(&label).any(|part| changed.contains(part))
+            let mut label = difference.label.clone();
+            if label.is_under("stringData") && !stores_string_data {
+                label.0[0] = Part::Key("data".into());
+            }
+            at_or_above_changed.contains(label.0.as_slice())
+                || label.with_ancestors().any(|part| changed.contains(part))
         });
         if written.is_empty() { stored } else { written }
     }
-}
-
-/// For `a.b[0]`, this yields `a`, `a.b` and `a.b[0]`.
-fn label_and_ancestors(label: &str) -> impl Iterator<Item = &str> {
-    label.match_indices(['.', '[', ' ']).map(|(end, _)| &label[..end]).chain([label])
 }

@@ -55,7 +55,8 @@ fn group_of(resource: &Value) -> &str {
 
 fn is_our_controller(object: &Object) -> bool {
     let url = object.value["spec"]["hooks"]["sync"]["webhook"]["url"].text();
-    object.is("metacontroller.k8s.io", "CompositeController") && url.contains(&format!("://{NAME}."))
+    let service = url.split_once("://").and_then(|(_, rest)| rest.split_once('.')).map(|(service, _)| service);
+    object.is("metacontroller.k8s.io", "CompositeController") && service == Some(NAME)
 }
 
 fn check_crd(project: &dyn Builds, objects: &[Object], versions: &[&Definition]) -> Option<Diagnostic> {

@@ -13,10 +13,6 @@ use super::{command, output, run, settings, without_credentials};
 use crate::app::io::tree::{Blob, Entries, Entry, Mode, Store};
 use crate::diagnostic::Masked;
 
-/// The reasons that servers give for a push that met another one.
-const RACE_REASONS: [&str; 5] =
-    ["cannot lock ref", "failed to lock", "failed to update ref", "incorrect old value", "reference already exists"];
-
 /// The last publish is looked for among this many commits, since others may commit to the branch too.
 const FETCH_DEPTH: &str = "--depth=10";
 /// A larger file is compared by its id, and is fetched only if it must be read. A server may ignore this.
@@ -32,9 +28,9 @@ pub struct Change<'a> {
 }
 
 pub enum PushFailure {
-    /// The server has said no, and would say so again.
+    /// The server has said no. Unless it did so because another push was under way, it would say so again.
     Refused(anyhow::Error),
-    /// Someone else was pushing, or the connection broke.
+    /// The branch has moved, or the connection broke.
     MayPass(anyhow::Error),
 }
 
@@ -262,8 +258,7 @@ impl Remote {
         let (stdout, stderr) = (String::from_utf8_lossy(&pushed.stdout), String::from_utf8_lossy(&pushed.stderr));
         let summary = stdout.lines().find_map(|line| line.strip_prefix("!\t")?.split('\t').nth(1)).unwrap_or_default();
         let error = self.error(format!("git push failed: {}", format!("{summary}\n{stderr}").trim()));
-        let is_refused =
-            summary.starts_with("[remote rejected]") && !RACE_REASONS.iter().any(|reason| summary.contains(reason));
+        let is_refused = summary.starts_with("[remote rejected]");
         Err(if is_refused { PushFailure::Refused(error) } else { PushFailure::MayPass(error) })
     }
 }
