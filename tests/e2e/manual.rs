@@ -56,7 +56,7 @@ fn the_page_of_the_platforms_overlays_works() {
 fn the_ported_hook_gives_the_children_of_the_python_one() {
     let sandbox = Sandbox::new();
     sandbox.ok("cp -r $REPO/kustomization-examples . && cp kustomization-examples/python-hook/* .");
-    follow("docs/porting.md", &sandbox);
+    follow("docs/takeover.md", &sandbox);
     let from_python = objects(&sandbox.read("queues.yaml")).into_iter().flat_map(|parent| {
         let request = format!(
             r#"{{"parent": {}, "children": {{"Deployment.apps/v1": {{}}}}}}"#,

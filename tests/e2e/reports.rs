@@ -1,5 +1,5 @@
 //! Faults that users have reported against other functions. Those that only the host can mend are
-//! in `docs/troubleshooting.md`.
+//! in `docs/hosts.md`.
 
 use crate::hosts::*;
 use crate::support::{Sandbox, find, labels, objects};

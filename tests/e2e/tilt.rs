@@ -7,7 +7,7 @@ const OFFLINE: &str = "TILT_DISABLE_ANALYTICS=1 DO_NOT_TRACK=1 DOCKER_HOST=unix:
 
 /// Writes the Tiltfile that the manual gives for `function`, and the extension that it loads.
 fn write_tiltfile(sandbox: &Sandbox, function: &str) {
-    let page = std::fs::read_to_string(repository("docs/tilt.md")).unwrap();
+    let page = std::fs::read_to_string(repository("docs/hosts.md")).unwrap();
     let mut blocks = page.split("```").filter_map(|block| block.strip_prefix("python\n"));
     let tiltfile = blocks.find(|block| block.contains(&format!("\n{function}("))).unwrap();
     sandbox.write("Tiltfile", format!("allow_k8s_contexts('local-test')\n{tiltfile}")).ok("cp -r $REPO/tilt .");

@@ -19,6 +19,8 @@ mod migrate;
 mod output;
 mod package;
 mod publish;
+#[cfg(test)]
+mod reference;
 mod render;
 mod schema;
 mod serve;

@@ -16,6 +16,7 @@ use crate::app::io::files::Purpose;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  krm-expand serve --listen 127.0.0.1:8080 platform/ --config values.yaml")]
 pub struct Args {
+    /// The address to serve on
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080")]
     listen: SocketAddr,
     /// A file with the bearer token that hook calls must carry
@@ -24,6 +25,7 @@ pub struct Args {
     /// Serve TLS with this PEM certificate chain
     #[arg(long, value_name = "FILE", requires = "tls_key")]
     tls_cert: Option<PathBuf>,
+    /// The certificate's key, in PEM
     #[arg(long, value_name = "FILE", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
     /// The largest request

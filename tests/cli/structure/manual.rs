@@ -1,4 +1,4 @@
-//! The links between the manual's pages.
+//! The manual's length, and the links between its pages.
 
 use std::path::Path;
 
@@ -43,4 +43,11 @@ fn the_readme_lists_every_page() {
     for page in Sandbox::new().ok("cd $REPO && ls docs/*.md").lines() {
         assert!(readme.contains(&format!("]({page}) |")), "{page}");
     }
+}
+
+#[test]
+fn the_manual_stays_short() {
+    let pages = Sandbox::new().ok("cd $REPO && cat docs/*.md README.md");
+    let words = pages.split_whitespace().count();
+    assert!(words <= 26_000, "the manual has {words} words; say each thing once, and drop what no user needs");
 }

@@ -8,7 +8,7 @@ use super::{Api, workloads};
 use crate::support::random::Random;
 use crate::support::{Sandbox, objects, shared_data};
 
-/// The figure is the one that docs/check.md gives.
+/// The figure is the one that docs/development.md gives.
 #[test]
 fn check_refuses_nothing_that_the_server_accepts_and_nearly_all_that_it_refuses() {
     let sandbox = Sandbox::new();
