@@ -51,6 +51,7 @@ fn a_save_in_a_flux_repository_applies_only_what_it_changed() {
         "cd projects && sed -i -E 's/(name:|-) (search|shop|wiki)\\b/\\1 tilt-\\2/' kustomization.yaml */project.yaml",
     );
     sandbox.ok("cd projects && for name in search shop wiki; do mv $name tilt-$name; done");
+    sandbox.ok("sed -i -E 's,(projects/|\\[)search,\\1tilt-search,' policies/teams.yaml");
     sandbox.edit("infrastructure/ingress.yaml", "\"true\"", "\"false\"");
     write_tiltfile(&sandbox, "krm_expand_cluster");
     let tilt = tilt_up(&sandbox);
