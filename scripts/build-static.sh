@@ -2,7 +2,7 @@
 # Builds a static, position-independent binary: [PROFILE=dev] build-static.sh [DESTINATION]
 set -euo pipefail
 destination=$(realpath -m -- "${1:-dist/krm-expand}")
-profile=${PROFILE:-release}
+profile=${PROFILE:-dist}
 cd -- "$(dirname -- "$0")/.."
 
 # Given to the last crate only, the flags leave the other build products shared with a plain build.

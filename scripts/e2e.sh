@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # The end-to-end suite, against real programs. Needs Linux, and root for the Docker engine.
 #
-#   e2e.sh [TEST_ARGS]   install, start, test and stop; PROFILE=release tests that build
+#   e2e.sh [TEST_ARGS]   install, start, test and stop; PROFILE=dist tests that build
 #   e2e.sh install       fetch the tools that are missing, at pinned versions
 #   e2e.sh start | stop  run or end the servers; all listen on loopback or a socket only
 #   e2e.sh env           print the settings that `cargo test --test e2e` and the check scripts need
