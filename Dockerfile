@@ -1,10 +1,10 @@
 # docker build -t localhost/krm-expand:0.2.0 .                                      compiles from source
 # docker build -t localhost/krm-expand:0.2.0 --build-arg BINARY=dist/krm-expand .   uses a static binary
-# docker build -t localhost/krm-expand-flux:0.2.0 --target flux .                   adds kustomize, for the sidecar
+# docker build -t localhost/krm-expand-flux:0.2.0 --target flux .                   adds kustomize, for Flux and Argo CD
 ARG BINARY
 ARG BUILDER=rust:1.95-bookworm
-# This is any image that has a static kustomize at /app/kustomize.
-ARG KUSTOMIZE_IMAGE=registry.k8s.io/kustomize/kustomize:v5.8.1
+# This is a stage below, or any image that has a static kustomize for the target's architecture at /app/kustomize.
+ARG KUSTOMIZE_IMAGE=kustomize-release
 
 # scripts/check-dockerfile.sh follows this stage in CI. It needs one instruction a line, and relative paths.
 FROM ${BUILDER} AS binary
@@ -29,6 +29,13 @@ COPY docker/passwd /etc/passwd
 COPY --from=chosen /src/krm-expand /krm-expand
 USER 65534:65534
 ENTRYPOINT ["/krm-expand"]
+
+# kustomize's own image is built for amd64 alone, so this takes the release's archive for the target's architecture.
+FROM --platform=$BUILDPLATFORM ${BUILDER} AS kustomize-release
+ARG TARGETARCH
+ARG KUSTOMIZE_RELEASES
+COPY actions/setup/install.sh /
+RUN TARGET_PLATFORM=linux_$TARGETARCH bash /install.sh /app kustomize
 
 FROM ${KUSTOMIZE_IMAGE} AS kustomize
 

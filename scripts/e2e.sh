@@ -13,7 +13,8 @@ conda_packages=(kustomize=5.8.1 kubernetes-server=1.34 kubernetes-client=1.34 et
 lint_packages=(cargo-deny=0.19)
 sops_packages=(go-sops=3.13 age)
 cosign_packages=(cosign=3.0.4)
-debian_packages=(docker.io chromium shellcheck iproute2 strace python3-venv maven default-jre-headless)
+argocd_packages=(argocd-cli=3.4.3 redis-server)
+debian_packages=(curl docker.io chromium shellcheck iproute2 strace python3-venv maven default-jre-headless)
 python_packages=(pyyaml==6.0.3 types-PyYAML==6.0.12.20261223 ruff==0.17.8 mypy==2.5.0 'moto[server]==5.2.7')
 keycloak=org.keycloak:keycloak-quarkus-dist:26.7.3:tar.gz
 
@@ -53,6 +54,8 @@ install_tools() {
   install_conda sops "${sops_packages[@]}"
   install_conda cosign "${cosign_packages[@]}"
   ln -sf "$tools/cosign/bin/cosign" "$tools/bin/cosign"
+  install_conda argocd "${argocd_packages[@]}"
+  ln -sf "$tools"/argocd/bin/{argocd,redis-server} "$tools/bin/"
   if ! is_current "$tools/python.stamp" "${python_packages[@]}"; then
     python3 -m venv --clear "$tools/python"
     "$tools/python/bin/pip" install -q "${python_packages[@]}"

@@ -1,4 +1,4 @@
-# The checks that need no root and no server. `.ci/run` goes further: it runs the end-to-end suite and builds the playground.
+# The checks that need no root and no server. `.ci/run` goes further: it runs the whole end-to-end suite and builds the playground.
 name: check
 on:
   pull_request:
@@ -15,9 +15,9 @@ concurrency:
 jobs:
   check:
     runs-on: ubuntu-24.04
-    timeout-minutes: 45
+    timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
       - name: Install the oldest supported Rust, and cargo-deny
@@ -27,3 +27,7 @@ jobs:
           cargo install --locked cargo-deny@0.19.0
       - run: scripts/check.sh
       - run: scripts/check-wasm.sh
+      - name: Run the tests against real kustomize
+        run: |
+          actions/setup/install.sh "$RUNNER_TEMP/bin" kustomize
+          PATH=$RUNNER_TEMP/bin:$PATH scripts/check-kustomize.sh

@@ -1,6 +1,9 @@
-//! Shows diagnostics to other programs: as JSON, and as annotations for GitHub Actions.
+//! Shows diagnostics to other programs: as JSON, as annotations for GitHub Actions, and as a report for GitLab.
+
+use std::collections::HashMap;
 
 use super::{Diagnostic, Location, Masked, Severity, Shown};
+use crate::data::encoding::sha256;
 use crate::data::value::{Map, Value, literal};
 
 impl Shown<'_> {
@@ -15,7 +18,6 @@ impl Shown<'_> {
         let mut commands = String::new();
         for diagnostic in self.in_order() {
             let mut properties = Vec::new();
-            let mut text = diagnostic.headline();
             if let Some(Location { file: Some(file), position, .. }) = diagnostic.primary_location() {
                 properties.push(format!("file={}", escape_property(&in_repository(&file))));
                 if let Some((line, column)) = position {
@@ -23,20 +25,61 @@ impl Shown<'_> {
                 }
             }
             properties.push("title=krm-expand".to_owned());
-            for (label, site) in &diagnostic.related {
-                text += &format!("\n{label}: {}", site.locate());
-            }
-            if let Some(hint) = &diagnostic.0.hint {
-                text += &format!("\nhint: {hint}");
-            }
+            let text = diagnostic.description();
             let command = if diagnostic.severity == Severity::Info { "notice" } else { diagnostic.severity.name() };
             commands += &format!("::{command} {}::{}\n", properties.join(","), escape_data(&text));
         }
         self.secrets.made_of_masked(commands)
     }
+
+    /// Returns a code quality report. `in_repository` is as for [`Shown::github_annotations`].
+    pub fn gitlab_code_quality(&self, in_repository: impl Fn(&str) -> String) -> Masked<Value> {
+        let mut issues = Vec::new();
+        let mut occurrences: HashMap<String, usize> = HashMap::new();
+        for diagnostic in self.in_order() {
+            // GitLab needs a path and a line, even for a problem that is in no file.
+            let (path, line) = match diagnostic.primary_location() {
+                Some(Location { file: Some(file), position, .. }) => {
+                    (in_repository(&file), position.map_or(1, |(line, _)| line as i64))
+                }
+                _ => (".".to_owned(), 1),
+            };
+            // GitLab shows one issue for each fingerprint, and compares them between branches. So two alike must
+            // differ, and one that has only moved to another line must not.
+            let identity = format!("{path}\n{}", diagnostic.headline());
+            let occurrence = occurrences.entry(identity.clone()).or_default();
+            *occurrence += 1;
+            let fingerprint = sha256(format!("{identity}\n{occurrence}"));
+            let severity = match diagnostic.severity {
+                Severity::Error => "major",
+                Severity::Warning => "minor",
+                Severity::Info => "info",
+            };
+            issues.push(literal!({
+                "description": diagnostic.description(),
+                "check_name": "krm-expand",
+                "fingerprint": fingerprint,
+                "severity": severity,
+                "location": {"path": path, "lines": {"begin": line}},
+            }));
+        }
+        self.secrets.made_of_masked(issues.into())
+    }
 }
 
 impl Diagnostic {
+    /// Returns all but the primary location, which a forge shows by itself.
+    fn description(&self) -> String {
+        let mut text = self.headline();
+        for (label, site) in &self.related {
+            text += &format!("\n{label}: {}", site.locate());
+        }
+        if let Some(hint) = &self.0.hint {
+            text += &format!("\nhint: {hint}");
+        }
+        text
+    }
+
     fn json(&self) -> Value {
         let mut entry = Map::new();
         entry.insert("severity", self.severity.name());

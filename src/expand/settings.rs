@@ -19,6 +19,8 @@ pub struct Settings {
     /// Dotted keys and their values, which are laid over those of the config.
     pub values: Vec<(String, String)>,
     pub default_namespace: Option<String>,
+    /// The namespace that Argo CD will give each object that has none once kustomize has run.
+    pub destination_namespace: Option<String>,
     pub expand_live: bool,
     /// The run is one call in a build of ours, whose final objects the caller will judge.
     pub leaves_policies_to_caller: bool,
@@ -42,6 +44,7 @@ impl Default for Settings {
             final_namespace: None,
             values: Vec::new(),
             default_namespace: None,
+            destination_namespace: None,
             expand_live: false,
             leaves_policies_to_caller: false,
             installed: Vec::new(),

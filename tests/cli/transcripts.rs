@@ -3,6 +3,7 @@
 crate::support::transcript::transcripts! {
     "tests/cases":
     action,
+    argocd,
     as_git_stores,
     as_in_kro,
     bare_parents,

@@ -55,8 +55,8 @@ fn from_two_package_versions_to_flux_and_back() {
         .fails(&push, "fails, so nothing was pushed");
     sandbox.fails(&format!("krm-expand test package --update >&2 && {push}"), "a version is never overwritten");
     sandbox.edit("package/package.yaml", "3.0.0", "3.1.0-rc.1").ok(&push);
-    sandbox.ok(&format!("krm-expand package pull --plain-http {kinds} vendor/stable --version ^3"));
-    sandbox.ok(&format!("krm-expand package pull --plain-http {kinds} vendor/next --version ^3.0.0-0"));
+    sandbox.ok(&format!("krm-expand package pull --plain-http {kinds} releases/stable --version ^3"));
+    sandbox.ok(&format!("krm-expand package pull --plain-http {kinds} releases/next --version ^3.0.0-0"));
     let source = commit(&sandbox);
 
     let ((_, nonprod), (first_digest, prod)) = (publish("nonprod"), publish("prod"));
@@ -74,7 +74,9 @@ fn from_two_package_versions_to_flux_and_back() {
     assert_eq!(publish("prod").0, first_digest);
     assert_eq!(sandbox.ok("git -C ../remote rev-list --count prod"), "1\n");
 
-    sandbox.edit("package/package.yaml", "-rc.1", "").ok(&format!("{push} && krm-expand package update vendor/stable"));
+    sandbox
+        .edit("package/package.yaml", "-rc.1", "")
+        .ok(&format!("{push} && krm-expand package update releases/stable"));
     commit(&sandbox);
     assert_eq!(memory(&publish("prod").1, "project-shop", "storefront"), "768Mi");
     let message = sandbox.ok("git -C ../remote log -1 prod");

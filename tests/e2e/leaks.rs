@@ -126,7 +126,7 @@ const FAULTS: [&str; 6] =
 
 const REPORTS: &str = r#"
     c='--cluster clusters/prod'
-    for format in text json github; do krm-expand check --verbose --format $format $c; done
+    for format in text json github gitlab; do krm-expand check --verbose --format $format $c; done
     for format in text markdown json; do krm-expand diff --base HEAD --format $format $c; done
     krm-expand check --defaults $c
     krm-expand explain $c ConfigMap/it data; krm-expand explain $c Secret/it stringData.url; krm-expand explain $c Secret/it data

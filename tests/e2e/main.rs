@@ -3,6 +3,7 @@
 mod accounting;
 mod actions;
 mod api_server;
+mod argocd;
 mod authoring;
 mod aws;
 mod conformance;
@@ -28,6 +29,7 @@ mod predictions;
 mod properties;
 mod registries;
 mod registry_client;
+mod release;
 mod render;
 mod reports;
 mod servers;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde_yaml::Value;
 
 use crate::hosts::server_accepts;
+use crate::servers::Server;
 use crate::support::{Sandbox, find, label, objects, shared_data, sorted};
 
 const PLATFORM: &str = "kustomization-examples/platform";
@@ -132,7 +133,7 @@ fn the_api_server_accepts_the_platform_and_the_flux_objects_of_its_overlays() {
     }
 }
 
-/// Runs the workflow's own steps, apart from the download, with a `gh` that prints its comment.
+/// Runs the workflow's own steps, apart from its Actions, with a `gh` that prints its comment.
 #[test]
 fn the_workflow_comments_the_diff_and_publishes() {
     let sandbox = Sandbox::from(PLATFORM);
@@ -142,9 +143,7 @@ fn the_workflow_comments_the_diff_and_publishes() {
     let workflow = &objects(&sandbox.read(".github/workflows/deploy.yaml"))[0];
     let mut printed = String::new();
     for step in workflow["jobs"]["deploy"]["steps"].as_sequence().unwrap() {
-        if let Some(script) = step["run"].as_str()
-            && step["name"] != "Install krm-expand"
-        {
+        if let Some(script) = step["run"].as_str() {
             let runner = "set -e; gh() { cat \"$5\"; }; ENVIRONMENT=prod BASE=HEAD~ NUMBER=1 RUNNER_TEMP=..";
             printed += &sandbox.ok(&format!("{runner}\n{script}"));
         }
@@ -152,4 +151,60 @@ fn the_workflow_comments_the_diff_and_publishes() {
     assert!(printed.contains("### prod") && printed.contains("project-wiki") && printed.contains("1.5.0"), "{printed}");
     let published = sandbox.ok("git -C ../origin show prod:projects/wiki/project-resources/pages.yaml");
     assert_eq!(find(&published, "Deployment/pages")["spec"]["replicas"], 2);
+}
+
+/// Runs the scripts of the pipeline's jobs, apart from the download, in a checkout with a detached head as GitLab makes it.
+#[test]
+fn the_gitlab_pipeline_reports_errors_shows_the_diff_and_publishes() {
+    let sandbox = Sandbox::from(PLATFORM);
+    let pages = "projects/wiki/project-resources/pages.yaml";
+    sandbox.ok("git init -q -b main && git add -A && git commit -qm first && git init -q --bare ../project.git");
+    sandbox.edit(pages, "1.4.0", "1.5.0").ok("git commit -qam second && git checkout -q --detach");
+    let pipeline = &objects(&sandbox.read(".gitlab-ci.yml"))[0];
+    let job = |name: &str| {
+        let mut script = "set -e; export ENVIRONMENT=prod CI_PROJECT_DIR=$PWD CI_PROJECT_URL=file://$PWD/../project \
+                          CI_MERGE_REQUEST_DIFF_BASE_SHA=HEAD~"
+            .to_owned();
+        for line in pipeline[name]["script"].as_sequence().unwrap() {
+            script += &format!("\n{}", line.as_str().unwrap());
+        }
+        script
+    };
+    let report = pipeline["check"]["artifacts"]["reports"]["codequality"].as_str().unwrap();
+
+    assert!(sandbox.ok(&job("diff")).contains("1.5.0"));
+    sandbox.ok(&job("publish"));
+    let published = sandbox.ok(&format!("git -C ../project.git show prod:{pages}"));
+    assert_eq!(find(&published, "Deployment/pages")["spec"]["replicas"], 2);
+    sandbox.ok(&job("check"));
+    assert_eq!(sandbox.read(report), "[]\n");
+
+    assert_eq!(sandbox.edit(pages, "public:", "publik:").run(&job("check")).code, 1);
+    let issues: serde_json::Value = serde_json::from_str(&sandbox.read(report)).unwrap();
+    assert_eq!(issues[0]["location"], serde_json::json!({"path": pages, "lines": {"begin": 7}}));
+}
+
+#[test]
+fn a_lock_that_a_bot_has_moved_to_another_version_fails_until_the_files_follow() {
+    let sandbox = Sandbox::from(PLATFORM);
+    let registry = Server::registry(&sandbox, "", "");
+    let source = format!("oci://{}/platform", registry.host());
+    let push = |version: &str| {
+        sandbox.ok(&format!(
+            "sed -i 's/version: .*/version: {version}/' package/package.yaml
+             krm-expand package push --plain-http package {source}"
+        ))
+    };
+    push("3.0.0");
+    sandbox.ok(&format!("krm-expand package pull --plain-http {source} releases/stable --version ^3"));
+    push("3.1.0");
+    sandbox.edit("releases/stable/krm-expand.lock", "3.0.0", "3.1.0");
+    let check = "krm-expand check --cluster clusters/prod";
+    sandbox.fails(check, "releases/stable holds version 3.0.0, but its lock says 3.1.0");
+
+    let renovate: serde_json::Value = serde_json::from_str(&sandbox.read("renovate.json")).unwrap();
+    let task = renovate["packageRules"][0]["postUpgradeTasks"]["commands"][0].as_str().unwrap();
+    sandbox.ok(&task.replace("{{{packageFileDir}}}", "releases/stable"));
+    assert!(sandbox.read("releases/stable/package.yaml").contains("3.1.0"));
+    sandbox.ok(check);
 }

@@ -31,7 +31,7 @@ pub struct Args {
     flux: bool,
     #[command(flatten)]
     server: Server,
-    /// Text goes to stderr; JSON and annotations for GitHub Actions go to stdout
+    /// Text goes to stderr; JSON, GitHub's annotations and GitLab's code quality report go to stdout
     #[arg(long, value_enum, default_value_t = Format::Text)]
     format: Format,
     #[command(flatten)]
@@ -69,6 +69,7 @@ enum Format {
     Text,
     Json,
     Github,
+    Gitlab,
 }
 
 pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
@@ -95,7 +96,17 @@ pub fn run(args: Args, reporter: Reporter) -> Result<ExitCode> {
             };
             output::print_report(diagnostics.masked(secrets()).json().map(report))?;
         }
-        Format::Github => output::print_report(diagnostics.masked(secrets()).github_annotations(path_in_workspace))?,
+        Format::Github => {
+            let in_repository = |file: &str| path_in_checkout("GITHUB_WORKSPACE", file);
+            output::print_report(diagnostics.masked(secrets()).github_annotations(in_repository))?;
+        }
+        Format::Gitlab => {
+            // The report goes to a file, so the job's log needs the text too.
+            output::report(&diagnostics);
+            let in_repository = |file: &str| path_in_checkout("CI_PROJECT_DIR", file);
+            let report = diagnostics.masked(secrets()).gitlab_code_quality(in_repository);
+            output::print_report(report.map(|issues| output::pretty(&issues)))?;
+        }
     }
     let Some(Valid { summary, definitions, defaulted_parents }) = checked else { return Ok(ExitCode::FAILURE) };
     reporter.show_ledgers(&summary.ledgers);
@@ -165,9 +176,9 @@ fn describe(definitions: usize, summary: Summary) -> String {
     text
 }
 
-/// A workflow's step may run in a subfolder, but an annotation's path starts at the top of the checkout.
-fn path_in_workspace(file: &str) -> String {
-    if let Some(workspace) = std::env::var_os("GITHUB_WORKSPACE")
+/// A job may run in a subfolder, but a reported path starts at the top of the checkout, which `variable` names.
+fn path_in_checkout(variable: &str, file: &str) -> String {
+    if let Some(workspace) = std::env::var_os(variable)
         && let Ok(workspace) = Path::new(&workspace).canonicalize()
         && let Ok(real_path) = Path::new(file).canonicalize()
         && let Ok(inner) = real_path.strip_prefix(workspace)

@@ -25,7 +25,7 @@ pub struct Paths {
     pub options: Options,
 }
 
-#[derive(Clone, clap::Args)]
+#[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Input")]
 pub struct Options {
     /// An ExpandConfig for input that has none, or a ConfigMap of values
@@ -33,19 +33,19 @@ pub struct Options {
     pub config: Option<PathBuf>,
     /// A value for the definitions; dots in the key nest
     #[arg(long, value_name = "KEY=VALUE", value_parser = assignment)]
-    set: Vec<(String, String)>,
+    pub set: Vec<(String, String)>,
     /// The namespace of parents that have none
     #[arg(short, long)]
-    namespace: Option<String>,
+    pub namespace: Option<String>,
     /// Expand live kinds too, rather than pass them through
     #[arg(long)]
-    expand_live: bool,
+    pub expand_live: bool,
     /// Let a kustomization run functions other than krm-expand
     #[arg(long)]
-    allow_functions: bool,
+    pub allow_functions: bool,
     /// A flag for kustomize, such as --kustomize-flag=--enable-helm
     #[arg(long, value_name = "FLAG", allow_hyphen_values = true)]
-    kustomize_flag: Vec<String>,
+    pub kustomize_flag: Vec<String>,
     #[arg(skip)]
     pub installed: Option<Vec<PathBuf>>,
     /// These take the place of the `paths` of `--config`.
@@ -54,9 +54,13 @@ pub struct Options {
 }
 
 fn assignment(text: &str) -> Result<(String, String), &'static str> {
-    let (key, value) =
-        text.split_once('=').filter(|(key, _)| !key.split('.').any(str::is_empty)).ok_or("write it as key=value")?;
+    let (key, value) = text.split_once('=').filter(|(key, _)| is_value_key(key)).ok_or("write it as key=value")?;
     Ok((key.to_owned(), value.to_owned()))
+}
+
+/// Dots in a key nest, so each part needs a name.
+pub fn is_value_key(key: &str) -> bool {
+    !key.split('.').any(str::is_empty)
 }
 
 impl Paths {

@@ -1,6 +1,7 @@
 //! The command line. Exit 0 is success, 1 bad input and 2 bad usage.
 
 mod action;
+mod argocd;
 mod check;
 mod cluster;
 mod completions;
@@ -70,6 +71,7 @@ enum Command {
     SidecarWorker {
         task: String,
     },
+    Argocd(argocd::Args),
     Serve(serve::Args),
     Install(install::Args),
     Action(action::Args),
@@ -119,6 +121,7 @@ fn run() -> ExitCode {
         Some(Command::Publish(args)) => publish::run(args, reporter),
         Some(Command::Sidecar(args)) => sidecar::run(args),
         Some(Command::SidecarWorker { task }) => crate::app::sidecar::worker::run(&task),
+        Some(Command::Argocd(_)) => argocd::run(reporter),
         Some(Command::Serve(args)) => serve::run(args, reporter),
         Some(Command::Install(args)) => install::run(args, reporter),
         Some(Command::Action(args)) => action::run(args),

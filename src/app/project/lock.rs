@@ -8,6 +8,7 @@ use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::app::io::archive::Files;
+use crate::app::io::files::names::MANIFEST;
 use crate::app::io::files::{has_manifest_extension, tidy};
 use crate::app::io::registry::Signer;
 use crate::data::encoding::digest;
@@ -158,7 +159,7 @@ pub(super) fn verify_folders(folders: impl Iterator<Item = PathBuf>, diagnostics
     for folder in folders.map(|folder| tidy(&folder)).collect::<BTreeSet<PathBuf>>() {
         let folder = Path::new(".").join(folder);
         let verified = Lock::read(&folder).and_then(|lock| match lock {
-            Some(lock) => lock.verify(&folder).map(|()| Some(lock)),
+            Some(lock) => lock.verify(&folder).and_then(|()| verify_version(&lock, &folder)).map(|()| Some(lock)),
             None => Ok(None),
         });
         match verified {
@@ -168,4 +169,19 @@ pub(super) fn verify_folders(folders: impl Iterator<Item = PathBuf>, diagnostics
         }
     }
     packages
+}
+
+/// A bot such as Renovate may write a new version into the lock, and leave the files as they were.
+fn verify_version(lock: &Lock, folder: &Path) -> Result<()> {
+    let manifests = crate::app::io::files::load(&folder.join(MANIFEST), &mut Diagnostics::default());
+    if let Some(version) = manifests.first().and_then(|manifest| manifest.value["spec"]["version"].as_str())
+        && version != lock.version
+    {
+        bail!(
+            "{0} holds version {version}, but its lock says {1}. `krm-expand package update --force {0}` fetches the files",
+            tidy(folder).display(),
+            lock.version
+        );
+    }
+    Ok(())
 }

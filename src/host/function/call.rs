@@ -30,8 +30,12 @@ pub fn prepare(
             settings.add_values_of(&config, &FieldPath::of(&["data"]));
         }
     }
-    if let Some(namespace) = &settings.final_namespace {
-        for item in inputs.items.iter_mut().filter(|item| !is_support(&item.object)) {
+    for item in inputs.items.iter_mut().filter(|item| !is_support(&item.object)) {
+        if let Some(namespace) = &settings.final_namespace {
+            item.move_to(namespace);
+        } else if let Some(namespace) = &settings.destination_namespace
+            && item.object.namespace().is_empty()
+        {
             item.move_to(namespace);
         }
     }

@@ -27,8 +27,9 @@ fn unsafe_code_is_allowed_in_only_a_few_files() {
 
 #[test]
 fn every_image_tag_and_release_download_has_the_version_of_the_crate() {
-    let pattern = r"(/krm-expand(-flux)?:|release download v)[0-9][0-9.]*[0-9]";
-    let places = "Dockerfile README.md docs fn-config kustomization-examples scripts src";
+    let pattern =
+        r"(/krm-expand(-flux)?:|krm-expand/actions/setup@v|KRM_EXPAND_VERSION(: |:-|=)|rev: v)[0-9][0-9.]*[0-9]";
+    let places = "Dockerfile README.md actions docs fn-config kustomization-examples scripts src";
     let found = crate::support::Sandbox::new().ok(&format!("cd $REPO && grep -rE '{pattern}' {places}"));
     let version = env!("CARGO_PKG_VERSION");
     let pattern = regex::Regex::new(pattern).unwrap();
@@ -36,6 +37,17 @@ fn every_image_tag_and_release_download_has_the_version_of_the_crate() {
     // The salt only looks like a tag, and must never change.
     for line in found.lines().filter(|line| !line.contains("SALT_WITH_PINNED_IMAGE")) {
         assert!(pattern.find_iter(line).all(|tag| tag.as_str().ends_with(version)), "not {version}: {line}");
+    }
+}
+
+#[test]
+fn every_action_of_another_project_is_pinned_by_commit() {
+    let places = ".github actions kustomization-examples";
+    let found = crate::support::Sandbox::new().ok(&format!("cd $REPO && grep -rhoE ' uses: .*' {places}"));
+    let pinned = regex::Regex::new(r"@[0-9a-f]{40} # v[0-9.]+$").unwrap();
+    assert!(found.lines().count() > 10, "{found}");
+    for line in found.lines().filter(|line| !line.contains("/krm-expand/actions/")) {
+        assert!(pinned.is_match(line), "{line}");
     }
 }
 

@@ -56,7 +56,7 @@ fn nothing_outside_the_source_is_read_or_run() {
     };
     refused("paths", &format!("sed -i \"s|paths: .*|paths: [$PWD/private]|\" {CONFIG}"), "is outside the source");
     refused("above", &format!("sed -i 's|paths: .*|paths: [../../..]|' {CONFIG}"), "is outside the source");
-    let from_source = format!("sed -i 's|vendor/next|package|' {CONFIG}");
+    let from_source = format!("sed -i 's|releases/next|package|' {CONFIG}");
     let load = "sed -i \"1i load('../../../../../../private/a.star', 'a')\" repo/package/project.star";
     refused("load", &format!("{from_source} && {load}"), "is outside the source");
     let binding = "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: admin}}";
@@ -105,7 +105,7 @@ fn time_and_memory_are_limited_whatever_the_config_allows() {
     let with_statement = |statement: &str| {
         let limits = "  limits: {starlarkSeconds: 3600, starlarkSteps: 100000000000, starlarkMib: 65536}";
         format!(
-            "sed -i 's|vendor/next|package|' {CONFIG} && echo '{limits}' >> {CONFIG} && \
+            "sed -i 's|releases/next|package|' {CONFIG} && echo '{limits}' >> {CONFIG} && \
              sed -i '/^def expand/a \\    {statement}' repo/package/project.star"
         )
     };

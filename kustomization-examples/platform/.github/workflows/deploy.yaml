@@ -24,16 +24,11 @@ jobs:
       GH_TOKEN: ${{ github.token }}
       ENVIRONMENT: ${{ matrix.environment }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           fetch-depth: 0
-      # The runner has kustomize already.
-      - name: Install krm-expand
-        env:
-          RELEASES: ${{ vars.KRM_EXPAND_REPOSITORY }}
-        run: |
-          gh release download v0.2.0 --repo "$RELEASES" --pattern krm-expand-linux-amd64 --output "$RUNNER_TEMP/krm-expand"
-          sudo install "$RUNNER_TEMP/krm-expand" /usr/local/bin/
+      # Name the repository that has the releases of krm-expand here.
+      - uses: YOUR_ORG/krm-expand/actions/setup@v0.2.0
       - run: krm-expand test package
       - run: krm-expand check --strict --format github --cluster "clusters/$ENVIRONMENT"
       - name: Comment the diff, and fail if the guards refuse it

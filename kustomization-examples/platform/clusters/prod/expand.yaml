@@ -5,7 +5,7 @@ metadata:
   annotations:
     config.kubernetes.io/local-config: "true" # Flux does not apply this file.
 spec:
-  paths: [../../vendor/stable, ../../policies]
+  paths: [../../releases/stable, ../../policies]
   values:
     company: acme
     environment: prod

@@ -52,6 +52,7 @@ impl Called {
             final_namespace: sent.final_namespace,
             values: sent.values,
             default_namespace: sent.default_namespace,
+            destination_namespace: sent.destination_namespace,
             expand_live: sent.expand_live,
             leaves_policies_to_caller: true,
             installed: absolute(&installed)?,

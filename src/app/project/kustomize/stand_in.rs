@@ -34,6 +34,7 @@ pub(super) struct SentSettings {
     pub final_namespace: Option<String>,
     pub values: Vec<(String, String)>,
     pub default_namespace: Option<String>,
+    pub destination_namespace: Option<String>,
     pub shared_files: Vec<PathBuf>,
     pub expand_live: bool,
     /// The kustomization that is being built. A call from the wrapper is taken to run in this folder.
@@ -102,6 +103,7 @@ impl StandIn {
             final_namespace: settings.final_namespace.clone(),
             values: settings.values.clone(),
             default_namespace: settings.default_namespace.clone(),
+            destination_namespace: settings.destination_namespace.clone(),
             shared_files: absolute(&settings.shared_files)?,
             expand_live: settings.expand_live,
             kustomization,

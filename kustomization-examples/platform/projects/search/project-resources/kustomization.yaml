@@ -4,4 +4,4 @@ resources:
   - query.yaml
 # This project is the canary: it takes the next version of the package in every cluster.
 components:
-  - ../../../vendor/next
+  - ../../../releases/next
