@@ -21,9 +21,13 @@ function recordDelays() {
   window.delays = [];
   let pressedAt = 0;
   document.addEventListener("keydown", (event) => (pressedAt = event.timeStamp), { capture: true });
-  // The page sets the status whenever it shows a result.
-  const observer = new MutationObserver(() => requestAnimationFrame(() => window.delays.push(performance.now() - pressedAt)));
-  observer.observe(document.getElementById("status"), { childList: true });
+  const results = document.getElementById("results");
+  const observer = new MutationObserver(() => {
+    if (results.ariaBusy === "false") {
+      requestAnimationFrame(() => window.delays.push(performance.now() - pressedAt));
+    }
+  });
+  observer.observe(results, { attributeFilter: ["aria-busy"] });
 }
 
 const site = await startSite(folder);
@@ -39,6 +43,7 @@ for (const example of examples) {
   await playground.pick(example);
   // Each key changes the parent's name, and so the name of each child.
   await playground.goToEndOf("parents.yaml", /^ {2}name: /);
+  await playground.waitForResult();
   await page.evaluate(recordDelays);
   for (let count = 1; count <= KEYSTROKES; count++) {
     await page.keyboard.press(count % 2 === 1 ? "x" : "Backspace");

@@ -19,6 +19,17 @@ export function create<K extends keyof HTMLElementTagNameMap>(
   return element;
 }
 
+/** Shows a message under the header. With `undo` it has a button, and outlasts the next edits. */
+export function say(message: string, undo?: () => void): void {
+  const notice = byId("notice");
+  notice.replaceChildren(message);
+  if (undo !== undefined) {
+    const button = create("button", "place", "Undo");
+    button.onclick = undo;
+    notice.append(" ", button);
+  }
+}
+
 /** A row of tabs, each of which shows one panel. The arrow keys move between them. */
 export class Tabs {
   private readonly tabs = new Map<string, { button: HTMLButtonElement; panel: HTMLElement }>();
@@ -47,6 +58,15 @@ export class Tabs {
     };
     this.tabs.set(key, { button, panel });
     this.list.append(button);
+  }
+
+  /** Puts a mark on a tab, or takes it off. */
+  mark(key: string, severity: "error" | "warning" | null): void {
+    const button = this.tabs.get(key)?.button;
+    if (button !== undefined) {
+      button.dataset.mark = severity ?? "";
+      button.title = severity === null ? "" : `This file has ${severity === "error" ? "an error" : "a warning"}`;
+    }
   }
 
   /** Does nothing if no tab has the key. */

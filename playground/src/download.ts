@@ -1,45 +1,43 @@
-// Packs the playground's files as a kustomization.
+// Hands the visitor an archive of the playground's files.
 import { strToU8, zipSync } from "fflate";
 
 import functionConfig from "../../kustomization-examples/quickstart/expand.yaml";
+import { create, say } from "./dom";
+import { kustomizationOf, withRewritten } from "./kustomization";
+import type { Download } from "./protocol";
 import type { File } from "./state";
 
-export const FOLDER = "krm-expand-example";
+const FOLDER = "krm-expand-example";
 
-export function zipOf(files: File[]): Blob {
+/** There is no `download` while the files have an error. They are then saved as they are. */
+export function deliver(files: File[], download: Download | null): void {
+  if (download === null) {
+    saveArchive(files);
+    say("The archive has your files, but it does not build until their errors are mended.");
+    return;
+  }
+  if ("obstacle" in download) {
+    say(`Nothing was downloaded, because it would not build into these children. ${download.obstacle}`);
+    return;
+  }
+  const names = download.rewritten.map((file) => file.name);
+  const originals = files.filter((file) => names.includes(file.name)).map(({ name, text }) => ({ name: `${name}.orig`, text }));
+  saveArchive(withRewritten(files, download.rewritten), originals);
+  const remark = `So that kustomize gives these children, the archive has quotes or names added to ${names.join(", ")}. Your own text is beside it, as .orig.`;
+  say(names.length === 0 ? "" : remark);
+}
+
+function saveArchive(files: File[], originals: File[] = []): void {
   const all = [
     ...files,
+    ...originals,
     { name: "expand.yaml", text: functionConfig },
     { name: "kustomization.yaml", text: kustomizationOf(files) },
   ];
   const entries = Object.fromEntries(all.map((file) => [`${FOLDER}/${file.name}`, strToU8(file.text)]));
-  return new Blob([new Uint8Array(zipSync(entries))], { type: "application/zip" });
-}
-
-function kustomizationOf(files: File[]): string {
-  const lines = [
-    "# With krm-expand on PATH, run: kustomize build --enable-alpha-plugins --enable-exec .",
-    "apiVersion: kustomize.config.k8s.io/v1beta1",
-    "kind: Kustomization",
-    "transformers:",
-    "  - expand.yaml",
-    "resources:",
-  ];
-  for (const file of files.filter((file) => file.name.endsWith(".yaml"))) {
-    lines.push(`  - ${file.name}`);
-  }
-  const modules = files.filter((file) => file.name.endsWith(".star"));
-  if (modules.length > 0) {
-    lines.push(
-      "# kustomize does not tell a function where its files are, so Starlark modules travel in a ConfigMap.",
-      "configMapGenerator:",
-      "  - name: modules",
-      '    options: {labels: {krm-expand.dev/modules: "true"}}',
-      "    files:",
-    );
-    for (const module of modules) {
-      lines.push(`      - ${module.name.replaceAll("/", "-")}=${module.name}`);
-    }
-  }
-  return lines.join("\n") + "\n";
+  const link = create("a", "");
+  link.href = URL.createObjectURL(new Blob([new Uint8Array(zipSync(entries))], { type: "application/zip" }));
+  link.download = `${FOLDER}.zip`;
+  link.click();
+  URL.revokeObjectURL(link.href);
 }

@@ -5,10 +5,11 @@ import { yaml } from "@codemirror/lang-yaml";
 import { bracketMatching, indentUnit, syntaxHighlighting } from "@codemirror/language";
 import { type Diagnostic, lintGutter, setDiagnostics } from "@codemirror/lint";
 import { searchKeymap } from "@codemirror/search";
-import { EditorState, type Extension } from "@codemirror/state";
-import { EditorView, drawSelection, highlightActiveLine, keymap, lineNumbers } from "@codemirror/view";
+import { type ChangeSpec, EditorState, type Extension } from "@codemirror/state";
+import { EditorView, drawSelection, highlightActiveLine, keymap, lineNumbers, placeholder } from "@codemirror/view";
 import { classHighlighter } from "@lezer/highlight";
 
+import { blockIndentation } from "./indentation";
 import type { File } from "./state";
 
 /** An error or a warning at one place of a file. Its line and its column count from 1. */
@@ -36,14 +37,15 @@ export class Editor {
     this.view = new EditorView({ parent, doc: text, extensions: [shared, extensions] });
   }
 
-  static ofFile(parent: HTMLElement, file: File, onEdit: (text: string) => void): Editor {
-    const language = file.name.endsWith(".star") ? [python(), indentUnit.of("    ")] : yaml();
+  static ofFile(parent: HTMLElement, file: File, whenEmpty: string, onEdit: (text: string) => void): Editor {
+    const language = file.name.endsWith(".star") ? [python(), indentUnit.of("    ")] : [yaml(), blockIndentation];
     const listener = EditorView.updateListener.of((update) => {
       if (update.docChanged) {
         onEdit(update.state.doc.toString());
       }
     });
-    return new Editor(parent, file.name, file.text, [language, history(), bracketMatching(), lintGutter(), listener]);
+    const extensions = [language, history(), bracketMatching(), lintGutter(), placeholder(whenEmpty), listener];
+    return new Editor(parent, file.name, file.text, extensions);
   }
 
   /** `onPick` is called when the visitor clicks on a line, or moves there with the keyboard. */
@@ -62,22 +64,27 @@ export class Editor {
     return this.view.state.doc.lineAt(this.view.state.selection.main.head).number;
   }
 
-  /** Replaces only the part that differs, so that the cursor and the scroll position stay. */
+  /** Changes the text line by line. One change from the first difference to the last would move the view to its start. */
   setText(text: string): void {
-    const old = this.view.state.doc.toString();
-    if (old === text) {
-      return;
+    const { doc } = this.view.state;
+    const lines = text.split("\n");
+    let [oldCount, newCount] = [doc.lines, lines.length];
+    // The lines at the end that are the same stay as they are. Those before them are paired from the top.
+    while (oldCount > 1 && newCount > 1 && doc.line(oldCount).text === lines[newCount - 1]) {
+      oldCount--;
+      newCount--;
     }
-    const shorter = Math.min(old.length, text.length);
-    let start = 0;
-    while (start < shorter && old[start] === text[start]) {
-      start++;
+    const paired = Math.min(oldCount, newCount);
+    const changes: ChangeSpec[] = [];
+    for (const [index, insert] of lines.slice(0, paired).entries()) {
+      const line = doc.line(index + 1);
+      if (line.text !== insert) {
+        changes.push({ from: line.from, to: line.to, insert });
+      }
     }
-    let tail = 0;
-    while (start + tail < shorter && old[old.length - 1 - tail] === text[text.length - 1 - tail]) {
-      tail++;
-    }
-    this.view.dispatch({ changes: { from: start, to: old.length - tail, insert: text.slice(start, text.length - tail) } });
+    const added = lines.slice(paired, newCount).map((line) => `\n${line}`);
+    changes.push({ from: doc.line(paired).to, to: doc.line(oldCount).to, insert: added.join("") });
+    this.view.dispatch({ changes });
   }
 
   /** Each mark reaches to the end of its line. */

@@ -1,5 +1,5 @@
 // Keeps one worker, gives it only the newest request, and replaces it when it fails or runs away.
-import type { FromWorker, Request, Result, ToWorker } from "./protocol";
+import type { FromWorker, Place, Request, Result, ToWorker } from "./protocol";
 
 const TIME_LIMIT_SECONDS = 5;
 /** A run that has been overtaken by an edit gets only this long, so that the fix for a runaway shows at once. */
@@ -9,13 +9,13 @@ export class Engine {
   private worker: Worker | null = null;
   private isReady = false;
   private waiting: Request | null = null;
-  private running: { request: Request; startedAt: number } | null = null;
+  private running: { request: Request; startedAt: number; place: Place | null } | null = null;
   private timer = 0;
 
   constructor(
     private readonly module: WebAssembly.Module,
     private readonly onResult: (result: Result, request: Request) => void,
-    private readonly onFailure: (message: string) => void,
+    private readonly onFailure: (message: string, place: Place | null) => void,
   ) {}
 
   submit(request: Request): void {
@@ -33,7 +33,7 @@ export class Engine {
     if (this.worker === null) {
       this.startWorker();
     } else if (this.isReady) {
-      this.running = { request: this.waiting, startedAt: performance.now() };
+      this.running = { request: this.waiting, startedAt: performance.now(), place: null };
       this.waiting = null;
       this.worker.postMessage({ request: this.running.request } satisfies ToWorker);
       this.stopAfter(TIME_LIMIT_SECONDS * 1000);
@@ -41,19 +41,31 @@ export class Engine {
   }
 
   private startWorker(): void {
-    this.worker = new Worker(new URL("worker.js", import.meta.url), { type: "module" });
-    this.worker.onmessage = (event: MessageEvent<FromWorker>) => this.receive(event.data);
+    const worker = new Worker(new URL("worker.js", import.meta.url), { type: "module" });
+    this.worker = worker;
+    this.worker.onmessage = (event: MessageEvent<FromWorker>) => {
+      // A worker that was stopped may have had messages on their way.
+      if (worker === this.worker) {
+        this.receive(event.data);
+      }
+    };
     this.worker.onerror = () => this.receive({ failure: "the worker could not be loaded" });
     this.worker.postMessage({ module: this.module } satisfies ToWorker);
   }
 
   private receive(message: FromWorker): void {
+    if ("reached" in message) {
+      if (this.running !== null) {
+        this.running.place = message.reached;
+      }
+      return;
+    }
     if ("failure" in message) {
       if (this.running === null) {
         this.waiting = null;
         this.stop(`The expansion cannot start: ${message.failure}`);
       } else {
-        this.stop(`The expansion was stopped. It may have run out of memory or nested too deeply (${message.failure}).`);
+        this.stop(`The expansion was stopped: ${message.failure}.`);
       }
       return;
     }
@@ -75,13 +87,14 @@ export class Engine {
   }
 
   private stop(message: string): void {
+    const place = this.running?.place ?? null;
     clearTimeout(this.timer);
     this.worker?.terminate();
     this.worker = null;
     this.isReady = false;
     this.running = null;
     if (this.waiting === null) {
-      this.onFailure(message);
+      this.onFailure(message, place);
     }
     this.startNext();
   }

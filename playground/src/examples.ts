@@ -33,6 +33,8 @@ function example(definition: Record<string, string>, parents: string, values = N
 
 export const FIRST_EXAMPLE = example({ "definition.yaml": webApp }, webAppParents);
 
+export const BLANK = example({ "definition.yaml": "" }, "");
+
 export const EXAMPLES = new Map<string, State>([
   ["A small web app", FIRST_EXAMPLE],
   [

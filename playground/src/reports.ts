@@ -1,7 +1,7 @@
-// The list of problems and the origin of a field. Each place in them leads to its line.
+// The verdict, the list of problems and the origin of a field. Each place in them leads to its line.
 import { byId, create } from "./dom";
 import type { Inputs } from "./inputs";
-import type { Place, Problem } from "./protocol";
+import type { Place, Result } from "./protocol";
 
 const MAX_LISTED = 50;
 
@@ -14,12 +14,44 @@ function linkTo(place: Place, inputs: Inputs): Node | string {
   return link;
 }
 
-export function showProblems(problems: Problem[], inputs: Inputs): void {
+/** Only an output that was expanded and checked in full is called valid. */
+export function verdictOf({ output, diagnostics, coverage }: Result): string {
+  if (output === null || coverage === null) {
+    return "No new output";
+  }
+  if (diagnostics.some((problem) => problem.severity === "error")) {
+    return "A cluster would refuse this";
+  }
+  const list = (kinds: string[]): string => [...new Set(kinds)].join(", ");
+  if (coverage.undefinedKinds.length > 0) {
+    return `No definition matches ${list(coverage.undefinedKinds)}`;
+  }
+  if (coverage.liveKinds.length > 0) {
+    return `Live, so not expanded: ${list(coverage.liveKinds)}`;
+  }
+  if (coverage.expandedParents === 0) {
+    return "No parent to expand";
+  }
+  if (coverage.waitingParents > 0) {
+    return "Some children wait for a cluster";
+  }
+  if (coverage.uncheckedKinds.length > 0) {
+    return `No schema to check ${list(coverage.uncheckedKinds)}`;
+  }
+  return diagnostics.some((problem) => problem.severity === "warning") ? "Valid, with warnings" : "Valid";
+}
+
+export function showProblems({ diagnostics, notes }: Pick<Result, "diagnostics" | "notes">, inputs: Inputs): void {
+  // However much a script prints, the errors come first.
+  const all = [...notes, ...diagnostics];
+  const problems = ["error", "warning", "info"].flatMap((severity) => all.filter((problem) => problem.severity === severity));
   const items: HTMLElement[] = [];
   for (const problem of problems.slice(0, MAX_LISTED)) {
+    const infoLabel = notes.includes(problem) ? "note" : "printed";
+    const label = problem.severity === "info" ? infoLabel : problem.severity;
     const subject = problem.object === undefined ? undefined : `${problem.object.kind} ${problem.object.name}`;
     const headline = [subject, problem.field, problem.message].filter((part) => part !== undefined).join(": ");
-    const item = create("li", problem.severity, create("strong", "", problem.severity), " ", headline, " ");
+    const item = create("li", problem.severity, create("strong", "", label), " ", headline, " ");
     item.append(linkTo(problem, inputs));
     for (const related of problem.related) {
       item.append(create("div", "detail", `${related.label}: `, linkTo(related, inputs)));

@@ -25,6 +25,8 @@ export const VALUES_FILE = "values.yaml";
 /** A link is a stored format, so every later page must open one with this prefix. */
 const PREFIX = "#v1:";
 const MAX_STATE_BYTES = 4 << 20;
+/** Firefox opens an address of 1 MiB, and Chromium one of 2 MiB. This leaves room for the site's own address. */
+const MAX_FRAGMENT_LENGTH = 1_000_000;
 /** A name becomes a path in the download, so it must stay inside that folder. */
 const FILE_NAME = /^(\w[\w-]*\/)*\w[\w-]*\.(yaml|star)$/;
 const RESERVED_NAMES = [PARENTS_FILE, VALUES_FILE, "kustomization.yaml", "expand.yaml"];
@@ -33,9 +35,25 @@ export function filesOf(state: State): File[] {
   return [...state.definition, { name: PARENTS_FILE, text: state.parents }, { name: VALUES_FILE, text: state.values }];
 }
 
-export function toFragment(state: State): string {
-  const compressed = strFromU8(deflateSync(strToU8(JSON.stringify(state))), true);
-  return PREFIX + btoa(compressed).replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
+/** Returns why a file cannot have this name beside the others, or null if it can. */
+export function faultInName(name: string, others: File[]): string | null {
+  if (!FILE_NAME.test(name)) {
+    return "Use letters, digits, “-” and “_”, with “/” after a folder, and end in .yaml or .star.";
+  }
+  // The download may be unpacked on a disk that does not tell capitals from small letters.
+  const taken = [...others.map((file) => file.name), ...RESERVED_NAMES];
+  return taken.some((other) => other.toLowerCase() === name.toLowerCase()) ? "That name is taken." : null;
+}
+
+/** Returns null if the link would be too long to open. */
+export function toFragment(state: State): string | null {
+  const bytes = strToU8(JSON.stringify(state));
+  if (bytes.length > MAX_STATE_BYTES) {
+    return null;
+  }
+  const compressed = strFromU8(deflateSync(bytes), true);
+  const fragment = PREFIX + btoa(compressed).replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
+  return fragment.length > MAX_FRAGMENT_LENGTH ? null : fragment;
 }
 
 /** Throws an error whose message is for the visitor. */
@@ -56,7 +74,7 @@ export function fromFragment(fragment: string): State {
   return parsed;
 }
 
-function isState(value: unknown): value is State {
+export function isState(value: unknown): value is State {
   const { definition, parents, values, pinned, view } = (value ?? {}) as Record<string, unknown>;
   if (!Array.isArray(definition) || definition.length === 0 || !definition.every(isFile)) {
     return false;

@@ -1,60 +1,11 @@
 // Drives the built site as a visitor would.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { mkdtempSync, readFileSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { delimiter, dirname, join } from "node:path";
-import { after, test } from "node:test";
-import { deflateRawSync, inflateRawSync } from "node:zlib";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 
-import { REPOSITORY, setting, startSite } from "./site.mjs";
-
-const binary = setting("KRM_EXPAND_BINARY");
-const site = await startSite(setting("PLAYGROUND_SITE"));
-const scratch = mkdtempSync(join(tmpdir(), "playground-"));
-after(async () => {
-  await site.stop();
-  rmSync(scratch, { recursive: true });
-});
-
-/** Each test also shows that the page logged no error, and asked only for its own files. */
-function visit(title, steps, { link, ...options } = {}) {
-  test(title, async () => {
-    const playground = await site.open(link, options);
-    await steps(playground, playground.page);
-    assert.deepEqual(playground.errors, []);
-    assert.deepEqual(
-      playground.requests.filter((url) => !url.startsWith(site.url) || url.includes("?")),
-      [],
-    );
-    await playground.page.context().close();
-  });
-}
-
-function linkTo(state) {
-  const whole = { parents: "", values: "", pinned: null, view: "children", ...state };
-  return `${site.url}#v1:${deflateRawSync(JSON.stringify(whole)).toString("base64url")}`;
-}
-
-function stateIn(link) {
-  return JSON.parse(inflateRawSync(Buffer.from(new URL(link).hash.slice("#v1:".length), "base64url")));
-}
-
-const PARENT = "apiVersion: example.com/v1\nkind: Thing\nmetadata: {name: one}\n";
-
-function starlark(body) {
-  return `apiVersion: krm-expand.dev/v1alpha1
-kind: Expander
-metadata: {name: thing}
-spec:
-  schema: {group: example.com, apiVersion: v1, kind: Thing, spec: {}}
-  starlark:
-    source: |
-      def expand(parent, ctx):
-          ${body.join("\n          ")}
-          return [{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "finished"}}]
-`;
-}
+import { REPOSITORY } from "./site.mjs";
+import { PARENT, WEB_APP, assertDownloadBuilds, binary, config, linkTo, site, starlark, visit } from "./visit.mjs";
 
 visit("the children follow an edit of the parent, the definition or the values", async (playground, page) => {
   await playground.shows("#children", "image: nginx:1.29");
@@ -68,6 +19,7 @@ visit("the children follow an edit of the parent, the definition or the values",
   await playground.goToEndOf("definition.yaml", "name: ${schema.metadata.name}");
   await page.keyboard.type("${values.suffix}");
   await playground.shows("#children", "name: hello-prod");
+  await playground.waitForResult();
   assert.equal(await page.textContent("#status"), "Valid");
 });
 
@@ -75,6 +27,7 @@ visit("an error is marked at its line, with its hint, until it is mended", async
   await playground.goToEndOf("parents.yaml", "nginx:1.29");
   await page.keyboard.insertText("\n  replicaz: 3");
   await playground.shows("#problems", /replicaz[\s\S]*parents.yaml:7[\s\S]*Hint:.*replicas/);
+  await playground.waitForResult();
   assert.equal(await page.textContent("#status"), "No new output");
   const mark = page.locator("#parents .cm-lintRange-error").first();
   assert.equal(await page.locator("#parents .cm-line:has(.cm-lintRange-error)").textContent(), "  replicaz: 3");
@@ -99,8 +52,8 @@ visit("a click on a field shows where it came from, and leads to that line", asy
 
 visit("the diff compares with the pinned output, and the CRD is one tab away", async (playground, page) => {
   await page.click("#pin");
-  const definition = readFileSync(join(REPOSITORY, "kustomization-examples/quickstart/resources/definition.yaml"), "utf8");
-  await playground.replaceText("definition.yaml", definition.replace("default=2", "default=5"));
+  await playground.shows("#diff:not([hidden])", /\S/);
+  await playground.replaceText("definition.yaml", WEB_APP.replace("default=2", "default=5"));
   await playground.shows("#diff", /Deployment[\s\S]*replicas.*2.*5/);
   assert.doesNotMatch(await page.textContent("#diff"), /Service/);
 
@@ -112,6 +65,7 @@ visit(
   "a shared link and a reload both restore the whole state",
   async (playground, page) => {
     await page.click("#pin");
+    await playground.waitForResult();
     await playground.goToEndOf("parents.yaml", "nginx:1.29");
     await page.keyboard.insertText("-größe-🙂");
     await page.click("#share");
@@ -163,42 +117,37 @@ visit("the Back button returns to the files that an example replaced", async (pl
 });
 
 visit("each example gives the bytes of `render`, and kustomize builds its download into those objects", async (playground, page) => {
-  const env = { ...process.env, PATH: dirname(binary) + delimiter + process.env.PATH };
-  const digest = (input) => execFileSync("python3", [join(REPOSITORY, "bench/digest.py")], { input, encoding: "utf8" });
   const examples = await playground.examples();
   assert.equal(examples.length, 5);
-  for (const [position, example] of examples.entries()) {
+  for (const example of examples) {
     await playground.pick(example);
     assert.equal(await page.textContent("#status"), "Valid", example);
-    assert.equal(await page.textContent("#problems"), "", example);
-    // The pinned output is all of it, which the editor does not show at once.
-    await page.click("#pin");
-    await page.click("#share");
-    const { definition, pinned } = stateIn(page.url());
+    assert.equal(await page.locator("#problems :is(.error, .warning)").count(), 0, example);
+    const { folder, state } = await assertDownloadBuilds(playground, example);
 
-    const folder = await playground.downloadTo(join(scratch, String(position)));
-    const built = execFileSync("kustomize", ["build", "--enable-alpha-plugins", "--enable-exec", folder], { env });
-    assert.equal(digest(built), digest(pinned), example);
-
-    const files = [...definition.map((file) => file.name), "parents.yaml", "values.yaml"];
+    const files = [...state.definition.map((file) => file.name), "parents.yaml", "values.yaml"];
     const command = ["render", ...files.filter((name) => name.endsWith(".yaml"))];
-    assert.equal(execFileSync(binary, command, { cwd: folder, encoding: "utf8" }), pinned, example);
+    assert.equal(execFileSync(binary, command, { cwd: folder, encoding: "utf8" }), state.pinned, example);
   }
 });
 
-for (const [fault, body, message] of [
-  ["loops for ever", ["for a in range(2000000000):", "    for b in range(2000000000):", "        pass"], /limit of \d+ steps|after 5 seconds/],
-  ["spends its time in one call", ["for a in range(100000):", '    sorted(("ab" * 2000000).elems())'], /after 5 seconds/],
-  ["takes all memory", ['text = "x" * 2000000000'], /memory/],
-  ["calls itself for ever", ["expand(parent, ctx)"], /nest deeper/],
+for (const [fault, body, message, line, limits = "{}"] of [
+  ["loops for ever", ["for a in range(2000000000):", "    for b in range(2000000000):", "        x = b"], /limit of 5000 steps/, /for b|x = b/, "{starlarkSteps: 5000}"],
+  ["spends its time in one call", ["for a in range(100000):", '    sorted(("ab" * 2000000).elems())'], /after 5 seconds/, /sorted/],
+  ["takes all memory", ['text = "x" * 150000000', "for a in range(100):", "    text = text * 12"], /memory/, /text = /],
+  ["calls itself for ever", ["expand(parent, ctx)"], /nest deeper/, /^ +expand/],
 ]) {
-  visit(`a script that ${fault} ends in a message, and the page lives on`, async (playground) => {
-    await playground.replaceText("parents.yaml", PARENT);
-    await playground.replaceText("definition.yaml", starlark(body));
-    await playground.shows("#problems", message);
-    await playground.replaceText("definition.yaml", starlark(["pass"]));
-    await playground.shows("#children", "name: finished");
-  });
+  visit(
+    `a script that ${fault} is marked at its line, and the page lives on`,
+    async (playground, page) => {
+      await playground.shows("#problems", message);
+      assert.doesNotMatch(await page.textContent("#problems"), /RuntimeError|unreachable/);
+      assert.match(await page.locator("#definition .cm-line:has(.cm-lintRange-error)").first().textContent(), line);
+      await playground.replaceText("definition.yaml", starlark(["pass"]));
+      await playground.shows("#children", "name: finished");
+    },
+    { link: linkTo({ definition: [{ name: "definition.yaml", text: starlark(body) }], parents: PARENT, values: config(`{limits: ${limits}}`) }) },
+  );
 }
 
 const MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>';
@@ -207,6 +156,7 @@ visit(
   async (playground, page) => {
     await playground.shows("#diff", "<b>bold</b>");
     await page.getByRole("tab", { name: "Children" }).click();
+    await playground.waitForResult();
     await playground.editor("Children").locator(".cm-line", { hasText: "finished" }).click();
     await playground.shows("#origin", "finished");
     await playground.replaceText("definition.yaml", starlark([`fail('${MARKUP}')`]));
@@ -234,7 +184,7 @@ visit("the keyboard reaches every control, and no editor traps it", async (playg
     assert.ok(reached.length < 20, reached.join(", "));
   }
   const editors = ["definition.yaml", "definition.yaml", "parents.yaml", "values.yaml"];
-  assert.deepEqual(reached, ["Example", "Share", "Download", ...editors, "Children", "Pin", "Children"]);
+  assert.deepEqual(reached, ["Open", "Share", "Download", "Add", "Rename", ...editors, "Children", "Pin", "Children"]);
 
   await page.keyboard.press("ArrowDown");
   await playground.shows("#origin", "Deployment");

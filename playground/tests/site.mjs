@@ -70,7 +70,13 @@ class Playground {
   }
 
   async waitForResult() {
-    await this.page.locator("#status", { hasNotText: "Loading" }).waitFor();
+    await this.page.locator('#results[aria-busy="false"]').waitFor();
+  }
+
+  /** Waits for the result of the files as they are now, and returns what the page says of it. */
+  async verdict() {
+    await this.waitForResult();
+    return this.page.textContent("#status");
   }
 
   editor(name) {
@@ -83,18 +89,45 @@ class Playground {
   }
 
   async examples() {
-    return this.page.locator("#examples option:not([disabled])").allTextContents();
+    return this.page.locator("#examples option").allTextContents();
   }
 
   async pick(example) {
-    await this.page.selectOption("#examples", example);
-    await this.shows("#children", "apiVersion");
+    await this.page.selectOption("#open", example);
+    await this.waitForResult();
+  }
+
+  /** Opens a link in this tab. Only the fragment changes, so the module is not loaded again. */
+  async follow(link) {
+    await this.page.goto(link);
+    await this.waitForResult();
+  }
+
+  async nameFile(button, name) {
+    await this.page.getByRole("button", { name: button }).click();
+    await this.page.getByLabel("File name").fill(name);
+    await this.page.keyboard.press("Enter");
+  }
+
+  async fileTabs() {
+    return this.page.locator("#definition-tabs button").allTextContents();
   }
 
   async replaceText(name, text) {
     await this.editor(name).focus();
     await this.page.keyboard.press("ControlOrMeta+a");
     await this.page.keyboard.insertText(text);
+  }
+
+  /** Replaces the text as a paste does, which is much quicker for a large one. */
+  async pasteInto(name, text) {
+    await this.editor(name).focus();
+    await this.page.keyboard.press("ControlOrMeta+a");
+    await this.editor(name).evaluate((editor, pasted) => {
+      const clipboardData = new DataTransfer();
+      clipboardData.setData("text/plain", pasted);
+      editor.dispatchEvent(new ClipboardEvent("paste", { clipboardData, bubbles: true, cancelable: true }));
+    }, text);
   }
 
   /** Puts the cursor at the end of the first line that has the text. */

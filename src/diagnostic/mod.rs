@@ -35,6 +35,8 @@ pub struct FieldError {
     pub field: FieldPath,
     pub message: String,
     pub hint: Option<String>,
+    /// See [`Details::hint_in_browser`].
+    pub hint_in_browser: Option<String>,
     /// This is true if the error is in the key rather than in its value.
     pub in_key: bool,
     pub code: Code,
@@ -61,7 +63,14 @@ pub enum Code {
 
 impl FieldError {
     pub fn new(field: FieldPath, message: impl Into<String>) -> FieldError {
-        FieldError { field, message: message.into(), hint: None, in_key: false, code: Code::Other }
+        FieldError {
+            field,
+            message: message.into(),
+            hint: None,
+            hint_in_browser: None,
+            in_key: false,
+            code: Code::Other,
+        }
     }
 
     pub fn with_code(self, code: Code) -> FieldError {
@@ -73,7 +82,11 @@ impl FieldError {
     }
 
     pub fn maybe_hint(self, hint: Option<String>) -> FieldError {
-        FieldError { hint, ..self }
+        FieldError { hint, hint_in_browser: None, ..self }
+    }
+
+    pub fn in_browser(self, hint: impl Into<String>) -> FieldError {
+        FieldError { hint_in_browser: Some(hint.into()), ..self }
     }
 
     /// Points the error at the key rather than at its value.
@@ -88,9 +101,11 @@ impl FieldError {
 
     /// Makes a diagnostic of the error, now that its object is known.
     pub fn in_object(self, object: &Object) -> Diagnostic {
-        let FieldError { field, message, hint, in_key, .. } = self;
+        let FieldError { field, message, hint, hint_in_browser, in_key, .. } = self;
         let site = Site::Field { object: object.clone(), field: field.clone(), in_key };
-        Diagnostic::error(message).about(object).field(&field).at(site).maybe_hint(hint)
+        let mut error = Diagnostic::error(message).about(object).field(&field).at(site).maybe_hint(hint);
+        error.hint_in_browser = hint_in_browser;
+        error
     }
 }
 
@@ -109,6 +124,8 @@ pub struct Details {
     /// Other sites that bear on the message, each with a label that says how.
     pub related: Vec<(String, Site)>,
     pub hint: Option<String>,
+    /// What the playground shows in place of a hint that needs a flag, a command or a disk.
+    pub hint_in_browser: Option<String>,
     /// How often it came up. Repeats are counted when diagnostics are shown.
     pub count: usize,
 }
@@ -137,6 +154,7 @@ impl Diagnostic {
             site: None,
             related: Vec::new(),
             hint: None,
+            hint_in_browser: None,
             count: 1,
         }))
     }
@@ -191,6 +209,13 @@ impl Diagnostic {
 
     pub fn maybe_hint(mut self, hint: Option<String>) -> Diagnostic {
         self.0.hint = hint;
+        self.hint_in_browser = None;
+        self
+    }
+
+    /// Gives the hint another wording for the playground.
+    pub fn in_browser(mut self, hint: impl Into<String>) -> Diagnostic {
+        self.hint_in_browser = Some(hint.into());
         self
     }
 }

@@ -86,11 +86,13 @@ impl Child<'_> {
         let root = self.lineage.root();
         let identity = Identity::of(&self.value);
         let subject = if problem.field.is_root() { String::new() } else { format!(" {}:", problem.field) };
-        Diagnostic::error(format!("child {identity}:{subject} {}", problem.message))
+        let mut error = Diagnostic::error(format!("child {identity}:{subject} {}", problem.message))
             .about(root)
             .at(Site::name_of(root))
             .also("made here", self.lineage.site_of(self.source, &self.in_template(&problem.field)))
-            .maybe_hint(problem.hint)
+            .maybe_hint(problem.hint);
+        error.hint_in_browser = problem.hint_in_browser;
+        error
     }
 
     /// Returns the id of the resource that made the child, unless a nested parent or Starlark made it.

@@ -83,4 +83,5 @@ pub fn conflict(chosen: &Object, other: &Object) -> Diagnostic {
         .at(Site::name_of(other))
         .also("the other config", Site::name_of(chosen))
         .hint("merge the two into one; to change single values, use `--set`")
+        .in_browser("merge the two into one")
 }

@@ -107,6 +107,12 @@ impl Ledger {
         expanded.map(|entry| (&entry.object, entry.children.skipped.as_slice()))
     }
 
+    /// Returns how many parents lack children that wait for a cluster.
+    #[cfg(feature = "playground")]
+    pub fn waiting_parents(&self) -> usize {
+        self.objects.iter().filter(|entry| entry.children.waiting > 0).count()
+    }
+
     /// Returns how many of the input objects have come out as themselves.
     pub fn emitted_objects(&self) -> usize {
         self.objects.iter().filter(|entry| matches!(entry.disposition, Disposition::Emitted(_))).count()

@@ -160,7 +160,7 @@ pub fn configured_paths(
             "a container sees no files: list the definitions as resources, or copy them into the image"
         };
         let problem = FieldError::new(field, format!("{} does not exist", path.display())).hint(hint);
-        diagnostics.push(problem.in_object(config_object));
+        diagnostics.push(problem.in_browser("remove `paths`, since every file here is read").in_object(config_object));
     }
     paths
 }

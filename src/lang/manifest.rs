@@ -97,14 +97,15 @@ fn not_an_object(object: &Object, missing_field: &str) -> Diagnostic {
         other => format!("this is not a Kubernetes object: it is {}", other.type_name()),
     };
     let similar_entry = object.value.entries().iter().find(|(key, _)| key.eq_ignore_ascii_case(missing_field));
-    let hint = if let Some((key, _)) = similar_entry
+    let error = Diagnostic::error(message).at(Site::field(object, FieldPath::root()));
+    if let Some((key, _)) = similar_entry
         && key != missing_field
     {
-        format!("write `{missing_field}`, not `{key}`")
+        error.hint(format!("write `{missing_field}`, not `{key}`"))
     } else if matches!(object.value, Value::List(_)) {
-        "separate objects with `---`, or wrap them in a `List`".to_owned()
+        error.hint("separate objects with `---`, or wrap them in a `List`")
     } else {
-        "give it an apiVersion and a kind, or name the file in `.krmignore`".to_owned()
-    };
-    Diagnostic::error(message).at(Site::field(object, FieldPath::root())).hint(hint)
+        let advice = "give it an apiVersion and a kind";
+        error.hint(format!("{advice}, or name the file in `.krmignore`")).in_browser(advice)
+    }
 }

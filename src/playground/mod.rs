@@ -1,16 +1,19 @@
-//! The functions that the browser playground calls. Each takes text and returns text.
+//! The functions that the browser playground calls. They take text and return text.
 //!
 //! Only `run_function` is meant for other programs. The others serve our own page, and may change with it.
 
+mod download;
+mod notes;
+mod progress;
 mod workspace;
 
 use wasm_bindgen::prelude::wasm_bindgen;
 
+use self::notes::Notes;
 use self::workspace::Workspace;
 use crate::data::value::{FieldPath, Value, literal};
-use crate::data::yaml::{self, SourceText};
-use crate::diagnostic::Secrets;
-use crate::diagnostic::{Checked, Diagnostic, Diagnostics, Errors};
+use crate::data::yaml::{self, Layout, SourceText};
+use crate::diagnostic::{Checked, Diagnostic, Diagnostics, Errors, Secrets, Shown};
 use crate::expand::{NoFiles, Settings};
 use crate::host::function;
 use crate::host::render::{Builds, Origins, Project, to_stream};
@@ -30,16 +33,26 @@ pub fn run_function(resource_list: &str) -> String {
 }
 
 /// Does what `render` and `check` do. The JSON has the `output`, which is null after an error, and the `diagnostics`.
+/// Its `notes` and its `coverage` tell what was not expanded or not checked.
 #[wasm_bindgen]
 pub fn render(files: &str) -> String {
     let project = Workspace::read(files).into_project();
-    let (output, mut diagnostics) =
-        split(project.render_text().map(|checked| checked.map(|output| to_stream(output).concat())));
-    if output.is_some() {
+    let attempt = project.run(|children| children);
+    let traced = Origins::of([]).trace(attempt.pieces());
+    let attempt = attempt
+        .map_children(|children| yaml::emit_all(children.into_iter().map(|child| child.value), Layout::Document));
+    let (output, mut diagnostics) = split(attempt.finish());
+    let mut notes = Notes::default();
+    if let Some(output) = &output {
         // The check repeats the warnings of the render.
-        (_, diagnostics) = split(check::check(&project, &check::Options::default()));
+        let summary;
+        (summary, diagnostics) = split(check::check(&project, &check::Options::default()));
+        notes = Notes::of(project.plain(), output.ledgers(), &traced, &summary.unwrap_or_default());
     }
-    literal!({"output": output, "diagnostics": diagnostics.masked(project.secrets()).json()}).to_string()
+    let output = output.map(|output| to_stream(output).concat());
+    let coverage = notes.coverage();
+    let [diagnostics, notes] = [diagnostics, notes.messages].map(|list| shown(list, &project).json());
+    literal!({"output": output, "diagnostics": diagnostics, "notes": notes, "coverage": coverage}).to_string()
 }
 
 /// Does what `crd` does, and returns the YAML or the errors.
@@ -49,23 +62,18 @@ pub fn crd(files: &str) -> String {
     let catalogs: Vec<_> = project.catalogs();
     match project.check_definitions().and_then(|_| describe::crds(&project.definitions(), &catalogs)) {
         Ok(crds) => yaml::to_stream(crds.value.into_iter()),
-        Err(errors) => errors
-            .diagnostics()
-            .masked(project.secrets())
-            .in_lines()
-            .lines()
-            .map(|line| format!("# {line}\n"))
-            .collect(),
+        Err(errors) => {
+            shown(errors.into_diagnostics(), &project).in_lines().lines().map(|line| format!("# {line}\n")).collect()
+        }
     }
 }
 
 /// Does what `diff` does with two outputs.
 #[wasm_bindgen]
 pub fn diff(old_output: &str, new_output: &str) -> String {
-    let [old, new] = [old_output, new_output]
-        .map(|text| read_output(text).into_iter().map(|object| object.value).collect::<Vec<Value>>());
+    let [old, new] = [old_output, new_output].map(values_in_output);
     Comparison::of_objects(&old, &new, Knowledge { schemas: &|_| None, secrets: &Secrets::default() })
-        .text(Detail::AllNames)
+        .text(Detail::Full)
         .into_inner()
 }
 
@@ -79,6 +87,16 @@ pub fn explain(files: &str, line: usize) -> Option<String> {
     Some(Explanation::of(&project, traced.get(position)?, Some(&field).filter(|field| !field.is_root())).into_inner())
 }
 
+/// Masks the diagnostics, and gives each the hint that a visitor can follow.
+fn shown(mut diagnostics: Diagnostics, project: &Project) -> Shown<'_> {
+    for diagnostic in diagnostics.iter_mut() {
+        if let Some(hint) = diagnostic.hint_in_browser.take() {
+            diagnostic.hint = Some(hint);
+        }
+    }
+    diagnostics.masked(project.secrets())
+}
+
 fn split<T>(result: Result<Checked<T>, Errors>) -> (Option<T>, Diagnostics) {
     match result {
         Ok(Checked { value, warnings }) => (Some(value), warnings),
@@ -88,6 +106,10 @@ fn split<T>(result: Result<Checked<T>, Errors>) -> (Option<T>, Diagnostics) {
 
 fn read_output(text: &str) -> Vec<Object> {
     manifest::load(&SourceText::new("output", text), &mut Diagnostics::default())
+}
+
+fn values_in_output(text: &str) -> Vec<Value> {
+    read_output(text).into_iter().map(|object| object.value).collect()
 }
 
 /// Returns the position of the object that the output has on a line, and the field there.

@@ -39,10 +39,15 @@ impl Workspace {
         workspace
     }
 
+    pub fn yaml_files(&self) -> impl Iterator<Item = &Arc<SourceText>> {
+        self.files.iter().filter(|file| file.name.ends_with(".yaml"))
+    }
+
     pub fn into_project(self) -> Project {
+        super::progress::forget_statements();
         let mut diagnostics = self.errors.clone();
         let mut objects = Vec::new();
-        for file in self.files.iter().filter(|file| file.name.ends_with(".yaml")) {
+        for file in self.yaml_files() {
             objects.extend(manifest::load(file, &mut diagnostics));
         }
         let inputs = Inputs { diagnostics, ..Inputs::new("the playground", HostPolicy::Files, objects) };

@@ -253,12 +253,13 @@ impl Run<'_> {
             Ok(value) => return Some(value),
             Err(mut failure) => {
                 let lacks_namespace = request.namespace().is_empty() && !request.is_cluster_scoped();
-                if lacks_namespace && failure.missing_key.as_deref() == Some("namespace") {
-                    failure.hint = Some(crate::engine::NAMESPACE_HINT.to_owned());
-                } else if let Some(key) = &failure.missing_key {
-                    failure.hint = hint_for_value(key, request.values, failure.reads_values).or(failure.hint);
+                let (missing_key, reads_values) = (failure.missing_key.take(), failure.reads_values);
+                let error = self.about_parent(failure.into_related("in Starlark"));
+                match missing_key.as_deref() {
+                    Some("namespace") if lacks_namespace => error.hint(crate::engine::NAMESPACE_HINT),
+                    Some(key) => with_hint_for_value(error, key, request.values, reads_values),
+                    None => error,
                 }
-                self.about_parent(failure.into_related("in Starlark"))
             }
         };
         let missed_observed = missed_observed.load(Ordering::Relaxed);
@@ -288,8 +289,8 @@ impl Run<'_> {
     }
 }
 
-/// Returns advice for a key that a dict did not have, if it seems to be one of the config's values.
-fn hint_for_value(key: &str, values: &Value, reads_values: bool) -> Option<String> {
+/// Adds advice for a key that a dict did not have, if it seems to be one of the config's values.
+fn with_hint_for_value(error: Diagnostic, key: &str, values: &Value, reads_values: bool) -> Diagnostic {
     let mut keys = Vec::new();
     let mut pending = vec![values];
     while let Some(map) = pending.pop() {
@@ -297,10 +298,10 @@ fn hint_for_value(key: &str, values: &Value, reads_values: bool) -> Option<Strin
         pending.extend(map.entries().iter().map(|(_, inner)| inner));
     }
     match did_you_mean(key, keys) {
-        Some(question) => Some(format!("the config's `values` have a key like it; {question}")),
-        None if reads_values => {
-            Some("give it under `values` in the config or with --set, or read it with .get()".into())
-        }
-        None => None,
+        Some(question) => error.hint(format!("the config's `values` have a key like it; {question}")),
+        None if reads_values => error
+            .hint("give it under `values` in the config or with --set, or read it with .get()")
+            .in_browser("give it under `values` in the config, or read it with .get()"),
+        None => error,
     }
 }

@@ -11,10 +11,14 @@ mod modules;
 mod nesting;
 mod outside;
 mod program;
+#[cfg(feature = "playground")]
+pub mod progress;
 mod regex;
 mod syntax;
 mod trace;
 
+#[cfg(feature = "playground")]
+pub use modules::Text;
 pub use modules::{Modules, gather, gather_file};
 pub use outside::{Call, Outside, Reply};
 pub use program::Program;

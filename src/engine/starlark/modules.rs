@@ -141,11 +141,11 @@ impl<'a> Modules<'a> {
                 return Ok(Text { source: source?, embedded_in: None, directory: file.parent().map(Path::to_owned) });
             }
         }
-        self.find_in_config_maps(name)
+        self.find_in_config_maps(name, directory)
     }
 
     /// A ConfigMap's keys have no folders, so `lib/a.star` is found as `lib-a.star`, or else as `a.star`.
-    fn find_in_config_maps(&self, name: &str) -> Result<Text, Diagnostic> {
+    fn find_in_config_maps(&self, name: &str, directory: Option<&Path>) -> Result<Text, Diagnostic> {
         let flattened = name.replace('/', "-");
         let has_flattened =
             self.config_maps.iter().any(|config_map| config_map.value["data"].get(&flattened).is_some());
@@ -161,20 +161,28 @@ impl<'a> Modules<'a> {
                 return Err(Diagnostic::error(message).hint("rename one"));
             }
         }
-        let Some((config_map, text)) = found else { return Err(self.not_found(name, key)) };
+        let Some((config_map, text)) = found else { return Err(self.not_found(name, key, directory)) };
         let source = SourceText::decode(key, None, text.into()).map_err(Diagnostic::error)?;
         Ok(Text { source, embedded_in: Some((config_map.clone(), FieldPath::of(&["data", key]))), directory: None })
     }
 
-    fn not_found(&self, name: &str, key: &str) -> Diagnostic {
+    fn not_found(&self, name: &str, key: &str, directory: Option<&Path>) -> Diagnostic {
+        let error = Diagnostic::error(format!("the module `{name}` was not found"));
         let entries = self.config_maps.iter().flat_map(|config_map| config_map.value["data"].entries());
-        let hint = did_you_mean(key, entries.map(|(key, _)| key.as_str())).unwrap_or_else(|| {
-            format!(
+        let keys: Vec<&str> = entries.map(|(key, _)| key.as_str()).collect();
+        if name.contains('/') && keys.contains(&name) {
+            return error.hint(format!("a ConfigMap's key cannot have a `/`, so call it `{}`", name.replace('/', "-")));
+        }
+        if let Some(question) = did_you_mean(key, keys) {
+            return error.hint(question);
+        }
+        let file = tidy(&directory.unwrap_or(Path::new("")).join(name));
+        error
+            .hint(format!(
                 "put it beside the definition; for kustomize or a container, put it in a ConfigMap labelled `{}`",
                 annotations::MODULES_LABEL
-            )
-        });
-        Diagnostic::error(format!("the module `{name}` was not found")).hint(hint)
+            ))
+            .in_browser(format!("correct the name, or add the file `{}`", file.display()))
     }
 
     /// Adds a module to `units`, after all that it loads, and returns its index. `loading` names the modules whose

@@ -207,6 +207,8 @@ fn with_limits<'v, 'a, 'e: 'a, T>(
     let meter_was_over = Rc::new(Cell::new(false));
     let mut evaluator = Evaluator::new(module);
     evaluator.disable_gc();
+    #[cfg(feature = "playground")]
+    let last_statement = super::progress::LastStatement::follow(&mut evaluator, texts);
     evaluator.set_check_cancelled(Box::new({
         let meter_was_over = meter_was_over.clone();
         move || {
@@ -231,6 +233,11 @@ fn with_limits<'v, 'a, 'e: 'a, T>(
     };
 
     let mut failure = describe(&error, texts);
+    // Starlark names no place when a call passes one of its limits.
+    #[cfg(feature = "playground")]
+    if failure.sites.is_empty() {
+        failure.sites.extend(last_statement.site(texts));
+    }
     let hint = |field: &str| Some(format!("look for a runaway loop, or raise `limits.{field}` in the ExpandConfig"));
     let heap_bytes = evaluator.heap().peak_allocated_bytes() + evaluator.frozen_heap().allocated_bytes();
     if meter_was_over.get() || heap_bytes > mib_to_bytes(limits.starlark_mib) {

@@ -122,7 +122,8 @@ impl<'g> Run<'g, '_> {
                 }
             }
             Some((VALUES, field)) => {
-                diagnostic.hint(format!("set `{field}` under `values` in the ExpandConfig, or pass `--set {field}=…`"))
+                let advice = format!("set `{field}` under `values` in the ExpandConfig");
+                diagnostic.hint(format!("{advice}, or pass `--set {field}=…`")).in_browser(advice)
             }
             _ if is_unknown => diagnostic.hint(
                 "compute it from the parent, supply the object with its status in the input, or make the kind `mode: Live`",

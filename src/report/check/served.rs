@@ -29,14 +29,15 @@ pub fn check(schemas: &Schemas<'_>, release: Release, api_version: &str, kind: &
         if is_closed || is_of_flux && !is_early {
             let message = format!("{server} does not serve {kind} at {api_version}");
             let error = FieldError::new(FieldPath::of(&["apiVersion"]), message);
-            return Some(error.hint(format!("use {served}, or {if_newer}")));
+            return Some(error.hint(format!("use {served}, or {if_newer}")).in_browser(format!("use {served}")));
         }
         if is_of_flux {
             return None;
         }
     }
-    let hint = format!("{} Or {if_newer}", did_you_mean(kind, kinds_in_version)?);
-    Some(FieldError::new(FieldPath::of(&["kind"]), format!("{api_version} has no such kind")).hint(hint))
+    let question = did_you_mean(kind, kinds_in_version)?;
+    let error = FieldError::new(FieldPath::of(&["kind"]), format!("{api_version} has no such kind"));
+    Some(error.hint(format!("{question} Or {if_newer}")).in_browser(question))
 }
 
 fn check_version_in_crd(crd: &Object, api_version: &str, kind: &str) -> Option<FieldError> {

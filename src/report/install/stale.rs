@@ -98,5 +98,8 @@ fn check_definitions(project: &dyn Builds, object: &Object, served: &[&Definitio
 
 fn stale(object: &Object, field: &[&str], what: &str) -> Diagnostic {
     let problem = FieldError::new(FieldPath::of(field), format!("is not what `install` prints for {what} today"));
-    problem.hint("run `krm-expand install` again, and commit its output").in_object(object)
+    problem
+        .hint("run `krm-expand install` again, and commit its output")
+        .in_browser("remove this object, which `install` printed for other definitions")
+        .in_object(object)
 }
