@@ -1,6 +1,6 @@
-# docker build -t localhost/krm-expand:0.2.0 .                                      compiles from source
-# docker build -t localhost/krm-expand:0.2.0 --build-arg BINARY=dist/krm-expand .   uses a static binary
-# docker build -t localhost/krm-expand-flux:0.2.0 --target flux .                   adds kustomize, for Flux and Argo CD
+# docker build -t localhost/krm-expand:0.3.0 .                                      compiles from source
+# docker build -t localhost/krm-expand:0.3.0 --build-arg BINARY=dist/krm-expand .   uses a static binary
+# docker build -t localhost/krm-expand-flux:0.3.0 --target flux .                   adds kustomize, for Flux and Argo CD
 ARG BINARY
 ARG BUILDER=rust:1.95-bookworm
 # This is a stage below, or any image that has a static kustomize for the target's architecture at /app/kustomize.

@@ -9,7 +9,7 @@
 #   KUSTOMIZE_RELEASES      a mirror of kustomize's releases
 #   TARGET_PLATFORM         OS_ARCH, if the programs are for another machine
 set -euo pipefail
-version=${KRM_EXPAND_VERSION:-0.2.0}
+version=${KRM_EXPAND_VERSION:-0.3.0}
 version=${version#v}
 kustomize_version=5.8.1
 kustomize_releases=${KUSTOMIZE_RELEASES:-https://github.com/kubernetes-sigs/kustomize/releases/download}

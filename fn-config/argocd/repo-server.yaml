@@ -16,7 +16,7 @@
   value:
     name: krm-expand
     # This is the image that has kustomize in it. Nothing in it is specific to Flux.
-    image: localhost/krm-expand-flux:0.2.0
+    image: localhost/krm-expand-flux:0.3.0
     command: [/var/run/argocd/argocd-cmp-server]
     env:
       - name: PATH

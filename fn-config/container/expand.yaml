@@ -6,4 +6,4 @@ metadata:
   annotations:
     config.kubernetes.io/function: |
       container:
-        image: localhost/krm-expand:0.2.0
+        image: localhost/krm-expand:0.3.0

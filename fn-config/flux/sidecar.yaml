@@ -14,7 +14,7 @@
   path: /spec/template/spec/containers/-
   value:
     name: krm-expand
-    image: localhost/krm-expand-flux:0.2.0
+    image: localhost/krm-expand-flux:0.3.0
     args:
       - sidecar
       - --watch-namespace=$(RUNTIME_NAMESPACE)

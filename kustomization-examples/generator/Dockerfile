@@ -1,2 +1,2 @@
-FROM localhost/krm-expand:0.2.0
+FROM localhost/krm-expand:0.3.0
 COPY definitions /definitions

@@ -2,7 +2,7 @@
 #   KRM_EXPAND_RELEASES  https://github.com/OWNER/NAME/releases/download, or a mirror of it
 #   PUBLISH_TOKEN        a protected and masked access token that may push to the branches nonprod and prod
 variables:
-  KRM_EXPAND_VERSION: 0.2.0
+  KRM_EXPAND_VERSION: 0.3.0
   GIT_DEPTH: 0
 
 workflow:

@@ -103,6 +103,8 @@ fn flux_builds_what_render_gives_for_each_kustomization() {
 fn a_repository_with_no_parents_hydrates_to_the_same_bytes() {
     let sandbox = Sandbox::from(PLATFORM);
     sandbox.ok("krm-expand hydrate --cluster clusters/prod -o ../plain && rm ../plain/.krm-expand-index");
+    // The teams may not write by hand what is now in their folders.
+    sandbox.write("../plain/policies/teams.yaml", "");
     let odd =
         "\u{feff}# As typed.\r\n---\r\napiVersion:   v1\r\nkind: 'ConfigMap'\r\nmetadata: {name: odd}\r\n...\r\n---";
     sandbox.write("../plain/projects/wiki/project-resources/odd.yml", odd);

@@ -14,7 +14,7 @@ use crate::report::install::{Installation, install};
 /// Prints the CRDs, CompositeControllers and Deployment that serve the live kinds
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  krm-expand install platform/ --config values.yaml --image registry.example.com/krm-expand:0.2.0 | kubectl apply --server-side -f -\n  krm-expand install --cluster clusters/prod --image registry.example.com/krm-expand:0.2.0"
+    after_help = "Examples:\n  krm-expand install platform/ --config values.yaml --image registry.example.com/krm-expand:0.3.0 | kubectl apply --server-side -f -\n  krm-expand install --cluster clusters/prod --image registry.example.com/krm-expand:0.3.0"
 )]
 pub struct Args {
     /// The image of the hook

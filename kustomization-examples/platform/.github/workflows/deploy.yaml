@@ -28,7 +28,7 @@ jobs:
         with:
           fetch-depth: 0
       # Name the repository that has the releases of krm-expand here.
-      - uses: YOUR_ORG/krm-expand/actions/setup@v0.2.0
+      - uses: YOUR_ORG/krm-expand/actions/setup@v0.3.0
       - run: krm-expand test package
       - run: krm-expand check --strict --format github --cluster "clusters/$ENVIRONMENT"
       - name: Comment the diff, and fail if the guards refuse it
