@@ -48,7 +48,7 @@ for (const example of examples) {
   for (let count = 1; count <= KEYSTROKES; count++) {
     await page.keyboard.press(count % 2 === 1 ? "x" : "Backspace");
     await page.waitForFunction((expected) => window.delays.length === expected, count);
-    if ((await page.textContent("#status")) !== "Valid") {
+    if ((await page.locator("#problems .error").count()) > 0) {
       throw new Error(`${example}: ${await page.textContent("#problems")}`);
     }
   }

@@ -82,7 +82,7 @@ visit(
     assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 844);
     await page.mouse.move(100, 20);
     await page.mouse.wheel(0, 1000);
-    await page.waitForFunction(() => document.querySelector("#parents").getBoundingClientRect().bottom <= innerHeight);
+    await page.waitForFunction(() => document.querySelector("#values").getBoundingClientRect().bottom <= innerHeight);
   },
   { viewport: { width: 844, height: 390 } },
 );

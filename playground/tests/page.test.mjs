@@ -121,7 +121,8 @@ visit("each example gives the bytes of `render`, and kustomize builds its downlo
   assert.equal(examples.length, 5);
   for (const example of examples) {
     await playground.pick(example);
-    assert.equal(await page.textContent("#status"), "Valid", example);
+    // The project has a child of an AWS controller's kind, whose CRD is not among the files.
+    assert.equal(await playground.verdict(), example === "A project, in Starlark" ? "No schema to check Bucket" : "Valid", example);
     assert.equal(await page.locator("#problems :is(.error, .warning)").count(), 0, example);
     const { folder, state } = await assertDownloadBuilds(playground, example);
 
@@ -134,7 +135,7 @@ visit("each example gives the bytes of `render`, and kustomize builds its downlo
 for (const [fault, body, message, line, limits = "{}"] of [
   ["loops for ever", ["for a in range(2000000000):", "    for b in range(2000000000):", "        x = b"], /limit of 5000 steps/, /for b|x = b/, "{starlarkSteps: 5000}"],
   ["spends its time in one call", ["for a in range(100000):", '    sorted(("ab" * 2000000).elems())'], /after 5 seconds/, /sorted/],
-  ["takes all memory", ['text = "x" * 150000000', "for a in range(100):", "    text = text * 12"], /memory/, /text = /],
+  ["takes all memory", ['text = "x"', "for a in range(100):", "    text = text * 1100"], /memory/, /text = text/],
   ["calls itself for ever", ["expand(parent, ctx)"], /nest deeper/, /^ +expand/],
 ]) {
   visit(

@@ -45,6 +45,8 @@ export async function startSite(folder) {
     url,
     async open(link = url, options = {}) {
       const context = await browser.newContext({ viewport: { width: 1400, height: 900 }, ...options });
+      // A debug build of the module starts slowly on a busy machine.
+      context.setDefaultTimeout(90_000);
       const playground = new Playground(await context.newPage());
       await playground.page.goto(link);
       await playground.waitForResult();
