@@ -2,6 +2,7 @@
 
 use super::patch::Patch;
 use super::plan::{Action, Plan, Step};
+use super::route::Route;
 use crate::data::value::{self, FieldPath, Value};
 use crate::diagnostic::Site;
 use crate::host::function::Steps;
@@ -16,16 +17,15 @@ impl Steps for Plan {
             Some(source) => (self.position_of(source)?, None),
             None => self.generator_of(built).map(|(position, step)| (position, Some(step)))?,
         };
-        // The steps find a written object by the names that it has had, and a child by its own.
-        let before = &self.resources[position].object.value;
-        let route = self.route(position, if before["kind"] == built["kind"] { before } else { built });
+        let routes: Vec<Route> =
+            self.earlier_forms(position, built).iter().map(|it| self.route(position, it)).collect();
         let mut steps = Vec::new();
         for (number, step) in self.steps.iter().enumerate().filter(|(_, step)| step.reach.contains(&position)) {
             let is_for_all = matches!(
                 step.action,
                 Action::Namespace(_) | Action::Affixes { .. } | Action::Decoration | Action::Images
             );
-            if is_for_all || route.edited_by.contains(&number) || route.needed_by.contains(&number) {
+            if is_for_all || routes.iter().any(|it| it.edited_by.contains(&number) || it.needed_by.contains(&number)) {
                 steps.push(step);
             }
         }
@@ -36,6 +36,24 @@ impl Steps for Plan {
 }
 
 impl Plan {
+    /// Returns an object as the first step may have met it. A child had its parent's namespace then, or the one it has now.
+    fn earlier_forms(&self, position: usize, built: &Value) -> Vec<Value> {
+        let written = &self.resources[position].object.value;
+        if written["kind"] == built["kind"] {
+            return vec![written.clone()];
+        }
+        let (prefix, suffix) = self.route(position, written).whole_affixes();
+        let name = built["metadata"]["name"].text();
+        let name = name.strip_prefix(&prefix).and_then(|rest| rest.strip_suffix(&suffix)).unwrap_or(name);
+        let in_namespace_of = |object: &Value| {
+            let mut child = built.clone();
+            child.map_at(&["metadata"]).insert("name", name);
+            child.map_at(&["metadata"]).insert("namespace", object["metadata"]["namespace"].text());
+            child
+        };
+        vec![in_namespace_of(written), in_namespace_of(built)]
+    }
+
     fn position_of(&self, source: &Object) -> Option<usize> {
         let is_it = |object: &Object| object.value == source.value && object.file() == source.file();
         self.written().find(|(_, object)| is_it(object)).map(|(position, _)| position)
