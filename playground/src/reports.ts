@@ -29,11 +29,11 @@ export function verdictOf({ output, diagnostics, coverage }: Result): string {
   if (coverage.liveKinds.length > 0) {
     return `Live, so not expanded: ${list(coverage.liveKinds)}`;
   }
-  if (coverage.expandedParents === 0) {
-    return "No parent to expand";
-  }
   if (coverage.waitingParents > 0) {
     return "Some children wait for a cluster";
+  }
+  if (coverage.expandedParents === 0) {
+    return "No parent to expand";
   }
   if (coverage.uncheckedKinds.length > 0) {
     return `No schema to check ${list(coverage.uncheckedKinds)}`;

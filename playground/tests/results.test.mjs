@@ -12,11 +12,14 @@ visit("what was not expanded or not checked is not called valid", async (playgro
 
   const live = WEB_APP.replace("spec:\n", "spec:\n  mode: Live\n");
   const widget = starlark(["pass"]).replace('"v1", "kind": "ConfigMap"', '"other.org/v1", "kind": "Widget"');
+  const waiting = WEB_APP.replace("          ports:", "          clusterIP: ${deployment.metadata.uid}\n          ports:");
   const plain = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: plain}\n";
   for (const [link, verdict, note] of [
     [withDefinition(starlark(["pass"])), "No definition matches WebApp", /has no definition/],
     [withDefinition(live), "Live, so not expanded: WebApp", /set `expandLive: true`/],
     [withDefinition(live, HELLO, config("{expandLive: true}")), "Valid", /^$/],
+    [withDefinition(waiting, HELLO, config("{unknowns: Partial}")), "Some children wait for a cluster", /cluster/],
+    [withDefinition(waiting, HELLO, config("{unknowns: PassThrough}")), "Some children wait for a cluster", /only a cluster has/],
     [withDefinition(widget, PARENT), "No schema to check Widget", /no schema is known for Widget.*add its CRD/],
     [withDefinition(WEB_APP, plain), "No parent to expand", /ConfigMap is no kind that is defined here/],
   ]) {

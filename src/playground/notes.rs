@@ -52,10 +52,15 @@ impl Notes {
         let is_unchecked =
             summary.first_unchecked.iter().any(|first| first.api_version() == api_version && first.kind() == kind);
 
-        if matches!(found, Match::Defined(_)) {
+        if session.expands_kind_of(&traced.object) {
+            self.waiting_parents += 1;
+            let message = format!("this {kind} needs data that only a cluster has, so it is shown as it is written");
+            self.messages.push(at_kind(traced, Severity::Info, message, None));
+        } else if matches!(found, Match::Defined(_)) {
             self.live_kinds.push(kind.into());
             let message = format!("{kind} is a live kind, which expands in a cluster, so it is shown as it is written");
-            let hint = "to see what a cluster would first get, set `expandLive: true` in the ExpandConfig";
+            let hint =
+                "to see what a cluster would first get, set `expandLive: true` and `unknowns: Partial` in the config";
             self.messages.push(at_kind(traced, Severity::Info, message, Some(hint)));
         } else if is_unchecked && traced.child.is_some() {
             self.unchecked_kinds.push(kind.into());
