@@ -47,6 +47,8 @@ fn compare(sandbox: &Sandbox, api: &Api, originals: Vec<Value>, mutants: usize) 
         places.extend(pointers(original, String::new()).into_iter().map(|pointer| (original, pointer)));
     }
     places.retain(|(_, pointer)| !["/apiVersion", "/kind", "/metadata", "/metadata/name"].contains(&pointer.as_str()));
+    // Our schema is of a newer Flux than the server's CRD, and has a rule against an OCIRepository with no spec at all.
+    places.retain(|(object, pointer)| object["kind"] != "OCIRepository" || pointer != "/spec");
     let mut random = Random(seed);
     let mut verdicts = Vec::new();
     for number in 0..mutants {
