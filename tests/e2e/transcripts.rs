@@ -14,6 +14,7 @@ crate::support::transcript::transcripts! {
     kpt_subpackages,
     kustomize_accounting,
     kustomize_configs,
+    migrate_patched,
     overlays,
     renamed_action,
     stale_namespace,

@@ -1,6 +1,6 @@
 //! `migrate`.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -15,7 +15,7 @@ use crate::app::project::machine::secrets;
 use crate::app::rewrite::{Documents, Edits};
 use crate::data::value::Value;
 use crate::diagnostic::counted;
-use crate::expand::HostPolicy;
+use crate::expand::{HostPolicy, Session};
 use crate::host::render::{Builds, to_values};
 use crate::k8s::Identity;
 use crate::report::migrate;
@@ -94,46 +94,45 @@ fn objects_of(builds: &dyn Builds) -> Result<Vec<Value>> {
     Ok(objects)
 }
 
-fn rewrite_all(builds: &dyn Builds) -> Result<Vec<(Documents, Vec<Rewritten>)>> {
-    // For each file, this has the run that expands it, and where each parent starts, with whether it is patched.
-    let mut found = BTreeMap::new();
+/// The parents that are written in one file.
+struct Found<'a> {
+    session: &'a Session,
+    /// Whether a patch changes each parent, by the offset at which the parent starts.
+    is_patched: BTreeMap<usize, bool>,
+}
+
+fn parents_by_file(builds: &dyn Builds) -> BTreeMap<PathBuf, Found<'_>> {
+    let mut files = BTreeMap::new();
     for session in builds.sessions().into_iter().filter(|session| session.policy() != HostPolicy::Built) {
         for parent in session.objects().filter(|it| session.definition_of(it).is_some_and(|it| session.expands(it))) {
             let source = builds.source_of(parent).unwrap_or_else(|| parent.clone());
             let (Some(file), Some(written)) = (source.file(), &source.written) else { continue };
-            let (_, starts, patched) =
-                found.entry(file.to_owned()).or_insert((session, BTreeSet::new(), BTreeSet::new()));
-            starts.insert(written.region.content);
-            if !parent.patched_fields().is_empty() || source.value["spec"] != parent.value["spec"] {
-                patched.insert(written.region.content);
-            }
+            let found = files.entry(file.to_owned()).or_insert(Found { session, is_patched: BTreeMap::new() });
+            *found.is_patched.entry(written.region.content).or_default() |=
+                !parent.patched_fields().is_empty() || source.value["spec"] != parent.value["spec"];
         }
     }
+    files
+}
 
+fn rewrite_all(builds: &dyn Builds) -> Result<Vec<(Documents, Vec<Rewritten>)>> {
     let mut files = Vec::new();
-    for (path, (session, starts, patched)) in found {
+    for (path, found) in parents_by_file(builds) {
         let documents = Documents::read(&crate::app::io::files::tidy(&path))?;
         let mut parents = Vec::new();
         for (position, (object, _)) in documents.objects.iter().enumerate() {
-            let Some(start) = object.written.as_ref().map(|it| it.region.content).filter(|at| starts.contains(at))
-            else {
-                continue;
-            };
+            let Some(written) = &object.written else { continue };
+            let Some(&is_patched) = found.is_patched.get(&written.region.content) else { continue };
             let Some(original) = documents.original(position) else {
                 tell_left_alone(&object.identity(), &documents.path, "it is an item of a List");
                 continue;
             };
-            match migrate::rewrite(session, &original) {
+            match migrate::rewrite(found.session, &original) {
                 Ok(None) => {}
                 Ok(Some(_)) if object.value.get("sops").is_some() => {
                     tell_left_alone(&object.identity(), &documents.path, "it is encrypted with SOPS");
                 }
-                Ok(Some(text)) => parents.push(Rewritten {
-                    position,
-                    identity: object.identity(),
-                    text,
-                    is_patched: patched.contains(&start),
-                }),
+                Ok(Some(text)) => parents.push(Rewritten { position, identity: object.identity(), text, is_patched }),
                 Err(reason) => tell_left_alone(&object.identity(), &documents.path, reason),
             }
         }
@@ -154,8 +153,7 @@ fn edits_of(files: &[(Documents, Vec<Rewritten>)]) -> Edits {
 /// Makes the edits in a copy of the repository, and builds that.
 fn prove(PathsOrCluster { input, flux }: &PathsOrCluster, before: &[Value], edits: &Edits) -> Result<()> {
     let Some(first) = edits.0.keys().next() else { return Ok(()) };
-    let top = git::run(git::folder_of(first), &["rev-parse", "--show-toplevel"])
-        .map_or_else(|_| flux.root().to_owned(), PathBuf::from);
+    let top = git::top_of(first).unwrap_or_else(|_| flux.root().to_owned());
     let repository = Repository::scan(&top, None)?;
     let copy = Snapshot::of_files(&top, repository.files.iter().map(|(path, file)| (path, &file.entry)))?;
     let (mut in_copy, prefix) = (Edits::default(), copy.prefix()?);

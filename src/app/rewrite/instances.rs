@@ -23,7 +23,7 @@ pub struct Sources {
 }
 
 pub fn read_all(paths: &[PathBuf]) -> Result<(Vec<Instance>, Vec<Sources>)> {
-    let surroundings = Surroundings::of(&paths[0]);
+    let surroundings = Surroundings::of(&paths[0])?;
     let mut seen = HashSet::new();
     let mut all = (Vec::new(), Vec::new());
     for path in paths {

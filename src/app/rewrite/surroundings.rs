@@ -1,11 +1,14 @@
 //! What the kustomizations of a repository do with each file.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::Result;
 
 use crate::app::io::{files, git};
-use crate::app::project::kustomization::{Listed, read_from_disk};
-use crate::diagnostic::Diagnostics;
+use crate::app::project::flux::Repository;
+use crate::app::project::kustomization::{Action, Body, Listed, Step, read_from_disk};
+use crate::data::value::{FieldPath, Value};
 use crate::host::flux::is_flux_kustomization;
 
 /// Each path in here is a real one.
@@ -17,8 +20,20 @@ pub struct Surroundings {
     positions: HashMap<PathBuf, usize>,
     /// The files that are read as patches, by generators, and the like.
     inputs: HashSet<PathBuf>,
-    /// The namespaces that kustomize or Flux gives to the objects of a file, or to all those in a folder.
-    namespaces: HashMap<PathBuf, BTreeSet<String>>,
+    /// The folders whose builds hold each file.
+    built_in: HashMap<PathBuf, Vec<PathBuf>>,
+    /// The files of which kustomize may give an object another namespace than it is written with.
+    moved: HashSet<PathBuf>,
+    targets: Vec<FluxTarget>,
+    /// A patch or a replacement may set the `targetNamespace` or the `path` of a Flux Kustomization.
+    has_patched_targets: bool,
+}
+
+/// A Flux Kustomization that sets a namespace.
+struct FluxTarget {
+    /// Its path, up to the first variable. The root of its source may be any folder of the repository.
+    path: PathBuf,
+    namespace: String,
 }
 
 pub fn real(path: impl AsRef<Path>) -> PathBuf {
@@ -27,38 +42,25 @@ pub fn real(path: impl AsRef<Path>) -> PathBuf {
 
 impl Surroundings {
     /// Reads the git repository that holds `path`, or else the folder that does.
-    pub fn of(path: &Path) -> Surroundings {
-        let folder = git::folder_of(path);
-        let top = git::run(folder, &["rev-parse", "--show-toplevel"]).map_or_else(|_| real(folder), real);
-        let all: Vec<PathBuf> = ignore::Walk::new(&top).flatten().map(|entry| entry.into_path()).collect();
-
+    pub fn of(path: &Path) -> Result<Surroundings> {
+        let top = real(git::top_of(path).unwrap_or_else(|_| git::folder_of(path).to_owned()));
         let mut surroundings = Surroundings::default();
-        let mut targets: HashMap<PathBuf, BTreeSet<String>> = HashMap::new();
-        for file in all.iter().filter(|file| files::has_manifest_extension(file) && file.is_file()) {
-            for object in
-                files::load(file, &mut Diagnostics::default()).iter().filter(|it| is_flux_kustomization(&it.value))
-            {
-                let spec = &object.value["spec"];
-                let namespace = spec["targetNamespace"].as_str().map(str::to_owned);
-                targets
-                    .entry(real(top.join(spec["path"].text().trim_start_matches('/'))))
-                    .or_default()
-                    .extend(namespace);
+        for (path, file) in &Repository::scan(&top, None)?.files {
+            let path = top.join(path);
+            if files::is_kustomization_file(&path) {
+                surroundings.add_kustomization(&real(path));
+            } else if files::has_manifest_extension(&path) {
+                for object in file.manifest().objects.iter().filter(|object| is_flux_kustomization(&object.value)) {
+                    surroundings.add_flux_kustomization(&object.value["spec"]);
+                }
             }
         }
-        for file in all.iter().filter(|file| files::is_kustomization_file(file)) {
-            let folder = git::folder_of(file);
-            let of_flux = targets.iter().filter(|(path, _)| folder.starts_with(path)).flat_map(|(_, it)| it);
-            surroundings.add(&real(file), of_flux.cloned().collect());
-        }
-        for (folder, namespaces) in targets {
-            surroundings.namespaces.entry(folder).or_default().extend(namespaces);
-        }
-        surroundings
+        Ok(surroundings)
     }
 
-    fn add(&mut self, kustomization: &Path, of_flux: BTreeSet<String>) {
-        let plan = read_from_disk(git::folder_of(kustomization));
+    fn add_kustomization(&mut self, kustomization: &Path) {
+        let folder = git::folder_of(kustomization);
+        let plan = read_from_disk(folder);
         let Some(top) = plan.layers.first() else { return };
         self.inputs.extend(top.inputs.iter().map(|input| real(&input.path)));
         for entry in &top.entries {
@@ -68,10 +70,28 @@ impl Surroundings {
             }
         }
         for (input, positions) in plan.listed_files() {
-            let routes = positions.clone().map(|at| plan.route(at, &plan.resources[at].object.value));
-            let given = routes.filter_map(|route| route.namespace.map(String::from)).chain(of_flux.iter().cloned());
-            self.namespaces.entry(real(&input.path)).or_default().extend(given);
+            self.built_in.entry(real(&input.path)).or_default().push(folder.to_owned());
+            for position in positions.clone() {
+                let object = &plan.resources[position].object;
+                if !object.namespace().is_empty() && plan.route(position, &object.value).may_leave(object.namespace()) {
+                    self.moved.insert(real(&input.path));
+                }
+            }
         }
+        self.has_patched_targets |= plan.steps.iter().any(may_patch_target);
+    }
+
+    fn add_flux_kustomization(&mut self, spec: &Value) {
+        for patch in spec["patches"].items() {
+            self.has_patched_targets |= Body::inline(patch["patch"].text()).written_fields().iter().any(is_target);
+        }
+        let namespace = spec["targetNamespace"].text();
+        if namespace.is_empty() {
+            return;
+        }
+        let names = Path::new(spec["path"].text()).components().filter(|part| matches!(part, Component::Normal(_)));
+        let path = names.take_while(|name| !name.as_os_str().to_string_lossy().contains('$')).collect();
+        self.targets.push(FluxTarget { path, namespace: namespace.to_owned() });
     }
 
     pub fn listing(&self, file: &Path) -> BTreeSet<PathBuf> {
@@ -88,6 +108,25 @@ impl Surroundings {
 
     /// Whether an object of this file may end up in another namespace than the one that it is written with.
     pub fn moves(&self, file: &Path, written: &str) -> bool {
-        real(file).ancestors().filter_map(|path| self.namespaces.get(path)).flatten().any(|given| given != written)
+        let file = real(file);
+        if self.has_patched_targets || self.moved.contains(&file) {
+            return true;
+        }
+        let builds = self.built_in.get(&file).into_iter().flatten();
+        let folders: HashSet<&Path> = builds.chain([&file]).flat_map(|path| path.ancestors()).collect();
+        let mut others = self.targets.iter().filter(|target| target.namespace != written);
+        others.any(|target| folders.iter().any(|folder| folder.ends_with(&target.path)))
     }
+}
+
+fn may_patch_target(step: &Step) -> bool {
+    match &step.action {
+        Action::Patch(patch) => patch.body.written_fields().iter().any(is_target),
+        Action::Replacement(replacement) => replacement.targets.iter().flat_map(|(_, fields)| fields).any(is_target),
+        _ => false,
+    }
+}
+
+fn is_target(field: &FieldPath) -> bool {
+    *field == FieldPath::of(&["spec", "targetNamespace"]) || *field == FieldPath::of(&["spec", "path"])
 }

@@ -6,7 +6,7 @@ mod settings;
 mod snapshot;
 
 use std::ffi::OsStr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail};
@@ -38,6 +38,11 @@ pub fn run(directory: &Path, arguments: &[impl AsRef<OsStr>]) -> Result<String> 
 /// The folder that `path` is in, or is.
 pub fn folder_of(path: &Path) -> &Path {
     path.ancestors().find(|folder| folder.is_dir()).unwrap_or(Path::new("."))
+}
+
+/// Returns the top of the work tree that holds `path`.
+pub fn top_of(path: &Path) -> Result<PathBuf> {
+    run(folder_of(path), &["rev-parse", "--show-toplevel"]).map(PathBuf::from)
 }
 
 /// A URL without the user and password that it may hold.

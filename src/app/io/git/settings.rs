@@ -1,10 +1,10 @@
 //! What the user's own `git push` would use in the current repository: its addresses and its settings.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
-use super::{command, output, run};
+use super::{command, output, run, top_of};
 
 /// The settings that bear on a connection, on a commit's author and signature, and on a push.
 const INHERITED: &str = concat!(
@@ -19,7 +19,7 @@ pub fn push_urls(repository: &str) -> Vec<String> {
         return vec![made_absolute(here, repository)];
     };
     // The path of a remote is relative to the top of the work tree.
-    let top = PathBuf::from(run(here, &["rev-parse", "--show-toplevel"]).unwrap_or_default());
+    let top = top_of(here).unwrap_or_default();
     urls.lines().map(|url| made_absolute(&top, url)).collect()
 }
 

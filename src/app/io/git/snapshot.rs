@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-use super::{command, folder_of, output, run};
+use super::{command, folder_of, output, run, top_of};
 use crate::app::io::tree::Entry;
 
 /// The files of a repository at one commit, in a temporary folder.
@@ -18,7 +18,7 @@ pub struct Snapshot {
 impl Snapshot {
     /// Of the repository that holds `path`. Its work tree and index are not touched.
     pub fn take(path: &Path, revision: &str) -> Result<Snapshot> {
-        let repository = PathBuf::from(run(folder_of(path), &["rev-parse", "--show-toplevel"])?).canonicalize()?;
+        let repository = top_of(path)?.canonicalize()?;
         let tree = run(
             &repository,
             &["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{revision}^{{tree}}")],

@@ -21,7 +21,7 @@ pub fn is_meant_for(step: &Step, parent: &Value, definition: &Definition) -> boo
 /// Returns the fields that a step writes in objects of whatever kind.
 pub fn fields_written_by_any_kind(step: &Step) -> Vec<FieldPath> {
     match &step.action {
-        Action::Patch(patch) if !patch.target.names_kinds() => patch.written_fields(),
+        Action::Patch(patch) if !patch.target.names_kinds() => patch.body.written_fields(),
         Action::Replacement(replacement) if replacement.targets.iter().all(|(target, _)| !target.names_kinds()) => {
             replacement.targets.iter().flat_map(|(_, fields)| fields.clone()).collect()
         }

@@ -18,7 +18,7 @@ mod target;
 pub use blame::step_that_sets;
 pub use disk::{is_buildable, read_fields, read_from_disk};
 pub use fields::{Strictness, read as read_file};
-pub use patch::Patch;
+pub use patch::{Body, Patch};
 pub use plan::{Action, Input, Layer, Listed, Plan, Step};
 pub use reader::{FileTree, Top, kustomization_files, read};
 pub use route::{Route, is_read_as_written};

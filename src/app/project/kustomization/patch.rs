@@ -82,6 +82,22 @@ impl Body {
     pub fn documents(&self) -> &[Object] {
         self.parse().as_deref().unwrap_or_default()
     }
+
+    /// Returns the path of each operation, or the fields of a strategic merge down to their second level.
+    pub fn written_fields(&self) -> Vec<FieldPath> {
+        let mut fields = Vec::new();
+        for document in self.documents() {
+            fields.extend(document.value.items().iter().map(|operation| pointer_to_path(operation["path"].text())));
+            for (key, value) in document.value.entries() {
+                if matches!(key.as_str(), "apiVersion" | "kind" | "metadata" | "$patch") {
+                    continue;
+                }
+                fields.push(FieldPath::of(&[key]));
+                fields.extend(value.entries().iter().map(|(inner, _)| FieldPath::of(&[key, inner])));
+            }
+        }
+        fields
+    }
 }
 
 impl Patch {
@@ -99,22 +115,6 @@ impl Patch {
         let is_hidden =
             |document: &Object| sops::is_ciphertext(document.kind()) || sops::is_ciphertext(document.name());
         self.is_encrypted() && self.body.documents().iter().any(is_hidden)
-    }
-
-    /// Returns the path of each operation, or the fields of a strategic merge down to their second level.
-    pub fn written_fields(&self) -> Vec<FieldPath> {
-        let mut fields = Vec::new();
-        for document in self.body.documents() {
-            fields.extend(document.value.items().iter().map(|operation| pointer_to_path(operation["path"].text())));
-            for (key, value) in document.value.entries() {
-                if matches!(key.as_str(), "apiVersion" | "kind" | "metadata" | "$patch") {
-                    continue;
-                }
-                fields.push(FieldPath::of(&[key]));
-                fields.extend(value.entries().iter().map(|(inner, _)| FieldPath::of(&[key, inner])));
-            }
-        }
-        fields
     }
 
     pub fn renaming(&self) -> Renaming {

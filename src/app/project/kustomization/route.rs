@@ -173,6 +173,11 @@ impl Plan {
 }
 
 impl Route {
+    /// Whether a step may give the object another namespace than this one.
+    pub fn may_leave(&self, namespace: &str) -> bool {
+        self.identities.has_any_namespace || self.identities.other_namespaces.iter().any(|other| other != namespace)
+    }
+
     fn pass(&mut self, number: usize, step: &Step, object: &Value) {
         let identities = &mut self.identities;
         match &step.action {
