@@ -1,6 +1,7 @@
 //! Finds what Flux would refuse or change by accident, when it decrypts and substitutes.
 
-use std::collections::BTreeSet;
+use std::cell::OnceCell;
+use std::collections::{BTreeSet, HashSet};
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
@@ -19,14 +20,20 @@ const SHELL_VARIABLES: [&str; 7] = ["HOME", "HOSTNAME", "PATH", "PWD", "RANDOM",
 /// Looks at one object.
 pub struct Hazards<'a> {
     /// It is `None` if the object is not one of a cluster.
-    pub delivery: Option<&'a Delivery>,
+    delivery: Option<&'a Delivery>,
     /// Whether to warn also of what may well be meant.
-    pub is_wary: bool,
+    is_wary: bool,
     /// The object as postBuild gets it.
-    pub object: &'a Value,
+    object: &'a Value,
+    /// All the texts in the object, once they are needed.
+    texts: OnceCell<HashSet<&'a str>>,
 }
 
-impl Hazards<'_> {
+impl<'a> Hazards<'a> {
+    pub fn new(object: &'a Value, delivery: Option<&'a Delivery>, is_wary: bool) -> Hazards<'a> {
+        Hazards { delivery, is_wary, object, texts: OnceCell::new() }
+    }
+
     /// Adds each variable that postBuild reads to `variables`.
     pub fn find(&self, variables: &mut BTreeSet<String>) -> Findings {
         let mut findings = self.of_decryption();
@@ -134,7 +141,8 @@ impl Hazards<'_> {
         let assigns =
             |word: &&str| word.strip_prefix(name).is_some_and(|it| it.starts_with('=') && !it.contains(&reference));
         // An object names its own variables, as a container does under `env`.
-        let is_named = secret::scalars(self.object, FieldPath::root()).iter().any(|(_, value)| value.text() == name);
+        let texts = || secret::scalars(self.object, FieldPath::root()).iter().map(|(_, value)| value.text()).collect();
+        let is_named = self.texts.get_or_init(texts).contains(name);
         SHELL_VARIABLES.contains(&name)
             || words.iter().any(assigns)
             || words.windows(2).any(|pair| matches!(pair[0], "for" | "read" | "-r") && pair[1] == name)

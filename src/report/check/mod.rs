@@ -121,7 +121,7 @@ impl Checker<'_> {
         let mut findings = self.validate(object, has_post_build, diagnostics);
 
         let before = delivery.and_then(|delivery| delivery.before_post_build.get(&object.identity()));
-        let hazards = Hazards { delivery, is_wary: self.options.for_flux, object: before.unwrap_or(&object.value) };
+        let hazards = Hazards::new(before.unwrap_or(&object.value), delivery, self.options.for_flux);
         let Findings { errors, warnings } = hazards.find(&mut self.summary.variables);
         findings.errors.extend(errors);
         for warning in warnings {
