@@ -26,7 +26,7 @@ fi
 profile=${PROFILE:-playground}
 # The stack must hold the deepest input that the limits admit. With a limit on memory, a script that takes it all ends
 # only its worker, and not the browser's tab.
-CARGO_PROFILE_DEV_DEBUG=false cargo rustc --locked --lib --crate-type cdylib --profile "$profile" \
+cargo rustc --locked --lib --crate-type cdylib --profile "$profile" \
   --target wasm32-unknown-unknown --no-default-features --features playground \
   -- -C link-arg=-zstack-size=$((16 << 20)) -C link-arg=--max-memory=$((1 << 30))
 wasm-bindgen --target web --no-typescript --remove-name-section --out-dir "$site" \

@@ -34,20 +34,25 @@ pub fn map_in_parallel<T: Send>(
         }
     };
 
+    run_on_threads(threads.min(count / batch_size), &run_batches);
+    results.into_iter().map(|result| result.expect("every batch has been run")).collect()
+}
+
+/// Runs `work` once on each of so many threads, of which this one is the first.
+fn run_on_threads(threads: usize, work: &(dyn Fn() + Sync)) {
     thread::scope(|scope| {
         let mut workers = Vec::new();
-        for _ in 1..threads.min(count / batch_size) {
+        for _ in 1..threads {
             // If a thread cannot be started, the others do its share.
-            if let Some(worker) = spawn(scope, run_batches) {
+            if let Some(worker) = spawn(scope, work) {
                 workers.push(worker);
             }
         }
-        run_batches();
+        work();
         for worker in workers {
             join(worker);
         }
     });
-    results.into_iter().map(|result| result.expect("every batch has been run")).collect()
 }
 
 fn spawn<'scope, T: Send + 'scope>(

@@ -22,7 +22,8 @@ pub fn is_ciphertext(text: &str) -> bool {
 
 /// Whether such a value is anywhere in `text`.
 pub fn holds_ciphertext(text: &str) -> bool {
-    text.len() > START.len()
+    // Every string of every child is looked at, and a search for one character starts much sooner.
+    text.contains('[')
         && text.split(START).skip(1).any(|rest| rest.split_once(']').is_some_and(|(parts, _)| are_parts(parts)))
 }
 

@@ -119,7 +119,7 @@ fn job_spec(spec: &Spec, account: &str, config_map: &str, run: &str) -> JobSpec 
         service_account_name: Some(account.into()),
         automount_service_account_token: Some(true),
         volumes: Some(vec![volume]),
-        ..restricted_pod(container(spec, run))
+        ..locked_down_pod(container(spec, run))
     };
     // Without a deadline, a pod that cannot start would never show as a failure.
     let attempts = JOB_RETRIES as u64 + 1;
@@ -130,11 +130,6 @@ fn job_spec(spec: &Spec, account: &str, config_map: &str, run: &str) -> JobSpec 
         template: PodTemplateSpec { metadata: None, spec: Some(pod) },
         ..Default::default()
     }
-}
-
-fn restricted_pod(container: Container) -> PodSpec {
-    let pod = locked_down_pod(literal!(container));
-    serde_json::from_str(&pod.to_string()).expect("a valid container with constant settings is a valid pod")
 }
 
 fn container(spec: &Spec, run: &str) -> Container {

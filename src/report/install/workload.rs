@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use anyhow::{Result, ensure};
 use k8s_openapi::api::apps::v1::{Deployment, DeploymentSpec};
 use k8s_openapi::api::core::v1::{
-    ConfigMap, ConfigMapVolumeSource, Container, ContainerPort, HTTPGetAction, Probe, ResourceRequirements, Secret,
-    SecretVolumeSource, Service, ServicePort, ServiceSpec, Volume, VolumeMount,
+    ConfigMap, ConfigMapVolumeSource, Container, ContainerPort, HTTPGetAction, PodTemplateSpec, Probe,
+    ResourceRequirements, Secret, SecretVolumeSource, Service, ServicePort, ServiceSpec, Volume, VolumeMount,
 };
 use k8s_openapi::api::networking::v1::{
     NetworkPolicy, NetworkPolicyIngressRule, NetworkPolicyPeer, NetworkPolicyPort, NetworkPolicySpec,
@@ -69,14 +69,15 @@ pub fn definitions(
 
 pub fn deployment(wanted: &Installation<'_>, has_secret: bool) -> Value {
     let volumes = volumes(wanted, has_secret);
-    let mut pod = locked_down_pod(literal!(container(wanted, &volumes)));
-    pod.make_map().insert("automountServiceAccountToken", false);
-    pod.make_map().insert("volumes", literal!(volumes));
+    let mut pod = locked_down_pod(container(wanted, &volumes));
+    pod.automount_service_account_token = Some(false);
+    pod.volumes = Some(volumes);
 
-    let spec = DeploymentSpec { replicas: Some(2), selector: selector(labels()), ..DeploymentSpec::default() };
-    let mut deployment = literal!(Deployment { metadata: metadata(wanted), spec: Some(spec), status: None });
-    deployment.map_at(&["spec"]).insert("template", literal!({"metadata": {"labels": labels()}, "spec": pod}));
-    deployment
+    let labelled = ObjectMeta { labels: Some(labels()), ..ObjectMeta::default() };
+    let template = PodTemplateSpec { metadata: Some(labelled), spec: Some(pod) };
+    let spec =
+        DeploymentSpec { replicas: Some(2), selector: selector(labels()), template, ..DeploymentSpec::default() };
+    literal!(Deployment { metadata: metadata(wanted), spec: Some(spec), status: None })
 }
 
 fn volumes(wanted: &Installation<'_>, has_secret: bool) -> Vec<Volume> {
