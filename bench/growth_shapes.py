@@ -149,6 +149,16 @@ def list_diff(size: int) -> Case:
     return comparison(version, "old -> new", size)
 
 
+def secret_diff(size: int) -> Case:
+    """Every key of a Secret changes."""
+
+    def version(side: str) -> Object:
+        data = {f"key{number}": f"{side}-{number}" for number in range(size)}
+        return {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "keys"}, "stringData": data}
+
+    return comparison(version, "(secret) -> (secret)", size)
+
+
 def publish_unchanged(size: int) -> Case:
     """The objects of one folder are published to a Git branch that has them already."""
     files = project(definition([child()]), (parent(f"app{number}") for number in range(size)))
@@ -173,6 +183,7 @@ SHAPES: dict[str, tuple[Callable[[int], Case], int]] = {
     "substitute": (substitute, 20_000),
     "lines-diff": (lines_diff, 100_000),
     "list-diff": (list_diff, 10_000),
+    "secret-diff": (secret_diff, 2000),
     "publish-unchanged": (publish_unchanged, 4000),
     "nested-brackets": (nested_brackets, 100_000),
 }

@@ -94,11 +94,6 @@ impl Secrets {
         self.state().fields_of(document).into_iter().map(|(field, _)| field).collect()
     }
 
-    /// Whether `field` holds a secret, or is a part of one.
-    pub fn is_at(&self, document: &Value, field: &FieldPath) -> bool {
-        self.fields_of(document).iter().any(|other| field.below(other).is_some())
-    }
-
     /// Returns the kinds that have secret fields, and the last key of each such field.
     pub(super) fn telling_words(&self) -> (Vec<Str>, Vec<Str>) {
         let kinds = &self.state().kinds;
@@ -121,16 +116,52 @@ impl Secrets {
 
     /// Returns the value that `document` has, or had, at `field` as it may be shown.
     pub fn mask_at(&self, document: &Value, field: &FieldPath, value: &Value) -> Masked<Value> {
-        let mut state = self.state();
-        let mut shown = value.clone();
-        for (secret_field, _) in state.fields_of(document) {
-            if field.below(&secret_field).is_some() {
-                return Masked(MASK.into());
+        self.of_document(document).mask_at(field, value)
+    }
+
+    /// This walks the whole document, so a caller that asks about many of its fields keeps the result.
+    pub fn of_document(&self, document: &Value) -> DocumentSecrets<'_> {
+        DocumentSecrets { secrets: self, fields: self.fields_of(document).into_iter().collect() }
+    }
+
+    /// Vouches for something whose every value has been through [`Secrets::mask`] or [`Secrets::mask_at`]. The names of
+    /// objects, files and fields are left as they are, since a short secret would match them by chance.
+    pub fn made_of_masked<T>(&self, whole: T) -> Masked<T> {
+        Masked(whole)
+    }
+}
+
+/// Knows which fields of one document are secret.
+pub struct DocumentSecrets<'s> {
+    secrets: &'s Secrets,
+    fields: BTreeSet<FieldPath>,
+}
+
+impl DocumentSecrets<'_> {
+    /// Whether `field` holds a secret, or is a part of one.
+    pub fn is_at(&self, field: &FieldPath) -> bool {
+        let mut holder = field.clone();
+        while !self.fields.contains(&holder) {
+            if holder.pop().is_none() {
+                return false;
             }
-            if let Some(slot) = secret_field.below(field).and_then(|inner| shown.at_mut(&inner)) {
+        }
+        true
+    }
+
+    /// Returns the value that the document has, or had, at `field` as it may be shown.
+    pub fn mask_at(&self, field: &FieldPath, value: &Value) -> Masked<Value> {
+        if self.is_at(field) {
+            return Masked(MASK.into());
+        }
+        let mut shown = value.clone();
+        // The paths below a field sort right after it.
+        for inner in self.fields.range(field..).map_while(|secret_field| secret_field.below(field)) {
+            if let Some(slot) = shown.at_mut(&inner) {
                 *slot = MASK.into();
             }
         }
+        let mut state = self.secrets.state();
         let spellings = state.spellings();
         for (path, scalar) in secret::scalars(&shown.clone(), FieldPath::root()) {
             let text = text_of(scalar);
@@ -142,12 +173,6 @@ impl Secrets {
             }
         }
         Masked(shown)
-    }
-
-    /// Vouches for something whose every value has been through [`Secrets::mask`] or [`Secrets::mask_at`]. The names of
-    /// objects, files and fields are left as they are, since a short secret would match them by chance.
-    pub fn made_of_masked<T>(&self, whole: T) -> Masked<T> {
-        Masked(whole)
     }
 }
 
@@ -232,6 +257,23 @@ impl State {
 mod tests {
     use super::*;
     use crate::data::value::literal;
+
+    #[test]
+    fn a_secret_field_is_masked_from_above_and_from_inside_but_its_neighbours_are_not() {
+        let data = literal!({"a": "1", "b": {"inner": "2"}});
+        let document = literal!({"apiVersion": "v1", "kind": "Secret", "data": data, "immutable": true});
+        let secrets = Secrets::default();
+        let secrets = secrets.of_document(&document);
+        let shown = |keys: &[&str]| {
+            let field = FieldPath::of(keys);
+            secrets.mask_at(&field, document.at(&field).unwrap()).into_inner()
+        };
+        assert_eq!(shown(&[])["data"], literal!({"a": MASK, "b": MASK}));
+        assert_eq!(shown(&["data"]), literal!({"a": MASK, "b": MASK}));
+        assert_eq!(shown(&["data", "b", "inner"]), MASK.into());
+        assert_eq!(shown(&["apiVersion"]), "v1".into());
+        assert_eq!(shown(&["immutable"]), Value::Bool(true));
+    }
 
     #[test]
     fn a_secret_is_masked_in_each_spelling_but_a_name_is_not() {

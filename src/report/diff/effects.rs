@@ -4,19 +4,17 @@ use super::label::{Label, Part};
 use super::stored::Versions;
 use super::{Change, Difference, immutable};
 use crate::data::value::Value;
-use crate::diagnostic::Secrets;
-use crate::diagnostic::secrets::MASK;
+use crate::diagnostic::secrets::{DocumentSecrets, MASK};
 use crate::host::flux::{helm, pruning};
 use crate::k8s::group_of;
 
-pub(super) fn describe(difference: &Difference, versions: &Versions<'_>, secrets: &Secrets) -> Change {
-    let Versions { written_before, written_after, before, after, .. } = versions;
+/// `secrets` are those of the old and the new version.
+pub(super) fn describe(difference: &Difference, versions: &Versions<'_>, secrets: &[DocumentSecrets<'_>; 2]) -> Change {
+    let Versions { written_after, before, after, .. } = versions;
     let Difference { path, old, new, .. } = difference;
     // An item of a list may have moved, so each version has a say in whether a value is secret.
-    let shown = |value: &Value| {
-        let once = secrets.mask_at(written_before, path, value);
-        secrets.mask_at(written_after, path, &once)
-    };
+    let [old_secrets, new_secrets] = secrets;
+    let shown = |value: &Value| new_secrets.mask_at(path, &old_secrets.mask_at(path, value));
     let (mut old, mut new) = (old.as_ref().map(shown), new.as_ref().map(shown));
     // The two values differ only in what is masked, so the rest would make them look the same.
     if old == new {

@@ -202,9 +202,10 @@ fn changes_in(before: &Value, after: &Value, storage: &mut Storage<'_>, secrets:
     if differences.len() > 1 {
         differences.retain(|difference| !difference.label.is("metadata.name"));
     }
+    let secrets = [before, &after].map(|version| secrets.of_document(version));
     differences
         .into_iter()
-        .map(|difference| (effects::describe(&difference, &versions, secrets), difference.label.to_string()))
+        .map(|difference| (effects::describe(&difference, &versions, &secrets), difference.label.to_string()))
         .collect()
 }
 
