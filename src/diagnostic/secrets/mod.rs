@@ -268,8 +268,8 @@ mod tests {
             let field = FieldPath::of(keys);
             secrets.mask_at(&field, document.at(&field).unwrap()).into_inner()
         };
-        assert_eq!(shown(&[])["data"], literal!({"a": MASK, "b": MASK}));
-        assert_eq!(shown(&["data"]), literal!({"a": MASK, "b": MASK}));
+        assert_eq!(shown(&[])["data"], MASK.into());
+        assert_eq!(shown(&["data"]), MASK.into());
         assert_eq!(shown(&["data", "b", "inner"]), MASK.into());
         assert_eq!(shown(&["apiVersion"]), "v1".into());
         assert_eq!(shown(&["immutable"]), Value::Bool(true));
