@@ -1,5 +1,6 @@
 //! What Flux will apply from a hydrated tree, Kustomization by Kustomization.
 
+use std::cell::LazyCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -192,11 +193,14 @@ impl Cluster {
                         .any(|(_, text)| envsubst::variables_in(text.text()).contains(name))
                 })
             };
-            let secrets = self.session().secrets.of_document(&parent.value);
+            // Few parents have such a variable, so most are never searched for secret fields.
+            let secrets = LazyCell::new(|| self.session().secrets.of_document(&parent.value));
             for (field, text) in secret::scalars(&parent.value, FieldPath::root()) {
                 let mut names =
                     envsubst::variables_in(text.text()).into_iter().filter(|name| node.variables.may_be_secret(name));
-                if let Some(name) = names.find(is_in_sight).filter(|_| !secrets.is_at(&field)) {
+                if let Some(name) = names.find(is_in_sight)
+                    && !secrets.is_at(&field)
+                {
                     let problem = FieldError::new(
                         field,
                         format!("has Flux put `{name}`, which may come from a Secret, into a child that is no Secret"),
